@@ -1,0 +1,1 @@
+//! Holdfast: native locks for Redis.
