@@ -1,1 +1,38 @@
-//! Real servers for tests and benchmarks.
+//! Real servers for Holdfast's tests and benchmarks, and connections that read like a prompt.
+//!
+//! ```no_run
+//! use holdfast_testkit::Server;
+//!
+//! let server = Server::start();
+//! let mut c = server.connect();
+//! let token = c.call("LOCK.ACQUIRE k A 9000").grant().token;
+//! c.call("LOCK.RENEW k B 9000").expect_error("NOTHELD");
+//! assert_eq!(c.call(format!("LOCK.RELEASE k A TOKEN {token}")), 0);
+//! ```
+//!
+//! | Variable | Effect |
+//! |---|---|
+//! | `HOLDFAST_SERVER` | The server binary; by default `redis-server` on the PATH. |
+//! | `HOLDFAST_MODULE` | The module; by default the release build, which is then built. |
+//! | `HOLDFAST_SERVER_ARGS` | Words added to every server's command line: `--io-threads 4`. |
+//! | `HOLDFAST_SERVER_WRAPPER` | Words put before every server's command line: `valgrind -q`. |
+//!
+//! Whatever goes wrong panics, unless the method's name starts with `try_`.
+
+mod builder;
+mod connection;
+mod lock;
+mod paths;
+mod port;
+mod reply;
+mod server;
+mod wait;
+
+pub use builder::Builder;
+pub use connection::{Connection, Request};
+pub use lock::{Grant, Holder, LockInfo, Waiter};
+pub use paths::{module_path, project_root, server_binary};
+pub use port::Port;
+pub use reply::Reply;
+pub use server::{Flavour, Server};
+pub use wait::{PATIENCE, wait_for, wait_until, wait_until_within};

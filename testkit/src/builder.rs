@@ -1,0 +1,124 @@
+//! How a server is to be started.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Server, module_path, server_binary};
+
+/// A server's binary, configuration and environment. Made by [`Server::builder`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Builder {
+    binary: Option<PathBuf>,
+    module: Option<PathBuf>,
+    without_module: bool,
+    module_args: String,
+    config: Vec<String>,
+    args: Vec<String>,
+    env: Vec<(OsString, OsString)>,
+    pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
+}
+
+impl Builder {
+    /// Adds lines of redis.conf, which override earlier ones: `"appendonly yes"`.
+    pub fn config(mut self, lines: impl Into<String>) -> Self {
+        self.config.push(lines.into());
+        self
+    }
+
+    /// Sets what follows the path in `loadmodule`: `"grace-ms 500"`.
+    pub fn module_args(mut self, args: impl Into<String>) -> Self {
+        self.module_args = args.into();
+        self
+    }
+
+    /// Loads this file in place of [`module_path`].
+    pub fn module(mut self, path: impl Into<PathBuf>) -> Self {
+        self.module = Some(path.into());
+        self
+    }
+
+    pub fn without_module(mut self) -> Self {
+        self.without_module = true;
+        self
+    }
+
+    /// Runs this program in place of [`server_binary`].
+    pub fn binary(mut self, path: impl Into<PathBuf>) -> Self {
+        self.binary = Some(path.into());
+        self
+    }
+
+    /// Adds a word to the command line: `"--sentinel"`.
+    pub fn arg(mut self, word: impl Into<String>) -> Self {
+        self.args.push(word.into());
+        self
+    }
+
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    /// Puts a file into the server's directory before its first start.
+    pub fn file(mut self, name: impl Into<PathBuf>, contents: impl Into<Vec<u8>>) -> Self {
+        self.files.push((name.into(), contents.into()));
+        self
+    }
+
+    /// Makes the server a replica. [`Server::start_replica`] also waits for the first sync.
+    pub fn replica_of(self, primary: &Server) -> Self {
+        self.config(format!("replicaof 127.0.0.1 {}", primary.port()))
+    }
+
+    /// Starts the server and waits until it accepts commands.
+    #[track_caller]
+    pub fn start(self) -> Server {
+        match self.try_start() {
+            Ok(server) => server,
+            Err(log) => panic!("the server did not start:\n{log}"),
+        }
+    }
+
+    /// Like [`start`](Self::start), but a server that exits gives its log as the error.
+    pub fn try_start(self) -> Result<Server, String> {
+        Server::create(self)
+    }
+
+    pub(crate) fn config_text(&self, dir: &Path, port: u16) -> String {
+        let mut lines = vec![
+            format!("port {port}\ndir {dir:?}"),
+            "bind 127.0.0.1\nsave \"\"\nrepl-diskless-sync-delay 0".to_owned(),
+        ];
+        if !self.without_module {
+            let module = self.module.as_deref().unwrap_or_else(|| module_path());
+            lines.push(format!("loadmodule {module:?} {}", self.module_args));
+        }
+        // Redis 6.2, which one test starts, does not know these settings.
+        if self.binary.is_none() {
+            lines.push("enable-debug-command local\nenable-module-command local".to_owned());
+        }
+        lines.extend(self.config.iter().cloned());
+        lines.join("\n") + "\n"
+    }
+
+    pub(crate) fn command(&self, config_file: &Path) -> Command {
+        let mut words = words_of("HOLDFAST_SERVER_WRAPPER");
+        words.push(self.binary.clone().unwrap_or_else(server_binary).into());
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
+            .arg(config_file)
+            .args(&self.args)
+            .args(words_of("HOLDFAST_SERVER_ARGS"))
+            .envs(self.env.iter().cloned());
+        command
+    }
+}
+
+fn words_of(variable: &str) -> Vec<OsString> {
+    let value = env::var(variable).unwrap_or_default();
+    value.split_whitespace().map(OsString::from).collect()
+}

@@ -1,0 +1,39 @@
+//! Where the server, the module and the project are.
+
+use std::env;
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The top of the checkout.
+pub fn project_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .expect("testkit is inside the project")
+}
+
+/// `HOLDFAST_SERVER`, or `redis-server` on the PATH.
+pub fn server_binary() -> PathBuf {
+    env::var_os("HOLDFAST_SERVER").map_or("redis-server".into(), PathBuf::from)
+}
+
+/// `HOLDFAST_MODULE`, or the release build, which the first call brings up to date.
+pub fn module_path() -> &'static Path {
+    static MODULE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let module = env::var_os("HOLDFAST_MODULE").map_or_else(build_module, PathBuf::from);
+        path::absolute(module).expect("HOLDFAST_MODULE is a path")
+    });
+    &MODULE
+}
+
+fn build_module() -> PathBuf {
+    let status = Command::new(env!("CARGO"))
+        .args(["build", "--release", "--quiet", "--package", "holdfast"])
+        .current_dir(project_root())
+        .status()
+        .expect("cargo runs");
+    assert!(status.success(), "the module did not build");
+    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    let library = format!("release/libholdfast{}", env::consts::DLL_SUFFIX);
+    project_root().join(target).join(library)
+}
