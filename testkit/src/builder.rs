@@ -87,6 +87,15 @@ impl Builder {
         Server::create(self)
     }
 
+    /// A Sentinel that runs the same program as this server.
+    pub(crate) fn sentinel(&self) -> Self {
+        let same_program = Self {
+            binary: self.binary.clone(),
+            ..Self::default()
+        };
+        same_program.without_module().arg("--sentinel")
+    }
+
     pub(crate) fn config_text(&self, dir: &Path, port: u16) -> String {
         let mut lines = vec![
             format!("port {port}\ndir {dir:?}"),

@@ -20,19 +20,29 @@
 //! Whatever goes wrong panics, unless the method's name starts with `try_`.
 
 mod builder;
+mod clock;
+mod cluster;
 mod connection;
 mod lock;
 mod paths;
 mod port;
+mod proxy;
 mod reply;
+mod sentinel;
 mod server;
+mod slot_move;
 mod wait;
 
 pub use builder::Builder;
+pub use clock::FakeClock;
+pub use cluster::Cluster;
 pub use connection::{Connection, Request};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
 pub use paths::{module_path, project_root, server_binary};
 pub use port::Port;
+pub use proxy::Proxy;
 pub use reply::Reply;
+pub use sentinel::SentinelGroup;
 pub use server::{Flavour, Server};
+pub use slot_move::SlotMove;
 pub use wait::{PATIENCE, wait_for, wait_until, wait_until_within};

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 
 /// A cluster node also listens this far above its own port.
-const CLUSTER_BUS_OFFSET: u16 = 10_000;
+pub(crate) const CLUSTER_BUS_OFFSET: u16 = 10_000;
 
 /// A free TCP port whose cluster bus port is free too, reserved until this is dropped.
 ///

@@ -1,0 +1,283 @@
+//! A real Cluster: who serves what, failovers and partitions.
+
+use std::net::Ipv4Addr;
+use std::ops::RangeInclusive;
+
+use crate::port::CLUSTER_BUS_OFFSET;
+use crate::{Builder, Connection, Proxy, Reply, Server, wait_for, wait_until};
+
+const SLOTS: usize = 16_384;
+
+/// Nodes are named by their index in `nodes`. The first primaries come first, then their replicas
+/// in the same order.
+pub struct Cluster {
+    pub nodes: Vec<Server>,
+    pub(crate) ids: Vec<String>,
+    /// Empty unless the cluster was started with proxies.
+    links: Vec<Links>,
+}
+
+/// The ways in to one node.
+struct Links {
+    data: Proxy,
+    bus: Proxy,
+}
+
+/// One line of CLUSTER NODES.
+#[derive(PartialEq)]
+struct Member {
+    primary: Option<usize>,
+    slots: Vec<RangeInclusive<u16>>,
+    epoch: u64,
+    healthy: bool,
+}
+
+impl Cluster {
+    /// Starts three primaries, each with a replica.
+    #[track_caller]
+    pub fn start() -> Self {
+        Self::start_with(&Server::builder(), 3, 1)
+    }
+
+    /// Starts `primaries` primaries with `replicas` replicas each, all made from `node`.
+    /// An automatic failover needs three primaries, and a short `cluster-node-timeout`.
+    #[track_caller]
+    pub fn start_with(node: &Builder, primaries: usize, replicas: usize) -> Self {
+        let nodes = (0..primaries * (1 + replicas)).map(|_| clustered(node).start());
+        Self::form(nodes.collect(), Vec::new(), primaries)
+    }
+
+    /// Like [`start_with`](Self::start_with), but the nodes know each other by proxies, so that
+    /// they can be [isolated](Self::isolate). Redirections name the proxies too.
+    #[track_caller]
+    pub fn start_with_proxies(node: &Builder, primaries: usize, replicas: usize) -> Self {
+        let start_node = |index| {
+            let (data, bus) = (Proxy::without_upstream(), Proxy::without_upstream());
+            let server = clustered(node)
+                .config(format!("bind-source-addr {}", source_address(index)))
+                .config("cluster-announce-ip 127.0.0.1")
+                .config(format!("cluster-announce-port {}", data.port()))
+                .config(format!("cluster-announce-bus-port {}", bus.port()))
+                .start();
+            data.forward_to(server.port());
+            bus.forward_to(server.port() + CLUSTER_BUS_OFFSET);
+            (server, Links { data, bus })
+        };
+        let (nodes, links) = (0..primaries * (1 + replicas)).map(start_node).unzip();
+        Self::form(nodes, links, primaries)
+    }
+
+    #[track_caller]
+    fn form(nodes: Vec<Server>, links: Vec<Links>, primaries: usize) -> Self {
+        let id_of = |node: &Server| node.connect().call("CLUSTER MYID").text();
+        let ids = nodes.iter().map(id_of).collect();
+        let cluster = Self { nodes, ids, links };
+        let count = cluster.nodes.len();
+        for node in 0..primaries {
+            let (first, end) = (node * SLOTS / primaries, (node + 1) * SLOTS / primaries);
+            let mut c = cluster.connect(node);
+            c.ok(format!("CLUSTER SET-CONFIG-EPOCH {}", node + 1));
+            c.ok(format!("CLUSTER ADDSLOTSRANGE {first} {}", end - 1));
+        }
+        // Introducing every pair is much quicker than gossip.
+        for node in 0..count {
+            for other in 0..node {
+                let (port, bus) = (cluster.announced_port(other), cluster.bus_port(other));
+                let meet = format!("CLUSTER MEET 127.0.0.1 {port} {bus}");
+                cluster.connect(node).ok(meet);
+            }
+        }
+        wait_until("all the nodes have met", || {
+            (0..count).all(|node| cluster.view(node).is_some())
+        });
+        for replica in primaries..count {
+            let follow = format!("CLUSTER REPLICATE {}", cluster.ids[replica % primaries]);
+            cluster.connect(replica).ok(follow);
+        }
+        cluster.wait_until_settled();
+        cluster
+    }
+
+    #[track_caller]
+    pub fn connect(&self, node: usize) -> Connection {
+        self.nodes[node].connect()
+    }
+
+    /// A connection to the primary that serves `key`.
+    #[track_caller]
+    pub fn connect_for(&self, key: &str) -> Connection {
+        self.connect(self.owner_of(self.slot_of(key)))
+    }
+
+    #[track_caller]
+    pub fn slot_of(&self, key: &str) -> u16 {
+        let open = |node: &Server| Connection::try_open(node.port()).ok();
+        let mut c = self.nodes.iter().find_map(open).expect("a node runs");
+        let slot = c.call(["CLUSTER", "KEYSLOT", key]).int();
+        slot.try_into().expect("slots end at 16,383")
+    }
+
+    pub fn urls(&self) -> Vec<String> {
+        self.nodes.iter().map(Server::url).collect()
+    }
+
+    /// The port by which other nodes and redirections name this node.
+    pub fn announced_port(&self, node: usize) -> u16 {
+        let links = self.links.get(node);
+        links.map_or(self.nodes[node].port(), |links| links.data.port())
+    }
+
+    fn bus_port(&self, node: usize) -> u16 {
+        let own = self.nodes[node].port() + CLUSTER_BUS_OFFSET;
+        self.links.get(node).map_or(own, |links| links.bus.port())
+    }
+
+    /// The primary that serves `slot`, according to the first node that runs.
+    #[track_caller]
+    pub fn owner_of(&self, slot: u16) -> usize {
+        owner_in(&self.first_view(), slot).expect("every slot is assigned")
+    }
+
+    /// The primary that serves `slot`, according to `observer`.
+    pub fn owner_seen_by(&self, observer: usize, slot: u16) -> Option<usize> {
+        owner_in(&self.view(observer)?, slot)
+    }
+
+    #[track_caller]
+    pub fn primaries(&self) -> Vec<usize> {
+        self.members_where(|member| !member.slots.is_empty())
+    }
+
+    #[track_caller]
+    pub fn replicas_of(&self, primary: usize) -> Vec<usize> {
+        self.members_where(|member| member.primary == Some(primary))
+    }
+
+    /// Promotes `replica` by CLUSTER FAILOVER, which loses no write.
+    #[track_caller]
+    pub fn fail_over(&self, replica: usize) {
+        let mut c = self.connect(replica);
+        c.ok("CLUSTER FAILOVER");
+        self.wait_for_promotion(replica);
+        self.wait_until_settled();
+    }
+
+    #[track_caller]
+    pub fn wait_for_promotion(&self, replica: usize) {
+        let mut c = self.connect(replica);
+        wait_until("the replica is promoted", || {
+            c.call("ROLE").items()[0] == "master"
+        });
+    }
+
+    /// The proxy through which replicas and slot moves reach `node`.
+    #[track_caller]
+    pub fn data_link(&self, node: usize) -> &Proxy {
+        &self.links[node].data
+    }
+
+    /// Stalls all traffic between `node` and the other nodes. Its own port still answers.
+    #[track_caller]
+    pub fn isolate(&self, node: usize) {
+        self.links[node].data.stall();
+        self.links[node].bus.stall();
+        for proxy in self.proxies() {
+            proxy.stall_from(source_address(node));
+        }
+    }
+
+    /// Ends every fault of the network.
+    pub fn heal(&self) {
+        self.proxies().for_each(Proxy::heal);
+    }
+
+    fn proxies(&self) -> impl Iterator<Item = &Proxy> {
+        self.links
+            .iter()
+            .flat_map(|links| [&links.data, &links.bus])
+    }
+
+    /// Waits until all the nodes run, agree on roles and slots, and serve or follow.
+    #[track_caller]
+    pub fn wait_until_settled(&self) {
+        wait_until("the cluster has settled", || {
+            self.view(0).is_some_and(|first| {
+                first.iter().all(|member| member.healthy)
+                    && (1..first.len()).all(|node| self.view(node).as_ref() == Some(&first))
+                    && (0..first.len()).all(|node| self.is_ready(node))
+            })
+        });
+    }
+
+    fn is_ready(&self, node: usize) -> bool {
+        let mut c = self.connect(node);
+        let role = c.call("ROLE");
+        (role.items()[0] == "master" || role.items()[3] == "connected")
+            && c.call("CLUSTER INFO").text().contains("cluster_state:ok")
+    }
+
+    #[track_caller]
+    fn members_where(&self, wanted: impl Fn(&Member) -> bool) -> Vec<usize> {
+        let view = self.first_view();
+        (0..view.len()).filter(|&n| wanted(&view[n])).collect()
+    }
+
+    #[track_caller]
+    fn first_view(&self) -> Vec<Member> {
+        wait_for("a node describes the cluster", || {
+            (0..self.nodes.len()).find_map(|node| self.view(node))
+        })
+    }
+
+    /// What `observer` believes of each node; nothing if it is down or has not met them all.
+    fn view(&self, observer: usize) -> Option<Vec<Member>> {
+        let mut c = Connection::try_open(self.nodes[observer].port()).ok()?;
+        let table = c.try_call("CLUSTER NODES").ok();
+        let table = table
+            .filter(|reply| matches!(reply, Reply::Bulk(_)))?
+            .text();
+        let line_of = |id: &String| table.lines().find(|line| line.starts_with(id));
+        self.ids
+            .iter()
+            .map(|id| self.member(line_of(id)?))
+            .collect()
+    }
+
+    fn member(&self, line: &str) -> Option<Member> {
+        let fields: Vec<_> = line.split(' ').collect();
+        let [_, _, flags, primary, _, _, epoch, _, ref slots @ ..] = fields[..] else {
+            return None;
+        };
+        // A slot that is on the move has a further entry, in brackets, which does not parse.
+        let range = |text: &&str| {
+            let (first, last) = text.split_once('-').unwrap_or((text, text));
+            Some(first.parse().ok()?..=last.parse().ok()?)
+        };
+        Some(Member {
+            primary: self.ids.iter().position(|id| id == primary),
+            slots: slots.iter().filter_map(range).collect(),
+            epoch: if slots.is_empty() {
+                0
+            } else {
+                epoch.parse().ok()?
+            },
+            healthy: !flags.contains("fail"),
+        })
+    }
+}
+
+fn owner_in(view: &[Member], slot: u16) -> Option<usize> {
+    view.iter()
+        .position(|member| member.slots.iter().any(|range| range.contains(&slot)))
+}
+
+fn clustered(node: &Builder) -> Builder {
+    node.clone()
+        .config("cluster-enabled yes\ncluster-allow-replica-migration no")
+        .config("cluster-replica-validity-factor 0")
+}
+
+/// Each node connects from a loopback address of its own, by which the proxies tell them apart.
+fn source_address(node: usize) -> Ipv4Addr {
+    Ipv4Addr::new(127, 0, 1, u8::try_from(node + 1).expect("a small cluster"))
+}

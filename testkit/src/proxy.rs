@@ -1,0 +1,217 @@
+//! A loopback TCP proxy whose link a test can stall, cut or make lose replies.
+
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
+use std::thread;
+
+use crate::Port;
+
+/// Forwards its own port to another. Dropping it closes every connection.
+pub struct Proxy {
+    port: Port,
+    link: Arc<Link>,
+}
+
+#[derive(Default)]
+struct Link {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    upstream: u16,
+    faults: Faults,
+    replies_dropped: u64,
+    flows: Vec<Weak<Flow>>,
+    /// Rises at each cut, so that bytes held from before it are never delivered.
+    generation: u64,
+    stopped: bool,
+}
+
+#[derive(Default)]
+struct Faults {
+    cut: bool,
+    stalled: bool,
+    stalled_source: Option<IpAddr>,
+    drop_next_reply: bool,
+    reply_loss: f64,
+}
+
+/// One client's connection and its twin to the server.
+struct Flow {
+    client: TcpStream,
+    server: TcpStream,
+    source: IpAddr,
+    generation: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    Request,
+    Reply,
+}
+
+impl Proxy {
+    /// Starts forwarding to the loopback port `upstream`.
+    pub fn start(upstream: u16) -> Self {
+        let proxy = Self::without_upstream();
+        proxy.forward_to(upstream);
+        proxy
+    }
+
+    /// For a server that must be told the proxy's port before its own is known.
+    pub(crate) fn without_upstream() -> Self {
+        let port = Port::reserve();
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port.number()));
+        let listener = listener.expect("a reserved port is free");
+        let link = Arc::new(Link::default());
+        let acceptor = Arc::clone(&link);
+        thread::spawn(move || acceptor.accept(&listener));
+        Self { port, link }
+    }
+
+    /// Sends new connections to another loopback port.
+    pub fn forward_to(&self, upstream: u16) {
+        self.link.state().upstream = upstream;
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port.number()
+    }
+
+    pub fn url(&self) -> String {
+        format!("redis://127.0.0.1:{}", self.port())
+    }
+
+    /// Holds all bytes back and closes nothing, as a network partition does.
+    pub fn stall(&self) {
+        self.link.state().faults.stalled = true;
+    }
+
+    /// Like [`stall`](Self::stall), for the connections that come from one address.
+    pub fn stall_from(&self, source: Ipv4Addr) {
+        self.link.state().faults.stalled_source = Some(source.into());
+    }
+
+    /// Closes every connection, discards what a stall held back, and closes new connections at once.
+    pub fn cut(&self) {
+        let mut state = self.link.state();
+        state.faults.cut = true;
+        state.generation += 1;
+        for flow in state.flows.drain(..).filter_map(|flow| flow.upgrade()) {
+            flow.close();
+        }
+        self.link.changed.notify_all();
+    }
+
+    /// Closes the connection that carries the next reply, which its client never sees.
+    pub fn drop_next_reply(&self) {
+        self.link.state().faults.drop_next_reply = true;
+    }
+
+    /// Does to each reply, with this probability, what [`drop_next_reply`](Self::drop_next_reply) does.
+    pub fn drop_replies(&self, probability: f64) {
+        self.link.state().faults.reply_loss = probability;
+    }
+
+    pub fn replies_dropped(&self) -> u64 {
+        self.link.state().replies_dropped
+    }
+
+    /// Ends every fault. What a stall held back is delivered.
+    pub fn heal(&self) {
+        self.link.state().faults = Faults::default();
+        self.link.changed.notify_all();
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.cut();
+        self.link.state().stopped = true;
+        // Only a connection wakes the thread that accepts.
+        let _ = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port()));
+    }
+}
+
+impl Link {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no proxy thread panics")
+    }
+
+    fn accept(self: Arc<Self>, listener: &TcpListener) {
+        for client in listener.incoming().flatten() {
+            let mut state = self.state();
+            if state.stopped {
+                return;
+            }
+            if !state.faults.cut
+                && let Ok(flow) = Flow::open(client, &state)
+            {
+                state.flows.retain(|flow| flow.strong_count() > 0);
+                state.flows.push(Arc::downgrade(&flow));
+                for direction in [Direction::Request, Direction::Reply] {
+                    let (link, flow) = (Arc::clone(&self), Arc::clone(&flow));
+                    thread::spawn(move || link.pump(&flow, direction));
+                }
+            }
+        }
+    }
+
+    fn pump(&self, flow: &Flow, direction: Direction) {
+        let (mut from, mut to) = match direction {
+            Direction::Request => (&flow.client, &flow.server),
+            Direction::Reply => (&flow.server, &flow.client),
+        };
+        let mut buffer = [0; 16 * 1024];
+        loop {
+            let length = from.read(&mut buffer).unwrap_or(0);
+            // The end of the stream waits out a stall too.
+            let delivered = self.wait_for_passage(flow)
+                && length > 0
+                && !(direction == Direction::Reply && self.loses_reply())
+                && to.write_all(&buffer[..length]).is_ok();
+            if !delivered {
+                return flow.close();
+            }
+        }
+    }
+
+    /// Waits while the flow is stalled, and tells whether it has escaped being cut.
+    fn wait_for_passage(&self, flow: &Flow) -> bool {
+        let state = self.changed.wait_while(self.state(), |state| {
+            let stalled = state.faults.stalled || state.faults.stalled_source == Some(flow.source);
+            stalled && state.generation == flow.generation
+        });
+        state.expect("no proxy thread panics").generation == flow.generation
+    }
+
+    fn loses_reply(&self) -> bool {
+        let mut state = self.state();
+        let lost = std::mem::take(&mut state.faults.drop_next_reply)
+            || rand::random_bool(state.faults.reply_loss);
+        state.replies_dropped += u64::from(lost);
+        lost
+    }
+}
+
+impl Flow {
+    fn open(client: TcpStream, state: &State) -> io::Result<Arc<Self>> {
+        let server = TcpStream::connect((Ipv4Addr::LOCALHOST, state.upstream))?;
+        client.set_nodelay(true)?;
+        server.set_nodelay(true)?;
+        Ok(Arc::new(Self {
+            source: client.peer_addr()?.ip(),
+            generation: state.generation,
+            client,
+            server,
+        }))
+    }
+
+    fn close(&self) {
+        let _ = self.client.shutdown(Shutdown::Both);
+        let _ = self.server.shutdown(Shutdown::Both);
+    }
+}
