@@ -51,7 +51,7 @@ impl Builder {
         self
     }
 
-    /// Adds a word to the command line: `"--sentinel"`.
+    /// Adds a word to the command line: `"--sentinel"`. It overrides `HOLDFAST_SERVER_ARGS`.
     pub fn arg(mut self, word: impl Into<String>) -> Self {
         self.args.push(word.into());
         self
@@ -120,8 +120,8 @@ impl Builder {
         command
             .args(&words[1..])
             .arg(config_file)
-            .args(&self.args)
             .args(words_of("HOLDFAST_SERVER_ARGS"))
+            .args(&self.args)
             .envs(self.env.iter().cloned());
         command
     }

@@ -5,6 +5,8 @@ use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::time::Duration;
 
 use redis::{Cmd, Parser, RedisResult};
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, recv};
 
 use crate::{LockInfo, PATIENCE, Reply, wait_until};
 
@@ -73,6 +75,7 @@ macro_rules! args {
 pub struct Connection {
     socket: TcpStream,
     parser: Parser,
+    id: Option<i64>,
 }
 
 impl Connection {
@@ -89,6 +92,7 @@ impl Connection {
         Ok(Self {
             socket,
             parser: Parser::new(),
+            id: None,
         })
     }
 
@@ -165,10 +169,21 @@ impl Connection {
         self.parser.parse_value(&self.socket).map(Reply::from)
     }
 
-    /// The connection's id, as in CLIENT LIST.
+    /// Whether the socket has something to read, or has closed. Never waits.
+    pub fn has_input(&self) -> bool {
+        let peeked = recv(
+            &self.socket,
+            &mut [0],
+            RecvFlags::PEEK | RecvFlags::DONTWAIT,
+        );
+        peeked != Err(Errno::WOULDBLOCK)
+    }
+
+    /// The connection's id, as in CLIENT LIST. Only the first call asks the server.
     #[track_caller]
     pub fn id(&mut self) -> i64 {
-        self.call("CLIENT ID").int()
+        let id = self.id.unwrap_or_else(|| self.call("CLIENT ID").int());
+        *self.id.insert(id)
     }
 
     /// A field of the server's INFO, from any section.

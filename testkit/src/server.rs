@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::thread;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::{Builder, Connection, Port, wait_for, wait_until};
@@ -215,10 +215,12 @@ impl Server {
         wait_until("the server has shut down", || !self.is_running());
     }
 
-    /// SIGSTOP.
+    /// SIGSTOP, and waits until the process has stopped.
     #[track_caller]
     pub fn pause(&self) {
         self.signal(Signal::STOP);
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(self.process_id()), options).expect("our own child can be awaited");
     }
 
     /// SIGCONT.
@@ -229,8 +231,12 @@ impl Server {
 
     #[track_caller]
     fn signal(&self, signal: Signal) {
-        let process = self.process.as_ref().expect("the server is running");
-        kill_process(Pid::from_child(process), signal).expect("our own child takes signals");
+        kill_process(self.process_id(), signal).expect("our own child takes signals");
+    }
+
+    #[track_caller]
+    fn process_id(&self) -> Pid {
+        Pid::from_child(self.process.as_ref().expect("the server is running"))
     }
 
     /// Kills the server if it runs, and starts it on the same port and directory. The config file
