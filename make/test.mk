@@ -1,0 +1,39 @@
+# The tests and the linters.
+
+MATRIX ?= redis-7.0 redis-8.8 valkey-9.1
+
+# Most tests wait for a server, so more of them run at once than there are cores.
+RUST_TEST_THREADS ?= 8
+export RUST_TEST_THREADS
+
+# Always the whole workspace: a part of it has other features, and would compile everything again.
+CARGO_TEST := cargo test --locked --workspace
+SERVER_SUITES := $(CARGO_TEST) --test module --test topology
+
+.PHONY: test test-matrix test-scripts test-needs lint lint-rust lint-shell
+
+test: test-needs ## Run the Rust tests on this machine's Redis
+	$(CARGO_TEST)
+
+test-matrix: $(MATRIX:%=test-on-%) ## Run the server suites on Redis 7.0, Redis 8.8 and Valkey 9.1
+	$(CARGO_TEST) --test old_server
+
+test-on-%: test-needs
+	server=$$(scripts/server-path.sh $*) && HOLDFAST_SERVER=$$server $(SERVER_SUITES)
+
+test-scripts: server module ## Test make run, make demo and the other scripts
+	@scripts/need-command.sh bats bats
+	bats scripts/tests
+
+test-needs: toolchain server module
+	@scripts/need.sh libfaketime
+
+lint: lint-rust lint-shell ## Run every formatter's check, linter and type checker
+
+lint-rust: toolchain
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-shell:
+	@scripts/need-command.sh shellcheck shellcheck
+	git ls-files -z '*.sh' '*.bash' '*.bats' .ci/run | xargs -0 shellcheck

@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# What every script starts with.
+
+set -euo pipefail
+
+root=$(CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck disable=SC2034  # for the scripts that source this file
+scripts=$root/scripts
+
+# Progress goes to standard error, so that a script's output can be captured.
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+    say "$@"
+    exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# Prints a server binary's version, such as 7.0.15.
+version_of() { "$1" --version | sed -n 's/.* v=\([0-9.]*\).*/\1/p'; }

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# Servers with the module and the project's redis.conf, which end when the script does.
+
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+: "${HOLDFAST_MODULE:?is not set; run this through make}"
+server_pids=()
+server_logs=()
+scratch=
+
+# Stops the servers and removes the scratch directory. A second Ctrl-C must not cut that short.
+clean_up() {
+    trap '' INT TERM HUP
+    if ((${#server_pids[@]})); then
+        kill "${server_pids[@]}" 2>/dev/null || true
+        wait
+    fi
+    [[ -z $scratch ]] || rm -rf "$scratch"
+}
+trap clean_up EXIT
+trap 'exit 129' HUP
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+make_scratch() { scratch=$(mktemp -d "${TMPDIR:-/tmp}/holdfast.XXXXXX"); }
+
+# Usage: chosen_port DEFAULT HIGHEST
+chosen_port() {
+    local port=${PORT:-$1}
+    if [[ ! $port =~ ^[1-9][0-9]{0,4}$ ]] || ((port > $2)); then
+        die "PORT must be a number from 1 to $2, not $(printf %q "$port")."
+    fi
+    echo "$port"
+}
+
+fail_with_log() {
+    local busy_port
+    busy_port=$(sed -n 's/.*:\([0-9]*\): bind: Address already in use.*/\1/p' "$1")
+    [[ -z $busy_port ]] || die "Port $busy_port is in use. Stop what listens there, or choose another with PORT=."
+    say "The server stopped. Its log ends:"
+    die "$(tail -n 20 "$1")"
+}
+
+# Usage: start_server DIRECTORY [SERVER-ARGUMENT...]
+# Readiness is read from the log, because a connection could reach a stranger on the same port.
+start_server() {
+    local dir=$1 log=$1/server.log
+    shift
+    mkdir -p "$dir"
+    : >"$log"
+    "${HOLDFAST_SERVER:-redis-server}" "$root/redis.conf" --dir "$dir" "$@" \
+        --loadmodule "$HOLDFAST_MODULE" >>"$log" 2>&1 &
+    server_pids+=($!)
+    server_logs+=("$log")
+    until grep -qi 'ready to accept connections' "$log"; do
+        kill -0 $! 2>/dev/null || fail_with_log "$log"
+        sleep 0.05
+    done
+}
+
+# Usage: suggest_commands REDIS-CLI-OPTIONS
+suggest_commands() {
+    cat <<EOF
+
+In another terminal, take a lock for 30 seconds, renew it and release it:
+
+  redis-cli $1 LOCK.ACQUIRE lock:report alice 30000
+  redis-cli $1 LOCK.RENEW lock:report alice 30000
+  redis-cli $1 LOCK.RELEASE lock:report alice
+
+Press Ctrl-C to stop.
+EOF
+}
+
+# Returns once every server has been shut down, and fails if one of them ended badly.
+wait_for_servers() {
+    local n
+    for n in "${!server_pids[@]}"; do
+        wait "${server_pids[n]}" || fail_with_log "${server_logs[n]}"
+    done
+}

@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Usage: server-path.sh NAME
+# Prints the path of that server's binary, and first installs it if it is missing.
+source "$(dirname "$0")/lib/common.sh"
+
+name=${1:-}
+flavour=${name%-*}
+version=${name#*-}
+prefix=${XDG_CACHE_HOME:-$HOME/.cache}/holdfast/$name
+binary=$prefix/bin/$flavour-server
+
+from_conda_forge() {
+    if ! have micromamba; then
+        say "$name comes from conda-forge through micromamba, which is not on the PATH."
+        say "It is a single program: see \"Micromamba Installation\" in the Mamba manual,"
+        die "or run \`brew install micromamba\` or \`conda install -c conda-forge micromamba\`."
+    fi
+    say "Installing $name from conda-forge into $prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+        "$flavour-server=$version" >&2
+}
+
+case $name in
+redis-7.0)
+    # Debian 12 and Ubuntu 24.04 ship this version.
+    "$scripts/need-command.sh" redis-server redis-server
+    if [[ $(version_of redis-server) == 7.0.* ]]; then
+        binary=$(command -v redis-server)
+    fi
+    ;;
+redis-6.2 | redis-7.2 | redis-7.4 | redis-8.8 | valkey-9.1) ;;
+*) die "Usage: server-path.sh redis-6.2|redis-7.0|redis-7.2|redis-7.4|redis-8.8|valkey-9.1" ;;
+esac
+
+[[ -x $binary ]] || from_conda_forge
+echo "$binary"
