@@ -1,0 +1,161 @@
+//! Access control: keys, categories, and the sample users of redis.conf.
+
+use std::fs;
+
+use holdfast_testkit::project_root;
+
+use crate::support::*;
+
+fn log_in_with(server: &Server, rules: &str) -> Connection {
+    let mut c = server.connect();
+    c.ok(format!("ACL SETUSER someone reset on nopass {rules}"));
+    c.ok("AUTH someone anything");
+    c
+}
+
+/// The names of the lock commands that the user may send.
+fn allowed(c: &mut Connection) -> String {
+    let calls = [
+        "ACQUIRE lock:k A 90000",
+        "MACQUIRE 1 lock:k A 90000",
+        "RENEW lock:k A 90000",
+        "DOWNGRADE lock:k A",
+        "RELEASE lock:k A",
+        "CHECK lock:k 1",
+        "INFO lock:k",
+        "NEWOWNER",
+        "BREAK lock:k ALL",
+        "SCAN 0",
+        "TOKENFLOOR",
+    ];
+    let passed = calls
+        .iter()
+        .filter(|call| c.call(format!("LOCK.{call}")).error_code() != Some("NOPERM"));
+    Vec::from_iter(passed.filter_map(|call| call.split(' ').next())).join(" ")
+}
+
+const FOR_CLIENTS: &str = "ACQUIRE MACQUIRE RENEW DOWNGRADE RELEASE CHECK INFO NEWOWNER";
+
+#[test]
+fn every_key_of_a_request_is_checked() {
+    let (server, mut admin) = start();
+    let mut c = log_in_with(&server, "+@all ~mine:* %R~theirs:*");
+    for denied in [
+        "ACQUIRE theirs:k A 90000",
+        "MACQUIRE 2 mine:k theirs:k A 90000",
+        "RENEW theirs:k A 90000",
+        "RELEASE theirs:k A",
+        "DOWNGRADE theirs:k A",
+        "BREAK theirs:k ALL",
+        "INFO hidden",
+        "CHECK hidden 1",
+    ] {
+        c.call(format!("LOCK.{denied}")).expect_error("NOPERM");
+    }
+    assert_eq!(admin.call("DBSIZE"), 0);
+    assert_eq!(c.lock_info("theirs:k").mode, "free");
+    c.call("LOCK.MACQUIRE 2 mine:j mine:k A 90000").grants();
+}
+
+#[test]
+fn a_release_serves_a_waiter_whose_other_keys_the_releaser_may_not_touch() {
+    let (server, _) = start();
+    let mut c = log_in_with(&server, "-@all +lock.acquire +lock.release ~mine");
+    c.call("LOCK.ACQUIRE mine A 90000").grant();
+    let mut b = block(&server, "LOCK.MACQUIRE 2 mine theirs B 90000 WAIT 50000");
+    assert_eq!(c.call("LOCK.RELEASE mine A"), 0);
+    b.receive().grants();
+}
+
+#[test]
+fn categories_apply_on_the_servers_that_let_a_module_set_them() {
+    let (server, _) = start();
+    let allowed_by = |rules: &str| allowed(&mut log_in_with(&server, &format!("~* {rules}")));
+    if server.version() < (7, 2) {
+        assert_eq!(allowed_by("+@all -@write -@admin"), allowed_by("+@all"));
+        assert_eq!(allowed_by("+@write +@read"), "");
+        return;
+    }
+    assert_eq!(allowed_by("+@all -@write -@admin"), "CHECK INFO NEWOWNER");
+    assert_eq!(allowed_by("+@all -@dangerous"), FOR_CLIENTS);
+    assert_eq!(allowed_by("+@admin"), "BREAK SCAN TOKENFLOOR");
+    assert_eq!(allowed_by("+@read -@admin"), "CHECK INFO");
+    assert_eq!(allowed_by("+@blocking"), "ACQUIRE MACQUIRE");
+    if server.version() >= (7, 4) {
+        assert_eq!(allowed_by("+@lock"), FOR_CLIENTS);
+    }
+}
+
+/// The project's redis.conf with its sample users turned on, and a way to log in as one of them.
+fn sample_server() -> (Server, impl Fn(&Server, &str) -> Connection) {
+    let sample = fs::read_to_string(project_root().join("redis.conf")).unwrap();
+    let config = sample
+        .replace("\n# user ", "\nuser ")
+        .replace("\nport ", "\n# port ");
+    let server = Server::builder().config(&config).start();
+    let log_in = move |server: &Server, user: &str| {
+        let rules = config
+            .lines()
+            .find(|line| line.starts_with(&format!("user {user} ")))
+            .unwrap();
+        let password = rules
+            .split(' ')
+            .find_map(|rule| rule.strip_prefix('>'))
+            .unwrap();
+        let mut c = server.connect();
+        c.ok(["AUTH", user, password]);
+        c
+    };
+    (server, log_in)
+}
+
+#[test]
+fn the_sample_users_can_do_their_jobs_and_no_more() {
+    let (server, log_in) = sample_server();
+    let (mut app, mut oncall) = (log_in(&server, "app"), log_in(&server, "oncall"));
+    server
+        .connect()
+        .call("LOCK.INFO lock:k")
+        .expect_error("NOAUTH");
+    assert_eq!(allowed(&mut app), FOR_CLIENTS);
+    assert_eq!(allowed(&mut oncall), "CHECK INFO BREAK SCAN TOKENFLOOR");
+    for breaks_a_lock in [
+        "DEL lock:k",
+        "UNLINK lock:k",
+        "SET lock:k v",
+        "PEXPIRE lock:k 1",
+        "RENAME lock:k lock:j",
+        "MOVE lock:k 1",
+        "SWAPDB 0 1",
+        "RESTORE lock:k 0 x",
+        "FLUSHALL",
+        "FLUSHDB",
+    ] {
+        app.call(breaks_a_lock).expect_error("NOPERM");
+        oncall.call(breaks_a_lock).expect_error("NOPERM");
+    }
+}
+
+#[test]
+fn hand_offs_scans_and_replay_work_with_the_default_user_off() {
+    let (mut server, log_in) = sample_server();
+    let mut app = log_in(&server, "app");
+    app.call("LOCK.ACQUIRE lock:k A 50").grant();
+    let token = app
+        .call("LOCK.MACQUIRE 2 lock:j lock:k B 90000 WAIT 50000")
+        .grants()[1]
+        .token;
+    assert_eq!(
+        log_in(&server, "oncall").call("LOCK.SCAN 0").items()[1]
+            .items()
+            .len(),
+        2
+    );
+    server.restart();
+    assert_fresh(
+        log_in(&server, "app")
+            .call(format!("LOCK.CHECK lock:k {token}"))
+            .int(),
+        90000,
+    );
+}

@@ -1,0 +1,40 @@
+//! The module from outside: each test starts a real server and types commands at it.
+//!
+//! A lease of 90000 and a wait of 50000 mean "longer than the test". Nothing here measures speed,
+//! and a lease is short only where running late cannot change the result.
+
+mod support;
+
+mod acl;
+mod bank;
+mod breaking;
+mod clock;
+mod deadlocks;
+mod ephemeral;
+mod events;
+mod fixtures;
+mod grace;
+mod guards;
+mod inspecting;
+mod integration;
+mod leases;
+mod malformed;
+mod memory_limits;
+mod metadata;
+mod metrics;
+mod other_commands;
+mod payloads;
+mod persistence;
+mod places;
+mod races;
+mod reference;
+mod replication;
+mod retries;
+mod scan;
+mod settings;
+mod several_keys;
+mod shared;
+mod tokens;
+mod undelivered;
+mod uninstall;
+mod waiting;

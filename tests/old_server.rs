@@ -1,0 +1,40 @@
+//! A server that is too old for the module. Apart from the other tests, because it needs Redis 6.2:
+//! `cargo test --test old_server`.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use holdfast_testkit::{Server, module_path, project_root};
+
+fn redis_6() -> PathBuf {
+    if let Some(path) = env::var_os("HOLDFAST_OLD_SERVER") {
+        return path.into();
+    }
+    let mut script = Command::new(project_root().join("scripts/server-path.sh"));
+    let output = script
+        .arg("redis-6.2")
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "Redis 6.2 could not be installed");
+    String::from_utf8(output.stdout).unwrap().trim_end().into()
+}
+
+#[test]
+fn redis_6_is_refused_with_a_log_line_that_names_the_version_needed() {
+    let log = Server::builder().binary(redis_6()).try_start().unwrap_err();
+    let explains = |line: &str| line.contains("needs") && line.contains("7.0");
+    assert!(log.lines().any(explains), "{log}");
+    assert!(!log.contains("BUG REPORT"), "{log}");
+}
+
+#[test]
+fn a_running_redis_6_survives_the_attempt() {
+    let server = Server::builder().binary(redis_6()).without_module().start();
+    let mut c = server.connect();
+    c.call(["MODULE", "LOAD", module_path().to_str().unwrap()])
+        .expect_error("ERR");
+    c.call("LOCK.ACQUIRE k A 90000").expect_error("ERR");
+    assert_eq!(c.call("PING"), "PONG");
+}
