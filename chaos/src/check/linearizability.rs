@@ -1,0 +1,221 @@
+//! Between failovers, a key behaves as one lock that takes each call at one instant.
+//!
+//! The model has no clock and no queue. A grant that was not seen to be released gets a step that
+//! ends it at any time after its lease. A refusal is checked unless something outside the model
+//! could explain it: a waiter, an unanswered request, or a holder from outside the period.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
+
+use crate::client::LEASE_MS;
+use crate::history::{Answer, Grant, Injection, MS, Micros, Span, Turn};
+
+const SEARCH_LIMIT: Duration = Duration::from_secs(60);
+
+/// How long after its turn an owner might still hold unknowingly: a late arrival, a wait, a lease.
+const AFTERMATH: Micros = (1000 + LEASE_MS) * MS;
+
+#[derive(Clone)]
+struct Lock;
+
+#[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
+struct State {
+    /// Each holder's limit, by token.
+    holders: BTreeMap<i64, usize>,
+    last_token: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Step {
+    Grant { token: i64, limit: usize },
+    Refuse { limit: usize },
+    FindHeld(i64),
+    FindGone(i64),
+    End(i64),
+}
+
+impl State {
+    fn admits(&self, limit: usize) -> bool {
+        self.holders
+            .values()
+            .chain([&limit])
+            .all(|&limit| self.holders.len() < limit)
+    }
+}
+
+impl Model for Lock {
+    type State = State;
+    type Op = Step;
+    type Metadata = ();
+
+    fn init() -> State {
+        State::default()
+    }
+
+    fn step(state: &State, step: &Step) -> (bool, State) {
+        let mut next = state.clone();
+        let legal = match *step {
+            Step::Grant { token, limit } => {
+                next.holders.insert(token, limit);
+                next.last_token = token;
+                state.admits(limit) && token > state.last_token
+            }
+            Step::Refuse { limit } => !state.admits(limit),
+            Step::FindHeld(token) => state.holders.contains_key(&token),
+            Step::FindGone(token) => !state.holders.contains_key(&token),
+            Step::End(token) => next.holders.remove(&token).is_some(),
+        };
+        (legal, next)
+    }
+}
+
+/// The times between failovers. The first starts with the first fault, which follows the first grace.
+pub fn calm_periods(injections: &[Injection]) -> Vec<Span> {
+    let mut periods = Vec::new();
+    let mut start = injections.first().map_or(0, |first| first.span.start);
+    for failover in injections.iter().filter(|i| i.fault.is_failover_or_crash()) {
+        periods.push(Span::new(start, failover.span.start));
+        start = failover.span.end;
+    }
+    periods.push(Span::new(start, Micros::MAX));
+    periods
+}
+
+/// Returns the number of operations that were checked.
+pub fn check(turns: &[&Turn], period: Span) -> Result<usize, String> {
+    let is_inside = |turn: &Turn| period.contains(Span::new(turn.asked.start, turn.finished));
+    let excuses: Vec<(Span, &str)> = turns
+        .iter()
+        .filter_map(|turn| Some((unmodelled_presence(turn, is_inside(turn))?, &*turn.owner)))
+        .filter(|(presence, _)| presence.overlaps(period))
+        .collect();
+    let is_excused = |turn: &Turn| {
+        excuses
+            .iter()
+            .any(|(presence, owner)| presence.overlaps(turn.asked) && *owner != turn.owner)
+    };
+    let mut steps = Vec::new();
+    for turn in turns.iter().filter(|turn| is_inside(turn)) {
+        match &turn.answer {
+            Answer::Granted(grant) => steps.extend(steps_of(grant, turn.limit)),
+            Answer::Busy if !is_excused(turn) => {
+                steps.push((turn.asked, Step::Refuse { limit: turn.limit }));
+            }
+            Answer::Busy | Answer::Inconclusive => {}
+        }
+    }
+    let operations: Vec<_> = steps.into_iter().map(operation).collect();
+    match check_operations_timeout::<Lock>(&operations, SEARCH_LIMIT) {
+        CheckResult::Ok => Ok(operations.len()),
+        verdict => Err(format!("{} in {period:?}: {verdict:?}", turns[0].key)),
+    }
+}
+
+/// When this turn could cause a refusal without the model's knowing.
+fn unmodelled_presence(turn: &Turn, is_modelled: bool) -> Option<Span> {
+    let start = turn.asked.start;
+    match turn.grant() {
+        _ if turn.doubtful => Some(Span::new(start, turn.finished + AFTERMATH)),
+        Some(grant) if !is_modelled => Some(match grant.released {
+            Some(release) => Span::new(start, release.end),
+            None => Span::new(start, turn.finished + AFTERMATH),
+        }),
+        _ => turn.queued.then_some(turn.asked),
+    }
+}
+
+fn steps_of(grant: &Grant, limit: usize) -> Vec<(Span, Step)> {
+    let token = grant.token;
+    let end = grant
+        .released
+        .unwrap_or(Span::new(grant.kept_until, Micros::MAX));
+    let mut steps = vec![
+        (grant.made, Step::Grant { token, limit }),
+        (end, Step::End(token)),
+    ];
+    steps.extend(
+        grant
+            .found_held
+            .iter()
+            .map(|&span| (span, Step::FindHeld(token))),
+    );
+    steps.extend(grant.found_gone.map(|span| (span, Step::FindGone(token))));
+    steps
+}
+
+fn operation((span, op): (Span, Step)) -> Operation<Lock> {
+    Operation {
+        client_id: None,
+        call_time: span.start,
+        return_time: span.end,
+        op,
+        metadata: None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::sample::{changed, held, refused};
+    use super::*;
+
+    fn is_linearizable(turns: &[&Turn]) -> bool {
+        check(turns, Span::new(0, Micros::MAX)).is_ok()
+    }
+
+    /// Granted at 0, never released, and promised until 50.
+    fn abandoned() -> Turn {
+        changed(held(1, 1, 0, 50), |grant| {
+            grant.released = None;
+            grant.kept_until = 50;
+        })
+    }
+
+    #[test]
+    fn a_grant_must_fit_the_limit_and_raise_the_token() {
+        assert!(is_linearizable(&[&held(1, 1, 0, 10), &held(1, 2, 20, 30)]));
+        assert!(is_linearizable(&[&held(2, 1, 0, 10), &held(2, 2, 5, 30)]));
+        assert!(!is_linearizable(&[&held(1, 1, 0, 10), &held(2, 2, 5, 30)]));
+        assert!(!is_linearizable(&[&held(1, 2, 0, 10), &held(1, 1, 20, 30)]));
+    }
+
+    #[test]
+    fn a_lease_may_lapse_at_its_end_but_not_before() {
+        assert!(is_linearizable(&[&abandoned(), &held(1, 2, 60, 70)]));
+        assert!(!is_linearizable(&[&abandoned(), &held(1, 2, 30, 40)]));
+        let gone_at = |time| {
+            changed(abandoned(), |g| {
+                g.found_gone = Some(Span::new(time, time + 1))
+            })
+        };
+        assert!(is_linearizable(&[&gone_at(60)]));
+        assert!(!is_linearizable(&[&gone_at(30)]));
+    }
+
+    #[test]
+    fn a_renewal_may_not_revive_a_grant() {
+        let revived = changed(abandoned(), |grant| {
+            grant.found_held.push(Span::new(80, 81))
+        });
+        assert!(!is_linearizable(&[&revived, &held(1, 2, 60, 70)]));
+    }
+
+    #[test]
+    fn a_refusal_needs_a_holder_or_a_waiter() {
+        let waiter = Turn {
+            queued: true,
+            answer: Answer::Inconclusive,
+            ..refused(1, 19)
+        };
+        assert!(is_linearizable(&[&held(1, 1, 0, 10), &refused(1, 5)]));
+        assert!(is_linearizable(&[&waiter, &refused(1, 20)]));
+        assert!(!is_linearizable(&[&held(1, 1, 0, 10), &refused(1, 20)]));
+    }
+
+    #[test]
+    fn a_holder_from_before_the_period_explains_a_refusal() {
+        let turns = [&held(1, 1, 0, 30), &refused(1, 20)];
+        assert_eq!(check(&turns, Span::new(10, 100)), Ok(0));
+    }
+}

@@ -1,0 +1,43 @@
+//! Turns for the checks' own tests.
+
+use crate::history::{Answer, Grant, Micros, Span, Turn};
+
+/// A request that was refused between `start` and `start + 1`.
+pub fn refused(limit: usize, start: Micros) -> Turn {
+    Turn {
+        key: "k".to_owned(),
+        owner: format!("owner-{start}"),
+        limit,
+        asked: Span::new(start, start + 1),
+        queued: false,
+        doubtful: false,
+        answer: Answer::Busy,
+        finished: start + 1,
+    }
+}
+
+/// A grant that was asked for at `start` and released at `end`, each call taking 1 µs.
+pub fn held(limit: usize, token: i64, start: Micros, end: Micros) -> Turn {
+    let grant = Grant {
+        token,
+        made: Span::new(start, start + 1),
+        believed: Some(Span::new(start + 1, end)),
+        kept_until: end + 1000,
+        found_held: Vec::new(),
+        found_gone: None,
+        released: Some(Span::new(end, end + 1)),
+        write: None,
+    };
+    Turn {
+        answer: Answer::Granted(grant),
+        finished: end + 1,
+        ..refused(limit, start)
+    }
+}
+
+pub fn changed(mut turn: Turn, change: impl FnOnce(&mut Grant)) -> Turn {
+    if let Answer::Granted(grant) = &mut turn.answer {
+        change(grant);
+    }
+    turn
+}

@@ -1,0 +1,270 @@
+//! One piece of work under a lock: acquire, renew or re-enter, write to the register, release.
+//!
+//! A worker believes that it holds for exactly as long as the command reference allows.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use holdfast_testkit::{Connection, Reply};
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{random_bool, random_range, rng};
+use uuid::Uuid;
+
+use super::router::{Exchange, Router};
+use super::{Briefing, LEASE_MS, TAGS};
+use crate::history::{Answer, FencedWrite, Grant, MS, Micros, Span, Turn, now};
+
+const UNLIMITED: usize = usize::MAX;
+
+/// Takes a write unless a higher token has written. Replies with its number and its fate.
+const REGISTER: &str = "
+    local arrival = redis.call('INCR', 'arrivals')
+    if tonumber(ARGV[1]) < tonumber(redis.call('GET', KEYS[1]) or 0) then return {arrival, 0} end
+    redis.call('SET', KEYS[1], ARGV[1])
+    return {arrival, 1}";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    Quick,
+    /// Works in steps, and renews or re-enters after each.
+    Long,
+    /// Sleeps past its lease, and then writes all the same.
+    Oversleeping,
+}
+
+struct Job {
+    tag: &'static str,
+    keys: Vec<String>,
+    owner: String,
+    limit: usize,
+    wait_ms: i64,
+    lease_ms: i64,
+    pace: Pace,
+}
+
+impl Job {
+    fn random() -> Self {
+        let tag = TAGS[random_range(0..TAGS.len())];
+        let (mut names, limits, waits): (Vec<_>, &[_], &[_]) = match random_range(0..10) {
+            0..2 => (vec!["x", "y"], &[1, 1, UNLIMITED], &[0, 50, 500]),
+            2..4 => (vec!["x"], &[1, 1, 2, UNLIMITED], &[0, 50, 500]),
+            4..6 => (vec!["y"], &[1], &[0, 500]),
+            6..8 => (vec!["permits"], &[2, 2, 3], &[0, 500]),
+            // Nobody queues for this key, so a holder must account for each refusal.
+            _ => (vec!["unqueued"], &[1, 1, 2, UNLIMITED], &[0]),
+        };
+        names.shuffle(&mut rng());
+        let (pace, lease_ms) = match random_range(0..200) {
+            0 => (Pace::Oversleeping, 50),
+            1..20 => (Pace::Long, LEASE_MS),
+            _ => (Pace::Quick, random_range(500..=LEASE_MS)),
+        };
+        Self {
+            tag,
+            keys: names.iter().map(|name| format!("{tag}{name}")).collect(),
+            owner: Uuid::new_v4().to_string(),
+            limit: *limits.choose(&mut rng()).expect("there are some"),
+            wait_ms: *waits.choose(&mut rng()).expect("there are some"),
+            lease_ms,
+            pace,
+        }
+    }
+
+    /// The owner, the lease and the mode, as every acquire of this job states them.
+    fn terms(&self) -> String {
+        let mode = match self.limit {
+            1 => String::new(),
+            UNLIMITED => "SHARED".to_owned(),
+            limit => format!("SHARED LIMIT {limit}"),
+        };
+        format!("{} {} {mode}", self.owner, self.lease_ms)
+    }
+
+    fn acquire_command(&self) -> String {
+        let command = match &self.keys[..] {
+            [key] => format!("LOCK.ACQUIRE {key}"),
+            keys => format!("LOCK.MACQUIRE {} {}", keys.len(), keys.join(" ")),
+        };
+        format!("{command} {} HOLDS 1 WAIT {}", self.terms(), self.wait_ms)
+    }
+}
+
+pub struct Worker<'a> {
+    router: Router<'a>,
+    register: Connection,
+    /// Stays with a primary until it fails, where others keep looking for a newer one.
+    loyal: bool,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(briefing: &'a Briefing, loyal: bool) -> Self {
+        Self {
+            router: Router::new(briefing),
+            register: Connection::open(briefing.register),
+            loyal,
+        }
+    }
+
+    /// Does one job, and returns a turn for each of its keys.
+    pub fn take_turn(&mut self) -> Vec<Turn> {
+        pause(random_range(0..30 * MS));
+        if !self.loyal && random_bool(0.05) {
+            self.router.forget_primaries();
+        }
+        let job = Job::random();
+        let asked = self.router.call(job.tag, &job.acquire_command());
+        let answers = match &asked.reply {
+            Some(Reply::Nil) if job.keys.len() == 1 && !asked.doubtful => vec![Answer::Busy],
+            Some(Reply::Nil) | None => vec![Answer::Inconclusive; job.keys.len()],
+            Some(reply) => {
+                let mut grants = self.accept(&job, &asked, reply);
+                self.work(&job, &mut grants);
+                grants.into_iter().map(Answer::Granted).collect()
+            }
+        };
+        let turn = |(key, answer): (&String, Answer)| Turn {
+            key: key.clone(),
+            owner: job.owner.clone(),
+            limit: job.limit,
+            asked: asked.span,
+            queued: job.wait_ms > 0,
+            doubtful: asked.doubtful,
+            answer,
+            finished: now(),
+        };
+        job.keys.iter().zip(answers).map(turn).collect()
+    }
+
+    fn accept(&mut self, job: &Job, asked: &Exchange, reply: &Reply) -> Vec<Grant> {
+        let replies = match job.keys.len() {
+            1 => vec![reply.grant()],
+            _ => reply.grants(),
+        };
+        let confirmed = self.router.confirm();
+        let grant = |reply: &holdfast_testkit::Grant| {
+            assert_eq!(reply.holds, 1, "a resent acquire counted twice");
+            let kept_until = safe_until(asked, reply.waited_ms + reply.ttl_ms);
+            let earliest = match asked.doubtful {
+                true => asked.span.start,
+                false => safe_until(asked, reply.waited_ms).max(asked.last_sent),
+            };
+            Grant {
+                token: reply.token,
+                made: Span::new(earliest, asked.span.end),
+                believed: confirmed.then(|| Span::new(now(), kept_until)),
+                kept_until,
+                found_held: Vec::new(),
+                found_gone: None,
+                released: None,
+                write: None,
+            }
+        };
+        replies.iter().map(grant).collect()
+    }
+
+    fn work(&mut self, job: &Job, grants: &mut [Grant]) {
+        if let Some(believed) = grants[0].believed {
+            match job.pace {
+                Pace::Quick => pause(random_range(0..2 * MS)),
+                Pace::Long => self.work_in_steps(job, grants),
+                Pace::Oversleeping => pause(believed.end - now() + 150 * MS),
+            }
+        }
+        for (key, grant) in job.keys.iter().zip(grants) {
+            // Tokens order exclusive holders only.
+            if job.limit == 1 && grant.believed.is_some() {
+                grant.write = Some(self.write(key, grant.token));
+            }
+            self.release(job, key, grant);
+        }
+    }
+
+    fn work_in_steps(&mut self, job: &Job, grants: &mut [Grant]) {
+        for _ in 0..4 {
+            pause(25 * MS);
+            for (key, grant) in job.keys.iter().zip(&mut *grants) {
+                if !self.extend(job, key, grant) {
+                    // A client that cannot renew may work on for as long as it was promised.
+                    return pause(grant.believed.map_or(0, |believed| believed.end - now()));
+                }
+            }
+        }
+    }
+
+    /// Renews or re-enters, and tells whether that can be relied on.
+    fn extend(&mut self, job: &Job, key: &str, grant: &mut Grant) -> bool {
+        let command = match random_bool(0.7) {
+            true => format!("LOCK.RENEW {key} {} {}", job.owner, job.lease_ms),
+            false => format!("LOCK.ACQUIRE {key} {} HOLDS 2", job.terms()),
+        };
+        let command = format!("{command} TOKEN {}", grant.token);
+        let exchange = self.router.call(job.tag, &command);
+        let ttl_ms = match &exchange.reply {
+            None => return false,
+            Some(Reply::Error { .. }) => {
+                grant.found_gone = Some(exchange.span);
+                stop_believing(grant);
+                return false;
+            }
+            Some(Reply::Int(ttl_ms)) => *ttl_ms,
+            Some(reentry) => {
+                let reentry = reentry.grant();
+                assert_eq!((reentry.token, reentry.holds), (grant.token, 2));
+                reentry.ttl_ms
+            }
+        };
+        grant.found_held.push(exchange.span);
+        grant.kept_until = grant.kept_until.max(safe_until(&exchange, ttl_ms));
+        let confirmed = self.router.confirm();
+        if confirmed && let Some(believed) = &mut grant.believed {
+            believed.end = grant.kept_until;
+        }
+        confirmed
+    }
+
+    fn write(&mut self, key: &str, token: i64) -> FencedWrite {
+        let token = token.to_string();
+        let reply = self.register.call(["EVAL", REGISTER, "1", key, &token]);
+        FencedWrite {
+            arrival: reply.items()[0].int(),
+            taken: reply.items()[1] == 1,
+        }
+    }
+
+    fn release(&mut self, job: &Job, key: &str, grant: &mut Grant) {
+        stop_believing(grant);
+        let command = format!(
+            "LOCK.RELEASE {key} {} HOLDS 0 TOKEN {}",
+            job.owner, grant.token
+        );
+        let exchange = self.router.call(job.tag, &command);
+        if exchange.doubtful {
+            grant.kept_until = grant.kept_until.min(exchange.span.start);
+        }
+        match exchange.reply {
+            None => {}
+            Some(Reply::Error { .. }) => {
+                grant.found_gone = grant.found_gone.or(Some(exchange.span))
+            }
+            Some(holds_left) => {
+                assert_eq!(holds_left, 0);
+                grant.released = Some(exchange.span);
+            }
+        }
+    }
+}
+
+/// The rule of the command reference: the time of sending, plus what the reply says, less 1 ms.
+fn safe_until(exchange: &Exchange, ms: i64) -> Micros {
+    exchange.last_sent + (ms - 1) * MS
+}
+
+fn stop_believing(grant: &mut Grant) {
+    if let Some(believed) = &mut grant.believed {
+        believed.end = believed.end.min(now());
+    }
+}
+
+fn pause(time: Micros) {
+    sleep(Duration::from_micros(time.try_into().unwrap_or(0)));
+}

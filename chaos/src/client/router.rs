@@ -1,0 +1,154 @@
+//! Takes a command to the primary that serves its key, resending it as client libraries do.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::thread::sleep;
+use std::time::Duration;
+
+use holdfast_testkit::{Connection, Reply, SentinelGroup};
+use rand::seq::IndexedRandom;
+
+use super::Briefing;
+use crate::history::{Micros, Span, now};
+
+const ATTEMPTS: usize = 5;
+const RETRY_PAUSE: Duration = Duration::from_millis(10);
+const CONFIRMATION_TIMEOUT_MS: i64 = 300;
+
+/// Longer than any wait that a request asks for.
+const REPLY_TIMEOUT: Duration = Duration::from_millis(1500);
+
+/// What came of a command, over all its attempts.
+pub struct Exchange {
+    /// Nothing, if no primary gave a final answer.
+    pub reply: Option<Reply>,
+    pub span: Span,
+    pub last_sent: Micros,
+    /// An attempt may have run without being answered.
+    pub doubtful: bool,
+}
+
+pub struct Router<'a> {
+    briefing: &'a Briefing,
+    /// The announced port of the node that is thought to serve each tag.
+    homes: HashMap<&'static str, u16>,
+    connections: HashMap<u16, Connection>,
+    last_used: u16,
+}
+
+impl<'a> Router<'a> {
+    pub fn new(briefing: &'a Briefing) -> Self {
+        Self {
+            briefing,
+            homes: HashMap::new(),
+            connections: HashMap::new(),
+            last_used: 0,
+        }
+    }
+
+    pub fn forget_primaries(&mut self) {
+        self.homes.clear();
+    }
+
+    pub fn call(&mut self, tag: &'static str, command: &str) -> Exchange {
+        let start = now();
+        let mut exchange = Exchange {
+            reply: None,
+            span: Span::new(start, start),
+            last_sent: start,
+            doubtful: false,
+        };
+        let mut detour = None;
+        for _ in 0..ATTEMPTS {
+            let asking = detour.is_some();
+            let Some(node) = detour.take().or_else(|| self.home(tag)) else {
+                sleep(RETRY_PAUSE);
+                continue;
+            };
+            if asking {
+                self.send(node, "ASKING");
+            }
+            exchange.last_sent = now();
+            match self.send(node, command) {
+                Some(Reply::Error { code, text }) if code != "NOTHELD" => match code.as_str() {
+                    "MOVED" => {
+                        self.homes.insert(tag, redirected_port(&text));
+                    }
+                    "ASK" => detour = Some(redirected_port(&text)),
+                    "TRYAGAIN" | "CLUSTERDOWN" | "LOADING" | "READONLY" | "UNBLOCKED" => {
+                        self.back_off();
+                    }
+                    _ => panic!("{command} gave {code} {text}"),
+                },
+                None => {
+                    exchange.doubtful = true;
+                    self.back_off();
+                }
+                reply => {
+                    exchange.reply = reply;
+                    break;
+                }
+            }
+        }
+        exchange.span.end = now();
+        exchange
+    }
+
+    /// Whether enough replicas have the last command, asked on the connection that carried it.
+    pub fn confirm(&mut self) -> bool {
+        let wanted = self.briefing.confirmations;
+        let wait = format!("WAIT {wanted} {CONFIRMATION_TIMEOUT_MS}");
+        wanted == 0
+            || matches!(self.send(self.last_used, &wait), Some(Reply::Int(n)) if n >= wanted as i64)
+    }
+
+    fn back_off(&mut self) {
+        self.forget_primaries();
+        sleep(RETRY_PAUSE);
+    }
+
+    fn home(&mut self, tag: &'static str) -> Option<u16> {
+        if let Entry::Vacant(home) = self.homes.entry(tag) {
+            home.insert(discover(self.briefing)?);
+        }
+        Some(self.homes[tag])
+    }
+
+    fn send(&mut self, node: u16, command: &str) -> Option<Reply> {
+        let mut connection = match self.connections.remove(&node) {
+            Some(connection) => connection,
+            None => open(self.briefing.doors.iter().find(|door| door.0 == node)?.1)?,
+        };
+        let reply = connection.try_call(command).ok()?;
+        self.connections.insert(node, connection);
+        self.last_used = node;
+        Some(reply)
+    }
+}
+
+/// Asks a Sentinel for the primary. In a Cluster any node will do, since it redirects.
+fn discover(briefing: &Briefing) -> Option<u16> {
+    let Some(&sentinel) = briefing.sentinels.choose(&mut rand::rng()) else {
+        return briefing.doors.choose(&mut rand::rng()).map(|door| door.0);
+    };
+    let question = [
+        "SENTINEL",
+        "GET-MASTER-ADDR-BY-NAME",
+        SentinelGroup::SERVICE,
+    ];
+    match open(sentinel)?.try_call(question).ok()? {
+        Reply::Array(address) => address[1].text().parse().ok(),
+        _ => None,
+    }
+}
+
+fn open(port: u16) -> Option<Connection> {
+    let mut connection = Connection::try_open(port).ok()?;
+    connection.set_timeout(REPLY_TIMEOUT);
+    Some(connection)
+}
+
+fn redirected_port(redirection: &str) -> u16 {
+    let port = redirection.rsplit(':').next().and_then(|p| p.parse().ok());
+    port.expect("a redirection ends with a port")
+}
