@@ -1,0 +1,87 @@
+//! Measures Holdfast beside other locks, on real servers, and prints Markdown.
+//!
+//! docs/performance.md has the method. A wrong reply panics; a missed target is only reported.
+
+mod chart;
+mod machine;
+mod page;
+mod product;
+mod recipe;
+mod report;
+mod sections;
+mod stats;
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::{Parser, ValueEnum};
+
+use product::Product;
+use sections::Section;
+use sections::uncontended::Scenario;
+
+/// Measures Holdfast beside other locks. The module is HOLDFAST_MODULE, or the release build.
+#[derive(Debug, Parser)]
+struct Options {
+    /// What to measure
+    #[arg(default_values_t = Section::value_variants().to_vec(), value_enum, hide_default_value = true)]
+    sections: Vec<Section>,
+    /// A redis-server or valkey-server binary; repeat it for a column each
+    #[arg(
+        long,
+        value_name = "PATH",
+        env = "HOLDFAST_SERVER",
+        default_value = "redis-server"
+    )]
+    server: Vec<PathBuf>,
+    /// The scenarios of the uncontended section
+    #[arg(long, value_delimiter = ',', value_enum, default_values_t = Scenario::value_variants().to_vec())]
+    scenario: Vec<Scenario>,
+    /// Paired rounds for each comparison of CPU
+    #[arg(long, default_value = "35")]
+    rounds: NonZeroUsize,
+    /// Another build of the module, for a row of its own in the uncontended section
+    #[arg(long, value_name = "MODULE", value_parser = |path: &str| fs::canonicalize(path))]
+    against: Option<PathBuf>,
+    /// Also write the tables into this Markdown page, and the charts beside it
+    #[arg(long, value_name = "PAGE")]
+    update: Option<PathBuf>,
+}
+
+impl Options {
+    fn rounds(&self) -> usize {
+        self.rounds.get()
+    }
+
+    fn publish(&self, name: &str, markdown: &str) -> anyhow::Result<()> {
+        print!("## {name}\n\n{markdown}");
+        let page = self.update.as_ref();
+        page.map_or(Ok(()), |page| page::update(page, name, markdown))
+    }
+}
+
+/// Runs the sections that the command line names.
+pub fn run() -> anyhow::Result<()> {
+    let options = Options::parse();
+    machine::allow_many_sockets()?;
+    let products = options.server.iter().cloned().map(Product::identify);
+    let products = products.collect::<anyhow::Result<Vec<_>>>()?;
+    options.publish("machine", &format!("{}.\n\n", machine::describe()?))?;
+    let mut missed = Vec::new();
+    for section in &options.sections {
+        let (name, start) = (section.name(), Instant::now());
+        eprintln!("Measuring {name}...");
+        let report = section.run(&options, &products)?;
+        options.publish(&name, &report.to_string())?;
+        if let (Some(page), Some((file, svg))) = (&options.update, &report.chart) {
+            fs::write(page.with_file_name(file), svg)?;
+        }
+        eprintln!("Measured {name} in {:.0?}.", start.elapsed());
+        missed.extend(report.missed);
+    }
+    println!("## Targets missed: {}\n", missed.len());
+    missed.iter().for_each(|target| println!("- {target}"));
+    Ok(())
+}

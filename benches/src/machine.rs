@@ -1,0 +1,82 @@
+//! Cores and CPU time, as Linux gives them.
+
+use std::fs;
+use std::sync::LazyLock;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+/// Two of the cores that we may use. On a machine with one, they are the same.
+#[derive(Clone, Copy, Debug)]
+pub enum Core {
+    /// Where the measured server runs.
+    Measured,
+    /// For what must not take time from it: a replica, or a client that watches for stalls.
+    Other,
+}
+
+impl Core {
+    /// Runs `work` on this core. A process that it starts stays there.
+    pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
+        let before = affinity();
+        let mut only = CpuSet::new();
+        only.set(match self {
+            Self::Measured => CORES[CORES.len() - 1],
+            Self::Other => CORES[0],
+        });
+        sched_setaffinity(None, &only).expect("an allowed core");
+        let outcome = work();
+        sched_setaffinity(None, &before).expect("allowed cores");
+        outcome
+    }
+}
+
+static CORES: LazyLock<Vec<usize>> = LazyLock::new(|| {
+    let allowed = affinity();
+    let cores = 0..CpuSet::MAX_CPU;
+    cores.filter(|&core| allowed.is_set(core)).collect()
+});
+
+fn affinity() -> CpuSet {
+    sched_getaffinity(None).expect("a thread can read its own affinity")
+}
+
+/// The microseconds of user and system CPU that all threads of process `pid` use during `work`.
+///
+/// Reading the scheduler's count costs that process nothing. The count is exact while the process
+/// is off its core, which sharing the core with it ensures.
+pub fn cpu_micros(pid: u32, work: impl FnOnce()) -> f64 {
+    let before = cpu_nanos(pid);
+    work();
+    (cpu_nanos(pid) - before) / 1e3
+}
+
+fn cpu_nanos(pid: u32) -> f64 {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is alive");
+    threads
+        .map(|thread| {
+            let text = fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
+            text.split(' ').next()?.parse::<f64>().ok()
+        })
+        .sum::<Option<f64>>()
+        .expect("the kernel keeps scheduler statistics")
+}
+
+/// Thousands of waiters need a socket each.
+pub fn allow_many_sockets() -> rustix::io::Result<()> {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = maximum;
+    setrlimit(Resource::Nofile, Rlimit { current, maximum })
+}
+
+/// The processor, the number of cores and the kernel.
+pub fn describe() -> anyhow::Result<String> {
+    let processors = fs::read_to_string("/proc/cpuinfo")?;
+    let model = processors
+        .lines()
+        .find_map(|line| line.strip_prefix("model name")?.split_once(": "))
+        .map_or(std::env::consts::ARCH, |(_, model)| model);
+    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
+    let version = kernel.split(['-', '\n']).next().unwrap_or_default();
+    Ok(format!("{model}, {} cores, Linux {version}", CORES.len()))
+}
