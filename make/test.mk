@@ -10,7 +10,11 @@ export RUST_TEST_THREADS
 CARGO_TEST := cargo test --locked --workspace
 SERVER_SUITES := $(CARGO_TEST) --test module --test topology
 
-.PHONY: test test-matrix test-scripts test-needs lint lint-rust lint-shell
+IO_THREADS := --io-threads 2 --io-threads-do-reads yes
+LAZYFREE := $(foreach cause,eviction expire server-del user-del user-flush,--lazyfree-lazy-$(cause) yes) \
+	--replica-lazy-flush yes
+
+.PHONY: test test-matrix test-variants memcheck test-scripts test-needs lint lint-rust lint-shell
 
 test: test-needs ## Run the Rust tests on this machine's Redis
 	$(CARGO_TEST)
@@ -20,6 +24,15 @@ test-matrix: $(MATRIX:%=test-on-%) ## Run the server suites on Redis 7.0, Redis 
 
 test-on-%: test-needs
 	server=$$(scripts/server-path.sh $*) && HOLDFAST_SERVER=$$server $(SERVER_SUITES)
+
+test-variants: test-needs ## Run them with io-threads, with lazyfree, and on Redis 7.2, 7.4 and 8.0
+	HOLDFAST_SERVER_ARGS="$(IO_THREADS)" $(SERVER_SUITES)
+	HOLDFAST_SERVER_ARGS="$(LAZYFREE)" $(SERVER_SUITES)
+	$(MAKE) test-on-redis-7.2 test-on-redis-7.4 test-on-redis-8.0
+
+memcheck: test-needs ## Run the single-server suite under valgrind
+	@scripts/need-command.sh valgrind valgrind
+	scripts/memcheck.sh "$(TARGET_DIR)/memcheck" $(CARGO_TEST) --test module -- --test-threads 2
 
 test-scripts: server module ## Test make run, make demo and the other scripts
 	@scripts/need-command.sh bats bats

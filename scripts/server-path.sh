@@ -20,6 +20,12 @@ from_conda_forge() {
         "$flavour-server=$version" >&2
 }
 
+from_debian_13() {
+    say "Unpacking $name from Debian 13 into $prefix"
+    "$scripts/lib/unpack-debian-redis.sh" trixie "$prefix" >&2
+}
+
+install=from_conda_forge
 case $name in
 redis-7.0)
     # Debian 12 and Ubuntu 24.04 ship this version.
@@ -28,9 +34,10 @@ redis-7.0)
         binary=$(command -v redis-server)
     fi
     ;;
+redis-8.0) install=from_debian_13 ;;
 redis-6.2 | redis-7.2 | redis-7.4 | redis-8.8 | valkey-9.1) ;;
-*) die "Usage: server-path.sh redis-6.2|redis-7.0|redis-7.2|redis-7.4|redis-8.8|valkey-9.1" ;;
+*) die "Usage: server-path.sh redis-6.2|redis-7.0|redis-7.2|redis-7.4|redis-8.0|redis-8.8|valkey-9.1" ;;
 esac
 
-[[ -x $binary ]] || from_conda_forge
+[[ -x $binary ]] || "$install"
 echo "$binary"

@@ -19,7 +19,10 @@ export DEBIAN_FRONTEND=noninteractive
 apt-get update -qq || true
 apt-get install -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@" >/dev/null
 
-for service in $(comm -13 <(echo "$services_before") <(services)); do
+for service in $(services); do
+    if grep -qxF "$service" <<<"$services_before"; then
+        continue
+    fi
     invoke-rc.d --quiet "$service" stop || true
     update-rc.d "$service" disable
     say "The $service service is off. To turn it on: systemctl enable --now $service"
