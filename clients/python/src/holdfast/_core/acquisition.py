@@ -1,0 +1,88 @@
+"""An outermost acquire: try, wait, and leave nothing behind unless it succeeds."""
+
+import time
+import uuid
+from contextlib import suppress
+
+from holdfast._core import commands
+from holdfast._core.holding import Holding
+from holdfast._core.options import Options
+from holdfast._core.owners import OwnerClaim
+from holdfast._core.replies import Answer
+from holdfast._core.runtime import Runtime
+from holdfast._core.session import FAILURES, Session
+from holdfast._core.watchdog import margin
+from holdfast.errors import LockLostError, NotConfirmedError
+
+
+class Acquisition:
+    """One owner's attempt on a lock."""
+
+    def __init__(self, runtime: Runtime, options: Options) -> None:
+        self._runtime = runtime
+        self._options = options
+        self._owner = str(uuid.uuid4()) if options.owner is None else options.owner
+        self._claim = OwnerClaim(runtime, options)
+        self._pooled = Session(runtime, options)
+        # Waits stay out of the pool, or enough of them would starve the holder of connections.
+        self._private = Session(runtime, options, private=True)
+        self._granted = False
+
+    async def run(self, caller: object, wait: float) -> Holding | None:
+        holding = None
+        try:
+            answer = await self._ask(time.monotonic() + wait)
+            if self._granted:
+                if not self._options.ephemeral:
+                    await self._private.close()
+                holding = self._hold(caller, answer)
+        except NotConfirmedError:
+            self._granted = True
+            raise
+        finally:
+            if holding is None:
+                await self._runtime.shield(self._leave())
+        return holding
+
+    async def _ask(self, wait_until: float) -> Answer:
+        options = self._options
+        session = self._private if options.ephemeral else self._pooled
+        # The first request does not wait, so that a wrong address is soon reported.
+        (answer,) = await session.call([commands.acquire(options, self._owner)], confirm=True)
+        while answer.value() is None and time.monotonic() < wait_until:
+            request = commands.acquire(options, self._owner, wait_until)
+            (answer,) = await self._private.call([request], confirm=True, retry_until=wait_until)
+        self._granted = answer.reply is not None
+        return answer
+
+    def _hold(self, caller: object, answer: Answer) -> Holding:
+        options = self._options
+        grants = [answer.reply] if len(options.keys) == 1 else answer.reply
+        tokens = {key: token for key, (token, *_) in zip(options.keys, grants, strict=True)}
+        safe_until = min(
+            answer.safe_until(ttl_ms, waited_ms, options.silence_limit)
+            for _, _, ttl_ms, waited_ms in grants
+        )
+        if safe_until - margin(options) <= time.monotonic():
+            raise LockLostError(f"lock {options.label} was lost: its lease ran out on the way here")
+        bound = self._private if options.ephemeral else None
+        return Holding(
+            self._runtime, options, caller, self._owner, tokens, safe_until, bound, self._claim
+        )
+
+    async def _leave(self) -> None:
+        try:
+            await self._withdraw()
+        finally:
+            self._claim.drop()
+
+    async def _withdraw(self) -> None:
+        """Leave the queue, and give back whatever the server may have granted."""
+        await self._private.close()
+        if not (self._granted or self._pooled.in_doubt or self._private.in_doubt):
+            return
+        batch = [commands.withdraw(key, self._owner) for key in self._options.keys]
+        with suppress(*FAILURES):
+            if any(answer.not_held for answer in await self._pooled.call(batch)):
+                # The server may have read this before the acquire, which is on another socket.
+                await self._pooled.call(batch)

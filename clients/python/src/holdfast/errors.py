@@ -1,0 +1,32 @@
+"""What a lock raises. Each extends the redis-py error that callers already catch."""
+
+from redis.exceptions import LockError, LockNotOwnedError, ResponseError
+
+__all__ = [
+    "DeadlockError",
+    "LockError",
+    "LockLostError",
+    "ModuleMissingError",
+    "NotAcquiredError",
+    "NotConfirmedError",
+]
+
+
+class NotAcquiredError(LockError):
+    """The lock was still busy when a `with` statement's wait ended."""
+
+
+class LockLostError(LockNotOwnedError):
+    """The grant lapsed, was broken or could not be renewed in time."""
+
+
+class DeadlockError(LockError):
+    """Waiting would have closed a cycle of owners."""
+
+
+class NotConfirmedError(LockError):
+    """Too few replicas acknowledged a grant, re-entry or renewal."""
+
+
+class ModuleMissingError(ResponseError):
+    """The server does not have the LOCK commands."""

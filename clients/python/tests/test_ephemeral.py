@@ -1,0 +1,51 @@
+"""Grants that are tied to a connection."""
+
+import subprocess
+import sys
+from queue import SimpleQueue
+
+from harness.servers import PATIENCE, until
+
+HOLD_FOR_EVER = """
+import sys, holdfast
+with holdfast.Lock(holdfast.from_url(sys.argv[1]), "k", lease=3600, ephemeral=True, linger=0):
+    sys.stdin.read()
+"""
+
+
+def test_a_killed_holder_frees_the_lock_long_before_its_lease_ends(server, actor):
+    command = [sys.executable, "-c", HOLD_FOR_EVER, server.url]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as holder:
+        until(lambda: server.admin.exists("k"))
+        wait = actor(server).lock("k", wait=PATIENCE).start_acquire()
+        server.await_waiters("k", 1)
+        holder.kill()
+    assert wait.result(PATIENCE)
+
+
+def test_the_connection_is_the_grants_own_and_closes_at_release(server, actor):
+    holder = actor(server)
+    with holder.lock("k", ephemeral=True, linger=0) as lock:
+        bound = str(server.holder("k")["client-id"])
+        assert lock.owned()
+        holder.start(holder.client.connection_pool.disconnect).result(PATIENCE)
+        with lock:
+            assert server.holder("k")["ephemeral"] == 1
+    until(lambda: bound not in [client["id"] for client in server.admin.client_list()])
+
+
+def test_the_holder_relies_on_the_linger_only_and_binds_a_new_connection(server, actor):
+    with actor(server).lock("k", lease=3600, ephemeral=True, linger=3) as lock:
+        assert lock.grant.ttl < 3
+        server.admin.client_kill_filter(_id=server.holder("k")["client-id"])
+        until(lambda: server.holder("k")["ephemeral"] == 1)
+        holder = server.holder("k")
+        assert (holder["token"], holder["holds"]) == (lock.token, 1)
+        assert holder["ttl-ms"] > 3_000_000
+
+
+def test_with_no_linger_a_closed_connection_is_reported_as_a_loss(server, actor):
+    losses = SimpleQueue()
+    actor(server).lock("k", lease=3600, ephemeral=True, linger=0, on_lost=losses.put).acquire()
+    server.admin.client_kill_filter(_id=server.holder("k")["client-id"])
+    assert "no longer has the grant" in str(losses.get(timeout=PATIENCE))

@@ -1,0 +1,106 @@
+"""Mistakes get one line that names the cause, and never a password."""
+
+import socket
+import traceback
+
+import pytest
+import redis
+
+import holdfast
+import holdfast.asyncio
+from harness.actors import Actor
+from harness.servers import HOST
+
+PASSWORD = "hunter2"
+
+
+def assert_one_clear_line(error, cause):
+    assert cause in str(error)
+    assert "\n" not in str(error)
+    assert PASSWORD not in "".join(traceback.format_exception(error))
+
+
+@pytest.fixture
+def failure_at(kind):
+    def acquire(url):
+        package = holdfast.asyncio if kind == "asyncio" else holdfast
+        actor = Actor(kind, lambda _: package.from_url(url))
+        error = actor.lock("k", retry_for=0).start_acquire().exception()
+        actor.close()
+        return error
+
+    return acquire
+
+
+def test_nothing_listens_at_the_url(failure_at):
+    with socket.socket() as deaf:
+        deaf.bind((HOST, 0))
+        address = f"{HOST}:{deaf.getsockname()[1]}"
+        error = failure_at(f"redis://:{PASSWORD}@{address}")
+    assert isinstance(error, redis.ConnectionError)
+    assert_one_clear_line(error, f"connecting to {address}")
+
+
+def test_a_wrong_password(start, failure_at):
+    error = failure_at(f"redis://:{PASSWORD}@{HOST}:{start(password='other').port}")
+    assert isinstance(error, redis.AuthenticationError)
+    assert_one_clear_line(error, "invalid username-password pair")
+
+
+def test_a_server_without_the_module(start, failure_at):
+    error = failure_at(f"redis://:{PASSWORD}@{HOST}:{start(module=False, password=PASSWORD).port}")
+    assert isinstance(error, holdfast.ModuleMissingError)
+    assert_one_clear_line(error, "does not have the Holdfast module")
+
+
+@pytest.mark.parametrize("package", [holdfast, holdfast.asyncio])
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        (f"http://:{PASSWORD}@localhost", "must start with redis://"),
+        (f"redis://:{PASSWORD}/x@localhost", "bad host or port"),
+        (f"redis://:{PASSWORD}", "bad host or port"),
+        (f"redis://:x@{PASSWORD}#y@localhost", "an @ after its host"),
+        (f"redis://:{PASSWORD}@localhost/locks", "database number"),
+    ],
+)
+def test_a_malformed_url(package, url, cause):
+    with pytest.raises(ValueError, match=cause) as caught:
+        package.from_url(url)
+    assert_one_clear_line(caught.value, cause)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"name": []},
+        {"lease": 0},
+        {"lease": float("nan")},
+        {"lease": "60"},
+        {"wait": -2},
+        {"limit": 0},
+        {"limit": 2, "name": ["x", "y"]},
+        {"detect": True},
+        {"replicas": -1},
+        {"replica_timeout": 0},
+        {"on_lost": "stop"},
+    ],
+)
+def test_a_bad_option_is_named(options):
+    with pytest.raises((TypeError, ValueError), match=f"^{next(iter(options))} "):
+        holdfast.Lock(redis.Redis(), **{"name": "k"} | options)
+
+
+def test_the_wrong_kind_of_client_is_refused():
+    with pytest.raises(TypeError, match=r"not redis\.asyncio"):
+        holdfast.Lock(redis.asyncio.Redis(), "k")
+    with pytest.raises(TypeError, match=r"not redis\.client"):
+        holdfast.asyncio.Lock(redis.Redis(), "k")
+
+
+def test_a_server_error_is_raised_and_not_taken_for_busy(server, actor):
+    server.admin.set("k", "a string lock")
+    with pytest.raises(redis.ResponseError, match="WRONGTYPE"):
+        actor(server).lock("k").acquire(blocking=False)
+    with pytest.raises(ValueError, match="non-blocking"):
+        actor(server).lock("k").acquire(blocking=False, timeout=1)

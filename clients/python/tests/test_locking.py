@@ -1,0 +1,148 @@
+"""What a lock does when nothing goes wrong."""
+
+import time
+import uuid
+
+import pytest
+import redis
+
+import holdfast
+from harness.servers import PATIENCE
+
+
+@pytest.mark.parametrize("settings", [{}, {"protocol": 2}, {"decode_responses": True}])
+def test_one_holder_at_a_time_with_rising_tokens(server, actor, settings):
+    a, b = actor(server, **settings).lock("k"), actor(server, **settings).lock("k")
+    assert not a.locked()
+    with a:
+        first = a.token
+        assert first == server.holder("k")["token"]
+        assert (a.owned(), b.owned(), b.locked()) == (True, False, True)
+        assert not b.acquire(blocking=False)
+        assert not b.acquire(timeout=0.05)
+    assert not a.owned()
+    assert not server.admin.exists("k")
+    with b:
+        assert b.token > first
+
+
+def test_the_defaults_are_a_minute_and_a_fresh_uuid(server, actor):
+    lock, owners = actor(server).lock("k"), set()
+    for _ in range(2):
+        with lock:
+            holder = server.holder("k")
+            assert holder["ttl-ms"] + holder["age-ms"] == pytest.approx(60_000, abs=1)
+            assert time.time() < lock.expires_at < holder["expires-at-ms"] / 1000
+            owners.add(uuid.UUID(holder["owner"]))
+    assert len(owners) == 2
+
+
+def test_reentry_counts_on_the_server_and_keeps_the_token(server, actor):
+    lock = actor(server).lock("k")
+    with lock:
+        token = lock.token
+        with lock:
+            assert (server.holder("k")["holds"], lock.token) == (2, token)
+        assert server.holder("k")["holds"] == 1
+    with pytest.raises(holdfast.LockError, match="not held"):
+        lock.release()
+
+
+def test_a_with_statement_raises_what_redis_py_raises_when_busy(server, actor):
+    with (
+        actor(server).lock("k"),
+        pytest.raises(redis.exceptions.LockError, match=r"'k' was still busy after 0\.05 s"),
+        actor(server).lock("k", wait=0.05),
+    ):
+        pytest.fail("two holders")
+
+
+def test_waiters_are_served_in_order_however_they_ask_to_wait(server, actor):
+    holder = actor(server).lock("k")
+    holder.acquire()
+    waits = []
+    for options, arguments in [({"wait": None}, {}), ({"wait": 0}, {"timeout": -1}), ({}, {})]:
+        lock = actor(server).lock("k", **options)
+        waits.append((lock, lock.start_acquire(**arguments)))
+        server.await_waiters("k", len(waits))
+    for lock, wait in waits:
+        holder.release()
+        assert wait.result(PATIENCE)
+        holder = lock
+
+
+def test_readers_share_and_keep_a_writer_out(server, actor):
+    with actor(server).lock("k", shared=True), actor(server).lock("k", shared=True):
+        assert not actor(server).lock("k").acquire(blocking=False)
+
+
+def test_a_semaphore_admits_its_limit(server, actor):
+    a, b, c = (actor(server).lock("k", limit=2) for _ in range(3))
+    assert [lock.acquire(blocking=False) for lock in (a, a, b, c)] == [True, True, True, False]
+    b.release()
+    assert c.acquire(blocking=False)
+
+
+def test_a_downgrade_admits_readers_and_can_be_reentered(server, actor):
+    with actor(server).lock("k") as writer:
+        token, read = writer.token, actor(server).lock("k", shared=True).start_acquire()
+        server.await_waiters("k", 1)
+        writer.downgrade()
+        assert read.result(PATIENCE)
+        with writer:
+            assert writer.token == token
+
+
+def test_several_keys_are_taken_all_or_none(server, actor):
+    both = actor(server).lock(["x", b"y"])
+    with actor(server).lock("y"):
+        assert not both.acquire(blocking=False)
+        assert both.locked()
+        assert not server.admin.exists("x")
+        wait = both.start_acquire()
+        server.await_waiters("y", 1)
+    assert wait.result(PATIENCE)
+    assert both.grant.tokens == {key: server.holder(key)["token"] for key in ("x", b"y")}
+    with both:
+        assert [server.holder(key)["holds"] for key in "xy"] == [2, 2]
+    both.release()
+    assert server.admin.dbsize() == 0
+
+
+def test_a_cycle_of_owners_is_a_deadlock_error(server, actor):
+    a, b = actor(server), actor(server)
+    a.lock("x", owner="a", detect=True).acquire()
+    with b.lock("y", owner="b", detect=True):
+        assert server.holder("y")["owner"] == "b"
+        wait = a.lock("y", owner="a", detect=True).start_acquire()
+        server.await_waiters("y", 1)
+        with pytest.raises(holdfast.DeadlockError):
+            b.lock("x", owner="b", detect=True).acquire()
+    assert wait.result(PATIENCE)
+
+
+def test_one_owner_cannot_hold_a_key_twice_over(server, actor):
+    client = actor(server)
+    again = client.lock("k", owner="job")
+    with client.lock("k", owner="job"), pytest.raises(holdfast.LockError, match="already holds"):
+        again.acquire()
+    assert again.acquire(blocking=False)
+
+
+def test_renew_lengthens_a_lease(server, actor):
+    with actor(server).lock("k", watchdog=False) as lock:
+        lock.renew(3600)
+        assert 3000 < lock.grant.ttl <= 3600
+        assert server.holder("k")["ttl-ms"] > 3_000_000
+
+
+def test_waiters_and_holders_do_not_depend_on_room_in_the_pool(server, actor):
+    holder, crowded = actor(server).lock("k"), actor(server, max_connections=1)
+    crowded.start(crowded.client.connection_pool.get_connection).result(PATIENCE)
+    with holder:
+        lock = crowded.lock("k")
+        wait = lock.start_acquire()
+        server.await_waiters("k", 1)
+    assert wait.result(PATIENCE)
+    lock.release()
+    assert not server.admin.exists("k")

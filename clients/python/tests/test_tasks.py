@@ -1,0 +1,93 @@
+"""What is particular to asyncio, above all cancellation."""
+
+import asyncio
+import functools
+
+import pytest
+import redis.asyncio
+
+from harness.proxy import first
+from harness.servers import PATIENCE, until
+from holdfast.asyncio import Lock
+
+
+def in_a_loop(test):
+    @functools.wraps(test)
+    def run(**fixtures):
+        asyncio.run(asyncio.wait_for(test(**fixtures), PATIENCE))
+
+    return run
+
+
+async def hold(lock):
+    async with lock:
+        await asyncio.Event().wait()
+
+
+@in_a_loop
+async def test_more_tasks_than_the_pool_has_connections_exclude_each_other(server):
+    async with server.client(redis.asyncio, max_connections=10) as client:
+        lock = Lock(client, "k", wait=None)
+        await lock.acquire()
+
+        async def increment():
+            async with lock:
+                await client.set("n", int(await client.get("n") or 0) + 1)
+
+        tasks = asyncio.gather(*(increment() for _ in range(50)))
+        await asyncio.to_thread(server.await_waiters, "k", 50)
+        await lock.release()
+        await tasks
+        assert await client.get("n") == b"50"
+
+
+@pytest.mark.parametrize("contended", [False, True])
+@in_a_loop
+async def test_a_cancellation_at_any_step_leaks_nothing(server, contended):
+    async with server.client(redis.asyncio) as client:
+        for steps in range(80):
+            if contended:
+                server.call("LOCK.ACQUIRE", "k", "other", 60_000)
+            task = asyncio.create_task(hold(Lock(client, "k", wait=None)))
+            for _ in range(steps):
+                await asyncio.sleep(0)
+                server.admin.ping()  # Lets the server keep pace, so that each step is reached.
+            if contended:
+                server.call("LOCK.RELEASE", "k", "other")
+            task.cancel()
+            await asyncio.wait([task])
+            assert task.cancelled()
+            assert (server.admin.dbsize(), server.stat("waiters")) == (0, 0), steps
+
+
+@in_a_loop
+async def test_a_grant_that_the_cancelled_task_never_heard_of_is_given_back(server, proxy):
+    lossy = proxy(server, drop=first(b"LOCK.MACQUIRE"), silent=True)
+    async with lossy.client(redis.asyncio, socket_timeout=PATIENCE) as client:
+        task = asyncio.create_task(hold(Lock(client, ["x", "y"])))
+        await asyncio.to_thread(until, lambda: lossy.dropped)
+        assert server.admin.dbsize() == 2
+        task.cancel()
+        await asyncio.wait([task])
+    assert server.admin.dbsize() == 0
+
+
+@in_a_loop
+async def test_the_caller_of_wait_for_is_the_holder(server):
+    async with server.client(redis.asyncio) as client:
+        lock = Lock(client, "k")
+        assert await asyncio.wait_for(lock.acquire(), PATIENCE)
+        assert await lock.owned()
+        await lock.release()
+
+
+@in_a_loop
+async def test_on_lost_can_be_a_coroutine_that_cancels_the_holder(server):
+    async def stop(_):
+        task.cancel()
+
+    async with server.client(redis.asyncio) as client:
+        task = asyncio.create_task(hold(Lock(client, "k", lease=2, on_lost=stop)))
+        await asyncio.to_thread(until, lambda: server.call("LOCK.BREAK", "k", "ALL"))
+        await asyncio.wait([task])
+        assert task.cancelled()

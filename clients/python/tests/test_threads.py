@@ -1,0 +1,73 @@
+"""What is particular to threads and processes."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from signal import SIGINT
+
+import pytest
+import redis
+
+import holdfast
+from harness.servers import PATIENCE
+
+WAIT_FOR_EVER = """
+import signal, sys, holdfast
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    holdfast.Lock(holdfast.from_url(sys.argv[1]), "k").acquire(timeout=-1)
+except KeyboardInterrupt:
+    sys.exit(3)
+"""
+
+FORK_WHILE_HOLDING = """
+import os, sys, time, holdfast
+client = holdfast.from_url(sys.argv[1])
+with holdfast.Lock(client, "parent") as lock:
+    if os.fork() == 0:
+        with holdfast.Lock(client, "child", lease=2):
+            time.sleep(3)
+        os._exit(lock.owned())
+    assert os.wait()[1] == 0
+"""
+
+
+def test_threads_that_share_one_lock_object_exclude_each_other(server):
+    client = server.client(redis)
+    lock = holdfast.Lock(client, "k", wait=PATIENCE)
+
+    def increment(_):
+        with lock:
+            client.set("n", int(client.get("n") or 0) + 1)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(increment, range(200)))
+        with lock, pytest.raises(holdfast.LockError, match="not held"):
+            pool.submit(lock.release).result()
+    assert client.get("n") == b"200"
+
+
+def test_a_thread_that_ends_without_releasing_is_not_renewed_for_ever(server):
+    lock = holdfast.Lock(server.client(redis), "k", lease=1)
+    thread = threading.Thread(target=lock.acquire)
+    thread.start()
+    thread.join()
+    assert lock.acquire(timeout=PATIENCE)
+    lock.release()
+    assert server.stat("grants") == 2
+
+
+def test_ctrl_c_during_a_wait_leaves_the_queue(server):
+    server.call("LOCK.ACQUIRE", "k", "other", 60_000)
+    with subprocess.Popen([sys.executable, "-c", WAIT_FOR_EVER, server.url]) as waiter:
+        server.await_waiters("k", 1)
+        waiter.send_signal(SIGINT)
+    assert waiter.returncode == 3
+    server.call("LOCK.RELEASE", "k", "other")
+    assert not server.admin.exists("k")
+
+
+def test_a_forked_child_has_its_own_watchdog_and_not_its_parents_grant(server):
+    command = [sys.executable, "-c", FORK_WHILE_HOLDING, server.url]
+    assert subprocess.run(command, timeout=PATIENCE).returncode == 0

@@ -1,0 +1,110 @@
+"""Replicas, Sentinel and Cluster."""
+
+from queue import SimpleQueue
+
+import pytest
+import redis
+
+import holdfast
+from harness.servers import HOST, PATIENCE, Cluster, Replicated, Sentinel, until
+
+
+@pytest.mark.parametrize("topology", [Sentinel, Cluster])
+def test_each_kind_of_lock_is_waited_for_renewed_and_released(start, actor, topology):
+    group = topology(start)
+    a, b = actor(group), actor(group)
+    # In the cluster, the slots of {a} and {b} are on different nodes.
+    for keys, options in [
+        (["{a}"], {}),
+        (["{b}"], {"shared": True}),
+        (["{a}"], {"limit": 2}),
+        (["{b}"], {"ephemeral": True, "linger": 30}),
+        (["{a}x", "{a}y"], {}),
+    ]:
+        primary, lock = group.primary_of(keys[0]), b.lock(keys, **options)
+        with a.lock(keys[0]):
+            wait = lock.start_acquire()
+            primary.await_waiters(keys[0], 1)
+        assert wait.result(PATIENCE)
+        with lock:
+            lock.renew()
+            assert (lock.locked(), lock.owned()) == (True, True)
+        lock.release()
+        assert primary.admin.dbsize() == 0
+
+
+def test_a_holder_and_a_waiter_ride_out_a_sentinel_failover(start, actor):
+    group = Sentinel(start)
+    waiter = actor(group).lock("k", wait=None)
+    with actor(group).lock("k", retry_for=PATIENCE) as holder:
+        group.primary.await_replica()
+        token, wait = holder.token, waiter.start_acquire()
+        group.primary.await_waiters("k", 1)
+        group.fail_over()
+        holder.renew()
+        group.primary.await_waiters("k", 1)
+    assert wait.result(PATIENCE)
+    assert waiter.token > token
+
+
+def test_a_holder_and_a_waiter_follow_a_slot_to_a_new_node(start, actor):
+    cluster, keys = Cluster(start), ["{a}x", "{a}y"]
+    waiter = actor(cluster).lock(keys[0], wait=None)
+    with actor(cluster).lock(keys) as holder:
+        wait = waiter.start_acquire()
+        cluster.primary_of(keys[0]).await_waiters(keys[0], 1)
+        cluster.begin_move(keys[0])
+        holder.renew()  # One key answers ASK, and the other is still at home.
+        cluster.begin_move(keys[1])
+        cluster.finish_move(keys[0])
+        holder.renew()
+        cluster.spare.await_waiters(keys[0], 1)
+    assert wait.result(PATIENCE)
+    assert cluster.spare.holder(keys[0])["token"] == waiter.token
+
+
+def test_keys_in_two_slots_are_an_error_and_not_busy(start, actor):
+    with pytest.raises(redis.exceptions.ClusterCrossSlotError):
+        actor(Cluster(start)).lock(["a", "b"]).acquire()
+
+
+def test_a_confirmed_grant_is_on_the_replica_even_after_a_wait(start, actor):
+    pair = Replicated(start)
+    lock = actor(pair.primary).lock("k", replicas=1, replica_timeout=PATIENCE)
+    with actor(pair.primary).lock("k"):
+        wait = lock.start_acquire()
+        pair.primary.await_waiters("k", 1)
+        pair.replica.pause()
+    until(
+        lambda: any(
+            c["cmd"] == "wait" and "b" in c["flags"] for c in pair.primary.admin.client_list()
+        )
+    )
+    assert not wait.done()
+    pair.replica.resume()
+    assert wait.result(PATIENCE)
+    assert pair.replica.holder("k")["token"] == lock.token
+
+
+def test_an_unconfirmed_grant_is_given_back(server, actor):
+    with pytest.raises(holdfast.NotConfirmedError, match="0 of 1 replicas"):
+        actor(server).lock("k", replicas=1, replica_timeout=0.01).acquire()
+    assert not server.admin.exists("k")
+
+
+def test_an_unconfirmed_renewal_does_not_count(start, actor):
+    pair, losses = Replicated(start), SimpleQueue()
+    actor(pair.primary).lock("k", lease=4, replicas=1, on_lost=losses.put).acquire()
+    pair.replica.kill()
+    assert "not renewed in time" in str(losses.get(timeout=PATIENCE))
+    assert pair.primary.stat("renewals") > 0
+
+
+def test_a_primary_that_was_demoted_ends_a_wait_with_an_error(start, actor):
+    primary, successor = start(), start()
+    primary.call("LOCK.ACQUIRE", "k", "other", 60_000)
+    wait = actor(primary).lock("k").start_acquire()
+    primary.await_waiters("k", 1)
+    primary.call("REPLICAOF", HOST, successor.port)
+    with pytest.raises(redis.ReadOnlyError):
+        wait.result(PATIENCE)
