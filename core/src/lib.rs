@@ -1,1 +1,28 @@
-//! Every decision that Holdfast makes.
+//! Every decision that Holdfast makes, with no Redis, no clock and no unsafe code.
+//!
+//! [`syntax`] turns a command's words into a request. A [`Turn`] of the [`Engine`] decides it, and
+//! reaches the server only through the [`Host`] trait. Each decision that alters a [`Lock`] is a
+//! [`Change`], which [`format`](mod@format) carries to replicas and to disk.
+#![forbid(unsafe_code)]
+
+mod change;
+mod engine;
+mod error;
+pub mod format;
+mod host;
+mod lock;
+mod name;
+pub mod syntax;
+mod tokens;
+mod units;
+
+pub use change::Change;
+pub use engine::{
+    Acquired, Caller, Engine, Granted, Grants, HolderView, LockView, Mode, Notice, Outcome, Turn,
+    WaiterView,
+};
+pub use error::{Busy, Error, NotHeld};
+pub use host::{Access, Host, Key, Policy, WrongType};
+pub use lock::{Grant, Holder, Lock};
+pub use name::{KeyName, KeyRef};
+pub use units::{ClientId, Limit, Millis, Moment, Token, UnixMs, UnixUs, limits};

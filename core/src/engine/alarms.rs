@@ -1,0 +1,168 @@
+//! Everything that happens because time passed. The host runs one timer, for the earliest alarm.
+
+use std::collections::BTreeSet;
+
+use super::{Arrival, Engine, Turn};
+use crate::{Access, ClientId, Error, Host, KeyName, KeyRef, Lock, Millis, Moment, WrongType};
+
+/// How often an awaited key is looked at, for what the server does not announce: a shortened TTL, a
+/// value of another type, a slot that left, the end of a pause, a step of the wall clock.
+const RECHECK: Millis = Millis(100);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Alarm {
+    Settle(KeyName),
+    Detect(ClientId),
+    Timeout(ClientId),
+    Forget(Arrival),
+}
+
+#[derive(Default)]
+pub(super) struct Alarms(BTreeSet<(Moment, Alarm)>);
+
+impl Alarms {
+    #[inline]
+    pub fn next(&self) -> Option<Moment> {
+        if self.0.is_empty() {
+            None
+        } else {
+            self.0.first().map(|&(due, _)| due)
+        }
+    }
+
+    pub fn set(&mut self, due: Moment, alarm: Alarm) {
+        self.0.insert((due, alarm));
+    }
+
+    pub fn clear(&mut self, due: Moment, alarm: Alarm) {
+        self.0.remove(&(due, alarm));
+    }
+
+    fn take_due(&mut self, now: Moment) -> Option<Alarm> {
+        self.next().filter(|&due| due <= now)?;
+        self.0.pop_first().map(|(_, alarm)| alarm)
+    }
+}
+
+impl<H: Host> Turn<'_, H> {
+    /// Acts on the alarms that are due, or on as many as one turn may.
+    pub fn tick(&mut self) {
+        let now = self.moment();
+        while self.work_left > 0
+            && let Some(alarm) = self.engine.alarms.take_due(now)
+        {
+            match alarm {
+                Alarm::Settle(name) => self.settle(name.as_ref()),
+                Alarm::Detect(client) => self.detect_deadlock(client),
+                Alarm::Timeout(client) => self.time_out(client),
+                Alarm::Forget(place) => self.engine.stop_keeping(place),
+            }
+            self.spend(1);
+        }
+    }
+
+    fn settle(&mut self, name: KeyRef<'_>) {
+        if let Some(watch) = self.engine.watches.get_mut(name) {
+            watch.alarm = None;
+        }
+        match self.host.access(name) {
+            Access::Writable => match self.open(name) {
+                Ok(key) => {
+                    self.schedule(name, key.lock());
+                    let oldest = key.lock().and_then(|lock| lock.holders().next());
+                    // A lock renamed to this key may make any waiter a holder, not only the head.
+                    if let Some(place) =
+                        oldest.and_then(|holder| self.engine.watches.place_of(name, holder.owner))
+                    {
+                        self.fail_place(place, &Error::Moved);
+                    }
+                    drop(key);
+                    self.serve_queue(name);
+                }
+                Err(WrongType) => self.abandon(name, &Error::WrongType),
+            },
+            Access::Moved => self.abandon(name, &Error::Moved),
+            Access::NotNow => {
+                let due = self.moment() + RECHECK;
+                self.engine.settle_by(name, due);
+            }
+        }
+    }
+
+    /// For a key that cannot be a lock here any more.
+    fn abandon(&mut self, name: KeyRef<'_>, error: &Error) {
+        if let Some(watch) = self.engine.watches.get(name) {
+            for (_, client) in watch.dependents.clone() {
+                self.fail_wait(client, error.clone());
+            }
+        }
+        self.forget_grants(name);
+        while let Some(head) = self.head_within_budget(name) {
+            self.fail_place(head, error);
+        }
+        self.schedule(name, None);
+    }
+
+    /// Makes sure that the key is settled by the time that it next could need to be.
+    #[inline(never)]
+    pub(super) fn schedule(&mut self, name: KeyRef<'_>, lock: Option<&Lock>) {
+        let crowded = lock.is_some_and(|lock| lock.len() > 1);
+        let watches = &mut self.engine.watches;
+        let watch = if crowded {
+            Some(watches.get_or_add(name))
+        } else {
+            watches.get_mut(name)
+        };
+        let Some(watch) = watch else { return };
+        watch.crowded = crowded;
+        if !watch.is_needed() {
+            return self.engine.unwatch_if_unneeded(name);
+        }
+
+        let has_waiters = watch.has_waiters();
+        let now = self.moment();
+        let recheck =
+            has_waiters.then(|| now + self.grace_left().map_or(RECHECK, |left| left.min(RECHECK)));
+        let lapse = lock.and_then(Lock::first_deadline);
+        let lapse =
+            lapse.map(|deadline| Moment(now.0 + (deadline.0 * 1000).saturating_sub(self.now_us.0)));
+        if let Some(due) = recheck.into_iter().chain(lapse).min() {
+            self.engine.settle_by(name, due);
+        }
+    }
+
+    /// For a key that needs attention, but that this turn may not or cannot write.
+    pub(super) fn settle_soon(&mut self, name: KeyRef<'_>) {
+        if self.engine.watches.get(name).is_some() {
+            let now = self.moment();
+            self.engine.settle_by(name, now);
+        }
+    }
+}
+
+impl Engine {
+    /// An alarm only moves earlier: one that rings too soon finds nothing to do, and is set again.
+    fn settle_by(&mut self, name: KeyRef<'_>, due: Moment) {
+        let Some(watch) = self.watches.get_mut(name) else {
+            return;
+        };
+        if watch.alarm.is_none_or(|alarm| due < alarm) {
+            if let Some(later) = watch.alarm.replace(due) {
+                self.alarms.clear(later, Alarm::Settle(watch.name.clone()));
+            }
+            self.alarms.set(due, Alarm::Settle(watch.name.clone()));
+        }
+    }
+
+    pub(super) fn unwatch_if_unneeded(&mut self, name: KeyRef<'_>) {
+        if self
+            .watches
+            .get(name)
+            .is_some_and(|watch| !watch.is_needed())
+            && let Some(watch) = self.watches.remove(name)
+            && let Some(due) = watch.alarm
+        {
+            self.alarms.clear(due, Alarm::Settle(watch.name));
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Every way that a request can fail, in the words that the client reads.
+
+use crate::format::FormatError;
+use crate::syntax::SyntaxError;
+use crate::{Millis, WrongType, limits};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// A client sees this only with `ORFAIL`; otherwise it is nil.
+    #[error("LOCKED {0}")]
+    Busy(Busy),
+    #[error("NOTHELD {0}")]
+    NotHeld(NotHeld),
+    #[error(
+        "WRONGMODE this owner holds the lock in a looser mode and cannot upgrade: release it first"
+    )]
+    Upgrade,
+    #[error("WRONGMODE this owner already waits for the lock, with another limit or other keys")]
+    WaitsDifferently,
+    #[error(
+        "DEADLOCK this wait would close a cycle of owners: release what this owner holds, and retry"
+    )]
+    Deadlock,
+    #[error(
+        "MISCONF the server may evict a held lock: set maxmemory-policy to noeviction, or accept \
+         the risk by setting lock.allow-eviction to yes"
+    )]
+    MayEvict,
+    #[error("TRYAGAIN the key moved while the request waited")]
+    Moved,
+    #[error("TRYAGAIN for {0} more (lock.grace-ms), a re-entry needs TOKEN, or HOLDS above 1")]
+    MaybeStale(Millis),
+    #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
+    WrongType,
+    #[error("READONLY a replica's locks may be stale: send this command to the primary")]
+    Replica,
+    #[error("ERR lease-ms must be at most {}, the value of lock.max-lease-ms", .0.0)]
+    LeaseTooLong(Millis),
+    #[error("ERR this owner already has {} holds, the most allowed", limits::HOLDS)]
+    TooManyHolds,
+    #[error(
+        "ERR the lock already has {} holders, the most allowed",
+        limits::HOLDERS
+    )]
+    TooManyHolders,
+    #[error("ERR no token below 2^53 is left: check the server's clock")]
+    TokensExhausted,
+    #[error("ERR EPHEMERAL needs a connection of its own, which a script does not have")]
+    EphemeralInScript,
+    #[error("ERR this command is internal: only replication and the AOF may send it")]
+    Internal,
+    #[error("ERR LOCK.SCAN needs the SCAN command, which this server has renamed or refused")]
+    NoScan,
+    #[error("ERR {0}")]
+    Syntax(#[from] SyntaxError),
+    #[error("ERR bad lock record: {0}")]
+    Format(#[from] FormatError),
+}
+
+impl From<WrongType> for Error {
+    fn from(WrongType: WrongType) -> Self {
+        Self::WrongType
+    }
+}
+
+/// Why a lock was not granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Busy {
+    #[error("the lock is held, for {0} more unless it is renewed or released")]
+    Held(Millis),
+    #[error("the lock is awaited: it has a queue of {0}, which must be served first")]
+    Queued(usize),
+    #[error(
+        "the server just started or was promoted, and grants nothing for {0} more (lock.grace-ms)"
+    )]
+    Grace(Millis),
+    #[error("the lock was held or awaited by others for the whole wait of {0}")]
+    TimedOut(Millis),
+    #[error("LOCK.RELEASE cancelled the wait after {0}")]
+    Cancelled(Millis),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotHeld {
+    #[error("the lock is free")]
+    Free,
+    #[error("the lock is held by another owner")]
+    Others,
+    #[error("the lock is held under another token")]
+    OtherToken,
+    #[error("a grant that this owner had when the wait began has ended or was downgraded")]
+    LostWhileWaiting,
+}

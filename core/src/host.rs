@@ -1,0 +1,71 @@
+//! All that the engine knows of the server. The module implements it on Redis, and the simulation
+//! on a map.
+
+use crate::{Change, ClientId, KeyRef, Lock, Millis, Moment, Outcome, UnixMs, UnixUs};
+
+pub trait Host {
+    type Key: Key;
+
+    /// Opens a key to change it. The engine never has one key open twice.
+    fn open(&mut self, name: KeyRef<'_>) -> Result<Self::Key, WrongType>;
+
+    /// Opens a key only to read it, which is allowed at any time.
+    fn peek(&mut self, name: KeyRef<'_>) -> Result<Self::Key, WrongType>;
+
+    /// The guard on every write to a key that the running command did not name.
+    fn access(&mut self, name: KeyRef<'_>) -> Access;
+
+    /// Ends a parked request. A [`Notice`](crate::Notice) later says whether the reply went out.
+    fn wake(&mut self, client: ClientId, outcome: Outcome);
+
+    fn wall_clock(&self) -> UnixUs;
+
+    fn monotonic_clock(&self) -> Moment;
+
+    fn policy(&self) -> Policy;
+}
+
+/// An open key, which holds a lock or nothing.
+pub trait Key {
+    fn lock(&self) -> Option<&Lock>;
+
+    fn lock_mut(&mut self) -> Option<&mut Lock>;
+
+    fn create(&mut self, lock: Lock);
+
+    fn delete(&mut self);
+
+    fn expire_at(&mut self, deadline: UnixMs);
+
+    /// Sends the change to replicas and the AOF, as a record.
+    fn replicate(&mut self, change: &Change<'_>);
+
+    /// Sends the running command instead, which is cheaper, and right only if its replay depends on
+    /// neither the clock nor the queue.
+    fn replicate_command(&mut self);
+
+    /// Tells WATCH, client-side caches and subscribers.
+    fn announce(&mut self, change: &Change<'_>);
+}
+
+/// The key holds something other than a lock.
+#[derive(Clone, Copy, Debug)]
+pub struct WrongType;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Writable,
+    /// The server is paused, loading, a replica, short of replicas or in a cluster that is down.
+    NotNow,
+    /// The key now belongs to another node.
+    Moved,
+}
+
+/// The operator's settings, as they bear on a grant.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub max_lease: Millis,
+    pub grace: Millis,
+    /// The server may evict keys, and the operator has not accepted that.
+    pub eviction_risk: bool,
+}

@@ -1,0 +1,130 @@
+//! LOCK.ACQUIRE and LOCK.MACQUIRE.
+
+use std::collections::HashSet;
+
+use super::args::{Args, Number, Parsed, quoted};
+use super::{LEASE, SyntaxError, TOKEN, Words, count, duration};
+use crate::{Limit, Millis, Token, limits};
+
+const NUMKEYS: Number = count("numkeys", 1, limits::KEYS as u64);
+const WAIT: Number = duration("WAIT", 0);
+const LINGER: Number = duration("EPHEMERAL linger-ms", 0);
+const HOLDS: Number = count("HOLDS", 1, limits::HOLDS as u64);
+const ONE_HOLD: Number = count("HOLDS of LOCK.MACQUIRE", 1, 1);
+const LIMIT: Number = count("LIMIT", 1, limits::HOLDERS as u64);
+
+const OPTIONS: &str = "WAIT, DETECT, HOLDS, TOKEN, SHARED, LIMIT, EPHEMERAL or ORFAIL";
+const OPTIONS_FOR_MANY: &str = "WAIT, DETECT, HOLDS, SHARED, EPHEMERAL or ORFAIL";
+
+#[derive(Clone, Copy, Debug)]
+pub struct Acquire<'a> {
+    pub owner: &'a [u8],
+    pub terms: Terms,
+    pub or_fail: bool,
+}
+
+/// What an owner asks for. A waiting request keeps these until its grant.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub lease: Millis,
+    pub limit: Limit,
+    pub wait: Millis,
+    pub detect: bool,
+    pub holds: Option<u32>,
+    pub token: Option<Token>,
+    /// Present for an ephemeral grant.
+    pub linger: Option<Millis>,
+}
+
+impl Terms {
+    /// The client has said that it already holds the lock.
+    #[inline]
+    pub(crate) fn only_reenters(&self) -> bool {
+        self.token.is_some() || self.holds > Some(1)
+    }
+}
+
+impl<'a> Acquire<'a> {
+    /// `key owner lease-ms [option ...]`
+    #[inline(always)]
+    pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
+        let mut args = Args(words);
+        Ok((args.word("key")?, Self::parse_after_keys(args, true)?))
+    }
+
+    /// `numkeys key [key ...] owner lease-ms [option ...]`
+    pub fn parse_many(words: impl Words<'a>) -> Parsed<(Vec<&'a [u8]>, Self)> {
+        let mut args = Args(words);
+        let count = key_count(&mut args)?;
+        let keys: Vec<_> = args.0.by_ref().take(count).collect();
+        let mut seen = HashSet::with_capacity(count);
+        if let Some(key) = keys.iter().find(|&key| !seen.insert(key)) {
+            let key = quoted(key);
+            return Err(SyntaxError::new(format!(
+                "key '{key}' is repeated: give it only once"
+            )));
+        }
+        Ok((keys, Self::parse_after_keys(args, false)?))
+    }
+
+    #[inline(always)]
+    fn parse_after_keys(mut args: Args<impl Words<'a>>, one_key: bool) -> Parsed<Self> {
+        let owner = args.owner()?;
+        let lease = Millis(args.number(&LEASE)?);
+        let (mut wait, mut holds, mut token, mut limit, mut linger) =
+            (None, None, None, None, None);
+        let (mut detect, mut shared, mut or_fail) = (None, None, None);
+        while let Some(option) = args.keyword() {
+            match option.upper() {
+                b"WAIT" => option.set(&mut wait, Millis(args.number(&WAIT)?)),
+                b"DETECT" => option.set(&mut detect, ()),
+                b"HOLDS" if one_key => option.set(&mut holds, args.number(&HOLDS)? as u32),
+                b"HOLDS" => option.set(&mut holds, args.number(&ONE_HOLD)? as u32),
+                b"TOKEN" if one_key => option.set(&mut token, Token(args.number(&TOKEN)?)),
+                b"SHARED" => option.set(&mut shared, ()),
+                b"LIMIT" if one_key => option.set(&mut limit, args.number(&LIMIT)? as u32),
+                b"EPHEMERAL" => option.set(&mut linger, Millis(args.number(&LINGER)?)),
+                b"ORFAIL" => option.set(&mut or_fail, ()),
+                _ => Err(option.unknown(if one_key { OPTIONS } else { OPTIONS_FOR_MANY })),
+            }?;
+        }
+        if detect.is_some() && wait.is_none() {
+            return Err(SyntaxError::new("DETECT needs WAIT"));
+        }
+        let limit = match (shared, limit) {
+            (None, None) => Limit::EXCLUSIVE,
+            (None, Some(_)) => return Err(SyntaxError::new("LIMIT needs SHARED")),
+            (Some(()), limit) => limit.map_or(Limit::SHARED, Limit::from_number),
+        };
+        let (wait, detect) = (wait.unwrap_or_default(), detect.is_some());
+        let terms = Terms {
+            lease,
+            limit,
+            wait,
+            detect,
+            holds,
+            token,
+            linger,
+        };
+        Ok(Self {
+            owner,
+            terms,
+            or_fail: or_fail.is_some(),
+        })
+    }
+}
+
+/// How many keys follow an MACQUIRE's `numkeys`. The server asks, to route and authorise the call.
+pub fn macquire_key_count<'a>(words: impl Words<'a>) -> Parsed<usize> {
+    key_count(&mut Args(words))
+}
+
+fn key_count<'a>(args: &mut Args<impl Words<'a>>) -> Parsed<usize> {
+    let count = args.number(&NUMKEYS)? as usize;
+    if args.0.len() < count + 2 {
+        return Err(SyntaxError::new(format!(
+            "numkeys is {count}, so that many keys, then owner and lease-ms, must follow it"
+        )));
+    }
+    Ok(count)
+}

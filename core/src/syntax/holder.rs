@@ -1,0 +1,100 @@
+//! The commands of one who holds: LOCK.RENEW, LOCK.RELEASE and LOCK.DOWNGRADE.
+
+use super::args::{Args, Number, Parsed};
+use super::{LEASE, TOKEN, Words, count};
+use crate::{Millis, Token, limits};
+
+const HOLDS: Number = count("HOLDS", 0, limits::HOLDS as u64);
+
+/// "I hold this lock", and perhaps "under this token".
+#[derive(Clone, Copy, Debug)]
+pub struct Claim<'a> {
+    pub owner: &'a [u8],
+    pub token: Option<Token>,
+}
+
+impl<'a> Claim<'a> {
+    /// `key owner [TOKEN t]`
+    pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
+        let mut args = Args(words);
+        let (key, owner) = (args.word("key")?, args.owner()?);
+        Ok((
+            key,
+            Self {
+                owner,
+                token: token_option(args)?,
+            },
+        ))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Renew<'a> {
+    pub claim: Claim<'a>,
+    pub lease: Millis,
+}
+
+impl<'a> Renew<'a> {
+    /// `key owner lease-ms [TOKEN t]`
+    #[inline(always)]
+    pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
+        let mut args = Args(words);
+        let (key, owner, lease) = (
+            args.word("key")?,
+            args.owner()?,
+            Millis(args.number(&LEASE)?),
+        );
+        Ok((
+            key,
+            Self {
+                claim: Claim {
+                    owner,
+                    token: token_option(args)?,
+                },
+                lease,
+            },
+        ))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Release<'a> {
+    pub claim: Claim<'a>,
+    pub holds: Option<u32>,
+}
+
+impl<'a> Release<'a> {
+    /// `key owner [HOLDS n] [TOKEN t]`
+    #[inline(always)]
+    pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
+        let mut args = Args(words);
+        let (key, owner) = (args.word("key")?, args.owner()?);
+        let (mut holds, mut token) = (None, None);
+        while let Some(option) = args.keyword() {
+            match option.upper() {
+                b"HOLDS" => option.set(&mut holds, args.number(&HOLDS)? as u32),
+                b"TOKEN" => option.set(&mut token, Token(args.number(&TOKEN)?)),
+                _ => Err(option.unknown("HOLDS or TOKEN")),
+            }?;
+        }
+        Ok((
+            key,
+            Self {
+                claim: Claim { owner, token },
+                holds,
+            },
+        ))
+    }
+}
+
+#[inline(always)]
+fn token_option<'a>(mut args: Args<impl Words<'a>>) -> Parsed<Option<Token>> {
+    let mut token = None;
+    while let Some(option) = args.keyword() {
+        match option.upper() {
+            b"TOKEN" => option.set(&mut token, Token(args.number(&TOKEN)?)),
+            _ => Err(option.unknown("TOKEN")),
+        }?;
+    }
+    Ok(token)
+}

@@ -1,0 +1,130 @@
+//! Numbers that say what they are, so that a lease cannot be passed as a deadline.
+
+use std::fmt;
+use std::ops::Add;
+
+/// The bounds on what a client may ask for.
+pub mod limits {
+    /// The longest lease, wait or linger: 366 days.
+    pub const DURATION_MS: u64 = 366 * 24 * 60 * 60 * 1000;
+    pub const OWNER_BYTES: usize = 512;
+    pub const HOLDS: u32 = 1_000_000;
+    pub const HOLDERS: usize = 100_000;
+    pub const KEYS: usize = 1_000;
+}
+
+/// A length of time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Millis(pub u64);
+
+impl fmt::Display for Millis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ms", self.0)
+    }
+}
+
+/// A time on the wall clock. Deadlines use it, because they must outlive the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnixMs(pub u64);
+
+impl UnixMs {
+    /// The latest time that a lock can store, in the year 10889.
+    pub const MAX: Self = Self((1 << 48) - 1);
+
+    /// Zero if `earlier` is in fact later.
+    pub fn since(self, earlier: Self) -> Millis {
+        Millis(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl Add<Millis> for UnixMs {
+    type Output = Self;
+
+    fn add(self, span: Millis) -> Self {
+        Self(self.0 + span.0)
+    }
+}
+
+/// A reading of the wall clock, at the precision that tokens need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UnixUs(pub u64);
+
+impl UnixUs {
+    pub fn millis(self) -> UnixMs {
+        UnixMs(self.0 / 1000)
+    }
+}
+
+/// Microseconds on the monotonic clock. Waits and the grace period use it, because it never steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(pub u64);
+
+impl Moment {
+    /// Zero if `earlier` is in fact later.
+    pub fn micros_since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+
+    /// Rounded down, so that a client never overestimates how late its lease began.
+    pub fn since(self, earlier: Self) -> Millis {
+        Millis(self.micros_since(earlier) / 1000)
+    }
+
+    /// Rounded up, so that whoever sleeps this long does not wake early.
+    pub fn until(self, later: Self) -> Millis {
+        Millis(later.micros_since(self).div_ceil(1000))
+    }
+}
+
+impl Add<Millis> for Moment {
+    type Output = Self;
+
+    fn add(self, span: Millis) -> Self {
+        Self(self.0 + span.0 * 1000)
+    }
+}
+
+/// A fencing token: the identity of one grant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Token(pub u64);
+
+impl Token {
+    /// Lua and JavaScript hold integers exactly up to here.
+    pub const MAX: Self = Self((1 << 53) - 1);
+    /// The highest floor that a client may set.
+    pub const MAX_FLOOR: Self = Self(1 << 52);
+    /// The highest token that a client may bring in with RESTORE. It is far above what grants can
+    /// reach from `MAX_FLOOR`, and far enough below `MAX` that no payload can use up the tokens.
+    pub const MAX_RESTORED: Self = Self(3 << 51);
+}
+
+/// How many holders a holder tolerates, itself included. A smaller limit is a stricter mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Limit(u32);
+
+impl Limit {
+    pub const EXCLUSIVE: Self = Self(1);
+    pub const SHARED: Self = Self(u32::MAX);
+
+    /// The inverse of [`Self::number`].
+    pub fn from_number(number: u32) -> Self {
+        if number == 0 {
+            Self::SHARED
+        } else {
+            Self(number)
+        }
+    }
+
+    /// The limit as replies and stored data give it: 0 for none.
+    pub fn number(self) -> u32 {
+        if self == Self::SHARED { 0 } else { self.0 }
+    }
+
+    pub fn allows(self, holders: usize) -> bool {
+        holders <= limits::HOLDERS.min(self.0 as usize)
+    }
+}
+
+/// A connection, as in CLIENT LIST. It blocks in at most one request, so this names a wait too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClientId(pub u64);
