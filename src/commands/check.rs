@@ -1,0 +1,26 @@
+use holdfast_core::{Error, syntax};
+
+use crate::host::{Arg, Call, Command, Keys, Spec};
+
+pub struct Check;
+
+impl Command for Check {
+    const SPEC: Spec = Spec {
+        name: c"lock.check",
+        summary: c"Returns the milliseconds that a token's grant has left, or 0 if it has ended.",
+        complexity: c"O(log N) in the lock's holders",
+        arity: 3,
+        flags: c"readonly fast",
+        acl: "lock read fast",
+        keys: Keys::ReadsFirst,
+        args: &[Arg::KEY, Arg::integer(c"token")],
+    };
+
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        let (key, token) = syntax::check(call.words())?;
+        let key = call.first_key(key);
+        let left = call.decide(|turn| turn.check(key, token))?;
+        call.reply().integer(left.0);
+        Ok(())
+    }
+}

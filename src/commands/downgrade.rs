@@ -1,0 +1,27 @@
+use holdfast_core::{Error, syntax};
+
+use super::{OWNER, TOKEN};
+use crate::host::{Arg, Call, Command, Keys, Spec};
+
+pub struct Downgrade;
+
+impl Command for Downgrade {
+    const SPEC: Spec = Spec {
+        name: c"lock.downgrade",
+        summary: c"Makes a holder's grant shared, and admits the readers that wait.",
+        complexity: c"O(log N) in the lock's holders, plus the waiters that it admits",
+        arity: -3,
+        flags: c"write fast",
+        acl: "lock write fast",
+        keys: Keys::WritesFirst,
+        args: &[Arg::KEY, OWNER, TOKEN],
+    };
+
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        let (key, claim) = syntax::Claim::parse(call.words())?;
+        let key = call.first_key(key);
+        call.decide(|turn| turn.downgrade(key, claim))?;
+        call.reply().ok();
+        Ok(())
+    }
+}

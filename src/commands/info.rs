@@ -1,0 +1,78 @@
+use holdfast_core::{ClientId, Error, HolderView, Mode, WaiterView, syntax};
+
+use super::COUNT;
+use crate::host::{Arg, Call, Command, Keys, Reply, Spec};
+
+pub struct Info;
+
+impl Command for Info {
+    const SPEC: Spec = Spec {
+        name: c"lock.info",
+        summary: c"Describes a lock: its mode, its holders and its waiters.",
+        complexity: c"O(N) in the holders and waiters listed",
+        arity: -2,
+        flags: c"readonly",
+        acl: "lock read slow",
+        keys: Keys::ReadsFirst,
+        args: &[Arg::KEY, COUNT],
+    };
+
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        let (key, request) = syntax::Info::parse(call.words())?;
+        let key = call.first_key(key);
+        let lock = call.read(|turn| turn.info(key, request))?;
+
+        let reply = call.reply();
+        reply.map(5);
+        reply.field("mode").bytes(match lock.mode {
+            Mode::Free => b"free",
+            Mode::Exclusive => b"exclusive",
+            Mode::Shared => b"shared",
+        });
+        reply
+            .field("holder-count")
+            .integer(lock.holder_count as u64);
+        reply
+            .field("waiter-count")
+            .integer(lock.waiter_count as u64);
+        reply.field("holders").array(lock.holders.len());
+        lock.holders
+            .iter()
+            .for_each(|holder| reply_holder(reply, holder));
+        reply.field("waiters").array(lock.waiters.len());
+        lock.waiters
+            .iter()
+            .for_each(|waiter| reply_waiter(reply, waiter));
+        Ok(())
+    }
+}
+
+fn reply_holder(reply: Reply, holder: &HolderView) {
+    let grant = &holder.grant;
+    reply.map(9);
+    reply.field("owner").bytes(&holder.owner);
+    reply.field("token").integer(grant.token.0);
+    reply.field("holds").integer(grant.holds.into());
+    reply.field("limit").integer(grant.limit.number().into());
+    reply.field("ttl-ms").integer(holder.ttl.0);
+    reply.field("expires-at-ms").integer(grant.deadline.0);
+    reply.field("age-ms").integer(holder.age.0);
+    reply.field("ephemeral").integer(holder.ephemeral.into());
+    reply_client(reply, grant.client);
+}
+
+fn reply_waiter(reply: Reply, waiter: &WaiterView) {
+    reply.map(4);
+    reply.field("owner").bytes(&waiter.owner);
+    reply.field("limit").integer(waiter.limit.number().into());
+    reply.field("waited-ms").integer(waiter.waited.0);
+    reply_client(reply, waiter.client);
+}
+
+fn reply_client(reply: Reply, client: Option<ClientId>) {
+    let reply = reply.field("client-id");
+    match client {
+        Some(ClientId(id)) => reply.integer(id),
+        None => reply.nil(),
+    }
+}

@@ -1,0 +1,32 @@
+use holdfast_core::{Error, syntax};
+
+use super::{HOLDS, OWNER, TOKEN};
+use crate::host::{Arg, Call, Command, Keys, Spec};
+
+pub struct Release;
+
+impl Command for Release {
+    const SPEC: Spec = Spec {
+        name: c"lock.release",
+        summary: c"Gives up a hold or cancels a wait, and returns the holds left.",
+        complexity: c"O(log N) in the lock's holders, plus the waiters that it admits",
+        arity: -3,
+        flags: c"write fast",
+        acl: "lock write fast",
+        keys: Keys::WritesFirst,
+        args: &[Arg::KEY, OWNER, HOLDS, TOKEN],
+    };
+
+    #[inline(always)]
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        let (key, request) = syntax::Release::parse(call.words())?;
+        let key = call.first_key(key);
+        let holds_left = if call.is_replay() {
+            call.replay(key, |engine, key| engine.replay_release(key, &request))?
+        } else {
+            call.decide(|turn| turn.release(key, &request))?
+        };
+        call.reply().integer(holds_left.into());
+        Ok(())
+    }
+}

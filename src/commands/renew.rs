@@ -1,0 +1,28 @@
+use holdfast_core::{Error, syntax};
+
+use super::{LEASE, OWNER, TOKEN};
+use crate::host::{Arg, Call, Command, Keys, Spec};
+
+pub struct Renew;
+
+impl Command for Renew {
+    const SPEC: Spec = Spec {
+        name: c"lock.renew",
+        summary: c"Extends a holder's lease, and returns the milliseconds left.",
+        complexity: c"O(log N) in the lock's holders",
+        arity: -4,
+        flags: c"write fast",
+        acl: "lock write fast",
+        keys: Keys::WritesFirst,
+        args: &[Arg::KEY, OWNER, LEASE, TOKEN],
+    };
+
+    #[inline(always)]
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        let (key, request) = syntax::Renew::parse(call.words())?;
+        let key = call.first_key(key);
+        let left = call.decide(|turn| turn.renew(key, &request))?;
+        call.reply().integer(left.0);
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! One call of a command: from the server's callback to [`Command::run`], and what that may use.
+
+use std::slice;
+
+use holdfast_core::syntax::Words;
+use holdfast_core::{Caller, ClientId, Engine, Error, Host, KeyRef, Token, Turn};
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+use redis_module::{Context, RedisValue};
+
+use super::key::OpenKey;
+use super::server::Server;
+use super::{OK, Reply, Spec, blocking, state, string_bytes};
+use crate::commands::Answer;
+
+pub trait Command {
+    const SPEC: Spec;
+
+    /// Replies, unless it fails or parks the client.
+    fn run(call: &mut Call<'_>) -> Result<(), Error>;
+}
+
+pub(super) unsafe extern "C" fn dispatch<C: Command>(
+    ctx: *mut RedisModuleCtx,
+    argv: *mut *mut RedisModuleString,
+    argc: i32,
+) -> i32 {
+    // SAFETY: the server passes `argc` strings, the first of which is the command's name.
+    let args = unsafe { slice::from_raw_parts(argv.add(1), argc as usize - 1) };
+    let run = || {
+        let result = C::run(&mut Call {
+            server: Server::new(ctx),
+            args,
+        });
+        result.unwrap_or_else(|error| Reply(ctx).error(&error));
+    };
+    state::catch_panic(run).unwrap_or_else(|| Reply(ctx).panicked());
+    OK
+}
+
+pub struct Call<'a> {
+    server: Server,
+    args: &'a [*mut RedisModuleString],
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    pub fn words(&self) -> impl Words<'a> + use<'a> {
+        // SAFETY: a command's arguments live until it returns.
+        self.args.iter().map(|&arg| unsafe { string_bytes(arg) })
+    }
+
+    /// Names the key that is the command's first argument.
+    #[inline(always)]
+    pub fn first_key(&mut self, bytes: &'a [u8]) -> KeyRef<'a> {
+        self.server.reuse_string(self.args[0], bytes);
+        self.key(bytes)
+    }
+
+    #[inline(always)]
+    pub fn key<'k>(&self, bytes: &'k [u8]) -> KeyRef<'k> {
+        // SAFETY: the context is that of the running command.
+        KeyRef {
+            db: unsafe { api!(RedisModule_GetSelectedDb)(self.server.ctx) },
+            bytes,
+        }
+    }
+
+    #[inline(always)]
+    pub fn caller(&self) -> Caller {
+        let in_script = self.server.has_any(raw::REDISMODULE_CTX_FLAGS_LUA);
+        let atomic = raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING | raw::REDISMODULE_CTX_FLAGS_MULTI;
+        Caller {
+            client: (!in_script).then(|| client_id(self.server.ctx)),
+            may_block: !self.server.has_any(atomic),
+        }
+    }
+
+    /// The command comes from a primary or from the AOF, and was decided there.
+    #[inline(always)]
+    pub fn is_replay(&self) -> bool {
+        self.server
+            .has_any(raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING)
+    }
+
+    /// A turn that only a primary may take.
+    #[inline(always)]
+    pub fn decide<T>(
+        &mut self,
+        work: impl FnOnce(&mut Turn<'_, Server>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.require_primary()?;
+        self.read(work)
+    }
+
+    /// A turn that a replica may take too.
+    #[inline(always)]
+    pub fn read<T>(&mut self, work: impl FnOnce(&mut Turn<'_, Server>) -> T) -> T {
+        state::with_engine(|engine| work(&mut engine.turn(&mut self.server)))
+    }
+
+    pub fn replay<T>(
+        &mut self,
+        name: KeyRef<'_>,
+        work: impl FnOnce(&mut Engine, &mut OpenKey) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        state::with_engine(|engine| work(engine, &mut self.server.open(name)?))
+    }
+
+    /// The server lets a writable replica's clients write, but a lock taken there would exclude nobody.
+    #[inline(always)]
+    pub fn require_primary(&self) -> Result<(), Error> {
+        if self.server.has_any(raw::REDISMODULE_CTX_FLAGS_SLAVE) {
+            Err(Error::Replica)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Raises the floor if a token is given, and returns the floor.
+    pub fn token_floor(&mut self, raise_to: Option<Token>) -> Token {
+        state::with_engine(|engine| {
+            if let Some(floor) = raise_to {
+                engine.raise_floor(floor);
+                Context::new(self.server.ctx).replicate_verbatim();
+            }
+            engine.floor()
+        })
+    }
+
+    /// Blocks the client until the engine wakes it.
+    pub fn park(&mut self, answer: Answer) {
+        blocking::park(self.server.ctx, answer);
+    }
+
+    #[inline(always)]
+    pub fn reply(&self) -> Reply {
+        Reply(self.server.ctx)
+    }
+
+    /// Answers the server if it is only asking which arguments are keys, and returns whether it was.
+    pub fn declare_keys(&self, positions: impl FnOnce() -> std::ops::Range<usize>) -> bool {
+        let context = Context::new(self.server.ctx);
+        let asked = context.is_keys_position_request();
+        if asked {
+            for position in positions() {
+                // SAFETY: the context is that of the running request.
+                unsafe {
+                    api!(RedisModule_KeyAtPosWithFlags)(
+                        context.ctx,
+                        position as i32,
+                        super::spec::WRITES_KEY as i32,
+                    )
+                };
+            }
+        }
+        asked
+    }
+
+    /// One step of the server's own SCAN over the keys of our type: the next cursor, and the keys.
+    pub fn scan(&self, cursor: u64, pattern: &[u8], count: u64) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
+        let (cursor, count) = (cursor.to_string(), count.to_string());
+        let type_name = super::data_type::NAME.to_bytes();
+        let args = [
+            cursor.as_bytes(),
+            b"MATCH",
+            pattern,
+            b"COUNT",
+            count.as_bytes(),
+            b"TYPE",
+            type_name,
+        ];
+        let RedisValue::Array(reply) = Context::new(self.server.ctx).call("SCAN", &args).ok()?
+        else {
+            return None;
+        };
+        let [cursor, RedisValue::Array(keys)] = <[_; 2]>::try_from(reply).ok()? else {
+            return None;
+        };
+        Some((
+            into_bytes(cursor)?,
+            keys.into_iter().filter_map(into_bytes).collect(),
+        ))
+    }
+}
+
+/// The crate returns a string reply as text if it is UTF-8, and as bytes if not.
+fn into_bytes(value: RedisValue) -> Option<Vec<u8>> {
+    match value {
+        RedisValue::SimpleString(text) | RedisValue::BulkString(text) => Some(text.into_bytes()),
+        RedisValue::StringBuffer(bytes) => Some(bytes),
+        _ => None,
+    }
+}
+
+#[inline(always)]
+pub(super) fn client_id(ctx: *mut RedisModuleCtx) -> ClientId {
+    // SAFETY: the context is that of the running callback.
+    ClientId(unsafe { api!(RedisModule_GetClientId)(ctx) })
+}

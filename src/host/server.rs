@@ -1,0 +1,147 @@
+//! The server as the engine sees it.
+
+use std::io;
+use std::ptr;
+use std::sync::LazyLock;
+use std::time::{Instant, SystemTime};
+
+use holdfast_core::{Access, ClientId, Host, KeyRef, Moment, Outcome, Policy, UnixUs, WrongType};
+use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+
+use super::blocking;
+use super::key::OpenKey;
+use crate::settings;
+
+pub struct Server {
+    pub(super) ctx: *mut RedisModuleCtx,
+    flags: u32,
+    /// The running command's first argument, with where its bytes are. If the engine opens those very
+    /// bytes, no new string is needed for the name.
+    first_argument: (*mut RedisModuleString, *const [u8]),
+}
+
+impl Server {
+    #[inline(always)]
+    pub(super) fn new(ctx: *mut RedisModuleCtx) -> Self {
+        // SAFETY: the context is that of the running callback.
+        let flags = unsafe { api!(RedisModule_GetContextFlags)(ctx) } as u32;
+        Self {
+            flags,
+            ..Self::without_flags(ctx)
+        }
+    }
+
+    /// For notices, which open no key and so ask nothing of the server's state.
+    #[inline(always)]
+    pub(super) fn without_flags(ctx: *mut RedisModuleCtx) -> Self {
+        Self {
+            ctx,
+            flags: 0,
+            first_argument: (ptr::null_mut(), ptr::slice_from_raw_parts(ptr::null(), 0)),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn reuse_string(&mut self, string: *mut RedisModuleString, bytes: &[u8]) {
+        self.first_argument = (string, bytes);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_any(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    /// False during CLIENT PAUSE, FAILOVER and a shutdown's wait, when a write would abort the server.
+    pub(super) fn may_replicate(&self) -> bool {
+        // SAFETY: it takes no arguments.
+        let paused = unsafe { api!(RedisModule_AvoidReplicaTraffic)() } != 0;
+        !paused
+            && !self.has_any(
+                raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
+            )
+    }
+
+    #[inline(always)]
+    fn open_in(&mut self, name: KeyRef<'_>, mode: u32) -> Result<OpenKey, WrongType> {
+        let (string, bytes) = self.first_argument;
+        if ptr::eq(bytes, name.bytes) {
+            return OpenKey::open(self.ctx, string, mode);
+        }
+        self.select(name.db);
+        OpenKey::open_by_bytes(self.ctx, name.bytes, mode)
+    }
+
+    /// A command opens keys only in its own database, so this never moves a client.
+    fn select(&mut self, db: i32) {
+        // SAFETY: the context is that of the running callback, and the number came from the server.
+        unsafe { api!(RedisModule_SelectDb)(self.ctx, db) };
+    }
+}
+
+impl Host for Server {
+    type Key = OpenKey;
+
+    #[inline(always)]
+    fn open(&mut self, name: KeyRef<'_>) -> Result<OpenKey, WrongType> {
+        self.open_in(name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)
+    }
+
+    fn peek(&mut self, name: KeyRef<'_>) -> Result<OpenKey, WrongType> {
+        self.open_in(
+            name,
+            raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH,
+        )
+    }
+
+    /// Calls a write command that does nothing, in the mode ("S") in which the server checks it as it
+    /// would a client's: enough replicas, no disk error, the cluster up and the key's slot here.
+    fn access(&mut self, name: KeyRef<'_>) -> Access {
+        if !self.may_replicate() || self.has_any(raw::REDISMODULE_CTX_FLAGS_SLAVE) {
+            return Access::NotNow;
+        }
+        self.select(name.db);
+        let key = name.bytes;
+        // SAFETY: "b" takes a buffer and its length.
+        let reply = unsafe {
+            api!(RedisModule_Call)(
+                self.ctx,
+                c"lock.probe".as_ptr(),
+                c"Sb".as_ptr(),
+                key.as_ptr(),
+                key.len(),
+            )
+        };
+        if reply.is_null() {
+            let moved = io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+            return if moved { Access::Moved } else { Access::NotNow };
+        }
+        // SAFETY: the reply is ours, and is not used again.
+        unsafe { api!(RedisModule_FreeCallReply)(reply) };
+        Access::Writable
+    }
+
+    fn wake(&mut self, client: ClientId, outcome: Outcome) {
+        blocking::wake(client, outcome);
+    }
+
+    /// Not the server's cached time, which stands still through a long script.
+    #[inline(always)]
+    fn wall_clock(&self) -> UnixUs {
+        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        UnixUs(since_epoch.as_secs() * 1_000_000 + u64::from(since_epoch.subsec_micros()))
+    }
+
+    fn monotonic_clock(&self) -> Moment {
+        monotonic_clock()
+    }
+
+    #[inline(always)]
+    fn policy(&self) -> Policy {
+        settings::policy(self.has_any(raw::REDISMODULE_CTX_FLAGS_EVICT))
+    }
+}
+
+pub(super) fn monotonic_clock() -> Moment {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    Moment(ORIGIN.elapsed().as_micros() as u64)
+}

@@ -1,0 +1,246 @@
+//! What the server is told about a command: its flags, keys, ACL categories and documentation.
+
+use std::ffi::{CStr, CString};
+use std::{mem, ptr};
+
+use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCommandKeySpec};
+
+use super::call::dispatch;
+use super::load::check;
+use super::{Command, LoadError, Registry};
+
+pub(super) const WRITES_KEY: u32 =
+    raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_ACCESS | raw::REDISMODULE_CMD_KEY_UPDATE;
+const READS_KEY: u32 = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
+
+pub struct Spec {
+    pub name: &'static CStr,
+    pub summary: &'static CStr,
+    pub complexity: &'static CStr,
+    /// As the server counts it: the name included, and negative for "at least".
+    pub arity: i32,
+    pub flags: &'static CStr,
+    /// The server does not infer these from the flags. Redis 7.0 cannot be told them.
+    pub acl: &'static str,
+    pub keys: Keys,
+    pub args: &'static [Arg],
+}
+
+#[derive(Clone, Copy)]
+pub enum Keys {
+    None,
+    ReadsFirst,
+    WritesFirst,
+    /// The first argument says how many follow it.
+    WritesCounted,
+}
+
+/// An argument, as COMMAND DOCS describes it and redis-cli hints at it.
+#[derive(Clone, Copy)]
+pub struct Arg {
+    name: &'static CStr,
+    kind: raw::RedisModuleCommandArgType,
+    keyword: Option<&'static CStr>,
+    flags: u32,
+    parts: &'static [Arg],
+}
+
+impl Arg {
+    pub const KEY: Self = Self::new(
+        c"key",
+        raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_KEY,
+    );
+
+    const fn new(name: &'static CStr, kind: raw::RedisModuleCommandArgType) -> Self {
+        Self {
+            name,
+            kind,
+            keyword: None,
+            flags: 0,
+            parts: &[],
+        }
+    }
+
+    pub const fn string(name: &'static CStr) -> Self {
+        Self::new(
+            name,
+            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_STRING,
+        )
+    }
+
+    pub const fn integer(name: &'static CStr) -> Self {
+        Self::new(
+            name,
+            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_INTEGER,
+        )
+    }
+
+    /// A keyword that takes no value.
+    pub const fn switch(name: &'static CStr, keyword: &'static CStr) -> Self {
+        Self::new(
+            name,
+            raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_PURE_TOKEN,
+        )
+        .after(keyword)
+    }
+
+    pub const fn block(name: &'static CStr, parts: &'static [Arg]) -> Self {
+        Self {
+            parts,
+            ..Self::new(
+                name,
+                raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_BLOCK,
+            )
+        }
+    }
+
+    pub const fn one_of(name: &'static CStr, parts: &'static [Arg]) -> Self {
+        Self {
+            parts,
+            ..Self::new(
+                name,
+                raw::RedisModuleCommandArgType_REDISMODULE_ARG_TYPE_ONEOF,
+            )
+        }
+    }
+
+    pub const fn after(self, keyword: &'static CStr) -> Self {
+        Self {
+            keyword: Some(keyword),
+            ..self
+        }
+    }
+
+    pub const fn optional(self) -> Self {
+        Self {
+            flags: self.flags | raw::REDISMODULE_CMD_ARG_OPTIONAL,
+            ..self
+        }
+    }
+
+    pub const fn repeated(self) -> Self {
+        Self {
+            flags: self.flags | raw::REDISMODULE_CMD_ARG_MULTIPLE,
+            ..self
+        }
+    }
+}
+
+/// The server keeps a pointer to this.
+static LAYOUT: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommandInfoVersion {
+    version: 1,
+    sizeof_historyentry: size_of::<raw::RedisModuleCommandHistoryEntry>(),
+    sizeof_keyspec: size_of::<RedisModuleCommandKeySpec>(),
+    sizeof_arg: size_of::<RedisModuleCommandArg>(),
+};
+
+impl Registry<'_> {
+    /// Adds `@lock`, on the servers that let a module add a category.
+    pub(super) fn acl_category(&self) {
+        // SAFETY: the context is that of the load.
+        unsafe {
+            raw::RedisModule_AddACLCategory.map(|add| add(self.context().ctx, c"lock".as_ptr()))
+        };
+    }
+
+    pub fn command<C: Command>(&self) -> Result<(), LoadError> {
+        let (ctx, spec) = (self.context().ctx, C::SPEC);
+        let action = format!("register {}", spec.name.to_string_lossy());
+        // SAFETY: the context is that of the load. The key positions come from the key spec, below.
+        let status = unsafe {
+            api!(RedisModule_CreateCommand)(
+                ctx,
+                spec.name.as_ptr(),
+                Some(dispatch::<C>),
+                spec.flags.as_ptr(),
+                0,
+                0,
+                0,
+            )
+        };
+        check(status, &action)?;
+        // SAFETY: the command was just created.
+        let command = unsafe { api!(RedisModule_GetCommand)(ctx, spec.name.as_ptr()) };
+        check(describe(command, &spec), &action)?;
+        check(categorise(command, spec.acl), &action)
+    }
+}
+
+fn describe(command: *mut raw::RedisModuleCommand, spec: &Spec) -> i32 {
+    let mut key_specs = [key_spec(spec.keys), key_spec(Keys::None)];
+    let mut lists = Vec::new();
+    let info = raw::RedisModuleCommandInfo {
+        version: &LAYOUT,
+        summary: spec.summary.as_ptr(),
+        complexity: spec.complexity.as_ptr(),
+        since: c"0.1.0".as_ptr(),
+        history: ptr::null_mut(),
+        tips: ptr::null(),
+        arity: spec.arity,
+        key_specs: key_specs.as_mut_ptr(),
+        args: arg_list(spec.args, &mut lists),
+    };
+    // SAFETY: each list ends with a zeroed entry, and outlives the call, which copies it.
+    unsafe { api!(RedisModule_SetCommandInfo)(command, &info) }
+}
+
+fn categorise(command: *mut raw::RedisModuleCommand, categories: &str) -> i32 {
+    // SAFETY: these are only read; the server set them, or not, before it called the module.
+    let (set, add) = unsafe {
+        (
+            raw::RedisModule_SetCommandACLCategories,
+            raw::RedisModule_AddACLCategory,
+        )
+    };
+    let known: Vec<_> = categories
+        .split(' ')
+        .filter(|&name| name != "lock" || add.is_some())
+        .collect();
+    let known = CString::new(known.join(" ")).expect("the categories are ours");
+    // SAFETY: the command is ours, and the module is still loading.
+    set.map_or(super::OK, |set| unsafe { set(command, known.as_ptr()) })
+}
+
+/// For `Keys::None`, the zeroed entry that ends a list.
+fn key_spec(keys: Keys) -> RedisModuleCommandKeySpec {
+    // SAFETY: it is plain C data.
+    let mut spec: RedisModuleCommandKeySpec = unsafe { mem::zeroed() };
+    spec.flags = match keys {
+        Keys::None => return spec,
+        Keys::ReadsFirst => READS_KEY.into(),
+        Keys::WritesFirst | Keys::WritesCounted => WRITES_KEY.into(),
+    };
+    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+    spec.bs.index.pos = 1;
+    if let Keys::WritesCounted = keys {
+        spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
+        spec.fk.keynum.firstkey = 1;
+        spec.fk.keynum.keystep = 1;
+    }
+    spec
+}
+
+/// The list in the server's form. `lists` keeps it, and those within it, alive.
+fn arg_list(
+    args: &[Arg],
+    lists: &mut Vec<Vec<RedisModuleCommandArg>>,
+) -> *mut RedisModuleCommandArg {
+    if args.is_empty() {
+        return ptr::null_mut();
+    }
+    // SAFETY: it is plain C data.
+    let end: RedisModuleCommandArg = unsafe { mem::zeroed() };
+    let convert = |arg: &Arg| RedisModuleCommandArg {
+        name: arg.name.as_ptr(),
+        type_: arg.kind,
+        key_spec_index: if arg.kind == Arg::KEY.kind { 0 } else { -1 },
+        token: arg.keyword.map_or(ptr::null(), CStr::as_ptr),
+        flags: arg.flags as i32,
+        subargs: arg_list(arg.parts, lists),
+        ..end
+    };
+    let mut list: Vec<_> = args.iter().map(convert).chain([end]).collect();
+    let first = list.as_mut_ptr();
+    lists.push(list);
+    first
+}
