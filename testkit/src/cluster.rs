@@ -261,7 +261,7 @@ impl Cluster {
             } else {
                 epoch.parse().ok()?
             },
-            healthy: !flags.contains("fail"),
+            healthy: !flags.split(',').any(|flag| flag.starts_with("fail")),
         })
     }
 }
