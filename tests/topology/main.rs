@@ -1,0 +1,8 @@
+//! Locks on more than one server: failover, the grace period, Cluster and clocks that disagree.
+
+mod clocks;
+mod cluster;
+mod failover;
+mod grace;
+mod resharding;
+mod support;
