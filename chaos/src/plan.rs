@@ -48,7 +48,7 @@ pub fn short() -> Vec<Scenario> {
         with_grace(Cluster, cluster_faults.into(), grants),
         with_confirmation(
             Sentinel,
-            vec![PausePrimary, PauseClient, LoseReplies],
+            vec![PausePrimary, PauseClient, LoseReplies, Crash],
             grants,
         ),
         with_confirmation(

@@ -54,9 +54,9 @@ impl Job {
             _ => (vec!["unqueued"], &[1, 1, 2, UNLIMITED], &[0]),
         };
         names.shuffle(&mut rng());
-        let (pace, lease_ms) = match random_range(0..200) {
+        let (pace, lease_ms) = match random_range(0..100) {
             0 => (Pace::Oversleeping, 50),
-            1..20 => (Pace::Long, LEASE_MS),
+            1..10 => (Pace::Long, LEASE_MS),
             _ => (Pace::Quick, random_range(500..=LEASE_MS)),
         };
         Self {
@@ -167,7 +167,7 @@ impl<'a> Worker<'a> {
             match job.pace {
                 Pace::Quick => pause(random_range(0..2 * MS)),
                 Pace::Long => self.work_in_steps(job, grants),
-                Pace::Oversleeping => pause(believed.end - now() + 150 * MS),
+                Pace::Oversleeping => pause(believed.end - now() + 300 * MS),
             }
         }
         for (key, grant) in job.keys.iter().zip(grants) {
