@@ -14,11 +14,10 @@ def test_a_wait_of_twenty_seconds_keeps_its_place(server, actor):
     patient = actor(server).lock("k", wait=None)
     wait = patient.start_acquire()
     server.await_waiters("k", 1)
-    # This one has no socket timeout, so it would pass a waiter that redis-py's 5 s had cut off.
-    rival = actor(server, socket_timeout=None).lock("k", wait=None)
-    rival_wait = rival.start_acquire()
+    rival_wait = actor(server, socket_timeout=None).lock("k", wait=None).start_acquire()
     server.await_waiters("k", 2)
     assert wait.result(PATIENCE)
+    # In one piece, although redis-py's default socket timeout is 5 s.
     assert server.stat("wait_max_us") > 15_000_000
     assert not rival_wait.done()
     patient.release()

@@ -73,6 +73,21 @@ async def test_a_grant_that_the_cancelled_task_never_heard_of_is_given_back(serv
 
 
 @in_a_loop
+async def test_a_cancellation_between_the_reply_and_the_return_leaks_nothing(server):
+    class CancellingPool(redis.asyncio.ConnectionPool):
+        async def release(self, connection):
+            await super().release(connection)
+            if asyncio.current_task() is task:
+                task.cancel()
+                await asyncio.sleep(0)
+
+    async with redis.asyncio.Redis.from_pool(CancellingPool.from_url(server.url)) as client:
+        task = asyncio.create_task(hold(Lock(client, "k")))
+        await asyncio.wait([task])
+    assert (server.stat("grants"), server.admin.dbsize()) == (1, 0)
+
+
+@in_a_loop
 async def test_the_caller_of_wait_for_is_the_holder(server):
     async with server.client(redis.asyncio) as client:
         lock = Lock(client, "k")

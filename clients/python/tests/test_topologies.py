@@ -33,16 +33,16 @@ def test_each_kind_of_lock_is_waited_for_renewed_and_released(start, actor, topo
         assert primary.admin.dbsize() == 0
 
 
-def test_a_holder_and_a_waiter_ride_out_a_sentinel_failover(start, actor):
-    group = Sentinel(start)
+@pytest.mark.parametrize("topology", [Sentinel, Cluster])
+def test_a_holder_and_a_waiter_ride_out_a_failover(start, actor, topology):
+    group = topology(start)
     waiter = actor(group).lock("k", wait=None)
     with actor(group).lock("k", retry_for=PATIENCE) as holder:
-        group.primary.await_replica()
         token, wait = holder.token, waiter.start_acquire()
-        group.primary.await_waiters("k", 1)
-        group.fail_over()
+        group.primary_of("k").await_waiters("k", 1)
+        group.fail_over("k")
         holder.renew()
-        group.primary.await_waiters("k", 1)
+        group.primary_of("k").await_waiters("k", 1)
     assert wait.result(PATIENCE)
     assert waiter.token > token
 

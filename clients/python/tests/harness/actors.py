@@ -16,12 +16,12 @@ from harness.servers import PATIENCE
 
 class Actor:
     def __init__(self, kind, connect):
-        self._asynchronous = kind == "asyncio"
-        self.package = holdfast.asyncio if self._asynchronous else holdfast
+        self.asynchronous = kind == "asyncio"
+        self.package = holdfast.asyncio if self.asynchronous else holdfast
         self._inbox = SimpleQueue()
-        serve = (lambda: asyncio.run(self._serve_task())) if self._asynchronous else self._serve
+        serve = (lambda: asyncio.run(self._serve_task())) if self.asynchronous else self._serve
         threading.Thread(target=serve, daemon=True).start()
-        library = redis.asyncio if self._asynchronous else redis
+        library = redis.asyncio if self.asynchronous else redis
         self.client = self.start(lambda: connect(library)).result(PATIENCE)
 
     def start(self, action):
@@ -33,7 +33,7 @@ class Actor:
         return RemoteLock(self, self.package.Lock(self.client, name, **options))
 
     def close(self):
-        self.start(self.client.aclose if self._asynchronous else self.client.close)
+        self.start(self.client.aclose if self.asynchronous else self.client.close)
         self._inbox.put(None)
 
     def _serve(self):
@@ -73,10 +73,8 @@ class RemoteLock:
         return lambda *args, **kwargs: self._run(lambda: value(*args, **kwargs))
 
     def __enter__(self):
-        (self.__aenter__ if hasattr(self._lock, "__aenter__") else self._sync("__enter__"))()
+        self.__getattr__("__aenter__" if self._actor.asynchronous else "__enter__")()
         return self
 
     def __exit__(self, *failure):
-        (self.__aexit__ if hasattr(self._lock, "__aexit__") else self._sync("__exit__"))(*failure)
-
-    _sync = __getattr__
+        self.__getattr__("__aexit__" if self._actor.asynchronous else "__exit__")(*failure)

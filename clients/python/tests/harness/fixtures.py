@@ -1,5 +1,6 @@
 """Fixtures, which stop whatever they start."""
 
+import logging
 from contextlib import ExitStack, closing
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 from harness.actors import Actor
 from harness.proxy import Proxy
 from harness.servers import Server
+
+# Locks that a test left held would report their loss in the middle of pytest's output.
+logging.getLogger("holdfast").addHandler(logging.NullHandler())
 
 
 def _closing_all(make):

@@ -141,7 +141,7 @@ class Sentinel(Replicated):
     def primary_of(self, key):
         return self.primary
 
-    def fail_over(self):
+    def fail_over(self, key):
         """Kill the primary and have Sentinel promote the replica."""
 
         def replica_is_known():
@@ -149,9 +149,11 @@ class Sentinel(Replicated):
             return replicas and replicas[0]["master-link-status"] == "ok"
 
         until(replica_is_known)
+        self.primary.await_replica()
         self.primary.kill()
         self.sentinel.admin.sentinel_failover("locks")
-        until(lambda: self.replica.call("ROLE")[0] == "master")
+        lookup = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "locks")
+        until(lambda: self.sentinel.call(*lookup) == [HOST, str(self.replica.port)])
         self.primary = self.replica
 
 
@@ -187,6 +189,15 @@ class Cluster:
     def primary_of(self, key):
         slot = self._slot(key)
         return self._moved.get(slot, self.nodes[slot // 8192])
+
+    def fail_over(self, key):
+        """Make the spare node a replica of the key's primary, kill that, and take over."""
+        primary = self.primary_of(key)
+        self.spare.call("CLUSTER", "REPLICATE", primary.call("CLUSTER", "MYID"))
+        primary.await_replica()
+        primary.kill()
+        self.spare.call("CLUSTER", "FAILOVER", "TAKEOVER")
+        self._moved[self._slot(key)] = self.spare
 
     def begin_move(self, key):
         """Move `key` to the spare node, and leave its slot migrating."""

@@ -12,7 +12,7 @@ from holdfast._core.replies import Answer
 from holdfast._core.runtime import Runtime
 from holdfast._core.session import FAILURES, Session
 from holdfast._core.watchdog import margin
-from holdfast.errors import LockLostError, NotConfirmedError
+from holdfast.errors import LockLostError
 
 
 class Acquisition:
@@ -26,19 +26,15 @@ class Acquisition:
         self._pooled = Session(runtime, options)
         # Waits stay out of the pool, or enough of them would starve the holder of connections.
         self._private = Session(runtime, options, private=True)
-        self._granted = False
 
     async def run(self, caller: object, wait: float) -> Holding | None:
         holding = None
         try:
             answer = await self._ask(time.monotonic() + wait)
-            if self._granted:
+            if answer.reply is not None:
                 if not self._options.ephemeral:
                     await self._private.close()
                 holding = self._hold(caller, answer)
-        except NotConfirmedError:
-            self._granted = True
-            raise
         finally:
             if holding is None:
                 await self._runtime.shield(self._leave())
@@ -52,7 +48,6 @@ class Acquisition:
         while answer.value() is None and time.monotonic() < wait_until:
             request = commands.acquire(options, self._owner, wait_until)
             (answer,) = await self._private.call([request], confirm=True, retry_until=wait_until)
-        self._granted = answer.reply is not None
         return answer
 
     def _hold(self, caller: object, answer: Answer) -> Holding:
@@ -79,7 +74,7 @@ class Acquisition:
     async def _withdraw(self) -> None:
         """Leave the queue, and give back whatever the server may have granted."""
         await self._private.close()
-        if not (self._granted or self._pooled.in_doubt or self._private.in_doubt):
+        if not (self._pooled.may_have_written or self._private.may_have_written):
             return
         batch = [commands.withdraw(key, self._owner) for key in self._options.keys]
         with suppress(*FAILURES):

@@ -34,11 +34,17 @@ class Session:
         self._link: Link | None = None
         self._sends = 0
         self._replies = 0
+        self._took_effect = False
 
     @property
     def in_doubt(self) -> bool:
         """Whether a request went unanswered, and so may have taken effect."""
         return self._replies < self._sends
+
+    @property
+    def may_have_written(self) -> bool:
+        """False only if every request was answered, with nil or an error."""
+        return self._took_effect or self.in_doubt
 
     async def call(
         self,
@@ -118,6 +124,7 @@ class Session:
             else:
                 replies = await self._exchange(link, batch, seconds)
             took_effect = any(r is not None and not isinstance(r, Exception) for r in replies)
+            self._took_effect |= took_effect
             if confirm and took_effect and self._options.replicas:
                 await self._confirm(link, reply_timeout)
         except NotConfirmedError:

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from holdfast._core.grant import Grant
 from holdfast._core.options import Options
 from holdfast._core.runtime import Cancel, Job, Runtime
-from holdfast._core.session import FAILURES
 
 log = logging.getLogger("holdfast")
 
@@ -78,7 +77,7 @@ class Watchdog:
         try:
             # The timeout leaves room for a second try if a reply goes missing.
             await self._renew(_span(self._options) / 4)
-        except FAILURES as error:
+        except Exception as error:
             if self._grant.ttl > 0:
                 log.warning("could not renew lock %s: %s", self._options.label, error)
             self._arm(self._beat, min(self._period / 4, 1))
