@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Usage: with-lock.sh KEY COMMAND...
+# Runs COMMAND under a lock, with the fencing token in HOLDFAST_TOKEN. Nothing renews the lease,
+# so COMMAND is stopped before it ends. Settings: REDIS_URL, LEASE_SECONDS, WAIT_SECONDS.
+# Exits as COMMAND does, or with 75 if the lock is busy, 69 if Redis fails, 124 if time ran out.
+set -euo pipefail
+
+lease=${LEASE_SECONDS:-60}
+wait=${WAIT_SECONDS:-10}
+if (($# < 2)) || ! [[ $lease =~ ^[1-9][0-9]*$ && $wait =~ ^(0|[1-9][0-9]*)$ ]] || ((lease < 5)); then
+    echo "usage: [LEASE_SECONDS=5 or more] [WAIT_SECONDS=0 or more] $0 KEY COMMAND..." >&2
+    exit 64
+fi
+key=$1
+shift
+
+# -e turns an error reply into a failure, and ORFAIL turns "busy" into an error reply.
+redis() { redis-cli -u "${REDIS_URL:-redis://127.0.0.1:6379}" --no-auth-warning -e --raw "$@"; }
+
+# A fresh owner for each run: with a host name, two runs on one host would both get in.
+owner=$(redis LOCK.NEWOWNER) || exit 69
+token=
+# Until there is a token, this cancels the wait.
+trap 'redis LOCK.RELEASE "$key" "$owner" HOLDS 0 ${token:+TOKEN "$token"} &>/dev/null || true' EXIT
+
+asked_at=$SECONDS
+if ! grant=$(redis LOCK.ACQUIRE "$key" "$owner" $((lease * 1000)) \
+    WAIT $((wait * 1000)) HOLDS 1 ORFAIL 2>&1); then
+    echo "$grant" >&2
+    [[ $grant == LOCKED* ]] && exit 75
+    exit 69
+fi
+{ read -r token; read -r _; read -r ttl_ms; read -r waited_ms; } <<<"$grant"
+
+# One second is for SECONDS' rounding, and one is for the command to stop after SIGTERM.
+time_left=$((asked_at + (waited_ms + ttl_ms) / 1000 - SECONDS - 2))
+((time_left > 0)) || exit 124
+
+# A signal goes to the command, and the lock is released only once the command has ended.
+trap 'kill "$!" 2>/dev/null || true' HUP INT TERM
+HOLDFAST_TOKEN=$token timeout --kill-after 1 "$time_left" "$@" <&0 &
+while kill -0 "$!" 2>/dev/null; do wait "$!" || true; done
+wait "$!"

@@ -1,0 +1,38 @@
+from harness.proxy import first
+from harness.servers import PATIENCE
+
+NODE = ["node", "node/example.mjs", "k"]
+
+
+def test_a_job_of_three_leases_keeps_its_lock_and_then_hands_it_on(server, launch):
+    job = launch(*NODE, 6000, 2000)
+    token = int(job.stdout.readline().split()[1])
+    assert token == server.holder("k")["token"]
+    assert server.call("LOCK.ACQUIRE", "k", "next", 1000, "WAIT", 30_000)[0] > token
+    assert (job.wait(PATIENCE), server.stat("lapses")) == (0, 0)
+
+
+def test_a_busy_lock_runs_nothing(server, launch):
+    server.call("LOCK.ACQUIRE", "k", "other", 60_000)
+    assert launch(*NODE, 0, 2000, 10).communicate() == ("", 'lock "k" is busy\n')
+
+
+def test_an_acquire_that_ioredis_resends_counts_once(server, launch, proxy):
+    lossy = proxy(server, drop=first(b"LOCK.ACQUIRE"))
+    launch(*NODE, 60_000, REDIS_URL=lossy.url).stdout.readline()
+    assert (lossy.dropped, server.stat("reentries"), server.holder("k")["holds"]) == (1, 1, 1)
+
+
+def test_a_broken_lock_aborts_the_job(server, launch):
+    job = launch(*NODE, 60_000, 3000)
+    job.stdout.readline()
+    server.call("LOCK.BREAK", "k", "ALL")
+    assert job.stderr.readline().startswith('lock "k" was lost: NOTHELD')
+    assert job.wait(PATIENCE) == 1
+
+
+def test_a_silent_server_aborts_the_job(server, launch):
+    job = launch(*NODE, 60_000, 2000)
+    job.stdout.readline()
+    server.pause()
+    assert job.stderr.readline() == 'lock "k" was lost: it was not renewed in time\n'
