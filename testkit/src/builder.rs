@@ -7,6 +7,8 @@ use std::process::Command;
 
 use crate::{Server, module_path, server_binary};
 
+const WRAPPER: &str = "HOLDFAST_SERVER_WRAPPER";
+
 /// A server's binary, configuration and environment. Made by [`Server::builder`].
 #[derive(Clone, Debug, Default)]
 #[must_use]
@@ -114,7 +116,7 @@ impl Builder {
     }
 
     pub(crate) fn command(&self, config_file: &Path) -> Command {
-        let mut words = words_of("HOLDFAST_SERVER_WRAPPER");
+        let mut words = words_of(WRAPPER);
         words.push(self.binary.clone().unwrap_or_else(server_binary).into());
         let mut command = Command::new(&words[0]);
         command
@@ -125,6 +127,10 @@ impl Builder {
             .envs(self.env.iter().cloned());
         command
     }
+}
+
+pub(crate) fn is_wrapped() -> bool {
+    !words_of(WRAPPER).is_empty()
 }
 
 fn words_of(variable: &str) -> Vec<OsString> {

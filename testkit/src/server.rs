@@ -4,11 +4,13 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::thread;
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
-use crate::{Builder, Connection, Port, wait_for, wait_until};
+use crate::builder::is_wrapped;
+use crate::{Builder, Connection, PATIENCE, Port, wait_for, wait_until};
 
 const READY_LINES: [&str; 2] = ["Ready to accept connections", "Sentinel ID is"];
 const PORT_TAKEN: &str = "Address already in use";
@@ -271,6 +273,15 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if is_wrapped() && !thread::panicking() && self.is_running() {
+            // A wrapper such as valgrind reports only when the server exits by itself.
+            self.resume();
+            self.signal(Signal::TERM);
+            let asked = Instant::now();
+            wait_until("the server has had time to exit", || {
+                !self.is_running() || asked.elapsed() > PATIENCE / 3
+            });
+        }
         self.kill();
         if thread::panicking() {
             let log = self.log();

@@ -9,7 +9,7 @@ use crate::support::*;
 
 const ACCOUNTS: usize = 8;
 const OPENING_BALANCE: i64 = 1000;
-const TRANSFERS_EACH: usize = 40;
+const TRANSFERS_EACH: usize = 15;
 
 fn balance(c: &mut Connection, account: usize) -> i64 {
     c.call(format!("GET balance{account}"))

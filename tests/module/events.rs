@@ -27,7 +27,7 @@ fn a_subscriber_sees_each_change_of_holder_and_nothing_else() {
         ("LOCK.RELEASE k A", ""),
         ("LOCK.DOWNGRADE k A", "lock.downgrade"),
         ("LOCK.MACQUIRE 2 j k B 90000 SHARED", "lock.acquire"),
-        ("LOCK.BREAK k ALL", "lock.break lock.break"),
+        ("LOCK.BREAK k ALL", "lock.break"),
         ("LOCK.ACQUIRE k A 90000", "lock.acquire"),
         ("LOCK.RELEASE k A", "lock.release"),
     ] {

@@ -113,7 +113,12 @@ fn a_failover_moves_the_holders_and_sends_the_waiters_away() {
     let new = old.start_replica();
     let (a, mut b) = holder_and_waiter(&old, 0);
     c.ok("FAILOVER");
-    b.receive().expect_error("UNBLOCKED");
+    // Redis sends blocked clients away itself. Valkey leaves that to the module.
+    let sent_away = b.receive();
+    assert!(
+        matches!(sent_away.error_code(), Some("UNBLOCKED" | "TRYAGAIN")),
+        "{sent_away:?}"
+    );
     wait_until("the failover has ended", || {
         c.info_field("master_failover_state").unwrap() == "no-failover"
     });

@@ -174,15 +174,16 @@ fn a_lease_lapses_inside_a_transaction_although_key_expiry_is_frozen() {
 fn orfail_turns_every_nil_into_an_error_that_says_why() {
     let (server, mut c) = start();
     c.call("LOCK.ACQUIRE k A 90000 ORFAIL").grant();
-    for busy in [
-        "LOCK.ACQUIRE k B 90000 ORFAIL",
-        "LOCK.ACQUIRE k C 90000 ORFAIL WAIT 5",
-        "LOCK.MACQUIRE 2 j k D 90000 ORFAIL",
-        "LOCK.MACQUIRE 2 j k E 90000 ORFAIL WAIT 5",
-    ] {
-        let text = c.call(busy).expect_error("LOCKED");
-        let mut numbers = text.split(' ').filter_map(|word| word.parse::<i64>().ok());
-        assert!(numbers.any(|ms| (60000..=90000).contains(&ms)), "{text}");
+    for acquire in ["LOCK.ACQUIRE k B 90000", "LOCK.MACQUIRE 2 j k C 90000"] {
+        let text = c.call(format!("{acquire} ORFAIL")).expect_error("LOCKED");
+        assert_fresh(
+            text.split(' ').find_map(|word| word.parse().ok()).unwrap(),
+            90000,
+        );
+        let text = c
+            .call(format!("{acquire} ORFAIL WAIT 5"))
+            .expect_error("LOCKED");
+        assert_mentions(&text, "wait of");
     }
     c.transaction(["LOCK.ACQUIRE k F 90000 WAIT 50000 ORFAIL"])
         .items()[0]

@@ -196,7 +196,7 @@ fn clients_cannot_send_replication_records() {
 
 #[test]
 fn random_calls_that_fail_change_nothing() {
-    let starts = "ACQUIRE k A 900000,ACQUIRE j B 900000,ACQUIRE text A 900000,ACQUIRE,RENEW k A 900000,\
+    let starts = "ACQUIRE k A 900000,ACQUIRE j B 900000,ACQUIRE text A 900000,ACQUIRE k A,RENEW k A 900000,\
         RELEASE k A,RELEASE j B,MACQUIRE 2 j k A 900000,MACQUIRE 2 k text B 900000,MACQUIRE,\
         DOWNGRADE k A,CHECK k,INFO k,BREAK j,SCAN 0,TOKENFLOOR,APPLY k A,NEWOWNER";
     // WAIT comes with its own number, so that no call blocks for long.

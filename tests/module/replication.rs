@@ -11,7 +11,7 @@ fn pair() -> (Server, Server, Connection) {
 #[track_caller]
 fn assert_mirrors(replica: &Server, primary: &Server) {
     replica.wait_for_sync_with(primary);
-    let state = |c: &mut Connection| (stored_holders(c), digest(c), c.info_int("lock_token_floor"));
+    let state = |c: &mut Connection| (stored_holders(c), digest(c), floor(c));
     assert_eq!(state(&mut replica.connect()), state(&mut primary.connect()));
     assert_eq!(replica.connect().info_int("unexpected_error_replies"), 0);
 }
@@ -189,10 +189,7 @@ fn a_replicas_own_aof_keeps_the_floor_through_a_rewrite() {
     rewrite_aof(&mut replica.connect());
     primary.pause();
     replica.restart();
-    assert_eq!(
-        replica.connect().info_int("lock_token_floor"),
-        FAR_FLOOR + 1
-    );
+    assert_eq!(floor(&mut replica.connect()), FAR_FLOOR + 1);
 }
 
 /// Asserts that the server's WAIT on `c` is held up by what `c` was last told, and by no more.

@@ -141,7 +141,7 @@ pub fn digest(c: &mut Connection) -> String {
 }
 
 pub fn floor(c: &mut Connection) -> i64 {
-    c.call("LOCK.TOKENFLOOR").int()
+    c.info_int("lock_token_floor")
 }
 
 /// All that a restart or a replica must keep of the locks in the current database, a holder a line.

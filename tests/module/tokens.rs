@@ -8,7 +8,7 @@ fn a_token_is_the_time_in_microseconds_and_becomes_the_floor() {
     let before = now_ms(&mut c);
     let token = c.call("LOCK.ACQUIRE k A 90000").grant().token;
     assert!((before..=now_ms(&mut c)).contains(&(token / 1000)));
-    assert_eq!(floor(&mut c), token);
+    assert_eq!(c.call("LOCK.TOKENFLOOR"), token);
 }
 
 #[test]

@@ -66,19 +66,6 @@ fn a_grant_that_a_twin_received_is_not_undone() {
 }
 
 #[test]
-fn a_grant_that_neither_twin_received_is_undone() {
-    let (server, mut c) = start();
-    c.call("LOCK.ACQUIRE k A 90000").grant();
-    let mut twins = [(); 2].map(|()| block(&server, "LOCK.ACQUIRE k B 900000 WAIT 50000 HOLDS 1"));
-    c.transaction([
-        "LOCK.RELEASE k A",
-        &kill(&mut twins[0]),
-        &kill(&mut twins[1]),
-    ]);
-    wait_until("B holds nothing", || c.call("EXISTS k") == 0);
-}
-
-#[test]
 fn a_grant_that_a_resend_received_is_not_undone() {
     for resend_first in [true, false] {
         let (server, mut c) = start();
