@@ -1,0 +1,87 @@
+//! What `doctor` asks each node. It changes nothing.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use holdfast_client::{Node, Result};
+use redis::{Connection, InfoDict, RedisResult, cmd};
+
+const CLOCK_SAMPLES: usize = 5;
+
+/// What all the nodes' clocks are measured against, so that this machine's own does not count.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+pub struct Facts {
+    pub address: String,
+    info: InfoDict,
+    /// `None` where CONFIG is forbidden, as it is on many hosted servers.
+    config: Option<HashMap<String, String>>,
+    pub clock: Clock,
+}
+
+#[derive(Clone, Copy)]
+pub struct Clock {
+    offset_us: i128,
+    error_us: u128,
+}
+
+impl Facts {
+    pub fn gather(node: &Node, timeout: Duration) -> Result<Self> {
+        Self::ask(node, &mut node.connect(timeout)?).map_err(|error| node.error(error))
+    }
+
+    fn ask(node: &Node, connection: &mut Connection) -> RedisResult<Self> {
+        let mut get = cmd("CONFIG");
+        get.arg("GET").arg(&["lock.*", "appendonly", "appendfsync"]);
+        let config = match get.query(connection) {
+            Err(error) if error.code().is_some() => None,
+            config => Some(config?),
+        };
+        let mut clock = Clock::read(connection)?;
+        for _ in 1..CLOCK_SAMPLES {
+            clock = std::cmp::min_by_key(clock, Clock::read(connection)?, |clock| clock.error_us);
+        }
+        Ok(Self {
+            address: node.to_string(),
+            info: cmd("INFO").arg("everything").query(connection)?,
+            config,
+            clock,
+        })
+    }
+
+    pub fn info(&self, field: &str) -> Option<String> {
+        self.info.get(field)
+    }
+
+    pub fn info_number(&self, field: &str) -> Option<u64> {
+        self.info.get(field)
+    }
+
+    pub fn setting(&self, name: &str) -> Option<&str> {
+        self.config.as_ref()?.get(name).map(String::as_str)
+    }
+
+    pub fn setting_number(&self, name: &str) -> Option<u64> {
+        self.setting(name)?.parse().ok()
+    }
+}
+
+impl Clock {
+    fn read(connection: &mut Connection) -> RedisResult<Self> {
+        let before = ORIGIN.elapsed();
+        let (seconds, micros): (u64, u64) = cmd("TIME").query(connection)?;
+        let half_trip = (ORIGIN.elapsed() - before) / 2;
+        let time = Duration::from_secs(seconds) + Duration::from_micros(micros);
+        Ok(Self {
+            offset_us: time.as_micros() as i128 - (before + half_trip).as_micros() as i128,
+            error_us: half_trip.as_micros(),
+        })
+    }
+
+    /// The part of the difference between two clocks that the network's delay cannot explain.
+    pub fn skew_ms(self, other: Self) -> u64 {
+        let difference = self.offset_us.abs_diff(other.offset_us);
+        (difference.saturating_sub(self.error_us + other.error_us) / 1000) as u64
+    }
+}

@@ -1,0 +1,116 @@
+//! Lets a job run for as long as its lock is held, and no longer.
+
+use std::sync::mpsc::Receiver;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use holdfast_client::{Guard, Loss};
+use nix::sys::signal::Signal::{self, *};
+use nix::sys::signal::killpg;
+use nix::sys::wait::WaitStatus;
+use nix::unistd::getpgrp;
+
+use crate::job::Job;
+use crate::signals;
+
+const EXIT_POLL: Duration = Duration::from_millis(5);
+
+pub enum Event {
+    Signal(Signal),
+    Acquired(holdfast_client::Result<Guard>),
+    Lost,
+}
+
+impl From<Signal> for Event {
+    fn from(signal: Signal) -> Self {
+        Self::Signal(signal)
+    }
+}
+
+pub enum Status {
+    Exited(u8),
+    Killed(Signal),
+}
+
+/// How a job is ended when its lock is lost.
+pub struct Ending {
+    /// From SIGTERM to SIGKILL.
+    pub kill_after: Duration,
+    /// From SIGKILL, at the latest, to the end of the lease.
+    pub margin: Duration,
+}
+
+/// Returns how the command ended by itself, or the loss for which it was ended.
+pub fn supervise(
+    job: Job,
+    guard: &Guard,
+    events: &Receiver<Event>,
+    ending: &Ending,
+) -> Result<Result<Status, Loss>> {
+    let mut stopped = false;
+    let outcome = loop {
+        if let Err(loss) = guard.check() {
+            let kill_at = Instant::now() + ending.kill_after;
+            end(&job, kill_at.min(guard.safe_until() - ending.margin));
+            break Err(loss);
+        }
+        // Only now, since the lease may have ended while we were stopped too.
+        if std::mem::take(&mut stopped) {
+            job.signal(SIGCONT);
+        }
+        match events.recv()? {
+            Event::Signal(SIGCHLD) => match job.poll()? {
+                WaitStatus::Exited(_, code) => break Ok(Status::Exited(code as u8)),
+                WaitStatus::Signaled(_, signal, _) => break Ok(Status::Killed(signal)),
+                WaitStatus::Stopped(_, signal @ (SIGTSTP | SIGTTIN | SIGTTOU)) => {
+                    follow_stop(&job, signal, events)?;
+                    stopped = true;
+                }
+                _ => {}
+            },
+            // Another program of our pipeline wants the terminal back.
+            Event::Signal(SIGTTIN | SIGTTOU) if job.reclaim_terminal() => {
+                killpg(getpgrp(), SIGCONT)?;
+            }
+            Event::Signal(SIGTTIN | SIGTTOU) => job.signal(SIGTSTP),
+            Event::Signal(signal) => job.signal(signal),
+            Event::Acquired(_) | Event::Lost => {}
+        }
+    };
+    job.dismiss();
+    Ok(outcome)
+}
+
+/// Gives the job the terminal if that is what it stopped for, or else stops with it.
+///
+/// Lending it only on demand leaves it to a pager, and lets Ctrl-C reach the calling script.
+fn follow_stop(job: &Job, signal: Signal, events: &Receiver<Event>) -> Result<()> {
+    if signal != SIGTSTP && job.lend_terminal() {
+        return Ok(());
+    }
+    // Nobody renews while we are stopped, so no part of the job may run on.
+    job.signal(SIGSTOP);
+    if job.reclaim_terminal() {
+        // Ctrl-Z reached the job alone. Pass it to our own group, and swallow our copy.
+        killpg(getpgrp(), SIGTSTP)?;
+        drop(events.recv_timeout(Duration::from_secs(1)));
+    }
+    Ok(signals::suffer(signal)?)
+}
+
+fn end(job: &Job, kill_at: Instant) {
+    if Instant::now() < kill_at {
+        job.signal(SIGTERM);
+        job.signal(SIGCONT);
+    }
+    while Instant::now() < kill_at {
+        // The leader counts as a member until it is reaped.
+        let _ = job.poll();
+        if job.is_gone() {
+            return;
+        }
+        sleep(EXIT_POLL.min(kill_at - Instant::now()));
+    }
+    job.signal(SIGKILL);
+}

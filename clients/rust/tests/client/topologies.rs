@@ -1,0 +1,93 @@
+//! Sentinel and Cluster.
+
+use std::thread;
+
+use holdfast_client::Client;
+use holdfast_testkit::{Cluster, PATIENCE, SentinelGroup, Server};
+
+use crate::{assert_refused, patient_client};
+
+#[test]
+fn a_holder_and_a_waiter_follow_a_sentinel_failover() {
+    let mut group = SentinelGroup::start_with(&Server::builder(), 1);
+    let client = Client::sentinel(group.sentinel_urls(), SentinelGroup::SERVICE, "redis://-");
+    let lock = client.unwrap().timeout(PATIENCE).lock("k");
+    let guard = lock.clone().confirm(1).acquire().unwrap();
+    let waiter = thread::spawn(move || lock.acquire_unbounded().unwrap());
+    let old = group.primary();
+    group.nodes[old].connect().wait_for_waiters("k", 1);
+
+    group.nodes[old].kill();
+    let mut c = group.nodes[group.wait_for_new_primary(old)].connect();
+    c.wait_for_waiters("k", 1);
+    let token = guard.token();
+    guard.release().unwrap();
+    assert!(waiter.join().unwrap().token() > token);
+}
+
+#[test]
+fn a_silent_sentinel_is_passed_over_and_a_wrong_service_is_named() {
+    let group = SentinelGroup::start_with(&Server::builder(), 1);
+    group.sentinels[0].pause();
+    let client = |service| Client::sentinel(group.sentinel_urls(), service, "redis://-").unwrap();
+    let guard = client(SentinelGroup::SERVICE).lock("k").acquire_unbounded();
+    guard.unwrap().release().unwrap();
+    let wrong = Client::sentinel([group.sentinels[1].url()], "typo", "redis://-").unwrap();
+    let error = wrong.lock("k").try_acquire().unwrap_err().to_string();
+    assert!(
+        error.contains("\"typo\"") && error.contains("does not know"),
+        "{error}"
+    );
+}
+
+#[test]
+fn every_key_of_a_cluster_is_reached_from_one_node_and_confirmed_there() {
+    let cluster = Cluster::start();
+    let client = patient_client(&cluster.urls()[0]);
+    assert_eq!(client.primaries().unwrap().len(), 3);
+    assert_eq!(client.nodes().unwrap().len(), 6);
+    // These three are on three nodes.
+    for tag in ["a", "b", "c"] {
+        let keys = [format!("{{{tag}}}1"), format!("{{{tag}}}2")];
+        let guard = client.lock_all(&keys).confirm(1).acquire().unwrap();
+        guard.renew(PATIENCE).unwrap();
+        let mut c = cluster.connect_for(tag);
+        assert_eq!(c.call("DBSIZE"), 2);
+        guard.release().unwrap();
+        assert_eq!(c.call("DBSIZE"), 0);
+    }
+    assert_refused(client.lock_all(["a", "b"]).acquire(), "CROSSSLOT");
+}
+
+#[test]
+fn a_holder_and_a_waiter_follow_a_slot_that_moves() {
+    let cluster = Cluster::start_with(&Server::builder(), 2, 0);
+    let lock = patient_client(&cluster.urls()[0]).lock("k");
+    let guard = lock.clone().ephemeral(PATIENCE).acquire().unwrap();
+    let waiter = thread::spawn(move || lock.acquire_unbounded().unwrap());
+    cluster.connect_for("k").wait_for_waiters("k", 1);
+
+    let slot = cluster.slot_of("k");
+    let moving = cluster.begin_move(slot, 1 - cluster.owner_of(slot));
+    moving.migrate("k");
+    guard.renew(PATIENCE).unwrap();
+    moving.finish();
+    let mut c = cluster.connect_for("k");
+    c.wait_for_waiters("k", 1);
+    assert!(c.lock_info("k").holders[0].ephemeral);
+    let token = guard.token();
+    guard.release().unwrap();
+    assert!(waiter.join().unwrap().token() > token);
+}
+
+#[test]
+fn a_holder_outlives_the_only_cluster_node_that_it_was_told_of() {
+    let mut cluster = Cluster::start_with(&Server::builder(), 1, 1);
+    let lock = patient_client(&cluster.urls()[0]).lock("k");
+    let guard = lock.acquire().unwrap();
+    cluster.fail_over(1);
+    cluster.nodes[0].kill();
+    guard.renew(PATIENCE).unwrap();
+    guard.release().unwrap();
+    assert_eq!(cluster.connect(1).call("DBSIZE"), 0);
+}
