@@ -1,6 +1,6 @@
 //! Horizontal bar charts, as SVG.
 
-const WIDTH: f64 = 760.0;
+const WIDTH: f64 = 840.0;
 const BARS_START: f64 = 300.0;
 const LONGEST_BAR: f64 = 390.0;
 const LINE_HEIGHT: usize = 20;

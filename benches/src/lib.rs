@@ -3,6 +3,8 @@
 //! docs/performance.md has the method. A wrong reply panics; a missed target is only reported.
 
 mod chart;
+mod footprint;
+mod load;
 mod machine;
 mod page;
 mod product;
@@ -14,7 +16,7 @@ mod stats;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::{Parser, ValueEnum};
 
@@ -48,11 +50,27 @@ struct Options {
     /// Also write the tables into this Markdown page, and the charts beside it
     #[arg(long, value_name = "PAGE")]
     update: Option<PathBuf>,
+    /// Shrink every size and duration, to check that the benchmarks work; the figures mean little
+    #[arg(long, conflicts_with = "update")]
+    quick: bool,
+    /// Be the holder that the recovery section kills
+    #[arg(long, hide = true, requires = "port")]
+    hold: Option<load::Protocol>,
+    #[arg(long, hide = true, requires = "hold")]
+    port: Option<u16>,
 }
 
 impl Options {
     fn rounds(&self) -> usize {
-        self.rounds.get()
+        self.size(self.rounds.get())
+    }
+
+    fn size(&self, full: usize) -> usize {
+        full.div_ceil(if self.quick { 20 } else { 1 })
+    }
+
+    fn duration(&self, full_ms: usize) -> Duration {
+        Duration::from_millis(self.size(full_ms) as u64)
     }
 
     fn publish(&self, name: &str, markdown: &str) -> anyhow::Result<()> {
@@ -65,6 +83,9 @@ impl Options {
 /// Runs the sections that the command line names.
 pub fn run() -> anyhow::Result<()> {
     let options = Options::parse();
+    if let (Some(protocol), Some(port)) = (options.hold, options.port) {
+        return sections::recovery::hold(load::Endpoint { protocol, port });
+    }
     machine::allow_many_sockets()?;
     let products = options.server.iter().cloned().map(Product::identify);
     let products = products.collect::<anyhow::Result<Vec<_>>>()?;

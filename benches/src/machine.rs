@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// Two of the cores that we may use. On a machine with one, they are the same.
@@ -19,15 +19,24 @@ impl Core {
     /// Runs `work` on this core. A process that it starts stays there.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         let before = affinity();
+        self.pin(None);
+        let outcome = work();
+        sched_setaffinity(None, &before).expect("allowed cores");
+        outcome
+    }
+
+    /// Moves the main thread of a running process to this core.
+    pub fn adopt(self, pid: u32) {
+        self.pin(Pid::from_raw(pid.cast_signed()));
+    }
+
+    fn pin(self, thread: Option<Pid>) {
         let mut only = CpuSet::new();
         only.set(match self {
             Self::Measured => CORES[CORES.len() - 1],
             Self::Other => CORES[0],
         });
-        sched_setaffinity(None, &only).expect("an allowed core");
-        let outcome = work();
-        sched_setaffinity(None, &before).expect("allowed cores");
-        outcome
+        sched_setaffinity(thread, &only).expect("an allowed core");
     }
 }
 
@@ -46,12 +55,12 @@ fn affinity() -> CpuSet {
 /// Reading the scheduler's count costs that process nothing. The count is exact while the process
 /// is off its core, which sharing the core with it ensures.
 pub fn cpu_micros(pid: u32, work: impl FnOnce()) -> f64 {
-    let before = cpu_nanos(pid);
+    let before = cpu_micros_so_far(pid);
     work();
-    (cpu_nanos(pid) - before) / 1e3
+    cpu_micros_so_far(pid) - before
 }
 
-fn cpu_nanos(pid: u32) -> f64 {
+pub fn cpu_micros_so_far(pid: u32) -> f64 {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is alive");
     threads
         .map(|thread| {
@@ -60,6 +69,7 @@ fn cpu_nanos(pid: u32) -> f64 {
         })
         .sum::<Option<f64>>()
         .expect("the kernel keeps scheduler statistics")
+        / 1e3
 }
 
 /// Thousands of waiters need a socket each.

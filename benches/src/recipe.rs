@@ -205,5 +205,15 @@ pub fn share(key: &str, owner: &str, lease_ms: u64) -> Cmd {
     args!["LOCK.ACQUIRE", key, owner, lease_ms, "SHARED"]
 }
 
+/// Adds a shared holder for each owner's number, in one write.
+pub fn share_all(c: &mut Connection, key: &str, owners: &[usize], lease_ms: u64) {
+    for reply in c.pipeline(owners.iter().map(|&n| share(key, &owner(n), lease_ms))) {
+        new_grant(&reply);
+    }
+}
+
+/// The most holders that one key can have.
+pub const MAX_HOLDERS: usize = 100_000;
+
 /// Commands to a write, wherever a benchmark pipelines.
 pub const DEPTH: usize = 250;

@@ -118,6 +118,11 @@ impl fmt::Display for Report {
     }
 }
 
+/// A count, as `12,345`.
+pub fn count(number: usize) -> String {
+    thousands(number as f64)
+}
+
 /// `12345.6` as `12,346`.
 pub fn thousands(value: f64) -> String {
     let mut text = format!("{value:.0}");

@@ -1,6 +1,12 @@
 //! Summaries of samples.
 
+use std::time::Duration;
+
 use rand::seq::SliceRandom;
+
+pub fn millis(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
+}
 
 /// Measurements of one quantity, in the order taken, so that two series pair up by round.
 #[derive(Clone, Debug, Default)]

@@ -134,8 +134,10 @@ impl<'a> Contender<'a> {
         recipe::load_scripts(&mut c);
         // Other keys keep the server's tables from shrinking and growing with each batch.
         Recipe::SetDel.acquire_all(&mut c, &keys(1_000_000..1_001_100));
-        let contended = row == Row::PairAmongQueues;
-        let _bystanders = contended.then(|| contend(&server)).unwrap_or_default();
+        let _bystanders = match row {
+            Row::PairAmongQueues => contend(&server),
+            _ => Vec::new(),
+        };
         Self {
             row,
             c,

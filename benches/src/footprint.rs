@@ -1,0 +1,96 @@
+//! How much memory a server uses, and for how many locks.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use holdfast_testkit::{Builder, Connection, Server};
+
+use crate::product::Product;
+use crate::recipe::{self, DEPTH, Recipe, keys};
+
+/// A server whose memory can be read exactly: it keeps no latency histogram for each command that
+/// it has seen, and its housekeeping runs often.
+pub fn start(builder: Builder) -> Server {
+    builder.config("latency-tracking no\nhz 100").start()
+}
+
+/// `used_memory`, once the server has stopped shrinking its tables and caches.
+///
+/// Each reading has a new connection, so that the reader's buffers are always the same size.
+pub fn settled_bytes(server: &Server) -> f64 {
+    let (mut least, mut since) = (i64::MAX, Instant::now());
+    while since.elapsed() < Duration::from_millis(600) {
+        sleep(Duration::from_millis(50));
+        let used = server.connect().info_int("used_memory");
+        if used < least {
+            (least, since) = (used, Instant::now());
+        }
+    }
+    least as f64
+}
+
+/// A server that holds many locks of one recipe.
+pub struct Stock {
+    pub server: Server,
+    pub recipe: Recipe,
+    pub bytes_a_lock: f64,
+    locks: usize,
+    empty_bytes: f64,
+}
+
+impl Stock {
+    pub fn fill(product: &Product, recipe: Recipe, locks: usize) -> Self {
+        let server = start(recipe.server(product));
+        // What a server allocates once, at its first lock, is no lock's cost.
+        recipe::load_scripts(&mut server.connect());
+        recipe.cycle(&mut server.connect(), &keys(0..DEPTH), DEPTH);
+        let empty_bytes = settled_bytes(&server);
+        let mut c = server.connect();
+        for batch in batches(locks) {
+            recipe.acquire_all(&mut c, &batch);
+        }
+        assert_eq!(c.call("DBSIZE"), locks as i64);
+        finish_rehashing(&mut c, locks);
+        drop(c);
+        let bytes_a_lock = (settled_bytes(&server) - empty_bytes) / locks as f64;
+        Self {
+            server,
+            recipe,
+            bytes_a_lock,
+            locks,
+            empty_bytes,
+        }
+    }
+
+    /// Releases every lock, and returns the bytes that the server uses beyond those at the start.
+    pub fn release(self) -> f64 {
+        let mut c = self.server.connect();
+        for batch in batches(self.locks) {
+            self.recipe
+                .release_all(&mut c, &batch, &vec![0; batch.len()]);
+        }
+        assert_eq!(c.call("DBSIZE"), 0);
+        drop(c);
+        settled_bytes(&self.server) - self.empty_bytes
+    }
+}
+
+fn batches(locks: usize) -> impl Iterator<Item = Vec<String>> {
+    let firsts = (0..locks).step_by(1000);
+    firsts.map(move |first| keys(first..locks.min(first + 1000)))
+}
+
+/// A table that is still moving into a larger one costs more bytes and more CPU. Each write moves
+/// a little of it.
+fn finish_rehashing(c: &mut Connection, locks: usize) {
+    let spare = keys(locks..locks + DEPTH);
+    while c
+        .call("DEBUG HTSTATS 0")
+        .text()
+        .contains("rehashing target")
+    {
+        for _ in 0..locks.div_ceil(20 * DEPTH) {
+            Recipe::SetDel.cycle(c, &spare, DEPTH);
+        }
+    }
+}

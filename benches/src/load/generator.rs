@@ -1,0 +1,188 @@
+//! Clients that take a lock, hold it, release it and ask again at once.
+
+use std::cell::RefCell;
+use std::process;
+use std::rc::Rc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use super::timer::Timer;
+use super::{Client, Deployment, REQUESTS, block_on};
+use crate::machine::cpu_micros_so_far;
+use crate::stats::{Samples, millis};
+
+const LEASE: Duration = Duration::from_secs(60);
+/// A slow lock runs longer, up to three times, until there are this many grants for each client.
+const GRANTS_A_CLIENT: usize = 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub clients: usize,
+    /// The clients are spread over this many locks.
+    pub locks: usize,
+    pub hold: Duration,
+    pub duration: Duration,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub grants_a_second: f64,
+    /// From the sending of a release until the next holder has read its grant.
+    pub hand_offs_ms: Samples,
+    pub worst_wait_ms: f64,
+    pub fairness: f64,
+    pub requests_a_grant: f64,
+    /// Shares of one core.
+    pub generator_busy: f64,
+    pub server_busy: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LockState {
+    held: bool,
+    released_at: Option<Instant>,
+}
+
+/// What the clients see between `opened` and `closed`.
+#[derive(Default)]
+struct Tally {
+    opened: Option<Instant>,
+    closed: Option<Instant>,
+    locks: Vec<LockState>,
+    grants: Vec<usize>,
+    hand_offs_ms: Samples,
+    worst_wait: Duration,
+}
+
+impl Tally {
+    fn granted(&mut self, client: usize, lock: usize, asked_at: Instant) -> Result<()> {
+        let (now, state) = (Instant::now(), &mut self.locks[lock]);
+        ensure!(!state.held, "two clients hold one lock");
+        state.held = true;
+        if self.opened.is_none() {
+            return Ok(());
+        }
+        // A client that starved to the end counts too, with its wait until then.
+        self.worst_wait = self.worst_wait.max(self.closed.unwrap_or(now) - asked_at);
+        if self.closed.is_none() {
+            self.grants[client] += 1;
+            if let Some(released_at) = state.released_at {
+                self.hand_offs_ms.push(millis(now - released_at));
+            }
+        }
+        Ok(())
+    }
+
+    fn total(&self) -> usize {
+        self.grants.iter().sum()
+    }
+}
+
+impl Load {
+    pub fn run(self, deployment: &Deployment) -> Result<Outcome> {
+        block_on(async {
+            let tally = Rc::new(RefCell::new(Tally {
+                locks: vec![LockState::default(); self.locks],
+                grants: vec![0; self.clients],
+                ..Tally::default()
+            }));
+            let mut clients = Vec::new();
+            for number in 0..self.clients {
+                clients
+                    .push(Client::connect(deployment.endpoint, number % self.locks, LEASE).await?);
+            }
+            let mut tasks = JoinSet::new();
+            for (number, client) in clients.into_iter().enumerate() {
+                tasks.spawn_local(self.contend(client, number, tally.clone()));
+            }
+            let meters = self.measure(&tally, deployment).await;
+            while let Some(outcome) = tasks.join_next().await {
+                outcome??;
+            }
+            let tally = tally.take();
+            let grants = tally.total() as f64;
+            Ok(Outcome {
+                grants_a_second: grants / meters.micros * 1e6,
+                worst_wait_ms: millis(tally.worst_wait),
+                fairness: Samples::from_iter(tally.grants.iter().map(|&n| n as f64)).fairness(),
+                hand_offs_ms: tally.hand_offs_ms,
+                requests_a_grant: meters.requests as f64 / grants,
+                generator_busy: meters.generator_micros / meters.micros,
+                server_busy: meters.server_micros.map(|busy| busy / meters.micros),
+            })
+        })
+    }
+
+    async fn contend(
+        self,
+        mut client: Client,
+        number: usize,
+        tally: Rc<RefCell<Tally>>,
+    ) -> Result<()> {
+        let (lock, timer) = (number % self.locks, Timer::new()?);
+        while tally.borrow().closed.is_none() {
+            let asked_at = Instant::now();
+            client.acquire().await?;
+            tally.borrow_mut().granted(number, lock, asked_at)?;
+            timer.sleep(self.hold).await?;
+            tally.borrow_mut().locks[lock] = LockState {
+                held: false,
+                released_at: Some(Instant::now()),
+            };
+            client.release().await?;
+        }
+        Ok(())
+    }
+
+    /// Lets the clients settle, then opens the tally and closes it.
+    async fn measure(self, tally: &RefCell<Tally>, deployment: &Deployment) -> Meters {
+        sleep(self.duration / 8).await;
+        let opened = Instant::now();
+        tally.borrow_mut().opened = Some(opened);
+        let before = Meters::read(opened, deployment);
+        sleep(self.duration).await;
+        while tally.borrow().total() < GRANTS_A_CLIENT * self.clients
+            && opened.elapsed() < 3 * self.duration
+        {
+            sleep(self.duration / 8).await;
+        }
+        tally.borrow_mut().closed = Some(Instant::now());
+        Meters::read(opened, deployment).since(&before)
+    }
+}
+
+struct Meters {
+    micros: f64,
+    requests: u64,
+    generator_micros: f64,
+    server_micros: Option<f64>,
+}
+
+impl Meters {
+    fn read(origin: Instant, deployment: &Deployment) -> Self {
+        Self {
+            micros: origin.elapsed().as_secs_f64() * 1e6,
+            requests: REQUESTS.load(Ordering::Relaxed),
+            generator_micros: cpu_micros_so_far(process::id()),
+            server_micros: deployment
+                .redis()
+                .map(|server| cpu_micros_so_far(server.pid())),
+        }
+    }
+
+    fn since(self, before: &Self) -> Self {
+        Self {
+            micros: self.micros - before.micros,
+            requests: self.requests - before.requests,
+            generator_micros: self.generator_micros - before.generator_micros,
+            server_micros: self
+                .server_micros
+                .zip(before.server_micros)
+                .map(|(now, then)| now - then),
+        }
+    }
+}

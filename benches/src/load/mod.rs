@@ -1,0 +1,109 @@
+//! Lock clients of every compared system, cheap enough that hundreds share one thread.
+
+mod deployment;
+mod generator;
+#[cfg(feature = "peers")]
+mod peers;
+mod redis_locks;
+mod timer;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+pub use deployment::Deployment;
+pub use generator::{Load, Outcome};
+
+/// How a client takes a lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Protocol {
+    Holdfast,
+    HoldfastEphemeral,
+    PollSlowly,
+    PollQuickly,
+    RedissonStyle,
+    #[cfg(feature = "peers")]
+    Postgres,
+    #[cfg(feature = "peers")]
+    Etcd,
+    #[cfg(feature = "peers")]
+    ZooKeeper,
+}
+
+/// A server on loopback, and how to lock there.
+#[derive(Clone, Copy, Debug)]
+pub struct Endpoint {
+    pub protocol: Protocol,
+    pub port: u16,
+}
+
+/// One contender for one lock, on connections of its own.
+pub enum Client {
+    Redis(redis_locks::Client),
+    #[cfg(feature = "peers")]
+    Postgres(peers::postgres::Client),
+    #[cfg(feature = "peers")]
+    Etcd(peers::etcd::Client),
+    #[cfg(feature = "peers")]
+    ZooKeeper(peers::zookeeper::Client),
+}
+
+macro_rules! dispatch {
+    ($client:expr, $method:ident) => {
+        match $client {
+            Client::Redis(client) => client.$method().await,
+            #[cfg(feature = "peers")]
+            Client::Postgres(client) => client.$method().await,
+            #[cfg(feature = "peers")]
+            Client::Etcd(client) => client.$method().await,
+            #[cfg(feature = "peers")]
+            Client::ZooKeeper(client) => client.$method().await,
+        }
+    };
+}
+
+impl Client {
+    /// `lease` is the lease or the session timeout, in systems that have one.
+    pub async fn connect(endpoint: Endpoint, lock: usize, lease: Duration) -> Result<Self> {
+        let Endpoint { protocol, port } = endpoint;
+        Ok(match protocol {
+            #[cfg(feature = "peers")]
+            Protocol::Postgres => {
+                Self::Postgres(peers::postgres::Client::connect(port, lock).await?)
+            }
+            #[cfg(feature = "peers")]
+            Protocol::Etcd => Self::Etcd(peers::etcd::Client::connect(port, lock, lease).await?),
+            #[cfg(feature = "peers")]
+            Protocol::ZooKeeper => {
+                Self::ZooKeeper(peers::zookeeper::Client::connect(port, lock, lease).await?)
+            }
+            _ => Self::Redis(redis_locks::Client::connect(protocol, port, lock, lease).await?),
+        })
+    }
+
+    /// Returns when the lock is ours.
+    pub async fn acquire(&mut self) -> Result<()> {
+        dispatch!(self, acquire)
+    }
+
+    pub async fn release(&mut self) -> Result<()> {
+        dispatch!(self, release)
+    }
+}
+
+/// Runs clients on this thread, and drops whatever tasks they leave.
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, work)
+}
+
+/// The requests that all clients of this process have sent.
+static REQUESTS: AtomicU64 = AtomicU64::new(0);
+
+fn count_request() {
+    REQUESTS.fetch_add(1, Ordering::Relaxed);
+}

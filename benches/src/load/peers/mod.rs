@@ -1,0 +1,127 @@
+//! Real PostgreSQL, etcd and ZooKeeper: one node each, on loopback, in a temporary directory.
+//!
+//! Their programs come from the PATH, and ZooKeeper's classes from the CLASSPATH.
+
+pub mod etcd;
+pub mod postgres;
+pub mod zookeeper;
+
+use std::fs::{self, File};
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use holdfast_testkit::{PATIENCE, Port};
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use super::deployment::Process;
+use super::{Client, Deployment, Endpoint, Protocol, block_on};
+
+/// How to run a peer.
+struct Launch {
+    /// The program's name and version.
+    name: String,
+    protocol: Protocol,
+    syncs: bool,
+    command: Command,
+    /// The signal that ends the program at once, with any children.
+    stop: Signal,
+    port: Port,
+    dir: TempDir,
+}
+
+/// A peer's process. Dropping it ends the process and removes its files.
+pub struct Daemon {
+    child: Child,
+    stop: Signal,
+    _port: Port,
+    _dir: TempDir,
+}
+
+impl Launch {
+    /// Starts the program, and waits until a client can connect.
+    fn start(self) -> Result<Deployment> {
+        let Self {
+            name,
+            protocol,
+            syncs,
+            mut command,
+            stop,
+            port,
+            dir,
+        } = self;
+        let endpoint = Endpoint {
+            protocol,
+            port: port.number(),
+        };
+        let log_path = dir.path().join("log");
+        let log = File::create(&log_path)?;
+        command
+            .current_dir(&dir)
+            .stdin(Stdio::null())
+            .stdout(log.try_clone()?)
+            .stderr(log);
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {command:?}"))?;
+        let mut daemon = Daemon {
+            child,
+            stop,
+            _port: port,
+            _dir: dir,
+        };
+        let began = Instant::now();
+        while let Err(error) = block_on(Client::connect(endpoint, 0, Duration::from_secs(2))) {
+            let starting = daemon.child.try_wait()?.is_none() && began.elapsed() < PATIENCE;
+            ensure!(
+                starting,
+                "{name} did not start: {error}\n{}",
+                fs::read_to_string(log_path)?
+            );
+            sleep(Duration::from_millis(100));
+        }
+        let process = Process::Peer { _daemon: daemon };
+        Ok(Deployment {
+            label: name.clone(),
+            server: name,
+            endpoint,
+            syncs,
+            process,
+        })
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let _ = kill_process(Pid::from_child(&self.child), self.stop);
+            let _ = self.child.wait();
+        }
+    }
+}
+
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed:\n{complaint}");
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+/// `name`, then the major and minor version that `command` prints.
+fn with_version(name: &str, command: &mut Command) -> Result<String> {
+    let text = output_of(command)?;
+    let version = text
+        .split_whitespace()
+        .find(|word| word.starts_with(char::is_numeric));
+    let numbers = version
+        .with_context(|| format!("no version in {text:?}"))?
+        .split('.');
+    Ok(format!(
+        "{name} {}",
+        numbers.take(2).collect::<Vec<_>>().join(".")
+    ))
+}

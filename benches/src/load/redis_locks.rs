@@ -1,0 +1,140 @@
+//! Waiting for a lock in Redis: in Holdfast's queue, by polling, or by publish and retry.
+
+use std::net::Ipv4Addr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use combine::parser::combinator::AnySendSyncPartialState;
+use combine::stream::{Decoder, PointerOffset};
+use holdfast_testkit::{Reply, args};
+use redis::Cmd;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+use tokio::sync::Notify;
+
+use super::timer::Timer;
+use super::{Protocol, count_request};
+use crate::recipe::{Recipe, channel, key, owner};
+
+/// A bare socket. The `redis` crate's own connection would add a task and two channels to each call.
+struct Socket {
+    stream: TcpStream,
+    decoder: Decoder<AnySendSyncPartialState, PointerOffset<[u8]>>,
+}
+
+impl Socket {
+    async fn open(port: u16) -> Result<Self> {
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+        stream.set_nodelay(true)?;
+        Ok(Self {
+            stream,
+            decoder: Decoder::new(),
+        })
+    }
+
+    async fn call(&mut self, request: &Cmd) -> Result<Reply> {
+        count_request();
+        self.stream.write_all(&request.get_packed_command()).await?;
+        self.receive().await
+    }
+
+    async fn receive(&mut self) -> Result<Reply> {
+        let value = redis::parse_redis_value_async(&mut self.decoder, &mut self.stream).await?;
+        Ok(value.into())
+    }
+}
+
+/// What a client does when it is refused.
+enum Retry {
+    /// It never is: the server keeps it waiting.
+    Never,
+    After(Duration, Timer),
+    /// When a release is published, or the holder's lease ends.
+    OnRelease(Rc<Notify>),
+}
+
+pub struct Client {
+    socket: Socket,
+    recipe: Recipe,
+    retry: Retry,
+    acquire: Cmd,
+    key: String,
+    owner: String,
+    token: i64,
+}
+
+impl Client {
+    pub async fn connect(
+        protocol: Protocol,
+        port: u16,
+        lock: usize,
+        lease: Duration,
+    ) -> Result<Self> {
+        let (key, owner) = (key(lock), owner(rand::random_range(0..1_000_000_000_000)));
+        let poll = |ms| Timer::new().map(|timer| Retry::After(Duration::from_millis(ms), timer));
+        let (recipe, retry) = match protocol {
+            Protocol::PollSlowly => (Recipe::SetScript, poll(100)?),
+            Protocol::PollQuickly => (Recipe::SetScript, poll(1)?),
+            Protocol::RedissonStyle => (Recipe::RedissonStyle, subscribe(port, &key).await?),
+            _ => (Recipe::HoldfastClient, Retry::Never),
+        };
+        let mut acquire = recipe.acquire(&key, &owner, lease.as_millis().try_into()?);
+        if protocol == Protocol::HoldfastEphemeral {
+            acquire.arg("EPHEMERAL").arg(0);
+        }
+        let socket = Socket::open(port).await?;
+        Ok(Self {
+            socket,
+            recipe,
+            retry,
+            acquire,
+            key,
+            owner,
+            token: 0,
+        })
+    }
+
+    pub async fn acquire(&mut self) -> Result<()> {
+        loop {
+            match (self.socket.call(&self.acquire).await?, &self.retry) {
+                (Reply::Nil, Retry::After(pause, timer)) => timer.sleep(*pause).await?,
+                (Reply::Int(left_ms), Retry::OnRelease(released)) => {
+                    let lease_left = Duration::from_millis(left_ms.try_into()?);
+                    let _released_or_lapsed =
+                        tokio::time::timeout(lease_left, released.notified()).await;
+                }
+                (reply, _) => {
+                    self.token = self.recipe.granted(&reply);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    pub async fn release(&mut self) -> Result<()> {
+        let request = self.recipe.release(&self.key, &self.owner, self.token);
+        self.recipe.released(&self.socket.call(&request).await?);
+        Ok(())
+    }
+}
+
+/// Subscribes once and for all. Releases that come faster than the client retries count as one.
+async fn subscribe(port: u16, key: &str) -> Result<Retry> {
+    let mut socket = Socket::open(port).await?;
+    assert_eq!(
+        socket
+            .call(&args!["SUBSCRIBE", channel(key)])
+            .await?
+            .items()[0],
+        "subscribe"
+    );
+    let released = Rc::new(Notify::new());
+    let retry = Retry::OnRelease(released.clone());
+    tokio::task::spawn_local(async move {
+        while socket.receive().await.is_ok() {
+            released.notify_one();
+        }
+    });
+    Ok(retry)
+}

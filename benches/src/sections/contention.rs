@@ -1,0 +1,210 @@
+//! Many clients on one lock.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rand::seq::SliceRandom;
+
+use crate::Options;
+use crate::chart::Chart;
+use crate::load::{Deployment, Load, Outcome, Protocol};
+use crate::product::Product;
+use crate::report::{Bound, Report, Table, thousands};
+use crate::stats::Samples;
+
+const CLIENTS: [usize; 3] = [8, 32, 256];
+const HOLDS: [Duration; 2] = [Duration::ZERO, Duration::from_millis(1)];
+/// The clients and the hold at which rates have targets. That load runs three times.
+const HEADLINE: (usize, Duration) = (32, Duration::ZERO);
+
+pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
+    let deployments = deploy(products)?;
+    let duration = options.duration(1600);
+    let headline = Load {
+        clients: HEADLINE.0,
+        locks: 1,
+        hold: HEADLINE.1,
+        duration,
+    };
+    // ZooKeeper is slow until the JVM has compiled it.
+    for peer in deployments
+        .iter()
+        .filter(|deployment| deployment.redis().is_none())
+    {
+        Load {
+            duration: 4 * duration,
+            ..headline
+        }
+        .run(peer)?;
+    }
+    let mut report = Report::new();
+    let mut all = Vec::new();
+    for (hold, clients) in HOLDS
+        .into_iter()
+        .flat_map(|hold| CLIENTS.map(|clients| (hold, clients)))
+    {
+        let load = Load {
+            clients,
+            hold,
+            ..headline
+        };
+        let runs = if (clients, hold) == HEADLINE { 3 } else { 1 };
+        let outcomes = median_runs(load, &deployments, runs)?;
+        report.tables.push(tabulate(load, &deployments, &outcomes));
+        if (clients, hold) == HEADLINE {
+            judge_rates(&mut report, &deployments, &outcomes);
+            report.chart = draw(&deployments, &outcomes)
+                .svg()
+                .map(|svg| ("contention.svg", svg));
+        }
+        all.push(outcomes);
+    }
+    let mut headroom = Table::new(
+        "The same generator, with a lock for each of 32 clients and no hold:",
+        "",
+    );
+    for (index, deployment) in plain_holdfast(&deployments) {
+        judge_queue(&mut report, &deployment.server, index, &all);
+        let apart = Load {
+            locks: headline.clients,
+            ..headline
+        }
+        .run(deployment)?;
+        headroom.set(
+            "Holdfast's grants a second",
+            &deployment.server,
+            thousands(apart.grants_a_second),
+        );
+    }
+    report.tables.push(headroom);
+    Ok(report)
+}
+
+/// The rows that hardly depend on the server's version run on the first product only.
+fn deploy(products: &[Product]) -> Result<Vec<Deployment>> {
+    let on_each = |protocol| {
+        products
+            .iter()
+            .map(move |product| Deployment::on(product, protocol))
+    };
+    let polling = [Protocol::PollQuickly, Protocol::PollSlowly];
+    Ok(on_each(Protocol::Holdfast)
+        .chain([Deployment::durable_holdfast(&products[0])])
+        .chain(on_each(Protocol::RedissonStyle))
+        .chain(polling.map(|protocol| Deployment::on(&products[0], protocol)))
+        .chain(Deployment::peers()?)
+        .collect())
+}
+
+/// Runs the load on every deployment in shuffled turns, and keeps each one's median run by rate.
+fn median_runs(load: Load, deployments: &[Deployment], runs: usize) -> Result<Vec<Outcome>> {
+    let mut outcomes: Vec<Vec<Outcome>> = deployments.iter().map(|_| Vec::new()).collect();
+    let mut order = Vec::from_iter(0..deployments.len());
+    for _ in 0..runs {
+        order.shuffle(&mut rand::rng());
+        for &index in &order {
+            outcomes[index].push(load.run(&deployments[index])?);
+        }
+    }
+    let median = |mut outcomes: Vec<Outcome>| {
+        outcomes.sort_by(|a, b| a.grants_a_second.total_cmp(&b.grants_a_second));
+        outcomes.swap_remove(runs / 2)
+    };
+    Ok(outcomes.into_iter().map(median).collect())
+}
+
+fn tabulate(load: Load, deployments: &[Deployment], outcomes: &[Outcome]) -> Table {
+    let caption = format!(
+        "{} clients, a hold of {} ms:",
+        load.clients,
+        load.hold.as_millis()
+    );
+    let mut table = Table::new(caption, "");
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
+    for (deployment, outcome) in deployments.iter().zip(outcomes) {
+        let mut cell = |column, text| table.set(&deployment.label, column, text);
+        cell(
+            "Disk",
+            (if deployment.syncs { "yes" } else { "no" }).to_owned(),
+        );
+        cell("Grants/s", thousands(outcome.grants_a_second));
+        cell(
+            "Hand-off p50, ms",
+            format!("{:.2}", outcome.hand_offs_ms.median()),
+        );
+        cell(
+            "p99, ms",
+            format!("{:.2}", outcome.hand_offs_ms.quantile(0.99)),
+        );
+        cell("Worst wait, ms", thousands(outcome.worst_wait_ms));
+        cell("Fairness", format!("{:.3}", outcome.fairness));
+        cell(
+            "Requests a grant",
+            format!("{:.1}", outcome.requests_a_grant),
+        );
+        cell("Generator busy", percent(outcome.generator_busy));
+        if let Some(share) = outcome.server_busy {
+            cell("Server busy", percent(share));
+        }
+    }
+    table
+}
+
+fn plain_holdfast(deployments: &[Deployment]) -> impl Iterator<Item = (usize, &Deployment)> {
+    let all = deployments.iter().enumerate();
+    all.filter(|(_, deployment)| deployment.is_ours() && !deployment.syncs)
+}
+
+fn judge_rates(report: &mut Report, deployments: &[Deployment], outcomes: &[Outcome]) {
+    for (index, ours) in plain_holdfast(deployments) {
+        for (rival, theirs) in deployments.iter().zip(outcomes) {
+            let (name, times) = match rival.endpoint.protocol {
+                Protocol::RedissonStyle if rival.server == ours.server => ("Redisson-style", 5.0),
+                #[cfg(feature = "peers")]
+                Protocol::Postgres => ("PostgreSQL", 1.0),
+                #[cfg(feature = "peers")]
+                Protocol::Etcd | Protocol::ZooKeeper => (rival.server.as_str(), 5.0),
+                _ => continue,
+            };
+            let claim = format!(
+                "Grants a second at {} clients and no hold, over {name}",
+                HEADLINE.0
+            );
+            let ratio = outcomes[index].grants_a_second / theirs.grants_a_second;
+            report.target(&claim, &ours.server, ratio, Bound::AtLeast(times));
+        }
+    }
+}
+
+fn judge_queue(report: &mut Report, server: &str, index: usize, all: &[Vec<Outcome>]) {
+    let of =
+        |figure: fn(&Outcome) -> f64| Samples::from_iter(all.iter().map(|row| figure(&row[index])));
+    let requests = of(|outcome| outcome.requests_a_grant).max();
+    report.target(
+        "Requests a grant, the most of any load",
+        server,
+        requests,
+        Bound::AtMost(2.0),
+    );
+    let fairness = of(|outcome| outcome.fairness).quantile(0.0);
+    report.target(
+        "Fairness, the least of any load",
+        server,
+        fairness,
+        Bound::AtLeast(0.99),
+    );
+}
+
+fn draw(deployments: &[Deployment], outcomes: &[Outcome]) -> Chart {
+    let mut chart = Chart::new("Grants a second, with 32 clients on one lock and no hold");
+    for (syncs, group) in [(false, "In memory"), (true, "Synced to disk")] {
+        chart.group(group);
+        let rows = deployments.iter().zip(outcomes);
+        for (deployment, outcome) in rows.filter(|(deployment, _)| deployment.syncs == syncs) {
+            let rate = outcome.grants_a_second;
+            let text = format!("{}, fairness {:.2}", thousands(rate), outcome.fairness);
+            chart.bar(&deployment.label, rate, text, deployment.is_ours());
+        }
+    }
+    chart
+}
