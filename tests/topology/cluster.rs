@@ -90,7 +90,7 @@ fn a_cluster_that_is_down_grants_nothing_and_keeps_its_holders() {
     let mut b = queue_up(
         &cluster.nodes[0],
         "k",
-        format!("LOCK.ACQUIRE k B 9000 WAIT {LONG}"),
+        "LOCK.ACQUIRE k B 9000 WAIT 4000".into(),
     );
     c.ok("CLUSTER DELSLOTS 0");
     wait_until("the cluster is down", || {
@@ -99,7 +99,12 @@ fn a_cluster_that_is_down_grants_nothing_and_keeps_its_holders() {
     c.call("LOCK.ACQUIRE other B 9000")
         .expect_error("CLUSTERDOWN");
     drop(holder);
-    b.receive().expect_error("CLUSTERDOWN");
+    // Redis sends blocked clients away when the cluster goes down. Valkey lets them time out.
+    let reply = b.receive();
+    assert!(
+        reply.is_nil() || reply.error_code() == Some("CLUSTERDOWN"),
+        "{reply:?}"
+    );
     assert_eq!(c.info_int("lock_grants"), 2);
 
     c.ok("CLUSTER ADDSLOTS 0");
