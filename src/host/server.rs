@@ -100,33 +100,37 @@ impl Host for Server {
             return Access::NotNow;
         }
         self.select(name.db);
-        let key = name.bytes;
-        // SAFETY: "b" takes a buffer and its length.
+        let (probe, key) = (c"lock.probe".as_ptr(), name.bytes);
+        // SAFETY: "b" takes a buffer and its length. "E" makes a refusal an error reply, and without it
+        // Valkey 9.1 crashes on one.
         let reply = unsafe {
-            api!(RedisModule_Call)(
-                self.ctx,
-                c"lock.probe".as_ptr(),
-                c"Sb".as_ptr(),
-                key.as_ptr(),
-                key.len(),
-            )
+            api!(RedisModule_Call)(self.ctx, probe, c"SEb".as_ptr(), key.as_ptr(), key.len())
         };
-        if reply.is_null() {
-            let moved = io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
-            return if moved { Access::Moved } else { Access::NotNow };
+        let moved = io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
+        // SAFETY: with "E" there is always a reply. It is ours, and is not used again.
+        let kind = unsafe {
+            let kind = api!(RedisModule_CallReplyType)(reply);
+            api!(RedisModule_FreeCallReply)(reply);
+            kind
+        };
+        match kind as isize {
+            raw::REDISMODULE_REPLY_STRING => Access::Writable,
+            _ if moved => Access::Moved,
+            _ => Access::NotNow,
         }
-        // SAFETY: the reply is ours, and is not used again.
-        unsafe { api!(RedisModule_FreeCallReply)(reply) };
-        Access::Writable
     }
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
         blocking::wake(client, outcome);
     }
 
-    /// Not the server's cached time, which stands still through a long script.
+    /// The clock that expires keys, but not its cached reading, which stands still through a script.
     #[inline(always)]
     fn wall_clock(&self) -> UnixUs {
+        // SAFETY: it takes no arguments. Redis 7.0 does not have it.
+        if let Some(micros) = unsafe { raw::RedisModule_Microseconds.map(|now| now()) } {
+            return UnixUs(micros as u64);
+        }
         let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         UnixUs(since_epoch.as_secs() * 1_000_000 + u64::from(since_epoch.subsec_micros()))
     }

@@ -121,12 +121,12 @@ impl<H: Host> Turn<'_, H> {
 
         let has_waiters = watch.has_waiters();
         let now = self.moment();
-        let recheck =
-            has_waiters.then(|| now + self.grace_left().map_or(RECHECK, |left| left.min(RECHECK)));
+        let recheck = has_waiters.then_some(now + RECHECK);
+        let grace_end = self.grace_end().filter(|_| has_waiters);
         let lapse = lock.and_then(Lock::first_deadline);
         let lapse =
             lapse.map(|deadline| Moment(now.0 + (deadline.0 * 1000).saturating_sub(self.now_us.0)));
-        if let Some(due) = recheck.into_iter().chain(lapse).min() {
+        if let Some(due) = [recheck, grace_end, lapse].into_iter().flatten().min() {
             self.engine.settle_by(name, due);
         }
     }

@@ -135,14 +135,17 @@ impl<H: Host> Turn<'_, H> {
             .get_or_insert_with(|| self.host.monotonic_clock())
     }
 
+    /// `None` outside a grace period.
     #[inline(always)]
-    pub fn grace_left(&mut self) -> Option<Millis> {
+    fn grace_end(&mut self) -> Option<Moment> {
         let grace = self.host.policy().grace;
-        if grace == Millis(0) {
-            return None;
-        }
-        let (now, end) = (self.moment(), self.engine.primary_since + grace);
-        (now < end).then(|| now.until(end))
+        let end = self.engine.primary_since + grace;
+        (grace > Millis(0) && self.moment() < end).then_some(end)
+    }
+
+    #[inline(always)]
+    fn grace_left(&mut self) -> Option<Millis> {
+        self.grace_end().map(|end| self.moment().until(end))
     }
 
     fn spend(&mut self, work: usize) {
