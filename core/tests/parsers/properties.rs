@@ -1,0 +1,126 @@
+//! What must hold of each parser for any bytes at all. The fuzz targets check the same properties.
+//! Each function returns whether its input was accepted.
+
+use std::collections::BTreeSet;
+
+use holdfast_core::format::{record, snapshot};
+use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Release, Renew, Scan};
+use holdfast_core::{Change, Engine, Error, Key, Lock, Moment, Token, UnixMs, limits};
+
+/// The input is a command's words, separated by spaces. Every command's parser gets them.
+pub fn arguments(input: &[u8]) -> bool {
+    let words: Vec<&[u8]> = input.split(|&byte| byte == b' ').collect();
+    let words = || words.iter().copied();
+    let results = [
+        Acquire::parse(words()).map(|(_, request)| within_limits(&request)),
+        Acquire::parse_many(words()).map(|(keys, request)| {
+            assert_eq!(Ok(keys.len()), syntax::macquire_key_count(words()));
+            assert_eq!(BTreeSet::from_iter(&keys).len(), keys.len());
+            assert!((1..=limits::KEYS).contains(&keys.len()));
+            within_limits(&request);
+        }),
+        Renew::parse(words())
+            .map(|(_, it)| assert!((1..=limits::DURATION_MS).contains(&it.lease.0))),
+        Release::parse(words()).map(|(_, it)| assert!(it.holds <= Some(limits::HOLDS))),
+        Claim::parse(words()).map(|(_, it)| assert!(it.token <= Some(Token::MAX))),
+        Break::parse(words()).map(drop),
+        Info::parse(words()).map(drop),
+        Scan::parse(words()).map(|it| assert!(it.count >= 1)),
+        syntax::check(words()).map(|(_, token)| assert!(token <= Token::MAX)),
+        syntax::token_floor(words(), Token::MAX_FLOOR)
+            .map(|it| assert!(it <= Some(Token::MAX_FLOOR))),
+    ];
+    for error in results.iter().filter_map(|result| result.clone().err()) {
+        let text = Error::from(error).to_string();
+        assert!(
+            text.len() < 512 && text.bytes().all(|byte| (b' '..=b'~').contains(&byte)),
+            "{text:?}"
+        );
+    }
+    results.iter().any(Result::is_ok)
+}
+
+fn within_limits(Acquire { owner, terms, .. }: &Acquire<'_>) {
+    assert!((1..=limits::OWNER_BYTES).contains(&owner.len()) && *owner != b"*");
+    assert!((1..=limits::DURATION_MS).contains(&terms.lease.0));
+    assert!(terms.wait.0.max(terms.linger.unwrap_or_default().0) <= limits::DURATION_MS);
+    assert!(
+        terms
+            .holds
+            .is_none_or(|holds| (1..=limits::HOLDS).contains(&holds))
+    );
+    assert!(terms.limit.number() as usize <= limits::HOLDERS);
+}
+
+/// The input is a run of frames: a one-byte owner, a length, and a record. Whatever is replayed, the
+/// lock must stay one that the server can save and load again.
+pub fn records(mut input: &[u8]) -> bool {
+    let (mut engine, mut key) = (Engine::new(Moment(0)), LoneKey(None));
+    let mut accepted = false;
+    while let [owner, len, rest @ ..] = input {
+        let bytes;
+        (bytes, input) = rest.split_at(rest.len().min(usize::from(*len)));
+        let Ok(change) = record::decode(std::slice::from_ref(owner), bytes) else {
+            continue;
+        };
+        assert_eq!(record::encode(&change).as_bytes(), bytes);
+        accepted |= engine.replay(&mut key, change).is_ok();
+        if let Some(lock) = &key.0 {
+            let (_, highest) =
+                snapshot::decode(&snapshot::encode(lock), Token::MAX).expect("it loads");
+            assert!(highest <= engine.floor());
+        }
+    }
+    accepted
+}
+
+/// The input is a snapshot, as RESTORE would pass it.
+pub fn snapshots(input: &[u8]) -> bool {
+    let Ok((lock, highest)) = snapshot::decode(input, Token::MAX_RESTORED) else {
+        return false;
+    };
+    assert_eq!(snapshot::encode(&lock), input);
+    assert!(highest <= Token::MAX_RESTORED);
+    for holder in lock.holders() {
+        assert!(holder.grant.limit.allows(lock.len()) && holder.grant.token <= highest);
+        assert_eq!(lock.grant_of(holder.owner), Some(holder.grant));
+        assert_eq!(lock.holder_of(holder.grant.token), Some(holder));
+    }
+    true
+}
+
+struct LoneKey(Option<Lock>);
+
+impl Key for LoneKey {
+    fn lock(&self) -> Option<&Lock> {
+        self.0.as_ref()
+    }
+
+    fn lock_mut(&mut self) -> Option<&mut Lock> {
+        self.0.as_mut()
+    }
+
+    fn create(&mut self, lock: Lock) {
+        self.0 = Some(lock);
+    }
+
+    fn delete(&mut self) {
+        self.0 = None;
+    }
+
+    fn expire_at(&mut self, deadline: UnixMs) {
+        let holders = self.0.iter().flat_map(Lock::holders);
+        assert_eq!(
+            Some(deadline),
+            holders.map(|holder| holder.grant.deadline).max()
+        );
+    }
+
+    fn replicate(&mut self, _: &Change<'_>) {
+        unreachable!("a replay passes on its own command");
+    }
+
+    fn replicate_command(&mut self) {}
+
+    fn announce(&mut self, _: &Change<'_>) {}
+}

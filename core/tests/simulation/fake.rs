@@ -1,0 +1,246 @@
+//! A host made of maps. It enforces what a real server would punish: a write while paused, a write
+//! to a slot that left, a key opened twice.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use holdfast_core::format::{record, snapshot};
+use holdfast_core::{
+    Access, Change, ClientId, Host, Key, KeyRef, Lock, Millis, Moment, Notice, Outcome, Policy,
+    UnixMs, UnixUs, WrongType,
+};
+
+/// Keys are one letter long.
+pub type Name = u8;
+
+pub fn key_ref(name: &Name) -> KeyRef<'_> {
+    KeyRef {
+        db: 0,
+        bytes: std::slice::from_ref(name),
+    }
+}
+
+/// One entry of the replication stream.
+pub enum Entry {
+    Record {
+        key: Name,
+        owner: Vec<u8>,
+        record: Vec<u8>,
+    },
+    Command(String),
+    Delete(Name),
+    Rename(Name, Name),
+}
+
+#[derive(Default)]
+pub struct Keyspace {
+    pub locks: BTreeMap<Name, Lock>,
+    pub expiry: BTreeMap<Name, UnixMs>,
+    pub stream: Vec<Entry>,
+    pub notices: Vec<Notice>,
+    pub running_command: String,
+    open: BTreeSet<Name>,
+}
+
+impl Keyspace {
+    /// As the server does it, behind the engine's back.
+    pub fn unlink(&mut self, name: Name) -> Option<Lock> {
+        self.expiry.remove(&name);
+        let lock = self.locks.remove(&name)?;
+        let (holders, last_deadline) = (
+            lock.len(),
+            lock.last_deadline().expect("a key has a holder"),
+        );
+        self.notices.push(Notice::Unlinked {
+            name: key_ref(&name).into(),
+            holders,
+            last_deadline,
+        });
+        Some(lock)
+    }
+
+    pub fn delete(&mut self, name: Name) {
+        self.unlink(name);
+        self.stream.push(Entry::Delete(name));
+    }
+
+    pub fn rename(&mut self, from: Name, to: Name) {
+        let expiry = self.expiry.get(&from).copied();
+        let lock = self.unlink(from).expect("the key exists");
+        self.unlink(to);
+        self.locks.insert(to, lock);
+        self.expiry.extend(expiry.map(|expiry| (to, expiry)));
+        self.stream.push(Entry::Rename(from, to));
+    }
+
+    pub fn snapshots(&self) -> Vec<(Name, Vec<u8>)> {
+        self.locks
+            .iter()
+            .map(|(&name, lock)| (name, snapshot::encode(lock)))
+            .collect()
+    }
+}
+
+pub struct FakeHost {
+    pub keyspace: Rc<RefCell<Keyspace>>,
+    pub wall: UnixUs,
+    pub monotonic: Moment,
+    pub grace: Millis,
+    pub paused: bool,
+    pub other_type: BTreeSet<Name>,
+    pub moved: BTreeSet<Name>,
+    pub woken: Vec<(ClientId, Outcome)>,
+}
+
+impl FakeHost {
+    pub fn new(grace: Millis) -> Self {
+        Self {
+            keyspace: Rc::default(),
+            wall: UnixUs(1_800_000_000_000_000),
+            monotonic: Moment(0),
+            grace,
+            paused: false,
+            other_type: BTreeSet::new(),
+            moved: BTreeSet::new(),
+            woken: Vec::new(),
+        }
+    }
+
+    /// Returns whether the key is past its TTL but must stay, because the server is paused.
+    pub fn expire_if_due(&mut self, name: Name) -> bool {
+        let mut keyspace = self.keyspace.borrow_mut();
+        let due = keyspace
+            .expiry
+            .get(&name)
+            .is_some_and(|&expiry| expiry < self.wall.millis());
+        if due && !self.paused {
+            keyspace.delete(name);
+        }
+        due && self.paused
+    }
+}
+
+impl Host for FakeHost {
+    type Key = FakeKey;
+
+    fn open(&mut self, name: KeyRef<'_>) -> Result<FakeKey, WrongType> {
+        assert_eq!(
+            self.access(name),
+            Access::Writable,
+            "a write got past the guard"
+        );
+        self.peek(name)
+    }
+
+    fn peek(&mut self, name: KeyRef<'_>) -> Result<FakeKey, WrongType> {
+        let name = name.bytes[0];
+        if self.other_type.contains(&name) {
+            return Err(WrongType);
+        }
+        let hidden = self.expire_if_due(name);
+        let mut keyspace = self.keyspace.borrow_mut();
+        assert!(keyspace.open.insert(name), "a key was opened twice");
+        let lock = if hidden {
+            None
+        } else {
+            keyspace.locks.remove(&name)
+        };
+        Ok(FakeKey {
+            name,
+            lock,
+            keyspace: self.keyspace.clone(),
+        })
+    }
+
+    fn access(&mut self, name: KeyRef<'_>) -> Access {
+        match (self.paused, self.moved.contains(&name.bytes[0])) {
+            (true, _) => Access::NotNow,
+            (_, true) => Access::Moved,
+            _ => Access::Writable,
+        }
+    }
+
+    fn wake(&mut self, client: ClientId, outcome: Outcome) {
+        self.woken.push((client, outcome));
+    }
+
+    fn wall_clock(&self) -> UnixUs {
+        self.wall
+    }
+
+    fn monotonic_clock(&self) -> Moment {
+        self.monotonic
+    }
+
+    fn policy(&self) -> Policy {
+        Policy {
+            max_lease: Millis(u64::MAX),
+            grace: self.grace,
+            eviction_risk: false,
+        }
+    }
+}
+
+/// Holds its lock while it is open, and puts it back when dropped.
+pub struct FakeKey {
+    name: Name,
+    lock: Option<Lock>,
+    keyspace: Rc<RefCell<Keyspace>>,
+}
+
+impl Drop for FakeKey {
+    fn drop(&mut self) {
+        let mut keyspace = self.keyspace.borrow_mut();
+        keyspace.open.remove(&self.name);
+        keyspace
+            .locks
+            .extend(self.lock.take().map(|lock| (self.name, lock)));
+    }
+}
+
+impl Key for FakeKey {
+    fn lock(&self) -> Option<&Lock> {
+        self.lock.as_ref()
+    }
+
+    fn lock_mut(&mut self) -> Option<&mut Lock> {
+        self.lock.as_mut()
+    }
+
+    fn create(&mut self, lock: Lock) {
+        self.lock = Some(lock);
+    }
+
+    fn delete(&mut self) {
+        self.lock = None;
+        self.keyspace.borrow_mut().expiry.remove(&self.name);
+    }
+
+    fn expire_at(&mut self, deadline: UnixMs) {
+        self.keyspace
+            .borrow_mut()
+            .expiry
+            .insert(self.name, deadline);
+    }
+
+    fn replicate(&mut self, change: &Change<'_>) {
+        let (owner, record) = (
+            change.owner().to_vec(),
+            record::encode(change).as_bytes().to_vec(),
+        );
+        self.keyspace.borrow_mut().stream.push(Entry::Record {
+            key: self.name,
+            owner,
+            record,
+        });
+    }
+
+    fn replicate_command(&mut self) {
+        let mut keyspace = self.keyspace.borrow_mut();
+        let command = Entry::Command(keyspace.running_command.clone());
+        keyspace.stream.push(command);
+    }
+
+    fn announce(&mut self, _: &Change<'_>) {}
+}

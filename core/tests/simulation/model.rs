@@ -1,0 +1,310 @@
+//! The contract, written naively: flat lists, searched from end to end. It predicts the reply to each
+//! command, and judges whether each ending of a wait was allowed.
+
+use std::collections::BTreeSet;
+
+use holdfast_core::syntax::{Claim, Terms};
+use holdfast_core::{ClientId, Granted, Limit, Millis, Moment, Token, UnixMs};
+
+use crate::fake::Name;
+
+/// An error's code, or the reply.
+pub type Expected<T> = Result<T, &'static str>;
+
+#[derive(Clone, Debug)]
+pub struct Held {
+    pub key: Name,
+    pub owner: Vec<u8>,
+    pub token: Token,
+    pub holds: u32,
+    pub limit: Limit,
+    pub deadline: UnixMs,
+    pub binding: Option<(ClientId, Millis)>,
+    /// The one client that was given this grant, while it has not heard.
+    pub unheard_by: Option<ClientId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub client: ClientId,
+    pub owner: Vec<u8>,
+    pub keys: Vec<Name>,
+    pub terms: Terms,
+    pub since: Moment,
+    /// The owner's grants among the keys, when it arrived.
+    pub relies_on: Vec<(Name, Token, Limit)>,
+}
+
+#[derive(Debug)]
+pub struct Place {
+    pub owner: Vec<u8>,
+    pub limit: Limit,
+    pub keys: BTreeSet<Name>,
+    pub requests: Vec<Request>,
+    pub kept_until: Option<Moment>,
+}
+
+pub enum Decision {
+    Grant,
+    Wait,
+}
+
+#[derive(Debug, Default)]
+pub struct Model {
+    pub held: Vec<Held>,
+    /// In order of arrival.
+    pub places: Vec<Place>,
+    pub in_grace: bool,
+    last_token: u64,
+}
+
+impl Model {
+    pub fn holders(&self, key: Name) -> impl Iterator<Item = &Held> {
+        self.held.iter().filter(move |held| held.key == key)
+    }
+
+    pub fn grant_of(&self, key: Name, owner: &[u8]) -> Option<&Held> {
+        self.holders(key).find(|held| held.owner == owner)
+    }
+
+    /// The positions in `places` of a key's waiters.
+    pub fn queue(&self, key: Name) -> impl Iterator<Item = usize> {
+        (0..self.places.len()).filter(move |&at| {
+            self.places[at].keys.contains(&key) && !self.places[at].requests.is_empty()
+        })
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = &Request> {
+        self.places.iter().flat_map(|place| &place.requests)
+    }
+
+    pub fn place_of(&self, client: ClientId) -> Option<usize> {
+        self.places.iter().position(|place| {
+            place
+                .requests
+                .iter()
+                .any(|request| request.client == client)
+        })
+    }
+
+    /// Whether someone at position `at` could have all these keys now.
+    pub fn admissible(&self, at: usize, keys: &BTreeSet<Name>, limit: Limit) -> bool {
+        keys.iter().all(|&key| {
+            let count = self.holders(key).count() + 1;
+            let fits =
+                limit.allows(count) && self.holders(key).all(|held| held.limit.allows(count));
+            fits && !self.in_grace && self.queue(key).all(|other| other >= at)
+        })
+    }
+
+    pub fn acquire(&mut self, mut request: Request, may_block: bool) -> Expected<Decision> {
+        let Terms {
+            limit,
+            token,
+            holds,
+            ..
+        } = request.terms;
+        let only_reenters = token.is_some() || holds > Some(1);
+        let mut lacking = BTreeSet::new();
+        for &key in &request.keys {
+            match self.grant_of(key, &request.owner) {
+                Some(held) if token.is_some_and(|token| token != held.token) => {
+                    return Err("NOTHELD");
+                }
+                Some(held) if limit < held.limit => return Err("WRONGMODE"),
+                Some(_) if self.in_grace && !only_reenters => return Err("TRYAGAIN"),
+                Some(held) => request.relies_on.push((key, held.token, held.limit)),
+                None if only_reenters => return Err("NOTHELD"),
+                None => drop(lacking.insert(key)),
+            }
+        }
+
+        let overlaps =
+            |place: &Place| place.owner == request.owner && !place.keys.is_disjoint(&lacking);
+        let clashes =
+            |place: &Place| overlaps(place) && (place.keys != lacking || place.limit != limit);
+        if self
+            .places
+            .iter()
+            .any(|place| clashes(place) && !place.requests.is_empty())
+        {
+            return Err("WRONGMODE");
+        }
+        self.places.retain(|place| !clashes(place));
+        let at = self
+            .places
+            .iter()
+            .position(overlaps)
+            .unwrap_or(self.places.len());
+
+        let joins = self
+            .places
+            .get(at)
+            .is_some_and(|place| !place.requests.is_empty());
+        if !joins && self.admissible(at, &lacking, limit) {
+            self.places.retain(|place| !overlaps(place));
+            return Ok(Decision::Grant);
+        }
+        if !may_block || request.terms.wait == Millis(0) {
+            return Err("LOCKED");
+        }
+        if at == self.places.len() {
+            let owner = request.owner.clone();
+            self.places.push(Place {
+                owner,
+                limit,
+                keys: lacking,
+                requests: Vec::new(),
+                kept_until: None,
+            });
+        }
+        self.places[at].requests.push(request);
+        Ok(Decision::Wait)
+    }
+
+    /// Takes in the engine's grants, and checks every number in them.
+    pub fn grant(
+        &mut self,
+        request: &Request,
+        grants: &[Granted],
+        now: UnixMs,
+        waited: Option<Millis>,
+    ) {
+        let Request {
+            owner,
+            terms,
+            client,
+            ..
+        } = request;
+        assert_eq!(grants.len(), request.keys.len());
+        for (&key, granted) in request.keys.iter().zip(grants) {
+            let is_new = self.grant_of(key, owner).is_none();
+            if is_new {
+                assert!(granted.token.0 > self.last_token, "a token went back");
+                self.last_token = granted.token.0;
+                let (owner, token, limit) = (owner.clone(), granted.token, terms.limit);
+                self.held.push(Held {
+                    key,
+                    owner,
+                    token,
+                    holds: 0,
+                    limit,
+                    deadline: now,
+                    binding: None,
+                    unheard_by: None,
+                });
+            }
+            let held = self
+                .claim(key, Claim { owner, token: None })
+                .expect("it holds by now");
+            held.holds = terms
+                .holds
+                .map_or(held.holds + 1, |holds| holds.max(held.holds));
+            held.deadline = held.deadline.max(now + terms.lease);
+            held.binding = terms
+                .linger
+                .map(|linger| (*client, linger))
+                .or(held.binding);
+            held.unheard_by = Some(*client).filter(|_| is_new && waited.is_some());
+            let (ttl, waited) = (held.deadline.since(now), waited.unwrap_or_default());
+            assert_eq!(
+                *granted,
+                Granted {
+                    token: held.token,
+                    holds: held.holds,
+                    ttl,
+                    waited
+                }
+            );
+        }
+    }
+
+    /// An owner that claims its grant knows of it.
+    pub fn claim(&mut self, key: Name, Claim { owner, token }: Claim<'_>) -> Expected<&mut Held> {
+        let is_claimed = |held: &&mut Held| {
+            held.key == key && held.owner == owner && token.is_none_or(|token| token == held.token)
+        };
+        let held = self.held.iter_mut().find(is_claimed).ok_or("NOTHELD")?;
+        held.unheard_by = None;
+        Ok(held)
+    }
+
+    pub fn has_lost_a_grant(&self, request: &Request) -> bool {
+        let same = |&(key, token, limit): &(Name, Token, Limit)| {
+            self.grant_of(key, &request.owner)
+                .is_some_and(|held| (held.token, held.limit) == (token, limit))
+        };
+        !request.relies_on.iter().all(same)
+    }
+
+    /// Removes a request. Its place stays only if it has others, or is kept.
+    pub fn leave(&mut self, client: ClientId, keep_until: Option<Moment>) {
+        let at = self.place_of(client).expect("the client waits");
+        let place = &mut self.places[at];
+        place.requests.retain(|request| request.client != client);
+        if place.requests.is_empty() {
+            place.kept_until = keep_until.or(place.kept_until);
+        }
+        self.drop_unused_places();
+    }
+
+    pub fn stop_keeping(&mut self, now: Moment) {
+        self.places
+            .iter_mut()
+            .for_each(|place| place.kept_until = place.kept_until.filter(|&until| now < until));
+        self.drop_unused_places();
+    }
+
+    fn drop_unused_places(&mut self) {
+        self.places
+            .retain(|place| !place.requests.is_empty() || place.kept_until.is_some());
+    }
+
+    /// Returns whether a grant was undone.
+    pub fn close(&mut self, client: ClientId, now: UnixMs) -> bool {
+        for held in &mut self.held {
+            if let Some((_, linger)) = held.binding.take_if(|(bound, _)| *bound == client) {
+                held.deadline = held.deadline.min(now + linger);
+            }
+        }
+        self.held
+            .extract_if(.., |held| held.unheard_by == Some(client))
+            .count()
+            > 0
+    }
+
+    /// Whether the place waits, through owners that all wait with DETECT, for its own owner.
+    pub fn is_in_cycle(&self, start: usize) -> bool {
+        let mut reached = self.blockers(start);
+        loop {
+            let detects = |place: &Place| {
+                reached.contains(&place.owner) && place.requests.iter().any(|it| it.terms.detect)
+            };
+            let next = (0..self.places.len())
+                .filter(|&at| detects(&self.places[at]))
+                .flat_map(|at| self.blockers(at));
+            let more: BTreeSet<_> = next.chain(reached.clone()).collect();
+            if more == reached {
+                return reached.contains(&self.places[start].owner);
+            }
+            reached = more;
+        }
+    }
+
+    fn blockers(&self, at: usize) -> BTreeSet<Vec<u8>> {
+        let Place { limit, keys, .. } = &self.places[at];
+        let mut owners = BTreeSet::new();
+        for &key in keys.iter().filter(|_| limit.number() <= 1) {
+            let conflicting = self
+                .holders(key)
+                .filter(|held| held.limit.min(*limit) == Limit::EXCLUSIVE);
+            owners.extend(conflicting.map(|held| held.owner.clone()));
+            owners.extend(
+                self.queue(key)
+                    .filter(|&other| other < at)
+                    .map(|other| self.places[other].owner.clone()),
+            );
+        }
+        owners
+    }
+}
