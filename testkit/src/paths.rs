@@ -20,20 +20,28 @@ pub fn server_binary() -> PathBuf {
 /// `HOLDFAST_MODULE`, or the release build, which the first call brings up to date.
 pub fn module_path() -> &'static Path {
     static MODULE: LazyLock<PathBuf> = LazyLock::new(|| {
-        let module = env::var_os("HOLDFAST_MODULE").map_or_else(build_module, PathBuf::from);
+        let release_build = || build("release", "--release --package holdfast");
+        let module = env::var_os("HOLDFAST_MODULE").map_or_else(release_build, PathBuf::from);
         path::absolute(module).expect("HOLDFAST_MODULE is a path")
     });
     &MODULE
 }
 
-fn build_module() -> PathBuf {
+/// The debug build of the module, which also has LOCK.PANIC. Each call brings it up to date.
+pub fn build_debug_module() -> PathBuf {
+    // Naming a test selects the features that `cargo test --workspace` does, so its work is reused.
+    build("debug", "--workspace --lib --test module")
+}
+
+fn build(profile_dir: &str, options: &str) -> PathBuf {
     let status = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--quiet", "--package", "holdfast"])
+        .args(["build", "--quiet"])
+        .args(options.split(' '))
         .current_dir(project_root())
         .status()
         .expect("cargo runs");
     assert!(status.success(), "the module did not build");
     let target = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
-    let library = format!("release/libholdfast{}", env::consts::DLL_SUFFIX);
+    let library = format!("{profile_dir}/libholdfast{}", env::consts::DLL_SUFFIX);
     project_root().join(target).join(library)
 }

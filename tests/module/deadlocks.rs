@@ -122,3 +122,31 @@ fn a_key_of_the_same_name_in_another_database_is_no_part_of_a_cycle() {
     c.call("LOCK.ACQUIRE k0 other 90000").grant();
     assert_busy(c.call("LOCK.ACQUIRE k0 O1 90000 WAIT 10 DETECT"));
 }
+
+#[test]
+fn of_two_requests_that_close_a_cycle_in_the_same_turn_only_one_fails() {
+    let (server, mut c) = start();
+    let mut a = hold(&server, "LOCK.ACQUIRE x A 90000");
+    let mut b = hold(&server, "LOCK.ACQUIRE y B 90000");
+    server.pause();
+    a.send_all([&detecting("y", "A"), "LOCK.RELEASE x A"]);
+    b.send_all([&detecting("x", "B"), "LOCK.RELEASE y B"]);
+    server.resume();
+    let mut replies = [a.receive(), b.receive()];
+    replies.sort_by_key(|reply| reply.error_code().is_some());
+    replies[0].grant();
+    replies[1].expect_error("DEADLOCK");
+    assert_eq!(c.info_int("lock_deadlocks"), 1);
+}
+
+#[test]
+fn a_search_that_would_pass_a_thousand_edges_simply_waits() {
+    for (readers, found) in [(990, true), (1010, false)] {
+        let (server, mut c) = start();
+        c.pipeline((1..=readers).map(|n| format!("LOCK.ACQUIRE x R{n} 90000 SHARED")));
+        c.call("LOCK.ACQUIRE y W 90000").grant();
+        let _last = block(&server, detecting("y", &format!("R{readers}")));
+        let reply = c.call("LOCK.ACQUIRE x W 90000 WAIT 10 DETECT");
+        assert_eq!(reply.error_code(), found.then_some("DEADLOCK"));
+    }
+}

@@ -1,7 +1,8 @@
 //! The lock commands among the server's own features: protocols, databases, WATCH and panics.
 
-use std::env;
 use std::process::Command;
+
+use holdfast_testkit::build_debug_module;
 
 use crate::support::*;
 
@@ -200,10 +201,7 @@ fn a_read_only_script_may_look_but_not_lock() {
 
 #[test]
 fn a_panic_becomes_an_error_reply() {
-    // Only the debug build, which cargo puts beside this test, has LOCK.PANIC.
-    let name = format!("libholdfast{}", env::consts::DLL_SUFFIX);
-    let debug_build = env::current_exe().unwrap().with_file_name(name);
-    let server = Server::builder().module(debug_build).start();
+    let server = Server::builder().module(build_debug_module()).start();
     let mut c = server.connect();
     c.call("LOCK.ACQUIRE k A 90000").grant();
     let mut b = block(&server, "LOCK.ACQUIRE k B 90000 WAIT 50000");
@@ -231,4 +229,18 @@ fn redis_cli_exits_with_1_when_orfail_finds_the_lock_busy() {
         cli.output().expect("redis-cli is installed").status.code()
     };
     assert_eq!([exit_code("A"), exit_code("B")], [Some(0), Some(1)]);
+}
+
+#[test]
+fn a_function_is_treated_as_a_script() {
+    let (_server, mut c) = start();
+    let library = "#!lua name=locks
+        redis.register_function('acquire', function(keys, args)
+            return redis.pcall('LOCK.ACQUIRE', keys[1], unpack(args))
+        end)";
+    assert_eq!(c.call(["FUNCTION", "LOAD", library]), "locks");
+    c.call("FCALL acquire 1 k A 90000 EPHEMERAL 0")
+        .expect_error("ERR");
+    c.call("FCALL acquire 1 k A 90000").grant();
+    assert_busy(c.call(format!("FCALL acquire 1 k B 90000 WAIT {MAX_MS}")));
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::thread;
+use std::time::Duration;
 
 use crate::support::*;
 
@@ -85,7 +86,7 @@ fn a_restart_neither_revives_a_lapsed_lease_nor_loses_a_renewed_one() {
             .is_nil()
     );
     server.kill();
-    thread::sleep(std::time::Duration::from_millis(700));
+    thread::sleep(Duration::from_millis(700));
     server.restart();
     let mut c = server.connect();
     assert_free(&mut c, "lapsed");
@@ -214,4 +215,15 @@ fn changes_count_towards_save_points_and_refusals_do_not() {
             "{command}"
         );
     }
+}
+
+#[test]
+fn a_damaged_record_in_the_aof_is_logged_and_not_applied() {
+    let records = [&b"?"[..], b"G", b"Gshort", &[b'G'; 200], &[b'U'; 33], b""];
+    let aof = records.map(|record| args!["LOCK.APPLY", "k", "A", record].get_packed_command());
+    let builder = Server::builder().config(DURABLE);
+    let server = builder.file("appendonly.aof", aof.concat()).start();
+    assert_eq!(server.log().matches("bad lock record").count(), aof.len());
+    assert_free(&mut server.connect(), "k");
+    assert_eq!(floor(&mut server.connect()), 0);
 }

@@ -58,7 +58,10 @@ fn no_wake_up_is_lost_and_each_wait_gets_one_reply() {
         }
     });
     wait_until("nothing is left", || {
-        c.call("DBSIZE") == 0 && c.info_int("lock_waiters") + c.info_int("blocked_clients") == 0
+        c.call("DBSIZE") == 0
+            && ["lock_waiters", "lock_tracked_keys", "blocked_clients"]
+                .iter()
+                .all(|gauge| c.info_int(gauge) == 0)
     });
     replica.wait_for_sync_with(&server);
     assert_eq!(replica.connect().call("DBSIZE"), 0);

@@ -208,3 +208,13 @@ fn a_thousand_keys_is_the_most() {
     assert_eq!(b.receive().grants().len(), 1000);
     assert_eq!(c.call("DBSIZE"), 1000);
 }
+
+#[test]
+fn a_release_in_a_script_serves_a_waiter_whose_other_keys_the_script_did_not_name() {
+    let (server, mut c) = start();
+    c.call("LOCK.ACQUIRE x A 90000").grant();
+    let mut b = block(&server, "LOCK.MACQUIRE 2 x y B 90000 WAIT 50000");
+    let script = "#!lua flags=allow-oom\nreturn redis.call('LOCK.RELEASE', KEYS[1], 'A')";
+    assert_eq!(c.call(["EVAL", script, "1", "x"]), 0);
+    assert_eq!(b.receive().grants().len(), 2);
+}
