@@ -8,4 +8,4 @@ dir=${CARGO_TARGET_DIR:-$root/target}/run/$port
 start_server "$dir" --port "$port"
 echo "Holdfast is ready on 127.0.0.1:$port. Its data and its log are in $dir."
 suggest_commands "-p $port"
-wait_for_servers
+wait "$server_pid" || fail_with_log "$(<"$dir/server.log")"

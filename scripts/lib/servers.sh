@@ -5,7 +5,6 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 : "${HOLDFAST_MODULE:?is not set; run this through make}"
 server_pids=()
-server_logs=()
 scratch=
 
 # Stops the servers and removes the scratch directory. A second Ctrl-C must not cut that short.
@@ -33,27 +32,31 @@ chosen_port() {
     echo "$port"
 }
 
-fail_with_log() {
-    local busy_port
-    busy_port=$(sed -n 's/.*:\([0-9]*\): bind: Address already in use.*/\1/p' "$1")
-    [[ -z $busy_port ]] || die "Port $busy_port is in use. Stop what listens there, or choose another with PORT=."
-    say "The server stopped. Its log ends:"
-    die "$(tail -n 20 "$1")"
-}
+# Usage: fail_with_log LOG-TEXT
+fail_with_log() { die "The server stopped. Its log ends:"$'\n'"$(tail -n 20 <<<"$1")"; }
 
 # Usage: start_server DIRECTORY [SERVER-ARGUMENT...]
 # Readiness is read from the log, because a connection could reach a stranger on the same port.
 start_server() {
-    local dir=$1 log=$1/server.log
+    local dir=$1 log=$1/server.log earlier_bytes
     shift
     mkdir -p "$dir"
-    : >"$log"
+    touch "$log"
+    earlier_bytes=$(wc -c <"$log")
+    this_run() { tail -c "+$((earlier_bytes + 1))" "$log"; }
+
     "${HOLDFAST_SERVER:-redis-server}" "$root/redis.conf" --dir "$dir" "$@" \
         --loadmodule "$HOLDFAST_MODULE" >>"$log" 2>&1 &
-    server_pids+=($!)
-    server_logs+=("$log")
-    until grep -qi 'ready to accept connections' "$log"; do
-        kill -0 $! 2>/dev/null || fail_with_log "$log"
+    server_pid=$!
+    server_pids+=("$server_pid")
+
+    until [[ $(this_run) == *[Rr]'eady to accept connections'* ]]; do
+        if ! kill -0 "$server_pid" 2>/dev/null; then
+            if [[ $(this_run) =~ :([0-9]+):\ bind:\ Address\ (already\ )?in\ use ]]; then
+                die "Port ${BASH_REMATCH[1]} is in use. Stop what listens there, or choose another with PORT=."
+            fi
+            fail_with_log "$(this_run)"
+        fi
         sleep 0.05
     done
 }
@@ -70,12 +73,4 @@ In another terminal, take a lock for 30 seconds, renew it and release it:
 
 Press Ctrl-C to stop.
 EOF
-}
-
-# Returns once every server has been shut down, and fails if one of them ended badly.
-wait_for_servers() {
-    local n
-    for n in "${!server_pids[@]}"; do
-        wait "${server_pids[n]}" || fail_with_log "${server_logs[n]}"
-    done
 }

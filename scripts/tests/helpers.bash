@@ -14,7 +14,7 @@ setup() {
 }
 
 teardown() {
-    [[ -z $job ]] || kill -KILL -- "-$job" 2>/dev/null || true
+    [[ -z $job ]] || { kill -KILL -- "-$job" && wait "$job"; } 2>/dev/null || true
 }
 
 project_make() { make --silent --directory "$project" "$@"; }

@@ -45,6 +45,14 @@ assert_suggested_commands_work() {
     wait "$job"
 }
 
+@test "a server that dies ends run with an error and its log" {
+    start run
+    kill -KILL "$(redis-cli -p "$PORT" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"
+    wait "$job" || status=$?
+    ((status == 2))
+    job_has_said 'The server stopped. Its log ends:'
+}
+
 @test "a busy port is named, and its server is left alone" {
     start run
     for target in run run-cluster; do
@@ -52,9 +60,8 @@ assert_suggested_commands_work() {
         [[ ${lines[0]} == "Port $PORT is in use."*PORT=* ]]
     done
     [[ $(redis-cli -p "$PORT" PING) == PONG ]]
+    grep -q 'Ready to accept connections' "target/run/$PORT/server.log"
     [[ -z $(ls tmp) ]]
-    interrupt_job INT
-    grep -q 'ready to exit' "target/run/$PORT/server.log"
 }
 
 @test "a bad PORT is refused before anything starts" {
