@@ -86,8 +86,9 @@ class Server:
     def stat(self, name):
         return self.admin.info("lock")[f"lock_{name}"]
 
-    def await_replica(self):
-        """Wait until a replica acknowledges writes."""
+    def await_replica(self, replica):
+        """Wait until it has loaded the data and acknowledges writes."""
+        until(lambda: replica.admin.info("replication").get("master_link_status") == "up")
 
         def acknowledged():
             self.admin.publish("sync", "")
@@ -109,7 +110,9 @@ class Server:
     def close(self):
         self.kill()
         self.admin.close()
-        self._directory.cleanup()
+        with self._directory as directory:
+            log = (Path(directory) / "log").read_text(errors="replace")
+        assert "BUG REPORT" not in log, f"the server crashed:\n{log}"
 
     def client(self, library, **settings):
         """`library` is `redis` or `redis.asyncio`."""
@@ -123,7 +126,7 @@ class Replicated:
     def __init__(self, start):
         self.primary = start()
         self.replica = start(f"replicaof {HOST} {self.primary.port}")
-        self.primary.await_replica()
+        self.primary.await_replica(self.replica)
 
 
 class Sentinel(Replicated):
@@ -149,7 +152,7 @@ class Sentinel(Replicated):
             return replicas and replicas[0]["master-link-status"] == "ok"
 
         until(replica_is_known)
-        self.primary.await_replica()
+        self.primary.await_replica(self.replica)
         self.primary.kill()
         self.sentinel.admin.sentinel_failover("locks")
         lookup = ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "locks")
@@ -194,7 +197,7 @@ class Cluster:
         """Make the spare node a replica of the key's primary, kill that, and take over."""
         primary = self.primary_of(key)
         self.spare.call("CLUSTER", "REPLICATE", primary.call("CLUSTER", "MYID"))
-        primary.await_replica()
+        primary.await_replica(self.spare)
         primary.kill()
         self.spare.call("CLUSTER", "FAILOVER", "TAKEOVER")
         self._moved[self._slot(key)] = self.spare
