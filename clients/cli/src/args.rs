@@ -80,7 +80,8 @@ pub fn parse() -> Result<Args, u8> {
     Err(exit::USAGE)
 }
 
-fn harmless(word: OsString) -> String {
+/// A word of the command line that is safe to print, even if it is a URL in the wrong place.
+pub fn harmless(word: OsString) -> String {
     let word = text(word.as_bytes());
     let option = word.split_once('=').filter(|_| word.starts_with("--"));
     let value = option.map_or(word.as_str(), |(_, value)| value);

@@ -1,19 +1,21 @@
 //! A command's process group, and its share of the terminal.
 
 use std::env;
-use std::ffi::{CString, OsString};
+use std::ffi::{CStr, CString, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
+use nix::errno::Errno;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
 const TOKEN_VARIABLE: &str = "HOLDFAST_TOKEN";
+const THROUGH_SHELL: [&CStr; 4] = [c"/bin/sh", c"-c", cr#"exec "$@""#, c"sh"];
 
 /// Reads a process group, and kills it unless a second line comes before the end of its input.
 const DEAD_MAN_SCRIPT: &str = r#"read -r group && { read -r _ || kill -s KILL -- "-$group"; }"#;
@@ -70,7 +72,13 @@ impl Job {
             .map(|(name, value)| [name, value].join("=".as_ref()));
         let (words, variables) = (c_strings(words.iter().cloned())?, c_strings(variables)?);
         let files = PosixSpawnFileActions::init()?;
-        let leader = posix_spawnp(&words[0], &files, &attributes, &words, &variables)?;
+        let spawn =
+            |words: &[CString]| posix_spawnp(&words[0], &files, &attributes, words, &variables);
+        let leader = match spawn(&words) {
+            // As with execvp(3), a script needs no #! line.
+            Err(Errno::ENOEXEC) => spawn(&[&THROUGH_SHELL.map(CString::from)[..], &words].concat()),
+            outcome => outcome,
+        }?;
         dead_man.tell(leader);
         Ok(Self {
             leader,

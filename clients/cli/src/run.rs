@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -15,7 +14,7 @@ use nix::sys::signal::Signal::{self, SIGCHLD, SIGINT, SIGTERM};
 use nix::unistd::gethostname;
 use uuid::Uuid;
 
-use crate::args::{Key, duration, key};
+use crate::args::{Key, duration, harmless, key};
 use crate::job::{DeadMan, Job};
 use crate::output::{complain, text};
 use crate::supervise::{Ending, Event, Status, supervise};
@@ -33,8 +32,8 @@ pub struct Options {
     /// The lock's key
     #[arg(value_parser = key())]
     key: Key,
-    /// The command and its arguments
-    #[arg(required = true, last = true)]
+    /// The command and its arguments, best after --
+    #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     /// Give up after this long [default: never; with --min-time, at once]
     #[arg(short, long, value_name = "TIME", value_parser = duration)]
@@ -127,7 +126,7 @@ pub fn run(client: &Client, options: &Options) -> Result<u8> {
     let job = match Job::start(&options.command, guard.token(), dead_man) {
         Ok(job) => job,
         Err(error) => {
-            let program = text(options.command[0].as_bytes());
+            let program = harmless(options.command[0].clone());
             complain(format_args!("cannot run {program}: {error}"));
             return Ok(match error.kind() {
                 ErrorKind::NotFound => exit::NOT_FOUND,

@@ -54,6 +54,14 @@ fn persistence(node: &Facts, grace: &Grace) -> Verdict {
     let appends = node.setting("appendonly") == Some("yes");
     if appends && node.info("aof_last_write_status").as_deref() != Some("ok") {
         verdict(Fail, "the last write to the AOF failed")
+    } else if appends && node.default_user_is_barred {
+        let risk = "most servers then drop hand-offs when they replay the AOF";
+        let cure = "use `user default off ~* &* +@all`";
+        let status = if grace.is_enough() { Warn } else { Fail };
+        (
+            status,
+            format!("the user default may not lock, and {risk}; {cure}"),
+        )
     } else if appends && node.setting("appendfsync") == Some("always") {
         verdict(Pass, "each grant is on disk before its reply")
     } else if grace.is_enough() {

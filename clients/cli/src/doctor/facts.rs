@@ -18,6 +18,8 @@ pub struct Facts {
     /// `None` where CONFIG is forbidden, as it is on many hosted servers.
     config: Option<HashMap<String, String>>,
     pub clock: Clock,
+    /// Whether the user `default` is known to lack the right to change locks.
+    pub default_user_is_barred: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -38,6 +40,9 @@ impl Facts {
             Err(error) if error.code().is_some() => None,
             config => Some(config?),
         };
+        let mut dry_run = cmd("ACL");
+        dry_run.arg(&["DRYRUN", "default", "LOCK.RELEASE", "key", "owner"]);
+        let verdict = dry_run.query::<String>(connection);
         let mut clock = Clock::read(connection)?;
         for _ in 1..CLOCK_SAMPLES {
             clock = std::cmp::min_by_key(clock, Clock::read(connection)?, |clock| clock.error_us);
@@ -47,6 +52,7 @@ impl Facts {
             info: cmd("INFO").arg("everything").query(connection)?,
             config,
             clock,
+            default_user_is_barred: verdict.is_ok_and(|verdict| verdict != "OK"),
         })
     }
 

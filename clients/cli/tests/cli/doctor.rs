@@ -70,6 +70,17 @@ fn a_replica_without_the_module_or_with_a_wrong_clock_is_found() {
 }
 
 #[test]
+fn a_default_user_that_cannot_replay_the_log_is_found() {
+    let users = "user default off\nuser admin on >pw ~* +@all";
+    let mut server = Server::builder().config(DURABLE).config(users).start();
+    let url = format!("redis://admin:pw@127.0.0.1:{}", server.port());
+    assert_findings(&url, &server, &["persistence:fail"]);
+    let users = users.replace("default off", "default off ~* &* +@all");
+    server.restart_with(|_| Server::builder().config(DURABLE).config(users));
+    assert_findings(&url, &server, &[]);
+}
+
+#[test]
 fn settings_that_cannot_be_read_are_not_called_ok() {
     let rule = "user default on nopass ~* &* +@all -config";
     let server = Server::builder().config(rule).start();

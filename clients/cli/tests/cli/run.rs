@@ -43,6 +43,16 @@ fn it_waits_its_turn_unless_told_otherwise() {
 }
 
 #[test]
+fn as_with_flock_a_script_needs_no_dashes_before_it_and_no_first_line() {
+    let server = Server::start();
+    let script = r#"echo 'echo "$@"' > job; chmod +x job; "$HOLDFAST" run k -n ./job -w '$a  b'"#;
+    let done = Process::start(&server.url(), "sh", ["-c", script]).finish();
+    assert_eq!(done.stdout, "-w $a  b\n");
+    let misplaced = format!("run k redis://:secret@127.0.0.1:{} -- true", server.port());
+    holdfast(&server.url(), &misplaced).assert_fails(127, "cannot run <URL>:");
+}
+
+#[test]
 fn sharers_run_together_up_to_their_limit() {
     let server = Server::start();
     let url = server.url();

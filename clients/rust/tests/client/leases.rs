@@ -22,16 +22,16 @@ fn a_job_that_runs_for_five_leases_keeps_its_lock() {
 #[test]
 fn the_watchdog_and_the_loss_handler_end_with_the_release() {
     let (_server, client, mut c) = start();
-    let guard = client.lock("k").lease(SHORT_LEASE).acquire().unwrap();
+    let guard = client.lock("k").lease(PATIENCE * 10).acquire().unwrap();
     let (sender, losses) = mpsc::channel();
     guard.on_loss(move |loss| sender.send(loss).unwrap());
     drop(guard);
     assert_eq!(losses.recv(), Err(mpsc::RecvError));
-    // Another lease measures the time in which a stray renewal would come.
-    c.call("LOCK.ACQUIRE timer T 2500").grant();
-    let refused = c.info_int("lock_notheld");
-    wait_until("two renewals are overdue", || c.call("EXISTS timer") == 0);
-    assert!(c.info_int("lock_notheld") <= refused + 1);
+    // A watchdog that lived on would keep the client, and so its connection.
+    drop(client);
+    wait_until("the client is gone", || {
+        c.info_int("connected_clients") == 1
+    });
 }
 
 #[test]
