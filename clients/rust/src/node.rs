@@ -35,7 +35,11 @@ impl Node {
         if tcp.keepalive().is_none() {
             tcp = tcp.set_keepalive(KEEPALIVE);
         }
-        Ok(Self(info.set_tcp_settings(tcp)))
+        let mut redis = info.redis_settings().clone();
+        if redis.lib_name().is_none() {
+            redis = redis.set_skip_set_lib_name();
+        }
+        Ok(Self(info.set_tcp_settings(tcp).set_redis_settings(redis)))
     }
 
     /// Another server, reached with the same credentials. An empty host is this server's host.
@@ -79,8 +83,15 @@ impl Node {
     }
 
     pub(crate) fn link(&self, timeout: Duration) -> Result<Link> {
+        // The crate sits out the whole timeout once for each command of its handshake.
+        let redis = self.0.redis_settings();
+        let logs_in = redis.password().is_some() || redis.protocol().supports_resp3();
+        let names_library = !redis.skip_set_lib_name();
+        let commands =
+            u32::from(logs_in) + u32::from(redis.db() != 0) + 2 * u32::from(names_library);
+        let each = timeout / commands.max(1);
         let connection = redis::Client::open(self.0.clone())
-            .and_then(|client| client.get_connection_with_timeout(timeout));
+            .and_then(|client| client.get_connection_with_timeout(each));
         let link = Link {
             node: self.clone(),
             connection: connection.map_err(|error| self.error(error))?,

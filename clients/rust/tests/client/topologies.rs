@@ -30,8 +30,8 @@ fn a_silent_sentinel_is_passed_over_and_a_wrong_service_is_named() {
     let group = SentinelGroup::start_with(&Server::builder(), 1);
     group.sentinels[0].pause();
     let client = |service| Client::sentinel(group.sentinel_urls(), service, "redis://-").unwrap();
-    let guard = client(SentinelGroup::SERVICE).lock("k").acquire_unbounded();
-    guard.unwrap().release().unwrap();
+    let guard = client(SentinelGroup::SERVICE).lock("k").try_acquire();
+    guard.unwrap().unwrap().release().unwrap();
     let wrong = Client::sentinel([group.sentinels[1].url()], "typo", "redis://-").unwrap();
     let error = wrong.lock("k").try_acquire().unwrap_err().to_string();
     assert!(
