@@ -98,6 +98,10 @@ impl SentinelGroup {
                 .connect()
                 .ok(format!("REPLICAOF {target}"));
         }
+        // As Sentinel would, so that a node that restarts keeps its role.
+        for node in &self.nodes {
+            node.connect().ok("CONFIG REWRITE");
+        }
         self.monitor(new);
         new
     }
