@@ -20,6 +20,7 @@ use std::time::Instant;
 use clap::Parser;
 use holdfast_testkit::{project_root, server_binary};
 
+use deployment::Topology;
 use plan::Quota;
 use report::Report;
 use scenario::Scenario;
@@ -55,12 +56,13 @@ fn main() -> ExitCode {
             campaign(plan::short().into_iter().map(lane), &plan::SHORT_QUOTA)
         }
         Command::Long { servers } => {
-            let count = servers.len();
-            let lane = |server| Lane {
-                server,
-                scenarios: plan::long(count),
-            };
-            campaign(servers.into_iter().map(lane), &plan::LONG_QUOTA)
+            let lanes = servers.iter().flat_map(|server| {
+                [Topology::Sentinel, Topology::Cluster].map(|topology| Lane {
+                    server: server.clone(),
+                    scenarios: plan::long(topology, servers.len()),
+                })
+            });
+            campaign(lanes, &plan::LONG_QUOTA)
         }
         Command::Client { briefing } => {
             client::run(&serde_json::from_str(&briefing).expect("a briefing in JSON"));

@@ -61,8 +61,8 @@ pub fn short() -> Vec<Scenario> {
     scenarios
 }
 
-/// One server's share of the long campaign.
-pub fn long(servers: usize) -> Vec<Scenario> {
+/// The share of the long campaign that falls to one topology on one of `servers` servers.
+pub fn long(topology: Topology, servers: usize) -> Vec<Scenario> {
     let crashes = [
         Crash,
         CrashWithReplicationCut,
@@ -75,7 +75,7 @@ pub fn long(servers: usize) -> Vec<Scenario> {
     let per_round = 2 * (crashes.len() + splits.len()) * servers;
     let rounds = LONG_QUOTA.failovers_or_crashes.div_ceil(per_round);
     let grants = LONG_QUOTA.grants.div_ceil(4 * servers);
-    let mixed = |topology, failovers: &[Fault]| {
+    let mixed = |failovers: &[Fault]| {
         let mut round = [failovers, &[PauseClient, LoseReplies, RewriteAof]].concat();
         if topology == Cluster {
             round.extend([MoveSlot, MoveSlotAtomically].repeat(5));
@@ -84,16 +84,13 @@ pub fn long(servers: usize) -> Vec<Scenario> {
         faults.shuffle(&mut rand::rng());
         faults
     };
-    let mut scenarios = Vec::new();
-    for topology in [Sentinel, Cluster] {
-        scenarios.push(with_grace(topology, mixed(topology, &crashes), grants));
-        scenarios.push(with_confirmation(
-            topology,
-            mixed(topology, &splits),
-            grants,
-        ));
+    let mut scenarios = vec![
+        with_grace(topology, mixed(&crashes), grants),
+        with_confirmation(topology, mixed(&splits), grants),
+    ];
+    if topology == Sentinel {
+        scenarios.extend(controls());
     }
-    scenarios.extend(controls());
     scenarios
 }
 
