@@ -39,7 +39,7 @@ test-scripts: server module ## Test make run, make demo and the other scripts
 	bats scripts/tests
 
 test-needs: toolchain server module
-	@scripts/need.sh libfaketime
+	@scripts/need.sh libfaketime openssl bsdutils
 
 lint: lint-rust lint-shell ## Run every formatter's check, linter and type checker
 

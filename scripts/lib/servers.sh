@@ -16,9 +16,18 @@ clean_up() {
     fi
     [[ -z $scratch ]] || rm -rf "$scratch"
 }
+
+# Ctrl-C reaches the servers too, and one that gets our SIGTERM first takes it as "exit at once".
+let_servers_stop() {
+    local deadline=$((SECONDS + 5))
+    while [[ $(jobs -r) ]] && ((SECONDS < deadline)); do
+        sleep 0.05
+    done
+}
+
 trap clean_up EXIT
 trap 'exit 129' HUP
-trap 'exit 130' INT
+trap 'let_servers_stop; exit 130' INT
 trap 'exit 143' TERM
 
 make_scratch() { scratch=$(mktemp -d "${TMPDIR:-/tmp}/holdfast.XXXXXX"); }
