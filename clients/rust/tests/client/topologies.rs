@@ -3,7 +3,7 @@
 use std::thread;
 
 use holdfast_client::Client;
-use holdfast_testkit::{Cluster, PATIENCE, SentinelGroup, Server};
+use holdfast_testkit::{Cluster, PATIENCE, SentinelGroup, Server, wait_until};
 
 use crate::{assert_refused, patient_client};
 
@@ -17,7 +17,15 @@ fn a_holder_and_a_waiter_follow_a_sentinel_failover() {
     let old = group.primary();
     group.nodes[old].connect().wait_for_waiters("k", 1);
 
+    // Ordered, with time to spare: on a busy machine, Sentinels may never elect a primary.
+    group.set_down_after(PATIENCE);
+    let (mut sentinel, service) = (group.sentinels[0].connect(), SentinelGroup::SERVICE);
+    sentinel.ok(format!("SENTINEL SET {service} failover-timeout 60000"));
     group.nodes[old].kill();
+    wait_until("the Sentinel takes the order", || {
+        let reply = sentinel.call(format!("SENTINEL FAILOVER {service}"));
+        reply.error_code().is_none()
+    });
     let mut c = group.nodes[group.wait_for_new_primary(old)].connect();
     c.wait_for_waiters("k", 1);
     let token = guard.token();
