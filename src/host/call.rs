@@ -1,15 +1,16 @@
 //! One call of a command: from the server's callback to [`Command::run`], and what that may use.
 
-use std::slice;
+use std::marker::PhantomData;
 
 use holdfast_core::syntax::Words;
 use holdfast_core::{Caller, ClientId, Engine, Error, Host, KeyRef, Token, Turn};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use redis_module::{Context, RedisValue};
 
+use super::argv::Argv;
 use super::key::OpenKey;
 use super::server::Server;
-use super::{OK, Reply, Spec, blocking, state, string_bytes};
+use super::{OK, Reply, Spec, blocking, state};
 use crate::commands::Answer;
 
 pub trait Command {
@@ -24,12 +25,13 @@ pub(super) unsafe extern "C" fn dispatch<C: Command>(
     argv: *mut *mut RedisModuleString,
     argc: i32,
 ) -> i32 {
-    // SAFETY: the server passes `argc` strings, the first of which is the command's name.
-    let args = unsafe { slice::from_raw_parts(argv.add(1), argc as usize - 1) };
+    // SAFETY: these are the server's own.
+    let argv = unsafe { Argv::new(argv, argc) };
     let run = || {
         let result = C::run(&mut Call {
             server: Server::new(ctx),
-            args,
+            argv,
+            running: PhantomData,
         });
         result.unwrap_or_else(|error| Reply(ctx).error(&error));
     };
@@ -39,20 +41,21 @@ pub(super) unsafe extern "C" fn dispatch<C: Command>(
 
 pub struct Call<'a> {
     server: Server,
-    args: &'a [*mut RedisModuleString],
+    argv: Argv,
+    running: PhantomData<&'a [u8]>,
 }
 
 impl<'a> Call<'a> {
     #[inline(always)]
     pub fn words(&self) -> impl Words<'a> + use<'a> {
-        // SAFETY: a command's arguments live until it returns.
-        self.args.iter().map(|&arg| unsafe { string_bytes(arg) })
+        let argv = self.argv;
+        (1..argv.len()).map(move |position| argv.bytes(position))
     }
 
     /// Names the key that is the command's first argument.
     #[inline(always)]
     pub fn first_key(&mut self, bytes: &'a [u8]) -> KeyRef<'a> {
-        self.server.reuse_string(self.args[0], bytes);
+        self.server.first_key = (self.argv, bytes);
         self.key(bytes)
     }
 

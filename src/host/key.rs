@@ -7,6 +7,7 @@ use holdfast_core::format::record;
 use holdfast_core::{Change, Key, Lock, UnixMs, WrongType};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey, RedisModuleString};
 
+use super::argv::Argv;
 use super::data_type;
 
 /// The internal command that carries records.
@@ -20,6 +21,8 @@ pub struct OpenKey {
     handle: *mut RedisModuleKey,
     name: *mut RedisModuleString,
     lock: Option<NonNull<Lock>>,
+    /// The running command, if this key is its first argument.
+    command: Argv,
 }
 
 impl OpenKey {
@@ -28,6 +31,7 @@ impl OpenKey {
         ctx: *mut RedisModuleCtx,
         name: *mut RedisModuleString,
         mode: u32,
+        command: Argv,
     ) -> Result<Self, WrongType> {
         // SAFETY: the context and the name are live. The handle holds a reference to the name.
         let handle = unsafe { api!(RedisModule_OpenKey)(ctx, name, mode as i32) };
@@ -36,6 +40,7 @@ impl OpenKey {
             handle,
             name,
             lock: None,
+            command,
         };
         // SAFETY: these accept a null handle, and a value of our type is a `Lock`.
         unsafe {
@@ -54,11 +59,8 @@ impl OpenKey {
         name: &[u8],
         mode: u32,
     ) -> Result<Self, WrongType> {
-        // SAFETY: the server copies the bytes.
-        let name = unsafe {
-            api!(RedisModule_CreateString)(ptr::null_mut(), name.as_ptr().cast(), name.len())
-        };
-        let key = Self::open(ctx, name, mode);
+        let name = super::create_string(name);
+        let key = Self::open(ctx, name, mode, Argv::NONE);
         // SAFETY: this drops our reference only. A key that can be written keeps the name alive.
         unsafe { api!(RedisModule_FreeString)(ptr::null_mut(), name) };
         key
@@ -117,6 +119,9 @@ impl Key for OpenKey {
     fn replicate(&mut self, change: &Change<'_>) {
         let record = record::encode(change);
         let (owner, record) = (change.owner(), record.as_bytes());
+        if self.command.replicate_record(self.ctx, owner, record) {
+            return;
+        }
         // SAFETY: "s" takes a string, and each "b" a buffer and its length.
         unsafe {
             api!(RedisModule_Replicate)(

@@ -6,7 +6,7 @@ use std::ptr;
 use redis_module::alloc::RedisAlloc;
 use redis_module::{Context, RedisString, Status, raw};
 
-use super::{OK, events, state};
+use super::{OK, argv, events, state};
 
 /// What the log says when the module does not load.
 pub type LoadError = String;
@@ -61,6 +61,7 @@ fn load(context: &Context, arguments: &[&[u8]]) -> Result<(), LoadError> {
     }
     set_options(context);
     state::start(context);
+    argv::allow_shortcut_if_tested();
     let registry = Registry(context);
     registry.acl_category();
     crate::register(&registry, arguments)?;

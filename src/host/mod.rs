@@ -13,6 +13,7 @@ macro_rules! api {
     };
 }
 
+mod argv;
 mod blocking;
 mod call;
 mod data_type;
@@ -31,12 +32,19 @@ pub use load::{LoadError, Registry};
 pub use reply::Reply;
 pub use spec::{Arg, Keys, Spec};
 
-use std::slice;
+use std::{ptr, slice};
 
 use redis_module::raw::{self, RedisModuleString};
 
 const OK: i32 = raw::REDISMODULE_OK as i32;
 const ERR: i32 = raw::REDISMODULE_ERR as i32;
+
+/// The caller owns one reference to the string.
+#[inline(always)]
+fn create_string(bytes: &[u8]) -> *mut RedisModuleString {
+    // SAFETY: the server copies the bytes.
+    unsafe { api!(RedisModule_CreateString)(ptr::null_mut(), bytes.as_ptr().cast(), bytes.len()) }
+}
 
 /// # Safety
 /// The string must be valid, and outlive `'a` unchanged.

@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
 use holdfast_core::{Access, ClientId, Host, KeyRef, Moment, Outcome, Policy, UnixUs, WrongType};
-use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
+use redis_module::raw::{self, RedisModuleCtx};
 
+use super::argv::Argv;
 use super::blocking;
 use super::key::OpenKey;
 use crate::settings;
@@ -15,9 +16,9 @@ use crate::settings;
 pub struct Server {
     pub(super) ctx: *mut RedisModuleCtx,
     flags: u32,
-    /// The running command's first argument, with where its bytes are. If the engine opens those very
-    /// bytes, no new string is needed for the name.
-    first_argument: (*mut RedisModuleString, *const [u8]),
+    /// The running command, if its first argument is a key, and where that argument's bytes are. When
+    /// the engine opens those very bytes, the command's own strings can be used.
+    pub(super) first_key: (Argv, *const [u8]),
 }
 
 impl Server {
@@ -37,13 +38,8 @@ impl Server {
         Self {
             ctx,
             flags: 0,
-            first_argument: (ptr::null_mut(), ptr::slice_from_raw_parts(ptr::null(), 0)),
+            first_key: (Argv::NONE, ptr::slice_from_raw_parts(ptr::null(), 0)),
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn reuse_string(&mut self, string: *mut RedisModuleString, bytes: &[u8]) {
-        self.first_argument = (string, bytes);
     }
 
     #[inline(always)]
@@ -63,9 +59,9 @@ impl Server {
 
     #[inline(always)]
     fn open_in(&mut self, name: KeyRef<'_>, mode: u32) -> Result<OpenKey, WrongType> {
-        let (string, bytes) = self.first_argument;
+        let (command, bytes) = self.first_key;
         if ptr::eq(bytes, name.bytes) {
-            return OpenKey::open(self.ctx, string, mode);
+            return OpenKey::open(self.ctx, command.string(1), mode, command);
         }
         self.select(name.db);
         OpenKey::open_by_bytes(self.ctx, name.bytes, mode)

@@ -30,7 +30,7 @@ pub fn token_floor<'a>(words: impl Words<'a>, max: Token) -> Parsed<Option<Token
     args.end().map(|()| Some(floor))
 }
 
-/// `key owner record`
+/// `key owner record [word ...]`. The words are what was left of the client's command, and mean nothing.
 pub fn apply<'a>(words: impl Words<'a>) -> Result<(&'a [u8], Change<'a>), Error> {
     let mut args = Args(words);
     let (key, owner, record) = (args.word("key")?, args.word("owner")?, args.word("record")?);
