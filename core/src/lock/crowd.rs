@@ -1,6 +1,6 @@
 //! Many holders, indexed so that an operation on one of them is logarithmic.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::mem;
 
@@ -18,7 +18,9 @@ pub(super) struct Crowd {
     seats: Slab<OwnedHolder>,
     by_owner: HashTable<Seat>,
     hasher: RandomState,
-    by_token: BTreeMap<Token, Seat>,
+    /// Sorted, which costs nothing because tokens rise. A holder that leaves is skipped rather than
+    /// searched for, until `prune_tokens` clears it away.
+    by_token: VecDeque<(Token, Seat)>,
     by_deadline: BTreeSet<(UnixMs, Seat)>,
     holders_by_limit: BTreeMap<Limit, usize>,
     owner_bytes: usize,
@@ -37,7 +39,9 @@ impl Crowd {
     }
 
     pub fn holders(&self) -> impl Iterator<Item = Holder<'_>> {
-        self.by_token.values().map(|&seat| self.seats[seat].view())
+        self.by_token
+            .iter()
+            .filter_map(|&entry| seated(&self.seats, entry))
     }
 
     pub fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
@@ -50,9 +54,7 @@ impl Crowd {
     }
 
     pub fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
-        self.by_token
-            .get(&token)
-            .map(|&seat| self.seats[seat].view())
+        seated(&self.seats, self.by_token[self.token_position(token).ok()?])
     }
 
     pub fn first_deadline(&self) -> Option<UnixMs> {
@@ -69,9 +71,15 @@ impl Crowd {
 
     pub fn memory_bytes(&self) -> usize {
         // A B-tree that is filled in order stays about half full.
-        let trees = 2 * self.len() * (size_of::<(Token, Seat)>() + size_of::<(UnixMs, Seat)>());
+        let deadlines = 2 * self.len() * size_of::<(UnixMs, Seat)>();
+        let tokens = self.by_token.capacity() * size_of::<(Token, Seat)>();
         let seats = self.seats.capacity() * size_of::<OwnedHolder>();
-        size_of::<Self>() + seats + self.by_owner.allocation_size() + trees + self.owner_bytes
+        size_of::<Self>()
+            + seats
+            + self.by_owner.allocation_size()
+            + tokens
+            + deadlines
+            + self.owner_bytes
     }
 
     pub fn put(&mut self, Holder { owner, grant }: Holder<'_>) {
@@ -80,8 +88,7 @@ impl Crowd {
         };
         let old = mem::replace(&mut self.seats[seat].grant, grant);
         if old.token != grant.token {
-            self.by_token.remove(&old.token);
-            self.by_token.insert(grant.token, seat);
+            self.index_token(grant.token, seat);
         }
         if old.deadline != grant.deadline {
             self.by_deadline.remove(&(old.deadline, seat));
@@ -95,28 +102,26 @@ impl Crowd {
         if let Some(seat) = self.seat_of(owner) {
             let holder = self.vacate(seat);
             self.by_deadline.remove(&(holder.grant.deadline, seat));
-            self.unindex(seat, &holder);
+            self.unindex_owner(seat, &holder.owner);
+            self.prune_tokens();
         }
     }
 
     pub fn drop_lapsed(&mut self, through: UnixMs) {
         let live = self.by_deadline.split_off(&(through, Seat::MAX));
         let lapsed = mem::replace(&mut self.by_deadline, live);
-        // When many lapse at once, one pass over each index beats a search for each holder.
+        // When many lapse at once, one pass over the index beats a search for each holder.
         let sweep = lapsed.len() > self.len() / 8;
         for (_, seat) in lapsed {
             let holder = self.vacate(seat);
             if !sweep {
-                self.unindex(seat, &holder);
+                self.unindex_owner(seat, &holder.owner);
             }
         }
         if sweep {
             self.by_owner.retain(|seat| self.seats.contains(*seat));
-            let by_token = mem::take(&mut self.by_token).into_iter();
-            self.by_token = by_token
-                .filter(|&(_, seat)| self.seats.contains(seat))
-                .collect();
         }
+        self.prune_tokens();
     }
 
     fn seat_of(&self, owner: &[u8]) -> Option<Seat> {
@@ -130,7 +135,7 @@ impl Crowd {
         let seat = self.seats.insert(OwnedHolder::new(holder));
         let hash = |&seat: &Seat| self.hasher.hash_one(&*self.seats[seat].owner);
         self.by_owner.insert_unique(hash(&seat), seat, hash);
-        self.by_token.insert(holder.grant.token, seat);
+        self.index_token(holder.grant.token, seat);
         self.by_deadline.insert((holder.grant.deadline, seat));
         self.count_limit(holder.grant.limit);
         self.owner_bytes += holder.owner.len();
@@ -143,9 +148,39 @@ impl Crowd {
         holder
     }
 
-    fn unindex(&mut self, seat: Seat, holder: &OwnedHolder) {
-        self.by_token.remove(&holder.grant.token);
-        let hash = self.hasher.hash_one(&*holder.owner);
+    fn token_position(&self, token: Token) -> Result<usize, usize> {
+        match self.by_token.back() {
+            Some(&(last, _)) if token <= last => {
+                self.by_token.binary_search_by_key(&token, |entry| entry.0)
+            }
+            _ => Err(self.by_token.len()),
+        }
+    }
+
+    fn index_token(&mut self, token: Token, seat: Seat) {
+        match self.token_position(token) {
+            Ok(position) => self.by_token[position].1 = seat,
+            Err(position) => self.by_token.insert(position, (token, seat)),
+        }
+    }
+
+    /// Keeps the oldest holder at the front, and at most half of the entries stale.
+    fn prune_tokens(&mut self) {
+        while self
+            .by_token
+            .front()
+            .is_some_and(|&entry| seated(&self.seats, entry).is_none())
+        {
+            self.by_token.pop_front();
+        }
+        if self.by_token.len() > 2 * self.len() {
+            self.by_token
+                .retain(|&entry| seated(&self.seats, entry).is_some());
+        }
+    }
+
+    fn unindex_owner(&mut self, seat: Seat, owner: &[u8]) {
+        let hash = self.hasher.hash_one(owner);
         if let Ok(entry) = self.by_owner.find_entry(hash, |&other| other == seat) {
             entry.remove();
         }
@@ -161,4 +196,12 @@ impl Crowd {
             _ => drop(self.holders_by_limit.remove(&limit)),
         }
     }
+}
+
+/// The holder that an entry of `by_token` refers to, unless it has left.
+fn seated(seats: &Slab<OwnedHolder>, (token, seat): (Token, Seat)) -> Option<Holder<'_>> {
+    seats
+        .get(seat)
+        .filter(|holder| holder.grant.token == token)
+        .map(OwnedHolder::view)
 }
