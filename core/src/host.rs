@@ -15,6 +15,9 @@ pub trait Host {
     /// The guard on every write to a key that the running command did not name.
     fn access(&mut self, name: KeyRef<'_>) -> Access;
 
+    /// False in MULTI and in a script.
+    fn may_block(&self) -> bool;
+
     /// Ends a parked request. A [`Notice`](crate::Notice) later says whether the reply went out.
     fn wake(&mut self, client: ClientId, outcome: Outcome);
 

@@ -18,7 +18,7 @@ mod units;
 
 pub use change::Change;
 pub use engine::{
-    Acquired, Caller, Engine, Granted, Grants, HolderView, LockView, Mode, Notice, Outcome, Turn,
+    Acquired, Engine, Granted, Grants, HolderView, LockView, Mode, Notice, Outcome, Turn,
     WaiterView,
 };
 pub use error::{Busy, Error, NotHeld};

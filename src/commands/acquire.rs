@@ -48,8 +48,8 @@ impl Command for Acquire {
     #[inline(always)]
     fn run(call: &mut Call<'_>) -> Result<(), Error> {
         let (key, request) = syntax::Acquire::parse(call.words())?;
-        let (key, caller) = (call.first_key(key), call.caller());
-        let acquired = call.decide(|turn| turn.acquire(key, &request, caller));
+        let (key, client) = (call.first_key(key), call.client());
+        let acquired = call.decide(|turn| turn.acquire(key, &request, client));
         Answer {
             or_fail: request.or_fail,
             array_of_grants: false,

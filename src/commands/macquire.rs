@@ -35,11 +35,11 @@ impl Command for MAcquire {
             return Ok(());
         }
         let (keys, request) = syntax::Acquire::parse_many(call.words())?;
-        let (keys, caller) = (
+        let (keys, client) = (
             Vec::from_iter(keys.iter().map(|key| call.key(key))),
-            call.caller(),
+            call.client(),
         );
-        let acquired = call.decide(|turn| turn.acquire_all(&keys, &request, caller));
+        let acquired = call.decide(|turn| turn.acquire_all(&keys, &request, client));
         Answer {
             or_fail: request.or_fail,
             array_of_grants: true,

@@ -6,27 +6,26 @@ use std::ptr;
 use redis_module::raw::{RedisModuleCtx, RedisModuleString};
 
 use super::key::APPLY;
-use super::load::{is_valkey, server_version};
-use super::state::MainThread;
-use super::string_bytes;
 
-const LAST_TESTED_REDIS: i32 = 0x08_08_ff;
-const LAST_TESTED_VALKEY: i32 = 0x09_01_ff;
+use super::state::MainThread;
+use super::{string_bytes, version};
+
+const FIRST_UNTESTED_REDIS: i32 = version::of(8, 9);
+const FIRST_UNTESTED_VALKEY: i32 = version::of(9, 2);
 
 /// The name of the command that carries records. Null where `replicate_record` must not be used.
 static APPLY_STRING: MainThread<Cell<*mut RedisModuleString>> =
     MainThread(Cell::new(ptr::null_mut()));
 
 /// `replicate_record` needs the array that a command is given to be the client's own, not a copy. That
-/// is so in the source of every server up to these, but the API does not promise it.
+/// holds on every server tested, but the API does not promise it.
 pub(super) fn allow_shortcut_if_tested() {
-    if server_version()
-        <= if is_valkey() {
-            LAST_TESTED_VALKEY
-        } else {
-            LAST_TESTED_REDIS
-        }
-    {
+    let untested = if version::is_valkey() {
+        FIRST_UNTESTED_VALKEY
+    } else {
+        FIRST_UNTESTED_REDIS
+    };
+    if version::number() < untested {
         APPLY_STRING.set(super::create_string(APPLY.to_bytes()));
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use holdfast_core::syntax::Words;
-use holdfast_core::{Caller, ClientId, Engine, Error, Host, KeyRef, Token, Turn};
+use holdfast_core::{ClientId, Engine, Error, Host, KeyRef, Token, Turn};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleString};
 use redis_module::{Context, RedisValue};
 
@@ -68,21 +68,22 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// `None` in a script, whose commands come from no connection.
     #[inline(always)]
-    pub fn caller(&self) -> Caller {
+    pub fn client(&self) -> Option<ClientId> {
         let in_script = self.server.has_any(raw::REDISMODULE_CTX_FLAGS_LUA);
-        let atomic = raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING | raw::REDISMODULE_CTX_FLAGS_MULTI;
-        Caller {
-            client: (!in_script).then(|| client_id(self.server.ctx)),
-            may_block: !self.server.has_any(atomic),
-        }
+        (!in_script).then(|| client_id(self.server.ctx))
     }
 
-    /// The command comes from a primary or from the AOF, and was decided there.
+    /// The command was decided elsewhere: it comes from the AOF, a primary, or the source of a slot.
     #[inline(always)]
     pub fn is_replay(&self) -> bool {
-        self.server
-            .has_any(raw::REDISMODULE_CTX_FLAGS_REPLICATED | raw::REDISMODULE_CTX_FLAGS_LOADING)
+        let follows = raw::REDISMODULE_CTX_FLAGS_SLAVE | raw::REDISMODULE_CTX_FLAGS_CLUSTER;
+        self.server.has_any(raw::REDISMODULE_CTX_FLAGS_LOADING)
+            || self.server.has_any(follows)
+                && self
+                    .server
+                    .client_has(raw::REDISMODULE_CTX_FLAGS_REPLICATED)
     }
 
     /// A turn that only a primary may take.

@@ -16,6 +16,7 @@ use redis_module::raw::{
 };
 
 use super::key::APPLY;
+use super::server::Server;
 use super::{ERR, LoadError, OK, Registry, state, string_bytes};
 use crate::settings;
 
@@ -80,11 +81,7 @@ unsafe fn as_lock<'a>(value: *const c_void) -> &'a Lock {
 extern "C" fn load(io: *mut RedisModuleIO, version: i32) -> *mut c_void {
     let lock = read(io, version, "a lock", || {
         let bytes = raw::load_string_buffer(io).map_err(|_| FormatError::Truncated)?;
-        // SAFETY: with no context, it reports on the server alone.
-        let flags = unsafe { api!(RedisModule_GetContextFlags)(ptr::null_mut()) } as u32;
-        let from_file = flags
-            & (raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
-            != 0;
+        let from_file = Server::new(state::detached_context()).is_loading();
         snapshot::decode(
             bytes.as_ref(),
             if from_file {

@@ -8,7 +8,7 @@ use holdfast_core::{Change, Key, Lock, UnixMs, WrongType};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey, RedisModuleString};
 
 use super::argv::Argv;
-use super::data_type;
+use super::{data_type, options};
 
 /// The internal command that carries records.
 pub(super) const APPLY: &CStr = c"lock.apply";
@@ -23,6 +23,7 @@ pub struct OpenKey {
     lock: Option<NonNull<Lock>>,
     /// The running command, if this key is its first argument.
     command: Argv,
+    changed: bool,
 }
 
 impl OpenKey {
@@ -41,6 +42,7 @@ impl OpenKey {
             name,
             lock: None,
             command,
+            changed: false,
         };
         // SAFETY: these accept a null handle, and a value of our type is a `Lock`.
         unsafe {
@@ -71,7 +73,12 @@ impl Drop for OpenKey {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the handle is ours or null, and is not used again.
-        unsafe { api!(RedisModule_CloseKey)(self.handle) }
+        let close = || unsafe { api!(RedisModule_CloseKey)(self.handle) };
+        if self.changed {
+            options::signalling_changes(self.ctx, close)
+        } else {
+            close()
+        }
     }
 }
 
@@ -145,10 +152,9 @@ impl Key for OpenKey {
 
     #[inline(always)]
     fn announce(&mut self, change: &Change<'_>) {
-        // SAFETY: the context and the name are live.
-        unsafe { api!(RedisModule_SignalModifiedKey)(self.ctx, self.name) };
+        self.changed = true;
         if let Some(event) = event_name(change) {
-            // SAFETY: as above, and the event's name is a C string.
+            // SAFETY: the context and the key's name are live.
             unsafe {
                 api!(RedisModule_NotifyKeyspaceEvent)(
                     self.ctx,

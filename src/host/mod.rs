@@ -21,11 +21,13 @@ mod events;
 mod info;
 mod key;
 mod load;
+mod options;
 mod reply;
 mod server;
 mod spec;
 mod state;
 mod timer;
+mod version;
 
 pub use call::{Call, Command};
 pub use load::{LoadError, Registry};

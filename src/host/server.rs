@@ -15,6 +15,7 @@ use crate::settings;
 
 pub struct Server {
     pub(super) ctx: *mut RedisModuleCtx,
+    /// The server's state, without the client's.
     flags: u32,
     /// The running command, if its first argument is a key, and where that argument's bytes are. When
     /// the engine opens those very bytes, the command's own strings can be used.
@@ -24,10 +25,8 @@ pub struct Server {
 impl Server {
     #[inline(always)]
     pub(super) fn new(ctx: *mut RedisModuleCtx) -> Self {
-        // SAFETY: the context is that of the running callback.
-        let flags = unsafe { api!(RedisModule_GetContextFlags)(ctx) } as u32;
         Self {
-            flags,
+            flags: context_flags(ptr::null_mut()),
             ..Self::without_flags(ctx)
         }
     }
@@ -47,14 +46,20 @@ impl Server {
         self.flags & flags != 0
     }
 
+    /// Asked only when it matters: with `enable-debug-command local`, Redis 8 makes a system call for it.
+    pub(super) fn client_has(&self, flag: u32) -> bool {
+        context_flags(self.ctx) & flag != 0
+    }
+
     /// False during CLIENT PAUSE, FAILOVER and a shutdown's wait, when a write would abort the server.
     pub(super) fn may_replicate(&self) -> bool {
         // SAFETY: it takes no arguments.
         let paused = unsafe { api!(RedisModule_AvoidReplicaTraffic)() } != 0;
-        !paused
-            && !self.has_any(
-                raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING,
-            )
+        !paused && !self.is_loading()
+    }
+
+    pub(super) fn is_loading(&self) -> bool {
+        self.has_any(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
     }
 
     #[inline(always)]
@@ -116,6 +121,11 @@ impl Host for Server {
         }
     }
 
+    fn may_block(&self) -> bool {
+        !self
+            .client_has(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING | raw::REDISMODULE_CTX_FLAGS_MULTI)
+    }
+
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
         blocking::wake(client, outcome);
     }
@@ -139,6 +149,12 @@ impl Host for Server {
     fn policy(&self) -> Policy {
         settings::policy(self.has_any(raw::REDISMODULE_CTX_FLAGS_EVICT))
     }
+}
+
+#[inline(always)]
+fn context_flags(ctx: *mut RedisModuleCtx) -> u32 {
+    // SAFETY: the context is that of the running callback, or null to ask about the server alone.
+    unsafe { api!(RedisModule_GetContextFlags)(ctx) as u32 }
 }
 
 pub(super) fn monotonic_clock() -> Moment {

@@ -7,11 +7,10 @@ use std::ptr;
 use holdfast_core::{Millis, Moment};
 use redis_module::raw::{RedisModuleCtx, RedisModuleTimerID};
 
-use super::load::server_version;
 use super::server::{Server, monotonic_clock};
 use super::state::{self, MainThread};
+use super::version;
 
-const REDIS_7_2: i32 = 0x07_02_00;
 const OVERDUE: Millis = Millis(10);
 
 static ARMED: MainThread<Cell<Option<(Moment, RedisModuleTimerID)>>> = MainThread(Cell::new(None));
@@ -49,7 +48,7 @@ pub(super) fn start(
 ) -> RedisModuleTimerID {
     // Redis 7.0 works out how long to sleep before it closes clients and resumes unblocked ones, so
     // it would sleep through a timer started then. Any event at all makes it think again.
-    if server_version() < REDIS_7_2 {
+    if version::number() < version::of(7, 2) {
         extern "C" fn nothing(_: *mut c_void) {}
         // SAFETY: the callback uses no data.
         unsafe { api!(RedisModule_EventLoopAddOneShot)(Some(nothing), ptr::null_mut()) };

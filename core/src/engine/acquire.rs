@@ -10,14 +10,6 @@ use crate::{
     Busy, Change, ClientId, Error, Grant, Holder, Host, KeyRef, Limit, Lock, Millis, Token, limits,
 };
 
-#[derive(Clone, Copy, Debug)]
-pub struct Caller {
-    /// `None` in a script.
-    pub client: Option<ClientId>,
-    /// False in MULTI and in a script.
-    pub may_block: bool,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Granted {
     pub token: Token,
@@ -40,16 +32,17 @@ pub enum Acquired {
 }
 
 impl<H: Host> Turn<'_, H> {
+    /// `client` is `None` in a script.
     #[inline(always)]
     pub fn acquire(
         &mut self,
         name: KeyRef<'_>,
         request: &Acquire<'_>,
-        caller: Caller,
+        client: Option<ClientId>,
     ) -> Result<Acquired, Error> {
         self.serve_queue(name);
         let key = self.open(name)?;
-        self.decide(&mut [key], request, caller)
+        self.decide(&mut [key], request, client)
             .inspect_err(|error| self.engine.stats.count(error))
     }
 
@@ -58,14 +51,14 @@ impl<H: Host> Turn<'_, H> {
         &mut self,
         names: &[KeyRef<'_>],
         request: &Acquire<'_>,
-        caller: Caller,
+        client: Option<ClientId>,
     ) -> Result<Acquired, Error> {
         names.iter().for_each(|&name| self.serve_queue(name));
         let mut keys = names
             .iter()
             .map(|&name| self.open(name))
             .collect::<Result<Vec<_>, _>>()?;
-        self.decide(&mut keys, request, caller)
+        self.decide(&mut keys, request, client)
             .inspect_err(|error| self.engine.stats.count(error))
     }
 
@@ -74,23 +67,21 @@ impl<H: Host> Turn<'_, H> {
         &mut self,
         keys: &mut [OpenKey<H::Key>],
         request: &Acquire<'_>,
-        caller: Caller,
+        client: Option<ClientId>,
     ) -> Result<Acquired, Error> {
         let Acquire { owner, terms, .. } = request;
-        if terms.linger.is_some() && caller.client.is_none() {
+        if terms.linger.is_some() && client.is_none() {
             return Err(Error::EphemeralInScript);
         }
         self.vet(keys, owner, terms)?;
         let place = self.resumable_place(keys, owner, terms.limit)?;
 
         if let Some(busy) = self.obstacle(keys, owner, terms.limit, place) {
-            let client = caller
-                .client
-                .filter(|_| caller.may_block && terms.wait > Millis(0));
+            let client = client.filter(|_| terms.wait > Millis(0) && self.host.may_block());
             self.park(keys, request, place, client.ok_or(Error::Busy(busy))?);
             return Ok(Acquired::Parked);
         }
-        let grants = self.grant(keys, owner, terms, caller.client, Millis(0));
+        let grants = self.grant(keys, owner, terms, client, Millis(0));
         if let Some(place) = place {
             self.engine.remove_place(place);
         }

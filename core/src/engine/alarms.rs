@@ -12,7 +12,8 @@ const RECHECK: Millis = Millis(100);
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Alarm {
     Settle(KeyName),
-    Detect(ClientId),
+    /// In order of arrival, so that the wait that closed a cycle is the one that fails.
+    Detect(Arrival, ClientId),
     Timeout(ClientId),
     Forget(Arrival),
 }
@@ -53,7 +54,7 @@ impl<H: Host> Turn<'_, H> {
         {
             match alarm {
                 Alarm::Settle(name) => self.settle(name.as_ref()),
-                Alarm::Detect(client) => self.detect_deadlock(client),
+                Alarm::Detect(_, client) => self.detect_deadlock(client),
                 Alarm::Timeout(client) => self.time_out(client),
                 Alarm::Forget(place) => self.engine.stop_keeping(place),
             }

@@ -17,7 +17,7 @@ mod replay;
 mod stats;
 mod watch;
 
-pub use acquire::{Acquired, Caller, Granted, Grants, Outcome};
+pub use acquire::{Acquired, Granted, Grants, Outcome};
 pub use inspect::{HolderView, LockView, Mode, WaiterView};
 pub use notices::Notice;
 

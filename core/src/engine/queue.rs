@@ -124,7 +124,9 @@ impl<H: Host> Turn<'_, H> {
             .alarms
             .set(since + terms.wait, Alarm::Timeout(client));
         if terms.detect {
-            self.engine.alarms.set(since, Alarm::Detect(client));
+            self.engine
+                .alarms
+                .set(since, Alarm::Detect(arrival, client));
         }
     }
 
@@ -136,7 +138,9 @@ impl<H: Host> Turn<'_, H> {
             .alarms
             .clear(wait.since + wait.terms.wait, Alarm::Timeout(client));
         if wait.terms.detect {
-            engine.alarms.clear(wait.since, Alarm::Detect(client));
+            engine
+                .alarms
+                .clear(wait.since, Alarm::Detect(wait.arrival, client));
             engine.detecting.remove(&(wait.owner.clone(), client));
         }
         for (name, token) in &wait.held {

@@ -88,6 +88,7 @@ pub struct FakeHost {
     pub monotonic: Moment,
     pub grace: Millis,
     pub paused: bool,
+    pub may_block: bool,
     pub other_type: BTreeSet<Name>,
     pub moved: BTreeSet<Name>,
     pub woken: Vec<(ClientId, Outcome)>,
@@ -101,6 +102,7 @@ impl FakeHost {
             monotonic: Moment(0),
             grace,
             paused: false,
+            may_block: true,
             other_type: BTreeSet::new(),
             moved: BTreeSet::new(),
             woken: Vec::new(),
@@ -159,6 +161,10 @@ impl Host for FakeHost {
             (_, true) => Access::Moved,
             _ => Access::Writable,
         }
+    }
+
+    fn may_block(&self) -> bool {
+        self.may_block
     }
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {

@@ -274,11 +274,15 @@ impl Model {
     }
 
     /// Whether the place waits, through owners that all wait with DETECT, for its own owner.
-    pub fn is_in_cycle(&self, start: usize) -> bool {
+    pub fn is_in_cycle(&self, start: usize, ignoring: &[ClientId]) -> bool {
         let mut reached = self.blockers(start);
         loop {
             let detects = |place: &Place| {
-                reached.contains(&place.owner) && place.requests.iter().any(|it| it.terms.detect)
+                reached.contains(&place.owner)
+                    && place
+                        .requests
+                        .iter()
+                        .any(|it| it.terms.detect && !ignoring.contains(&it.client))
             };
             let next = (0..self.places.len())
                 .filter(|&at| detects(&self.places[at]))

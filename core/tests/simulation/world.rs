@@ -6,7 +6,7 @@ use std::mem;
 use holdfast_core::format::record;
 use holdfast_core::syntax::{Acquire, Break, Claim, Info, Release, Renew};
 use holdfast_core::{
-    Acquired, Busy, Caller, ClientId, Engine, Error, Host, Limit, Millis, Moment, Outcome, Turn,
+    Acquired, Busy, ClientId, Engine, Error, Host, Limit, Millis, Moment, Outcome, Turn,
 };
 use rand::prelude::*;
 
@@ -113,13 +113,8 @@ impl World {
         line.clone_into(&mut self.host.keyspace.borrow_mut().running_command);
         let words: Vec<_> = line.split(' ').map(str::as_bytes).collect();
         let (args, now) = (words[1..].iter().copied(), self.host.wall.millis());
-        let (key, caller) = (
-            words[1][0],
-            Caller {
-                client: Some(client),
-                may_block,
-            },
-        );
+        let key = words[1][0];
+        self.host.may_block = may_block;
         let name = key_ref(&key);
         let right_type = if self.host.other_type.contains(&key) {
             Err("WRONGTYPE")
@@ -129,16 +124,20 @@ impl World {
         match words[0] {
             b"ACQUIRE" => {
                 let request = Acquire::parse(args).unwrap().1;
-                let reply = self.turn(|turn| turn.acquire(name, &request, caller));
-                self.judge_acquire(vec![key], request, caller, reply);
+                let reply = self.turn(|turn| turn.acquire(name, &request, Some(client)));
+                self.judge_acquire(vec![key], request, client, reply);
             }
             b"MACQUIRE" => {
                 let (keys, request) = Acquire::parse_many(args).unwrap();
                 let keys: Vec<_> = keys.iter().map(|key| key[0]).collect();
                 let reply = self.turn(|turn| {
-                    turn.acquire_all(&Vec::from_iter(keys.iter().map(key_ref)), &request, caller)
+                    turn.acquire_all(
+                        &Vec::from_iter(keys.iter().map(key_ref)),
+                        &request,
+                        Some(client),
+                    )
                 });
-                self.judge_acquire(keys, request, caller, reply);
+                self.judge_acquire(keys, request, client, reply);
             }
             b"RENEW" => {
                 let request = Renew::parse(args).unwrap().1;
@@ -201,13 +200,13 @@ impl World {
         &mut self,
         keys: Vec<Name>,
         acquire: Acquire<'_>,
-        caller: Caller,
+        client: ClientId,
         reply: Result<Acquired, Error>,
     ) {
         // An acquire serves the queues before it is itself decided.
         self.judge_wakes();
         self.log(|| format!("  -> {reply:?}"));
-        let (client, since) = (caller.client.unwrap(), self.host.monotonic);
+        let since = self.host.monotonic;
         let request = Request {
             client,
             owner: acquire.owner.to_vec(),
@@ -223,7 +222,7 @@ impl World {
         let expected = if wrong_type {
             Err("WRONGTYPE")
         } else {
-            self.model.acquire(request.clone(), caller.may_block)
+            self.model.acquire(request.clone(), self.host.may_block)
         };
         match (reply, expected) {
             (Ok(Acquired::Granted(grants)), Ok(Decision::Grant)) => {
@@ -320,7 +319,7 @@ impl World {
             Err(error) => code(&error),
         };
         let allowed = match error {
-            "DEADLOCK" => request.terms.detect && self.model.is_in_cycle(place.unwrap()),
+            "DEADLOCK" => self.closed_a_cycle(client, place.unwrap()),
             "NOTHELD" => self.model.has_lost_a_grant(&request),
             "WRONGTYPE" => any_key(&self.host.other_type),
             "TRYAGAIN" => {
@@ -334,16 +333,18 @@ impl World {
             if error != "DEADLOCK"
                 && (self.model.places[at].keys.iter().any(faulty) || self.is_its_own_holder(at))
             {
-                self.forget_kept_place(at);
+                // A place that its own key fails is not kept.
+                self.model.places[at].kept_until = None;
             }
             self.model.leave(client, None);
         }
         error
     }
 
-    /// When a place's own key fails it, the place is not kept.
-    fn forget_kept_place(&mut self, at: usize) {
-        self.model.places[at].kept_until = None;
+    /// The cycle must not need any wait that came after this one.
+    fn closed_a_cycle(&self, client: ClientId, place: usize) -> bool {
+        let position = self.unsearched.iter().rposition(|&other| other == client);
+        position.is_some_and(|at| self.model.is_in_cycle(place, &self.unsearched[at + 1..]))
     }
 
     fn is_its_own_holder(&self, at: usize) -> bool {
@@ -368,7 +369,7 @@ impl World {
                 !self
                     .model
                     .place_of(*client)
-                    .is_some_and(|at| self.model.is_in_cycle(at)),
+                    .is_some_and(|at| self.model.is_in_cycle(at, &[])),
                 "a deadlock was missed"
             );
         }
