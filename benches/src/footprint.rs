@@ -11,6 +11,8 @@ use crate::recipe::{self, DEPTH, Recipe, keys};
 /// A server whose memory can be read exactly: it keeps no latency histogram for each command that
 /// it has seen, and its housekeeping runs often.
 pub fn start(builder: Builder) -> Server {
+    // Not `local`, with which Redis 8 asks the kernel for the client's address in module commands.
+    let builder = builder.config("enable-debug-command yes");
     builder.config("latency-tracking no\nhz 100").start()
 }
 

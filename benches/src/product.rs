@@ -8,7 +8,7 @@ use holdfast_testkit::{Builder, Flavour, Server};
 use crate::machine::Core;
 
 /// The server's own records of slow commands would count as memory that locks left behind.
-const CONFIG: &str = "enable-debug-command local\nslowlog-log-slower-than -1";
+const CONFIG: &str = "slowlog-log-slower-than -1";
 
 #[derive(Debug)]
 pub struct Product {

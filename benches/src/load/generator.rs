@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, yield_now};
 use tokio::time::sleep;
 
 use super::timer::Timer;
@@ -50,6 +50,8 @@ struct LockState {
 /// What the clients see between `opened` and `closed`.
 #[derive(Default)]
 struct Tally {
+    /// The clients that have begun.
+    started: usize,
     opened: Option<Instant>,
     closed: Option<Instant>,
     locks: Vec<LockState>,
@@ -124,6 +126,7 @@ impl Load {
         tally: Rc<RefCell<Tally>>,
     ) -> Result<()> {
         let (lock, timer) = (number % self.locks, Timer::new()?);
+        tally.borrow_mut().started += 1;
         while tally.borrow().closed.is_none() {
             let asked_at = Instant::now();
             client.acquire().await?;
@@ -140,6 +143,9 @@ impl Load {
 
     /// Lets the clients settle, then opens the tally and closes it.
     async fn measure(self, tally: &RefCell<Tally>, deployment: &Deployment) -> Meters {
+        while tally.borrow().started < self.clients {
+            yield_now().await;
+        }
         sleep(self.duration / 8).await;
         let opened = Instant::now();
         tally.borrow_mut().opened = Some(opened);

@@ -195,9 +195,9 @@ fn survived_a_deadlock(crowd: &mut Crowd) -> usize {
     crowd.run(HOLD);
     crowd.run("LOCK.ACQUIRE other# W# $long");
     crowd.park("LOCK.ACQUIRE k# W# $long WAIT $long DETECT");
-    let closing_the_cycle = crowd.lines("LOCK.ACQUIRE other# H# $long WAIT $long DETECT");
-    for reply in crowd.admin.pipeline(closing_the_cycle) {
-        reply.expect_error("DEADLOCK");
+    // Not pipelined: Valkey 9.1 can leave a command unread behind one that blocked.
+    for closing_the_cycle in crowd.lines("LOCK.ACQUIRE other# H# $long WAIT $long DETECT") {
+        crowd.admin.call(closing_the_cycle).expect_error("DEADLOCK");
     }
     crowd.run("LOCK.RELEASE other# W#");
     crowd.run(RELEASE);
