@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use crate::{Builder, Connection, Proxy, Reply, Server, wait_for, wait_until};
 
-/// Sentinel's own periods are seconds long. These make a failover take about one.
-const BRISK_PERIODS: &str = "SENTINEL DEBUG info-period 200 ping-period 100 ask-period 100 \
+/// Sentinel's own periods are seconds long. These make a failover take about one. A replica is
+/// promoted only if its INFO, which comes once a second, is under five ping periods old.
+const BRISK_PERIODS: &str = "SENTINEL DEBUG info-period 200 ping-period 500 ask-period 100 \
     publish-period 200 tilt-period 1000 min-link-reconnect-period 1000";
 
 /// Long enough that a busy machine is not taken for a dead primary.
