@@ -67,6 +67,8 @@ pub enum Answer {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub token: i64,
+    /// The announced port of the node that made it, for whoever reads a failed history.
+    pub node: u16,
     /// The server made the grant at some moment in here.
     pub made: Span,
     /// When the client would have acted as a holder. Nothing, if replicas did not confirm in time.

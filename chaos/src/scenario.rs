@@ -94,7 +94,8 @@ impl Scenario {
             .binary(server)
             .module_args(format!("max-lease-ms {LEASE_MS} grace-ms {grace_ms}"))
             .config("appendonly yes\nappendfsync no");
-        let deployment = self.topology.start(node);
+        let confirmed = self.protection == Protection::GraceAndConfirmation;
+        let deployment = self.topology.start(node, confirmed);
         let replicas = deployment.replicas_of(0);
         deployment.allow_failover(false, &replicas);
         let open_door = |node: &Server| Proxy::start(node.port());
@@ -104,10 +105,7 @@ impl Scenario {
             doors: (0..doors.len())
                 .map(|node| (deployment.link(node).port(), doors[node].port()))
                 .collect(),
-            confirmations: match self.protection {
-                Protection::GraceAndConfirmation => replicas.len(),
-                Protection::Nothing | Protection::Grace => 0,
-            },
+            confirmations: if confirmed { replicas.len() } else { 0 },
             register,
         };
         let stage = Stage {

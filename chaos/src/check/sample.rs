@@ -20,6 +20,7 @@ pub fn refused(limit: usize, start: Micros) -> Turn {
 pub fn held(limit: usize, token: i64, start: Micros, end: Micros) -> Turn {
     let grant = Grant {
         token,
+        node: 0,
         made: Span::new(start, start + 1),
         believed: Some(Span::new(start + 1, end)),
         kept_until: end + 1000,

@@ -140,7 +140,7 @@ impl<'a> Worker<'a> {
             1 => vec![reply.grant()],
             _ => reply.grants(),
         };
-        let confirmed = self.router.confirm();
+        let (node, confirmed) = (self.router.last_used(), self.router.confirm());
         let grant = |reply: &holdfast_testkit::Grant| {
             assert_eq!(reply.holds, 1, "a resent acquire counted twice");
             let kept_until = safe_until(asked, reply.waited_ms + reply.ttl_ms);
@@ -150,6 +150,7 @@ impl<'a> Worker<'a> {
             };
             Grant {
                 token: reply.token,
+                node,
                 made: Span::new(earliest, asked.span.end),
                 believed: confirmed.then(|| Span::new(now(), kept_until)),
                 kept_until,

@@ -46,6 +46,11 @@ impl<'a> Router<'a> {
         }
     }
 
+    /// The node that gave the latest reply.
+    pub fn last_used(&self) -> u16 {
+        self.last_used
+    }
+
     pub fn forget_primaries(&mut self) {
         self.homes.clear();
     }

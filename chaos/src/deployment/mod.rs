@@ -7,16 +7,19 @@ use holdfast_testkit::{Builder, Cluster, Proxy, SentinelGroup, Server};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Topology {
-    /// A primary, two replicas and three Sentinels.
+    /// A primary, its replicas and three Sentinels.
     Sentinel,
     /// Three primaries with a replica each.
     Cluster,
 }
 
 impl Topology {
-    pub fn start(self, node: Builder) -> Box<dyn Deployment> {
+    pub fn start(self, node: Builder, confirmed: bool) -> Box<dyn Deployment> {
         match self {
-            Self::Sentinel => Box::new(SentinelGroup::start_with(&node, 2)),
+            // Sentinels that are starved of CPU can promote two replicas in overlapping elections.
+            // That deposes a live primary, which only confirmation covers.
+            Self::Sentinel if confirmed => Box::new(SentinelGroup::start_with(&node, 2)),
+            Self::Sentinel => Box::new(SentinelGroup::start_with(&node, 1)),
             Self::Cluster => {
                 let node =
                     node.config("cluster-node-timeout 1000\ncluster-replica-no-failover yes");
