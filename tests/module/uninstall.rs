@@ -2,6 +2,13 @@
 
 use crate::support::*;
 
+fn documented_removal_script() -> &'static str {
+    let page = include_str!("../../docs/operations.md");
+    let (_, section) = page.split_once("## Uninstalling").unwrap();
+    let (_, script) = section.split_once("redis-cli EVAL '").unwrap();
+    script.split_once('\'').unwrap().0
+}
+
 fn uninstall(config: &str, write_out: fn(&mut Connection)) {
     let (mut server, mut c) = start_with(config);
     c.ok("SET data kept");
@@ -12,9 +19,7 @@ fn uninstall(config: &str, write_out: fn(&mut Connection)) {
     let mut c = server.connect();
     for db in [0, 3] {
         c.ok(format!("SELECT {db}"));
-        for key in c.call("SCAN 0 TYPE hold-fast COUNT 1000").items()[1].items() {
-            assert_eq!(c.call([b"DEL", key.bytes()]), 1);
-        }
+        assert!(c.call(["EVAL", documented_removal_script(), "0"]).is_nil());
     }
     write_out(&mut c);
     server.shut_down();
