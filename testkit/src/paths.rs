@@ -34,7 +34,17 @@ pub fn build_debug_module() -> PathBuf {
 }
 
 fn build(profile_dir: &str, options: &str) -> PathBuf {
-    let status = Command::new(env!("CARGO"))
+    let mut cargo = Command::new(env!("CARGO"));
+    // Cargo sets these for the test. Build scripts that watch them would run again, and again later.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"]
+            .iter()
+            .any(|prefix| name.to_string_lossy().starts_with(prefix))
+        {
+            cargo.env_remove(name);
+        }
+    }
+    let status = cargo
         .args(["build", "--quiet"])
         .args(options.split(' '))
         .current_dir(project_root())
