@@ -77,7 +77,11 @@ impl Stage {
             Fault::Crash => lost_writes = self.crash(primary),
             Fault::CrashWithReplicationCut => {
                 self.deployment.link(primary).stall();
+                let replicated = self.info(primary, "lock_token_floor");
                 sleep(Duration::from_millis(400));
+                wait_until("there is a grant to lose", || {
+                    self.info(primary, "lock_token_floor") > replicated
+                });
                 lost_writes = self.crash(primary);
             }
             Fault::Restart => self.deployment.node_mut(primary).restart(),

@@ -92,6 +92,7 @@ impl Job {
 pub struct Worker<'a> {
     router: Router<'a>,
     register: Connection,
+    register_port: u16,
     /// Stays with a primary until it fails, where others keep looking for a newer one.
     loyal: bool,
 }
@@ -101,6 +102,7 @@ impl<'a> Worker<'a> {
         Self {
             router: Router::new(briefing),
             register: Connection::open(briefing.register),
+            register_port: briefing.register,
             loyal,
         }
     }
@@ -174,7 +176,7 @@ impl<'a> Worker<'a> {
         for (key, grant) in job.keys.iter().zip(grants) {
             // Tokens order exclusive holders only.
             if job.limit == 1 && grant.believed.is_some() {
-                grant.write = Some(self.write(key, grant.token));
+                grant.write = self.write(key, grant.token);
             }
             self.release(job, key, grant);
         }
@@ -223,13 +225,17 @@ impl<'a> Worker<'a> {
         confirmed
     }
 
-    fn write(&mut self, key: &str, token: i64) -> FencedWrite {
+    /// Gives nothing if the reply is missed, as when SIGSTOP interrupts the reading of it.
+    fn write(&mut self, key: &str, token: i64) -> Option<FencedWrite> {
         let token = token.to_string();
-        let reply = self.register.call(["EVAL", REGISTER, "1", key, &token]);
-        FencedWrite {
+        let Ok(reply) = self.register.try_call(["EVAL", REGISTER, "1", key, &token]) else {
+            self.register = Connection::open(self.register_port);
+            return None;
+        };
+        Some(FencedWrite {
             arrival: reply.items()[0].int(),
             taken: reply.items()[1] == 1,
-        }
+        })
     }
 
     fn release(&mut self, job: &Job, key: &str, grant: &mut Grant) {

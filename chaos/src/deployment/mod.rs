@@ -16,7 +16,7 @@ pub enum Topology {
 impl Topology {
     pub fn start(self, node: Builder, confirmed: bool) -> Box<dyn Deployment> {
         match self {
-            // Sentinels that are starved of CPU can promote two replicas in overlapping elections.
+            // Sentinels that are starved of CPU can go on to promote a second replica.
             // That deposes a live primary, which only confirmation covers.
             Self::Sentinel if confirmed => Box::new(SentinelGroup::start_with(&node, 2)),
             Self::Sentinel => Box::new(SentinelGroup::start_with(&node, 1)),
