@@ -136,3 +136,33 @@ fn the_digest_tells_every_stored_difference() {
         assert!(seen.insert(digest), "{change}");
     }
 }
+
+#[test]
+fn the_slow_log_monitors_and_statistics_see_the_clients_command_and_not_its_record() {
+    let (server, mut c) = start_with("appendonly yes\nslowlog-log-slower-than 0");
+    let mut monitor = server.connect();
+    monitor.ok("MONITOR");
+    let commands = ["LOCK.ACQUIRE k A 90000 HOLDS 1", "LOCK.RENEW k A 200000"];
+    for command in commands {
+        assert_eq!(c.call(command).error_code(), None);
+        assert_eq!(
+            c.call("SLOWLOG GET 1").items()[0].items()[3]
+                .texts()
+                .join(" "),
+            command
+        );
+    }
+    let lines = std::iter::repeat_with(|| monitor.receive().text().replace('"', ""));
+    for (command, line) in commands
+        .iter()
+        .zip(lines.filter(|line| !line.contains("SLOWLOG")))
+    {
+        assert!(line.ends_with(command), "{line}");
+    }
+    assert!(
+        c.info_field("cmdstat_lock.renew")
+            .unwrap()
+            .starts_with("calls=1,")
+    );
+    assert_eq!(c.info_field("cmdstat_lock.apply"), None);
+}

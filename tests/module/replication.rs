@@ -268,3 +268,29 @@ fn a_change_replicates_the_same_bytes_however_many_holders_there_are() {
     });
     assert!(sizes[0] > 0 && sizes[0] == sizes[1], "{sizes:?}");
 }
+
+#[test]
+fn calls_from_transactions_and_scripts_reach_a_replicas_replica_and_the_aof() {
+    let (mut primary, mut c) = start_with(DURABLE);
+    let replica = primary.start_replica();
+    let chained = Server::builder().replica_of(&replica).start();
+    chained.wait_for_sync_with(&primary);
+    c.transaction([
+        "LOCK.ACQUIRE k A 90000 WAIT 5 DETECT HOLDS 1 SHARED LIMIT 3 ORFAIL",
+        "LOCK.ACQUIRE k 12345 90000 SHARED",
+        "LOCK.RENEW k 12345 200000",
+    ]);
+    // The server reuses a script's argument strings from one call to the next.
+    let script = "for n = 1, 50 do
+        local grant = redis.call('LOCK.ACQUIRE', KEYS[1], n, 90000 + n, 'SHARED')
+        redis.call('LOCK.RENEW', KEYS[1], n, 200000 + n, 'TOKEN', grant[1])
+        if n % 2 == 0 then redis.call('LOCK.RELEASE', KEYS[1], n) end
+    end";
+    assert!(c.call(["EVAL", script, "1", "many"]).is_nil());
+    let holders = stored_holders(&mut c);
+    assert_eq!(holders.len(), 27);
+    assert_mirrors(&replica, &primary);
+    assert_mirrors(&chained, &primary);
+    primary.restart();
+    assert_eq!(stored_holders(&mut primary.connect()), holders);
+}
