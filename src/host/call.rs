@@ -62,10 +62,8 @@ impl<'a> Call<'a> {
     #[inline(always)]
     pub fn key<'k>(&self, bytes: &'k [u8]) -> KeyRef<'k> {
         // SAFETY: the context is that of the running command.
-        KeyRef {
-            db: unsafe { api!(RedisModule_GetSelectedDb)(self.server.ctx) },
-            bytes,
-        }
+        let db = unsafe { api!(RedisModule_GetSelectedDb)(self.server.ctx) };
+        KeyRef { db, bytes }
     }
 
     /// `None` in a script, whose commands come from no connection.

@@ -16,10 +16,11 @@ impl Registry<'_> {
 
 extern "C" fn on_info(info: *mut RedisModuleInfoCtx, for_crash_report: i32) {
     // A crash may come from any thread, and in the middle of a turn.
+    if for_crash_report != 0 {
+        return;
+    }
     // SAFETY: `info` is this callback's. A section with no name takes the module's.
-    if for_crash_report != 0
-        || unsafe { api!(RedisModule_InfoAddSection)(info, c"".as_ptr()) } != OK
-    {
+    if unsafe { api!(RedisModule_InfoAddSection)(info, c"".as_ptr()) } != OK {
         return;
     }
     state::catch_panic(|| {

@@ -63,18 +63,10 @@ fn module_version() -> u32 {
     parts.fold(0, |version, part| version * 100 + part.parse().unwrap_or(0))
 }
 
-#[expect(
-    clippy::undocumented_unsafe_blocks,
-    reason = "the blocks are the macro's own"
-)]
-mod entry_point {
-    use super::{RedisAlloc, init, module_version};
-
-    redis_module::redis_module! {
-        name: "lock",
-        version: module_version(),
-        allocator: (RedisAlloc, RedisAlloc),
-        data_types: [],
-        init: init,
-    }
+redis_module::redis_module! {
+    name: "lock",
+    version: module_version(),
+    allocator: (RedisAlloc, RedisAlloc),
+    data_types: [],
+    init: init,
 }

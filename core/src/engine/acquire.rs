@@ -160,7 +160,8 @@ impl<H: Host> Turn<'_, H> {
                 return Some(Busy::Grace(left));
             }
             if let Some(lock) = key.lock().filter(|lock| !lock.admits(limit)) {
-                return Some(Busy::Held(lock.last_deadline()?.since(self.now)));
+                let end = lock.last_deadline().unwrap_or(self.now);
+                return Some(Busy::Held(end.since(self.now)));
             }
             // A place that is already in the queue is granted only by `serve_queue`, hence `<=`.
             if let Some(watch) = self.engine.watches.get(key.name)

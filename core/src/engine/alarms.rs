@@ -3,11 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Arrival, Engine, Turn};
-use crate::{Access, ClientId, Error, Host, KeyName, KeyRef, Lock, Millis, Moment, WrongType};
-
-/// How often an awaited key is looked at, for what the server does not announce: a shortened TTL, a
-/// value of another type, a slot that left, the end of a pause, a step of the wall clock.
-const RECHECK: Millis = Millis(100);
+use crate::{Access, ClientId, Error, Host, Key, KeyName, KeyRef, Lock, Moment, WrongType};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Alarm {
@@ -53,19 +49,23 @@ impl<H: Host> Turn<'_, H> {
             && let Some(alarm) = self.engine.alarms.take_due(now)
         {
             match alarm {
-                Alarm::Settle(name) => self.settle(name.as_ref()),
+                Alarm::Settle(name) => {
+                    if let Some(watch) = self.engine.watches.get_mut(name.as_ref()) {
+                        watch.alarm = None;
+                    }
+                    self.settle(name.as_ref());
+                }
                 Alarm::Detect(_, client) => self.detect_deadlock(client),
                 Alarm::Timeout(client) => self.time_out(client),
                 Alarm::Forget(place) => self.engine.stop_keeping(place),
             }
             self.spend(1);
         }
+        self.run_rechecks();
     }
 
-    fn settle(&mut self, name: KeyRef<'_>) {
-        if let Some(watch) = self.engine.watches.get_mut(name) {
-            watch.alarm = None;
-        }
+    /// Brings a key up to date, if it may be written, and serves its queue.
+    pub(super) fn settle(&mut self, name: KeyRef<'_>) {
         match self.host.access(name) {
             Access::Writable => match self.open(name) {
                 Ok(key) => {
@@ -83,21 +83,21 @@ impl<H: Host> Turn<'_, H> {
                 Err(WrongType) => self.abandon(name, &Error::WrongType),
             },
             Access::Moved => self.abandon(name, &Error::Moved),
-            Access::NotNow => {
-                let due = self.moment() + RECHECK;
-                self.engine.settle_by(name, due);
-            }
+            Access::NotNow => self.recheck_later(name),
         }
     }
 
-    /// For a key that cannot be a lock here any more.
+    /// For a key that cannot be handed over here.
     fn abandon(&mut self, name: KeyRef<'_>, error: &Error) {
         if let Some(watch) = self.engine.watches.get(name) {
             for (_, client) in watch.dependents.clone() {
                 self.fail_wait(client, error.clone());
             }
         }
-        self.forget_grants(name);
+        // While its slot is being imported, a lock is here although only a command may write it.
+        if !self.host.peek(name).is_ok_and(|key| key.lock().is_some()) {
+            self.forget_grants(name);
+        }
         while let Some(head) = self.head_within_budget(name) {
             self.fail_place(head, error);
         }
@@ -121,13 +121,16 @@ impl<H: Host> Turn<'_, H> {
         }
 
         let has_waiters = watch.has_waiters();
+        if has_waiters || !watch.cuts.is_empty() {
+            self.recheck_later(name);
+        }
         let now = self.moment();
-        let recheck = has_waiters.then_some(now + RECHECK);
+
         let grace_end = self.grace_end().filter(|_| has_waiters);
         let lapse = lock.and_then(Lock::first_deadline);
         let lapse =
             lapse.map(|deadline| Moment(now.0 + (deadline.0 * 1000).saturating_sub(self.now_us.0)));
-        if let Some(due) = [recheck, grace_end, lapse].into_iter().flatten().min() {
+        if let Some(due) = grace_end.into_iter().chain(lapse).min() {
             self.engine.settle_by(name, due);
         }
     }
@@ -161,9 +164,13 @@ impl Engine {
             .get(name)
             .is_some_and(|watch| !watch.is_needed())
             && let Some(watch) = self.watches.remove(name)
-            && let Some(due) = watch.alarm
         {
-            self.alarms.clear(due, Alarm::Settle(watch.name));
+            if let Some(due) = watch.alarm {
+                self.alarms.clear(due, Alarm::Settle(watch.name.clone()));
+            }
+            if let Some(due) = watch.recheck {
+                self.rechecks.clear(due, watch.name);
+            }
         }
     }
 }

@@ -26,24 +26,27 @@ impl<H: Host> Turn<'_, H> {
     /// Breadth first, so that a long queue does not hide a short cycle.
     fn leads_back_to(&mut self, origin: &Owner, start: Arrival) -> bool {
         let mut edges_left = MAX_EDGES;
-        let mut seen = BTreeSet::from([start]);
+        let (mut seen_places, mut seen_owners) = (BTreeSet::from([start]), BTreeSet::new());
         let mut frontier = VecDeque::from([start]);
         while edges_left > 0
             && let Some(place) = frontier.pop_front()
         {
             let blockers = self.blockers(place, edges_left);
             edges_left -= blockers.len();
-            self.spend(blockers.len() / 10);
+            self.spend(self.engine.places[&place].keys.len() + blockers.len() / 10);
             for owner in blockers {
                 if owner == *origin {
                     return true;
+                }
+                if !seen_owners.insert(owner.clone()) {
+                    continue;
                 }
                 let waits = self
                     .engine
                     .detecting
                     .range((owner.clone(), ClientId(0))..=(owner, ClientId(u64::MAX)));
                 let places = waits.map(|(_, client)| self.engine.waits[client].place);
-                frontier.extend(places.filter(|&place| seen.insert(place)));
+                frontier.extend(places.filter(|&place| seen_places.insert(place)));
             }
         }
         false

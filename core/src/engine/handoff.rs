@@ -26,9 +26,7 @@ impl<H: Host> Turn<'_, H> {
             match self.is_ready(head, &name) {
                 Ok(true) => self.hand_over(head),
                 Err(error) => self.fail_place(head, &error),
-                Ok(false) if self.engine.watches.head(name.as_ref()) == Some(head) => break,
-                // Opening the keys dropped a grant that the head depended on, and the head with it.
-                Ok(false) => {}
+                Ok(false) => break,
             }
         }
         self.serving = None;
@@ -107,20 +105,24 @@ impl<H: Host> Turn<'_, H> {
 
     fn fulfil(&mut self, wait: &Wait, client: ClientId) -> Outcome {
         let Wait { owner, terms, .. } = wait;
-        for (name, token) in &wait.held {
+        for (name, _) in &wait.held {
             if !self.may_write(name.as_ref())? {
                 return Err(Error::Moved);
             }
-            let lost = |_| Error::NotHeld(NotHeld::LostWhileWaiting);
-            self.open(name.as_ref())?
-                .claim(owner, Some(*token))
-                .map_err(lost)?;
         }
         let mut keys = wait
             .keys
             .iter()
             .map(|name| self.open(name.as_ref()))
             .collect::<Result<Vec<_>, _>>()?;
+        // Checked on the very handles that are granted: on Redis 7.0 a key can expire between two opens.
+        let mut in_order = keys.iter();
+        for (name, token) in &wait.held {
+            let key = in_order.find(|key| key.name == name.as_ref());
+            if key.is_none_or(|key| key.claim(owner, Some(*token)).is_err()) {
+                return Err(Error::NotHeld(NotHeld::LostWhileWaiting));
+            }
+        }
         self.vet(&keys, owner, terms)?;
 
         let floor_before = self.engine.floor();

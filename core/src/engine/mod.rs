@@ -13,6 +13,7 @@ mod holder;
 mod inspect;
 mod notices;
 mod queue;
+mod rechecks;
 mod replay;
 mod stats;
 mod watch;
@@ -28,6 +29,7 @@ use crate::tokens::Floor;
 use crate::{ClientId, Host, KeyName, Millis, Moment, Token, UnixMs, UnixUs};
 use alarms::Alarms;
 use queue::{Arrival, Place, Wait};
+use rechecks::Rechecks;
 use stats::Stats;
 use watch::Watches;
 
@@ -55,6 +57,7 @@ pub struct Engine {
     /// New grants whose reply has not gone out yet.
     undelivered: BTreeMap<ClientId, Vec<GrantId>>,
     alarms: Alarms,
+    rechecks: Rechecks,
     stats: Stats,
 }
 
@@ -71,6 +74,7 @@ impl Engine {
             bound: BTreeMap::new(),
             undelivered: BTreeMap::new(),
             alarms: Alarms::default(),
+            rechecks: Rechecks::default(),
             stats: Stats::default(),
         }
     }
@@ -96,7 +100,10 @@ impl Engine {
     /// When [`Turn::tick`] must next run. The host asks after every turn.
     #[inline]
     pub fn next_alarm(&self) -> Option<Moment> {
-        self.alarms.next()
+        match (self.alarms.next(), self.rechecks.next()) {
+            (Some(alarm), Some(recheck)) => Some(alarm.min(recheck)),
+            (alarm, recheck) => alarm.or(recheck),
+        }
     }
 
     pub fn floor(&self) -> Token {

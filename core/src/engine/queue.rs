@@ -37,7 +37,7 @@ pub(super) struct Wait {
     pub owner: Owner,
     /// Every key of the request, in the order of its reply.
     pub keys: Vec<KeyName>,
-    /// The grants that the owner already had among them.
+    /// The grants that the owner already had among them, in the same order.
     pub held: Vec<GrantId>,
     pub terms: Terms,
     pub since: Moment,
@@ -195,6 +195,7 @@ impl<H: Host> Turn<'_, H> {
             let busy = self
                 .grace_left()
                 .map_or(Busy::TimedOut(wait.terms.wait), Busy::Grace);
+            self.spend(wait.keys.len());
             self.engine.stats.timeouts += 1;
             self.host.wake(client, Err(Error::Busy(busy)));
         }

@@ -25,6 +25,7 @@ pub(super) struct Watch {
     /// The key's TTL announces only the last holder's lapse, so the others need an alarm.
     pub crowded: bool,
     pub alarm: Option<Moment>,
+    pub recheck: Option<Moment>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +53,7 @@ impl Watch {
             dependents: BTreeSet::new(),
             crowded: false,
             alarm: None,
+            recheck: None,
         }
     }
 

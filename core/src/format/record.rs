@@ -1,4 +1,4 @@
-//! One [`Change`], as the last argument of `LOCK.APPLY key owner record`: a byte for the kind, then
+//! One [`Change`], as `LOCK.APPLY key owner record` carries it: a byte for the kind, then
 //! that kind's fields. Times are absolute, so replay never needs a clock.
 
 use super::{FormatError, GRANT_BYTES, Reader, checked_owner, encode_grant};

@@ -88,6 +88,8 @@ pub struct FakeHost {
     pub monotonic: Moment,
     pub grace: Millis,
     pub paused: bool,
+    /// As in a timer of Redis 7.0, this key's TTL passes just after it is next opened.
+    pub expires_once_opened: Option<Name>,
     pub may_block: bool,
     pub other_type: BTreeSet<Name>,
     pub moved: BTreeSet<Name>,
@@ -102,6 +104,7 @@ impl FakeHost {
             monotonic: Moment(0),
             grace,
             paused: false,
+            expires_once_opened: None,
             may_block: true,
             other_type: BTreeSet::new(),
             moved: BTreeSet::new(),
@@ -143,6 +146,13 @@ impl Host for FakeHost {
         let hidden = self.expire_if_due(name);
         let mut keyspace = self.keyspace.borrow_mut();
         assert!(keyspace.open.insert(name), "a key was opened twice");
+        if self
+            .expires_once_opened
+            .take_if(|key| *key == name)
+            .is_some()
+        {
+            keyspace.expiry.insert(name, UnixMs(1));
+        }
         let lock = if hidden {
             None
         } else {

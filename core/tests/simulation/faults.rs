@@ -8,8 +8,8 @@ use rand::prelude::*;
 use crate::fake::Name;
 use crate::world::{KEEP_PLACE, KEYS, World};
 
-/// The longest that the contract lets an unannounced change go unnoticed.
-const RECHECK: Millis = Millis(100);
+/// The longest that an unannounced change may go unnoticed: the interval, and the rest between rechecks.
+const RECHECK: Millis = Millis(101);
 
 /// One is too long to be stored inline.
 const OWNERS: [&str; 5] = [

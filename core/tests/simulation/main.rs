@@ -3,6 +3,7 @@
 //! `HOLDFAST_SEED=n` replays one run and prints its transcript. `HOLDFAST_SOAK_SECONDS=s` runs fresh
 //! seeds for that long.
 
+mod corners;
 mod fake;
 mod faults;
 mod model;

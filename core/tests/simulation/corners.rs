@@ -1,0 +1,86 @@
+//! Corners that the seeded runs cannot reach, each set up by hand on the fake host.
+
+use holdfast_core::syntax::Acquire;
+use holdfast_core::{Acquired, ClientId, Engine, Millis, Moment, Notice};
+
+use crate::fake::{FakeHost, key_ref};
+
+struct Server {
+    engine: Engine,
+    host: FakeHost,
+}
+
+impl Server {
+    fn new() -> Self {
+        Self {
+            engine: Engine::new(Moment(0)),
+            host: FakeHost::new(Millis(0)),
+        }
+    }
+
+    /// Each byte of `keys` is a key.
+    fn acquire(&mut self, client: u64, keys: &[u8], rest: &str) -> Acquired {
+        let words: Vec<_> = ["key"]
+            .into_iter()
+            .chain(rest.split(' '))
+            .map(str::as_bytes)
+            .collect();
+        let (_, request) = Acquire::parse(words.into_iter()).unwrap();
+        let keys: Vec<_> = keys.iter().map(key_ref).collect();
+        self.engine
+            .turn(&mut self.host)
+            .acquire_all(&keys, &request, Some(ClientId(client)))
+            .unwrap()
+    }
+
+    fn tick_after(&mut self, millis: u64) {
+        self.host.wall.0 += millis * 1000;
+        self.host.monotonic.0 += millis * 1000;
+        self.engine.turn(&mut self.host).tick();
+    }
+}
+
+#[test]
+fn a_held_key_that_expires_during_a_hand_off_is_not_granted_afresh() {
+    let mut server = Server::new();
+    server.acquire(1, b"h", "A 9000");
+    server.acquire(2, b"b", "B 20");
+    server.acquire(1, b"hb", "A 9000 WAIT 9000");
+    server.host.expires_once_opened = Some(b'h');
+    server.tick_after(20);
+    let [(_, Ok(grants))] = &server.host.woken[..] else {
+        panic!("{:?}", server.host.woken)
+    };
+    assert_eq!(
+        grants[0].holds, 2,
+        "it re-entered the grant that was checked"
+    );
+}
+
+#[test]
+fn overdue_rechecks_of_many_keys_neither_delay_a_lapse_nor_run_without_rest() {
+    let mut server = Server::new();
+    let many: Vec<u8> = (1..=255).collect();
+    server.acquire(1, &many, "A 9000");
+    server.acquire(2, &many, "B 9000 WAIT 9000");
+    server.acquire(3, &[0], "C 150");
+    server.acquire(4, &[0], "D 9000 WAIT 9000");
+    server.tick_after(150);
+    assert!(matches!(server.host.woken[..], [(ClientId(4), Ok(_))]));
+    assert!(server.engine.next_alarm() > Some(server.host.monotonic + Millis(5)));
+}
+
+#[test]
+fn an_ephemeral_grant_ends_with_its_connection_while_its_slot_is_being_imported() {
+    let mut server = Server::new();
+    server.acquire(1, b"k", "A 9000 EPHEMERAL 0");
+    server.host.moved.insert(b'k');
+    server
+        .engine
+        .turn(&mut server.host)
+        .notice(Notice::ConnectionClosed(ClientId(1)));
+    server.tick_after(0);
+    server.host.moved.clear();
+    server.tick_after(101);
+    assert!(server.host.keyspace.borrow().locks.is_empty());
+}
