@@ -274,32 +274,17 @@ impl<'a> Outcome<'a> {
             );
         }
         if scenario == Scenario::Pipelined {
-            let [script, redisson] = [Recipe::SetScript, Recipe::RedissonStyle].map(Row::Pair);
+            let [script, hash] = [Recipe::SetScript, Recipe::RedissonStyle].map(Row::Pair);
             let (renew, contended) = (Row::Renew(Recipe::Holdfast), Row::PairAmongQueues);
-            target(
-                "`SET` + script over Holdfast",
-                script,
-                OURS,
-                Bound::AtLeast(1.3),
-            );
-            target(
-                "Redisson-style over Holdfast",
-                redisson,
-                OURS,
-                Bound::AtLeast(3.3),
-            );
-            target(
-                "script over `LOCK.RENEW`",
-                SCRIPTED_RENEW,
-                renew,
-                Bound::AtLeast(1.5),
-            );
-            target(
-                "other keys contended, over not",
-                contended,
-                OURS,
-                Bound::AtMost(1.03),
-            );
+            for (claim, dearer, cheaper, times) in [
+                ("`SET` + script over Holdfast", script, OURS, 1.3),
+                ("Redisson-style over Holdfast", hash, OURS, 3.3),
+                ("script over `LOCK.RENEW`", SCRIPTED_RENEW, renew, 1.5),
+            ] {
+                target(claim, dearer, cheaper, Bound::AtLeast(times));
+            }
+            let claim = "other keys contended, over not";
+            target(claim, contended, OURS, Bound::AtMost(1.03));
         }
     }
 

@@ -9,18 +9,16 @@ use bytes::Bytes;
 use h2::client::SendRequest;
 use holdfast_testkit::Port;
 use prost::Message;
-use rustix::process::Signal;
-use tempfile::TempDir;
 use tokio::net::TcpStream;
 
-use super::{Launch, with_version};
+use super::{Site, with_version};
 use crate::load::{Deployment, Protocol, count_request};
 use crate::recipe::key;
 
 pub fn start() -> Result<Deployment> {
-    let (port, peer_port) = (Port::reserve(), Port::reserve());
+    let (site, peer_port) = (Site::new()?, Port::reserve());
     let [clients, peers] =
-        [&port, &peer_port].map(|port| format!("http://127.0.0.1:{}", port.number()));
+        [&site.port, &peer_port].map(|port| format!("http://127.0.0.1:{}", port.number()));
     let mut command = Command::new("etcd");
     command
         .args([
@@ -37,17 +35,7 @@ pub fn start() -> Result<Deployment> {
         ])
         .args(["--initial-cluster", &format!("default={peers}")]);
     let name = with_version("etcd", Command::new("etcd").arg("--version"))?;
-    let dir = TempDir::with_prefix("holdfast-etcd-")?;
-    Launch {
-        name,
-        protocol: Protocol::Etcd,
-        syncs: true,
-        command,
-        stop: Signal::KILL,
-        port,
-        dir,
-    }
-    .start()
+    site.launch(name, Protocol::Etcd, command)
 }
 
 #[derive(Message)]

@@ -19,15 +19,8 @@ use tempfile::TempDir;
 use super::deployment::Process;
 use super::{Client, Deployment, Endpoint, Protocol, block_on};
 
-/// How to run a peer.
-struct Launch {
-    /// The program's name and version.
-    name: String,
-    protocol: Protocol,
-    syncs: bool,
-    command: Command,
-    /// The signal that ends the program at once, with any children.
-    stop: Signal,
+/// Where a peer runs.
+struct Site {
     port: Port,
     dir: TempDir,
 }
@@ -35,31 +28,33 @@ struct Launch {
 /// A peer's process. Dropping it ends the process and removes its files.
 pub struct Daemon {
     child: Child,
+    /// The signal that ends the program at once, with any children.
     stop: Signal,
-    _port: Port,
-    _dir: TempDir,
+    _site: Site,
 }
 
-impl Launch {
+impl Site {
+    fn new() -> Result<Self> {
+        Ok(Self {
+            port: Port::reserve(),
+            dir: TempDir::with_prefix("holdfast-peer-")?,
+        })
+    }
+
     /// Starts the program, and waits until a client can connect.
-    fn start(self) -> Result<Deployment> {
-        let Self {
-            name,
-            protocol,
-            syncs,
-            mut command,
-            stop,
-            port,
-            dir,
-        } = self;
+    fn launch(self, name: String, protocol: Protocol, mut command: Command) -> Result<Deployment> {
+        let (syncs, stop) = match protocol {
+            Protocol::Postgres => (false, Signal::QUIT),
+            _ => (true, Signal::KILL),
+        };
         let endpoint = Endpoint {
             protocol,
-            port: port.number(),
+            port: self.port.number(),
         };
-        let log_path = dir.path().join("log");
+        let log_path = self.dir.path().join("log");
         let log = File::create(&log_path)?;
         command
-            .current_dir(&dir)
+            .current_dir(&self.dir)
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)
             .stderr(log);
@@ -69,8 +64,7 @@ impl Launch {
         let mut daemon = Daemon {
             child,
             stop,
-            _port: port,
-            _dir: dir,
+            _site: self,
         };
         let began = Instant::now();
         while let Err(error) = block_on(Client::connect(endpoint, 0, Duration::from_secs(2))) {

@@ -5,22 +5,20 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use holdfast_testkit::Port;
-use rustix::process::{Signal, geteuid};
-use tempfile::TempDir;
+use rustix::process::geteuid;
 use tokio_postgres::{NoTls, Statement};
 
-use super::{Launch, output_of, with_version};
+use super::{Site, output_of, with_version};
 use crate::load::{Deployment, Protocol, count_request};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
 
 pub fn start() -> Result<Deployment> {
-    let (port, dir) = (Port::reserve(), TempDir::with_prefix("holdfast-postgres-")?);
+    let site = Site::new()?;
     let [mut initdb, mut command] = ["initdb", "postgres"].map(Command::new);
     if geteuid().is_root() {
-        chown(&dir, Some(NOBODY), Some(NOBODY))?;
+        chown(&site.dir, Some(NOBODY), Some(NOBODY))?;
         initdb.uid(NOBODY).gid(NOBODY);
         command.uid(NOBODY).gid(NOBODY);
     }
@@ -31,7 +29,7 @@ pub fn start() -> Result<Deployment> {
         "--no-locale",
         "--no-sync",
     ]);
-    output_of(initdb.current_dir(&dir))?;
+    output_of(initdb.current_dir(&site.dir))?;
     command
         .args([
             "-D",
@@ -41,19 +39,10 @@ pub fn start() -> Result<Deployment> {
         ])
         .args([
             "--max_connections=600",
-            &format!("--port={}", port.number()),
+            &format!("--port={}", site.port.number()),
         ]);
     let name = with_version("PostgreSQL", Command::new("postgres").arg("--version"))?;
-    Launch {
-        name,
-        protocol: Protocol::Postgres,
-        syncs: false,
-        command,
-        stop: Signal::QUIT,
-        port,
-        dir,
-    }
-    .start()
+    site.launch(name, Protocol::Postgres, command)
 }
 
 pub struct Client {

@@ -5,12 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use holdfast_testkit::Port;
-use rustix::process::Signal;
-use tempfile::TempDir;
 use zookeeper_client::{Acls, CreateMode, Error};
 
-use super::{Launch, with_version};
+use super::{Site, with_version};
 use crate::load::{Deployment, Protocol, count_request};
 
 /// Sessions expire on a tick, so a short one keeps them close to their timeout.
@@ -22,13 +19,10 @@ admin.enableServer=false
 clientPortAddress=127.0.0.1";
 
 pub fn start() -> Result<Deployment> {
-    let (port, dir) = (
-        Port::reserve(),
-        TempDir::with_prefix("holdfast-zookeeper-")?,
-    );
+    let site = Site::new()?;
     fs::write(
-        dir.path().join("zoo.cfg"),
-        format!("{CONFIG}\nclientPort={}\n", port.number()),
+        site.dir.path().join("zoo.cfg"),
+        format!("{CONFIG}\nclientPort={}\n", site.port.number()),
     )?;
     let mut command = Command::new("java");
     command.args([
@@ -37,16 +31,7 @@ pub fn start() -> Result<Deployment> {
     ]);
     let version = "org.apache.zookeeper.version.VersionInfoMain";
     let name = with_version("ZooKeeper", Command::new("java").arg(version))?;
-    Launch {
-        name,
-        protocol: Protocol::ZooKeeper,
-        syncs: true,
-        command,
-        stop: Signal::KILL,
-        port,
-        dir,
-    }
-    .start()
+    site.launch(name, Protocol::ZooKeeper, command)
 }
 
 pub struct Client {
