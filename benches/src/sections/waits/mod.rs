@@ -19,6 +19,9 @@ use endings::ENDINGS;
 /// A little longer than the module keeps the place of a waiter that left.
 const PLACES_ARE_GONE: Duration = Duration::from_millis(2200);
 
+/// Bytes a wait. The server's caches vary by less, and 8 bytes lost in one ending would be more.
+const NO_LEAK: f64 = 0.1;
+
 struct Outcome {
     waits: usize,
     cold: f64,
@@ -50,7 +53,7 @@ pub fn run(options: &Options, products: &[Product]) -> Report {
             "Bytes left for each further wait",
             name,
             left,
-            Bound::AtMost(0.0),
+            Bound::AtMost(NO_LEAK),
         );
     }
     report.tables.push(table);
