@@ -8,10 +8,11 @@ export RUST_TEST_THREADS
 
 # Always the whole workspace: a part of it has other features, and would compile everything again.
 CARGO_TEST := cargo test --locked --workspace
-SERVER_SUITES := $(CARGO_TEST) --test module --test topology
+SERVER_SUITES := $(CARGO_TEST) --no-fail-fast --test module --test topology
 
-IO_THREADS := --io-threads 2 --io-threads-do-reads yes
-LAZYFREE := $(foreach cause,eviction expire server-del user-del user-flush,--lazyfree-lazy-$(cause) yes) \
+VARIANTS := test-with-io-threads test-with-lazyfree test-on-redis-7.2 test-on-redis-7.4 test-on-redis-8.0
+ARGS_FOR_io-threads := --io-threads 2 --io-threads-do-reads yes
+ARGS_FOR_lazyfree := $(foreach cause,eviction expire server-del user-del user-flush,--lazyfree-lazy-$(cause) yes) \
 	--replica-lazy-flush yes
 
 .PHONY: test test-matrix test-variants memcheck test-scripts test-needs lint lint-rust lint-shell
@@ -25,10 +26,13 @@ test-matrix: $(MATRIX:%=test-on-%) ## Run the server suites on Redis 7.0, Redis 
 test-on-%: test-needs
 	server=$$(scripts/server-path.sh $*) && HOLDFAST_SERVER=$$server $(SERVER_SUITES)
 
-test-variants: test-needs ## Run them with io-threads, with lazyfree, and on Redis 7.2, 7.4 and 8.0
-	HOLDFAST_SERVER_ARGS="$(IO_THREADS)" $(SERVER_SUITES)
-	HOLDFAST_SERVER_ARGS="$(LAZYFREE)" $(SERVER_SUITES)
-	$(MAKE) test-on-redis-7.2 test-on-redis-7.4 test-on-redis-8.0
+test-variants: $(VARIANTS) ## Run them with io-threads, with lazyfree, and on Redis 7.2, 7.4 and 8.0
+
+# libfaketime cannot start this build, which calls a shared jemalloc by its own function names.
+test-on-redis-8.0: SERVER_SUITES += -- --skip clock:: --skip clocks::
+
+test-with-%: test-needs
+	HOLDFAST_SERVER_ARGS="$(or $(ARGS_FOR_$*),$(error There is no variant $*))" $(SERVER_SUITES)
 
 memcheck: test-needs ## Run the single-server suite under valgrind
 	@scripts/need-command.sh valgrind valgrind
