@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use holdfast_testkit::{Connection, Server};
+use holdfast_testkit::{Connection, PATIENCE, Server};
 
 use crate::Options;
 use crate::machine::Core;
@@ -15,7 +15,7 @@ use crate::report::{Bound, Report, Table, count};
 use crate::stats::{Samples, millis};
 
 const KEY: &str = "crowd";
-/// How long the PINGs go on after the event.
+/// The least time for which the PINGs go on after the event.
 const WATCH: Duration = Duration::from_millis(400);
 /// Deadlines that are meant to be the same differ by less than this.
 const BLUR: Duration = Duration::from_millis(5);
@@ -59,7 +59,7 @@ pub fn run(options: &Options, products: &[Product]) -> Report {
             longest.max()
         };
         measure("Nothing happens", 0, |server, _| {
-            watch(server, Instant::now(), || ())
+            watch(server, Instant::now(), || (), 0)
         });
         for (what, size, event) in events {
             let row = format!("{} {what}", count(size));
@@ -76,20 +76,32 @@ pub fn run(options: &Options, products: &[Product]) -> Report {
     report
 }
 
-/// Sends PING after PING from now until well past `moment`, at which it calls `act`.
-fn watch(server: &Server, moment: Instant, act: impl FnOnce()) -> f64 {
+/// Sends PING after PING from now on, and calls `act` at `moment`. Stops once [`WATCH`] has passed
+/// since then and the lock has `holders_after` holders.
+fn watch(server: &Server, moment: Instant, act: impl FnOnce(), holders_after: usize) -> f64 {
     let mut c = server.connect();
     assert_eq!(c.call("PING"), "PONG");
     let (mut act, mut longest) = (Some(act), Duration::ZERO);
-    while act.is_some() || Instant::now() < moment + WATCH {
+    loop {
         if let Some(act) = act.take_if(|_| Instant::now() >= moment) {
             act();
         }
         let sent = Instant::now();
-        assert_eq!(c.call("PING"), "PONG");
+        if act.is_none() && sent > moment + WATCH {
+            // This takes the place of a PING, so that no stall can hide behind it.
+            let holders = c
+                .call(["LOCK.INFO", KEY, "COUNT", "1"])
+                .lock_info()
+                .holder_count;
+            if holders == holders_after as i64 {
+                return millis(longest.max(sent.elapsed()));
+            }
+            assert!(moment.elapsed() < PATIENCE, "still {holders} holders");
+        } else {
+            assert_eq!(c.call("PING"), "PONG");
+        }
         longest = longest.max(sent.elapsed());
     }
-    millis(longest)
 }
 
 fn readers_are_admitted(server: &Server, size: usize) -> f64 {
@@ -105,9 +117,8 @@ fn readers_are_admitted(server: &Server, size: usize) -> f64 {
     }
     writer.wait_for_waiters(KEY, size as i64);
     let release = Recipe::Holdfast.release(KEY, "writer", 0);
-    let longest = watch(server, Instant::now(), || writer.send(release));
+    let longest = watch(server, Instant::now(), || writer.send(release), size);
     assert_eq!(writer.receive(), 0);
-    assert_eq!(writer.lock_info(KEY).holder_count, size as i64);
     for reader in &mut readers {
         new_grant(&reader.receive());
     }
@@ -117,16 +128,14 @@ fn readers_are_admitted(server: &Server, size: usize) -> f64 {
 fn all_lapse_unseen(server: &Server, size: usize) -> f64 {
     let mut c = server.connect();
     let lapse = share_until_one_moment(&mut c, 0..size);
-    let longest = watch(server, lapse, || ());
-    assert_eq!(c.call("DBSIZE"), 0);
-    longest
+    watch(server, lapse, || (), 0)
 }
 
 fn all_lapse_before_a_writer(server: &Server, size: usize) -> f64 {
     let mut writer = server.connect();
     let lapse = share_until_one_moment(&mut writer, 0..size);
     writer.send(wait_for_lock(KEY, "writer"));
-    let longest = watch(server, lapse, || ());
+    let longest = watch(server, lapse, || (), 1);
     assert_eq!(server.connect().lock_info(KEY).owners(), ["writer"]);
     new_grant(&writer.receive());
     longest
@@ -137,9 +146,8 @@ fn all_but_one_lapse(server: &Server, size: usize) -> f64 {
     let lapse = share_until_one_moment(&mut survivor, 1..size);
     share_all(&mut survivor, KEY, &[0], LEASE_MS);
     let renew = Recipe::Holdfast.renew(KEY, &owner(0), LEASE_MS, 0);
-    let longest = watch(server, lapse + BLUR, || survivor.send(renew));
+    let longest = watch(server, lapse + BLUR, || survivor.send(renew), 1);
     Recipe::Holdfast.renewed(&survivor.receive(), LEASE_MS);
-    assert_eq!(survivor.lock_info(KEY).holder_count, 1);
     longest
 }
 
