@@ -2,6 +2,8 @@
 
 mod crowd;
 mod packed;
+#[cfg(test)]
+mod tests;
 
 use crate::{ClientId, Limit, Millis, Token, UnixMs};
 use crowd::Crowd;

@@ -6,7 +6,9 @@
 mod corners;
 mod fake;
 mod faults;
+mod invariants;
 mod model;
+mod wakes;
 mod world;
 
 use std::collections::BTreeMap;

@@ -1,16 +1,13 @@
-//! Runs each command on the engine and on the model, and checks what must hold after every step.
+//! Runs each command on the engine and on the model, and compares their replies.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::mem;
 
-use holdfast_core::format::record;
-use holdfast_core::syntax::{Acquire, Break, Claim, Info, Release, Renew};
-use holdfast_core::{
-    Acquired, Busy, ClientId, Engine, Error, Host, Limit, Millis, Moment, Outcome, Turn,
-};
+use holdfast_core::syntax::{Acquire, Break, Claim, Release, Renew};
+use holdfast_core::{Acquired, ClientId, Engine, Error, Limit, Millis, Moment, Turn};
 use rand::prelude::*;
 
-use crate::fake::{Entry, FakeHost, Name, key_ref};
+use crate::fake::{FakeHost, Name, key_ref};
 use crate::model::{Decision, Expected, Model, Request};
 
 pub const KEYS: [Name; 3] = *b"xyz";
@@ -21,7 +18,7 @@ pub struct World {
     pub engine: Engine,
     pub host: FakeHost,
     pub model: Model,
-    replica: (Engine, FakeHost),
+    pub replica: (Engine, FakeHost),
     pub idle: Vec<ClientId>,
     /// Woken, with the reply not yet sent.
     pub woken: Vec<ClientId>,
@@ -33,14 +30,14 @@ pub struct World {
     /// After a RENAME onto a key, a wait may learn that its grant there is gone only at its own grant.
     pub renamed: bool,
     /// The waits with DETECT that no tick has looked at yet.
-    unsearched: Vec<ClientId>,
+    pub unsearched: Vec<ClientId>,
     /// The requests that the engine has still to answer, of a place that was granted or cancelled.
-    joined: Vec<Request>,
+    pub joined: Vec<Request>,
     pub endings: BTreeMap<&'static str, u64>,
     verbose: bool,
 }
 
-fn code(error: &Error) -> &'static str {
+pub fn code(error: &Error) -> &'static str {
     let codes = [
         "LOCKED",
         "NOTHELD",
@@ -258,249 +255,5 @@ impl World {
         let place = place.filter(|_| claim.token.is_none()).ok_or("NOTHELD")?;
         self.joined = self.model.places.remove(place).requests;
         Ok(0)
-    }
-
-    pub fn judge_wakes(&mut self) {
-        for (client, outcome) in mem::take(&mut self.host.woken) {
-            self.log(|| format!("  wake {client:?}: {outcome:?}"));
-            let ending = self.judge_wake(client, outcome);
-            self.count(ending);
-            self.woken.push(client);
-        }
-        assert!(self.joined.is_empty(), "left unanswered: {:?}", self.joined);
-    }
-
-    fn judge_wake(&mut self, client: ClientId, outcome: Outcome) -> &'static str {
-        let (now, moment) = (self.host.wall.millis(), self.host.monotonic);
-        let place = self.model.place_of(client);
-        let request = self
-            .model
-            .requests()
-            .chain(&self.joined)
-            .find(|request| request.client == client);
-        let request = request.expect("a wait ends only once").clone();
-        let first_joined = self.joined.first().map(|joined| joined.client);
-        self.joined.retain(|joined| joined.client != client);
-        let any_key = |keys: &BTreeSet<Name>| request.keys.iter().any(|key| keys.contains(key));
-
-        let error = match outcome {
-            Ok(grants) => {
-                if let Some(at) = place {
-                    let place = &self.model.places[at];
-                    assert!(
-                        self.model.admissible(at, &place.keys, place.limit),
-                        "granted out of turn, or past a limit"
-                    );
-                    assert_eq!(
-                        place.requests[0].client, client,
-                        "joined requests go in order"
-                    );
-                    self.joined = self.model.places.remove(at).requests.split_off(1);
-                } else {
-                    assert_eq!(first_joined, Some(client), "joined requests go in order");
-                }
-                assert!(!self.model.has_lost_a_grant(&request));
-                self.model
-                    .grant(&request, &grants, now, Some(moment.since(request.since)));
-                return "granted";
-            }
-            Err(Error::Busy(Busy::Cancelled(_))) => {
-                assert!(place.is_none(), "nobody cancelled it");
-                return "cancelled";
-            }
-            Err(Error::Busy(_)) => {
-                assert!(
-                    request.since + request.terms.wait <= moment,
-                    "timed out early"
-                );
-                self.model.leave(client, Some(moment + KEEP_PLACE));
-                return "timed out";
-            }
-            Err(error) => code(&error),
-        };
-        let allowed = match error {
-            "DEADLOCK" => self.closed_a_cycle(client, place.unwrap()),
-            "NOTHELD" => self.model.has_lost_a_grant(&request),
-            "WRONGTYPE" => any_key(&self.host.other_type),
-            "TRYAGAIN" => {
-                any_key(&self.host.moved) || place.is_some_and(|at| self.is_its_own_holder(at))
-            }
-            _ => false,
-        };
-        assert!(allowed, "{error} has no cause in {:#?}", self.model);
-        if let Some(at) = place {
-            let faulty = |key| self.host.other_type.contains(key) || self.host.moved.contains(key);
-            if error != "DEADLOCK"
-                && (self.model.places[at].keys.iter().any(faulty) || self.is_its_own_holder(at))
-            {
-                // A place that its own key fails is not kept.
-                self.model.places[at].kept_until = None;
-            }
-            self.model.leave(client, None);
-        }
-        error
-    }
-
-    /// The cycle must not need any wait that came after this one.
-    fn closed_a_cycle(&self, client: ClientId, place: usize) -> bool {
-        let position = self.unsearched.iter().rposition(|&other| other == client);
-        position.is_some_and(|at| self.model.is_in_cycle(place, &self.unsearched[at + 1..]))
-    }
-
-    fn is_its_own_holder(&self, at: usize) -> bool {
-        let place = &self.model.places[at];
-        place
-            .keys
-            .iter()
-            .any(|&key| self.model.grant_of(key, &place.owner).is_some())
-    }
-
-    /// Rings the alarms that are due, after which nobody who could be answered may be waiting.
-    pub fn tick(&mut self) {
-        let moment = self.host.monotonic;
-        while self.engine.next_alarm().is_some_and(|due| due <= moment) {
-            self.turn(|turn| turn.tick());
-        }
-        let undisturbed = self.host.woken.is_empty();
-        self.judge_wakes();
-        self.model.stop_keeping(moment);
-        if let ([client], true) = (&mem::take(&mut self.unsearched)[..], undisturbed) {
-            assert!(
-                !self
-                    .model
-                    .place_of(*client)
-                    .is_some_and(|at| self.model.is_in_cycle(at, &[])),
-                "a deadlock was missed"
-            );
-        }
-        assert!(
-            self.model
-                .requests()
-                .all(|request| moment < request.since + request.terms.wait),
-            "a timeout is late"
-        );
-        if self.host.paused || moment < self.noticed_by {
-            return;
-        }
-        for (at, place) in self
-            .model
-            .places
-            .iter()
-            .enumerate()
-            .filter(|(_, place)| !place.requests.is_empty())
-        {
-            assert!(
-                !self.model.admissible(at, &place.keys, place.limit),
-                "an admissible head waits: {place:?}"
-            );
-            assert!(
-                place.keys.is_disjoint(&self.host.moved)
-                    && place.keys.is_disjoint(&self.host.other_type)
-            );
-        }
-        assert!(
-            self.renamed
-                || !self
-                    .model
-                    .requests()
-                    .any(|request| self.model.has_lost_a_grant(request))
-        );
-    }
-
-    pub fn check(&mut self) {
-        for key in KEYS {
-            if !self.host.other_type.contains(&key) {
-                self.check_key(key);
-            }
-        }
-        self.replay_stream();
-        assert_eq!(
-            self.replica.1.keyspace.borrow().snapshots(),
-            self.host.keyspace.borrow().snapshots()
-        );
-        assert_eq!(self.replica.0.floor(), self.engine.floor());
-    }
-
-    fn check_key(&mut self, key: Name) {
-        // Looking must not make the engine notice what it would otherwise have missed.
-        let paused = mem::replace(&mut self.host.paused, true);
-        let view = self
-            .engine
-            .turn(&mut self.host)
-            .info(key_ref(&key), Info { count: usize::MAX })
-            .unwrap();
-        self.host.paused = paused;
-
-        let holders = view.holders.iter().map(|it| {
-            (
-                &it.owner,
-                it.grant.token,
-                it.grant.holds,
-                it.grant.limit,
-                it.grant.deadline,
-                it.ephemeral,
-            )
-        });
-        let expected = self.model.holders(key).map(|it| {
-            (
-                &it.owner,
-                it.token,
-                it.holds,
-                it.limit,
-                it.deadline,
-                it.binding.is_some(),
-            )
-        });
-        assert_eq!(Vec::from_iter(holders), Vec::from_iter(expected));
-        assert!(
-            view.holders
-                .iter()
-                .all(|holder| holder.grant.limit.allows(view.holders.len())),
-            "a limit is exceeded"
-        );
-
-        let waiters = view
-            .waiters
-            .iter()
-            .map(|waiter| (&waiter.owner, waiter.limit));
-        let expected = self
-            .model
-            .queue(key)
-            .map(|at| (&self.model.places[at].owner, self.model.places[at].limit));
-        assert_eq!(Vec::from_iter(waiters), Vec::from_iter(expected));
-        assert_eq!(
-            (view.holder_count, view.waiter_count),
-            (view.holders.len(), view.waiters.len())
-        );
-    }
-
-    fn replay_stream(&mut self) {
-        let (engine, host) = &mut self.replica;
-        // As on a real replica, only the primary's word expires a key.
-        host.wall.0 = 0;
-        for entry in mem::take(&mut self.host.keyspace.borrow_mut().stream) {
-            match entry {
-                Entry::Record { key, owner, record } => {
-                    let change = record::decode(&owner, &record).unwrap();
-                    engine
-                        .replay(&mut host.open(key_ref(&key)).unwrap(), change)
-                        .unwrap();
-                }
-                Entry::Command(line) => {
-                    let words: Vec<_> = line
-                        .strip_prefix("RELEASE ")
-                        .unwrap()
-                        .split(' ')
-                        .map(str::as_bytes)
-                        .collect();
-                    let (key, request) = Release::parse(words.into_iter()).unwrap();
-                    engine
-                        .replay_release(&mut host.open(key_ref(&key[0])).unwrap(), &request)
-                        .unwrap();
-                }
-                Entry::Delete(key) => host.keyspace.borrow_mut().delete(key),
-                Entry::Rename(from, to) => host.keyspace.borrow_mut().rename(from, to),
-            }
-        }
     }
 }

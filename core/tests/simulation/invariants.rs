@@ -1,0 +1,161 @@
+//! What must hold after the alarms have rung, and after every step.
+
+use std::mem;
+
+use holdfast_core::Host;
+use holdfast_core::format::record;
+use holdfast_core::syntax::{Info, Release};
+
+use crate::fake::{Entry, Name, key_ref};
+use crate::world::{KEYS, World};
+
+impl World {
+    /// Rings the alarms that are due, after which nobody who could be answered may be waiting.
+    pub fn tick(&mut self) {
+        let moment = self.host.monotonic;
+        while self.engine.next_alarm().is_some_and(|due| due <= moment) {
+            self.turn(|turn| turn.tick());
+        }
+        let undisturbed = self.host.woken.is_empty();
+        self.judge_wakes();
+        self.model.stop_keeping(moment);
+        if let ([client], true) = (&mem::take(&mut self.unsearched)[..], undisturbed) {
+            assert!(
+                !self
+                    .model
+                    .place_of(*client)
+                    .is_some_and(|at| self.model.is_in_cycle(at, &[])),
+                "a deadlock was missed"
+            );
+        }
+        assert!(
+            self.model
+                .requests()
+                .all(|request| moment < request.since + request.terms.wait),
+            "a timeout is late"
+        );
+        if self.host.paused || moment < self.noticed_by {
+            return;
+        }
+        for (at, place) in self
+            .model
+            .places
+            .iter()
+            .enumerate()
+            .filter(|(_, place)| !place.requests.is_empty())
+        {
+            assert!(
+                !self.model.admissible(at, &place.keys, place.limit),
+                "an admissible head waits: {place:?}"
+            );
+            assert!(
+                place.keys.is_disjoint(&self.host.moved)
+                    && place.keys.is_disjoint(&self.host.other_type)
+            );
+        }
+        assert!(
+            self.renamed
+                || !self
+                    .model
+                    .requests()
+                    .any(|request| self.model.has_lost_a_grant(request))
+        );
+    }
+
+    pub fn check(&mut self) {
+        for key in KEYS {
+            if !self.host.other_type.contains(&key) {
+                self.check_key(key);
+            }
+        }
+        self.replay_stream();
+        assert_eq!(
+            self.replica.1.keyspace.borrow().snapshots(),
+            self.host.keyspace.borrow().snapshots()
+        );
+        assert_eq!(self.replica.0.floor(), self.engine.floor());
+    }
+
+    fn check_key(&mut self, key: Name) {
+        // Looking must not make the engine notice what it would otherwise have missed.
+        let paused = mem::replace(&mut self.host.paused, true);
+        let view = self
+            .engine
+            .turn(&mut self.host)
+            .info(key_ref(&key), Info { count: usize::MAX })
+            .unwrap();
+        self.host.paused = paused;
+
+        let holders = view.holders.iter().map(|it| {
+            (
+                &it.owner,
+                it.grant.token,
+                it.grant.holds,
+                it.grant.limit,
+                it.grant.deadline,
+                it.ephemeral,
+            )
+        });
+        let expected = self.model.holders(key).map(|it| {
+            (
+                &it.owner,
+                it.token,
+                it.holds,
+                it.limit,
+                it.deadline,
+                it.binding.is_some(),
+            )
+        });
+        assert_eq!(Vec::from_iter(holders), Vec::from_iter(expected));
+        assert!(
+            view.holders
+                .iter()
+                .all(|holder| holder.grant.limit.allows(view.holders.len())),
+            "a limit is exceeded"
+        );
+
+        let waiters = view
+            .waiters
+            .iter()
+            .map(|waiter| (&waiter.owner, waiter.limit));
+        let expected = self
+            .model
+            .queue(key)
+            .map(|at| (&self.model.places[at].owner, self.model.places[at].limit));
+        assert_eq!(Vec::from_iter(waiters), Vec::from_iter(expected));
+        assert_eq!(
+            (view.holder_count, view.waiter_count),
+            (view.holders.len(), view.waiters.len())
+        );
+    }
+
+    fn replay_stream(&mut self) {
+        let (engine, host) = &mut self.replica;
+        // As on a real replica, only the primary's word expires a key.
+        host.wall.0 = 0;
+        for entry in mem::take(&mut self.host.keyspace.borrow_mut().stream) {
+            match entry {
+                Entry::Record { key, owner, record } => {
+                    let change = record::decode(&owner, &record).unwrap();
+                    engine
+                        .replay(&mut host.open(key_ref(&key)).unwrap(), change)
+                        .unwrap();
+                }
+                Entry::Command(line) => {
+                    let words: Vec<_> = line
+                        .strip_prefix("RELEASE ")
+                        .unwrap()
+                        .split(' ')
+                        .map(str::as_bytes)
+                        .collect();
+                    let (key, request) = Release::parse(words.into_iter()).unwrap();
+                    engine
+                        .replay_release(&mut host.open(key_ref(&key[0])).unwrap(), &request)
+                        .unwrap();
+                }
+                Entry::Delete(key) => host.keyspace.borrow_mut().delete(key),
+                Entry::Rename(from, to) => host.keyspace.borrow_mut().rename(from, to),
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Judges each ending of a wait against the model, and brings the model up to date.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use holdfast_core::{Busy, ClientId, Error, Outcome};
+
+use crate::fake::Name;
+use crate::world::{KEEP_PLACE, World, code};
+
+impl World {
+    pub fn judge_wakes(&mut self) {
+        for (client, outcome) in mem::take(&mut self.host.woken) {
+            self.log(|| format!("  wake {client:?}: {outcome:?}"));
+            let ending = self.judge_wake(client, outcome);
+            self.count(ending);
+            self.woken.push(client);
+        }
+        assert!(self.joined.is_empty(), "left unanswered: {:?}", self.joined);
+    }
+
+    fn judge_wake(&mut self, client: ClientId, outcome: Outcome) -> &'static str {
+        let (now, moment) = (self.host.wall.millis(), self.host.monotonic);
+        let place = self.model.place_of(client);
+        let request = self
+            .model
+            .requests()
+            .chain(&self.joined)
+            .find(|request| request.client == client);
+        let request = request.expect("a wait ends only once").clone();
+        let first_joined = self.joined.first().map(|joined| joined.client);
+        self.joined.retain(|joined| joined.client != client);
+        let any_key = |keys: &BTreeSet<Name>| request.keys.iter().any(|key| keys.contains(key));
+
+        let error = match outcome {
+            Ok(grants) => {
+                if let Some(at) = place {
+                    let place = &self.model.places[at];
+                    assert!(
+                        self.model.admissible(at, &place.keys, place.limit),
+                        "granted out of turn, or past a limit"
+                    );
+                    assert_eq!(
+                        place.requests[0].client, client,
+                        "joined requests go in order"
+                    );
+                    self.joined = self.model.places.remove(at).requests.split_off(1);
+                } else {
+                    assert_eq!(first_joined, Some(client), "joined requests go in order");
+                }
+                assert!(!self.model.has_lost_a_grant(&request));
+                self.model
+                    .grant(&request, &grants, now, Some(moment.since(request.since)));
+                return "granted";
+            }
+            Err(Error::Busy(Busy::Cancelled(_))) => {
+                assert!(place.is_none(), "nobody cancelled it");
+                return "cancelled";
+            }
+            Err(Error::Busy(_)) => {
+                assert!(
+                    request.since + request.terms.wait <= moment,
+                    "timed out early"
+                );
+                self.model.leave(client, Some(moment + KEEP_PLACE));
+                return "timed out";
+            }
+            Err(error) => code(&error),
+        };
+        let allowed = match error {
+            "DEADLOCK" => self.closed_a_cycle(client, place.unwrap()),
+            "NOTHELD" => self.model.has_lost_a_grant(&request),
+            "WRONGTYPE" => any_key(&self.host.other_type),
+            "TRYAGAIN" => {
+                any_key(&self.host.moved) || place.is_some_and(|at| self.is_its_own_holder(at))
+            }
+            _ => false,
+        };
+        assert!(allowed, "{error} has no cause in {:#?}", self.model);
+        if let Some(at) = place {
+            let faulty = |key| self.host.other_type.contains(key) || self.host.moved.contains(key);
+            if error != "DEADLOCK"
+                && (self.model.places[at].keys.iter().any(faulty) || self.is_its_own_holder(at))
+            {
+                // A place that its own key fails is not kept.
+                self.model.places[at].kept_until = None;
+            }
+            self.model.leave(client, None);
+        }
+        error
+    }
+
+    /// The cycle must not need any wait that came after this one.
+    fn closed_a_cycle(&self, client: ClientId, place: usize) -> bool {
+        let position = self.unsearched.iter().rposition(|&other| other == client);
+        position.is_some_and(|at| self.model.is_in_cycle(place, &self.unsearched[at + 1..]))
+    }
+
+    fn is_its_own_holder(&self, at: usize) -> bool {
+        let place = &self.model.places[at];
+        place
+            .keys
+            .iter()
+            .any(|&key| self.model.grant_of(key, &place.owner).is_some())
+    }
+}
