@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use rand::prelude::*;
+use serial_test::serial;
 
 use crate::support::*;
 
@@ -65,6 +66,7 @@ fn audit(c: &mut Connection, rng: &mut StdRng) {
 }
 
 #[test]
+#[serial(busy)]
 fn the_total_never_changes_and_every_client_finishes() {
     let (server, mut c) = start();
     c.pipeline((0..ACCOUNTS).map(|n| format!("SET balance{n} {OPENING_BALANCE}")));

@@ -1,7 +1,8 @@
 //! The module from outside: each test starts a real server and types commands at it.
 //!
 //! A lease of 90000 and a wait of 50000 mean "longer than the test". Nothing here measures speed,
-//! and a lease is short only where running late cannot change the result.
+//! and a lease is short only where running late cannot change the result. Tests that keep a
+//! core busy take turns (`#[serial(busy)]`), so that the others are not starved.
 
 mod support;
 

@@ -4,6 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use rand::prelude::*;
+use serial_test::serial;
 
 use crate::support::*;
 
@@ -43,6 +44,7 @@ fn contend(server: &Server, c: &mut Connection, rng: &mut StdRng, owner: &str) {
 }
 
 #[test]
+#[serial(busy)]
 fn no_wake_up_is_lost_and_each_wait_gets_one_reply() {
     let (server, mut c) = start();
     let replica = server.start_replica();
@@ -70,6 +72,7 @@ fn no_wake_up_is_lost_and_each_wait_gets_one_reply() {
 }
 
 #[test]
+#[serial(busy)]
 fn the_lock_is_never_free_while_somebody_waits() {
     let (server, _) = start();
     thread::scope(|scope| {
@@ -93,6 +96,7 @@ fn the_lock_is_never_free_while_somebody_waits() {
 }
 
 #[test]
+#[serial(busy)]
 fn a_wait_whose_timeout_races_the_release_holds_the_lock_exactly_when_it_was_told_so() {
     let (server, mut c) = start();
     let mut b = server.connect();

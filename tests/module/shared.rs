@@ -1,5 +1,7 @@
 //! Read-write locks and semaphores.
 
+use serial_test::serial;
+
 use crate::support::*;
 
 #[test]
@@ -228,6 +230,7 @@ fn hundreds_of_waiting_readers_all_get_in_and_nobody_passes_them() {
 }
 
 #[test]
+#[serial(busy)]
 fn a_key_takes_a_hundred_thousand_holders_and_refuses_the_next_at_once() {
     let (_server, mut c) = start();
     let fill = "for n = 1, 100000 do redis.call('LOCK.ACQUIRE', KEYS[1], n, 900000, 'SHARED') end";
