@@ -106,3 +106,12 @@ async def test_on_lost_can_be_a_coroutine_that_cancels_the_holder(server):
         await asyncio.to_thread(until, lambda: server.call("LOCK.BREAK", "k", "ALL"))
         await asyncio.wait([task])
         assert task.cancelled()
+
+
+@in_a_loop
+async def test_a_full_blocking_pool_does_not_hold_a_lock_up(server):
+    pool = redis.asyncio.BlockingConnectionPool.from_url(server.url, max_connections=1, timeout=1)
+    await pool.get_connection()
+    async with Lock(redis.asyncio.Redis(connection_pool=pool), "k") as lock:
+        assert server.holder("k")["token"] == lock.token
+    await pool.disconnect()

@@ -10,7 +10,7 @@ import pytest
 import redis
 
 import holdfast
-from harness.servers import PATIENCE
+from harness.servers import PATIENCE, until
 
 WAIT_FOR_EVER = """
 import signal, sys, holdfast
@@ -71,3 +71,25 @@ def test_ctrl_c_during_a_wait_leaves_the_queue(server):
 def test_a_forked_child_has_its_own_watchdog_and_not_its_parents_grant(server):
     command = [sys.executable, "-c", FORK_WHILE_HOLDING, server.url]
     assert subprocess.run(command, timeout=PATIENCE).returncode == 0
+
+
+def test_a_full_blocking_pool_does_not_hold_a_lock_up(server):
+    pool = redis.BlockingConnectionPool.from_url(server.url, max_connections=1, timeout=1)
+    pool.get_connection()
+    with holdfast.Lock(redis.Redis(connection_pool=pool), "k") as lock:
+        assert server.holder("k")["token"] == lock.token
+    pool.disconnect()
+
+
+def test_renewals_go_on_after_a_thread_could_not_be_started(server, monkeypatch):
+    refusals, start = [RuntimeError("can't start new thread")], threading.Thread.start
+
+    def start_or_refuse(thread):
+        if refusals and thread.name == "holdfast":
+            raise refusals.pop()
+        start(thread)
+
+    with holdfast.Lock(holdfast.from_url(server.url), "k", lease=3):
+        monkeypatch.setattr(threading.Thread, "start", start_or_refuse)
+        until(lambda: server.stat("renewals") >= 2)
+    assert not refusals

@@ -73,7 +73,8 @@ class BlockingRuntime:
         if isinstance(self.client, redis.RedisCluster):
             server = client.get_redis_connection(client.get_node_from_key(key))
         pool = server.connection_pool
-        if not (private or address):
+        # A blocking pool that is full would hold a renewal up, instead of saying so.
+        if not (private or address or isinstance(pool, redis.BlockingConnectionPool)):
             with suppress(MaxConnectionsError):
                 return _Link(pool.get_connection(), pool)
         connection = private_connection(client, pool, address)

@@ -3,6 +3,7 @@
 import os
 import sched
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -19,10 +20,14 @@ class _Timers:
     def call_later(self, seconds: float, action: Callable[[], None]) -> Callable[[], None]:
         """Run `action` on a thread of its own, where it can block. Return a way to cancel it."""
         schedule = self._schedule
-        event = schedule.enter(seconds, 0, _spawn, (action,))
+        event = schedule.enter(seconds, 0, _spawn_when_possible, (action,))
         self._changed.set()
         if self._unstarted.acquire(blocking=False):
-            _spawn(self._run)
+            try:
+                _spawn(self._run)
+            except RuntimeError:
+                self._unstarted.release()
+                raise
 
         def cancel() -> None:
             with suppress(ValueError):  # It has already run.
@@ -38,6 +43,15 @@ class _Timers:
 
 def _spawn(action: Callable[[], None]) -> None:
     threading.Thread(target=action, name="holdfast", daemon=True).start()
+
+
+def _spawn_when_possible(action: Callable[[], None]) -> None:
+    """Outlast a shortage of threads: if the timer thread died, no lock would be renewed again."""
+    while True:
+        with suppress(RuntimeError):
+            _spawn(action)
+            return
+        time.sleep(0.05)
 
 
 timers = _Timers()

@@ -94,7 +94,8 @@ class AsyncioRuntime:
         if clustered:
             await client.initialize()
         source = client.get_node_from_key(key) if clustered else client.connection_pool
-        if not (private or address):
+        # A blocking pool that is full would hold a renewal up, instead of saying so.
+        if not (private or address or isinstance(source, redis.asyncio.BlockingConnectionPool)):
             with suppress(MaxConnectionsError):
                 pooled = source.acquire_connection() if clustered else await source.get_connection()
                 return _Link(pooled, source.release)
