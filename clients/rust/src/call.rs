@@ -83,7 +83,15 @@ impl<'a> Call<'a> {
         &mut self,
         mut request: impl FnMut(bool) -> Result<Request>,
     ) -> Result<Answer<T>> {
-        retry(self.give_up_at, || self.follow_redirects(&mut request))
+        // Each resend renews an unconfirmed grant, so a long wait must not be spent on that.
+        let (patience, mut since) = (self.reply_timeout * 2, None);
+        let mut out_of_patience = || since.get_or_insert_with(Instant::now).elapsed() >= patience;
+        retry(self.give_up_at, || {
+            match self.follow_redirects(&mut request) {
+                Err(error @ Error::Unconfirmed { .. }) if out_of_patience() => Ok(Err(error)),
+                outcome => outcome.map(Ok),
+            }
+        })?
     }
 
     /// For requests that are the same each time.
@@ -124,7 +132,9 @@ impl<'a> Call<'a> {
                     }
                 },
             };
-            if error.may_pass() {
+            // A slow replica is no reason to close the connection to which a grant is bound.
+            let is_sound = same_link && matches!(error, Error::Unconfirmed { .. });
+            if error.may_pass() && !is_sound {
                 self.router.distrust(&link.node);
             } else {
                 self.link = Some(link);

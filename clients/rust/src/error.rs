@@ -5,7 +5,7 @@ use redis::{ErrorKind, RedisError};
 /// The result of this crate's calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. No error holds a password.
+/// Why a call failed. No error holds a password, if it is percent-encoded in the URL.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

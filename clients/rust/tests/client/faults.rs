@@ -110,3 +110,29 @@ fn a_guard_whose_release_cannot_be_delivered_stops_renewing() {
     let mut c = server.connect();
     wait_until("the lease has ended", || c.call("EXISTS k") == 0);
 }
+
+#[test]
+fn an_unbounded_acquire_does_not_sit_on_a_grant_that_it_cannot_confirm() {
+    let server = Server::start();
+    let lock = Client::open(server.url()).unwrap().lock("k").confirm(1);
+    let error = lock.acquire_unbounded().unwrap_err();
+    assert!(matches!(error, Error::Unconfirmed { .. }), "{error}");
+    assert_eq!(server.connect().call("DBSIZE"), 0);
+}
+
+#[test]
+fn a_slow_replica_does_not_end_an_ephemeral_grant() {
+    let (server, client, mut c) = start();
+    let replica = server.start_replica();
+    let lease = Duration::from_secs(20);
+    let lock = client.lock("k").lease(lease).without_watchdog();
+    let guard = lock.ephemeral(Duration::ZERO).confirm(1).acquire().unwrap();
+    replica.pause();
+    thread::scope(|scope| {
+        let renewal = scope.spawn(|| guard.renew(lease));
+        let resent = || c.call("INFO lock").text().contains("lock_renewals:2");
+        wait_until("the renewal is sent again", resent);
+        replica.resume();
+        renewal.join().unwrap().unwrap();
+    });
+}
