@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use holdfast_client::{Client, Error};
-use redis::cmd;
+use redis::{Value, cmd};
 
 use crate::args::{Key, key};
 use crate::exit;
@@ -53,8 +53,13 @@ pub fn break_lock(client: &Client, options: &Options, timeout: Duration) -> Resu
     for holder in &lock.holders {
         // Always by token: if this is sent twice, it must not hit the next holder.
         let (owner, token, held) = (&holder.owner, holder.token, span(holder.age_ms));
-        client.query::<()>(key, cmd("LOCK.BREAK").arg(key).arg("TOKEN").arg(token))?;
-        lines.push(format!("removed {owner} (token {token}, held for {held})"));
+        let (removed, _): (Vec<Value>, _) =
+            client.query(key, cmd("LOCK.BREAK").arg(key).arg("TOKEN").arg(token))?;
+        lines.push(if removed.is_empty() {
+            format!("{owner} (token {token}) had just gone")
+        } else {
+            format!("removed {owner} (token {token}, held for {held})")
+        });
     }
     options.format.print(&lock.holders, &lines)?;
     if count == 0 {

@@ -2,6 +2,8 @@
 //!
 //! They are blocked and waited for, never handled, so one that `nohup` ignores stays ignored.
 
+use std::io;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::thread;
 
@@ -14,7 +16,9 @@ const WATCHED: [Signal; 12] = [
 ];
 
 /// Call this before any thread is started: each inherits the blocking from its parent.
-pub fn send_to<T: From<Signal> + Send + 'static>(events: Sender<T>) -> nix::Result<()> {
+pub fn send_to<T: From<Signal> + Send + 'static>(events: Sender<T>) -> io::Result<()> {
+    // Any handler will do. If our parent left SIGCHLD ignored, the job's end would send none.
+    signal_hook::flag::register(SIGCHLD as i32, Arc::default())?;
     let watched = SigSet::from_iter(WATCHED);
     watched.thread_block()?;
     thread::spawn(move || {

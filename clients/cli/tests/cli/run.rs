@@ -228,3 +228,19 @@ fn times_are_read_as_people_type_them_and_a_minimum_does_not_last_the_whole_leas
     holdfast(&server.url(), "run k --lease 0 -- true").assert_fails(64, "lease");
     holdfast(&server.url(), "run k --kill-after 1m -- true").assert_fails(64, "--kill-after");
 }
+
+#[test]
+fn it_sees_the_job_end_although_its_parent_ignores_sigchld() {
+    let server = Server::start();
+    let words = [
+        "--ignore-signal=CHLD",
+        HOLDFAST,
+        "run",
+        "k",
+        "sh",
+        "-c",
+        "exit 3",
+    ];
+    assert_eq!(Process::start(&server.url(), "env", words).finish().code, 3);
+    assert_eq!(server.connect().call("DBSIZE"), 0);
+}
