@@ -36,3 +36,8 @@ def test_a_silent_server_aborts_the_job(server, launch):
     job.stdout.readline()
     server.pause()
     assert job.stderr.readline() == 'lock "k" was lost: it was not renewed in time\n'
+
+
+def test_a_bad_url_is_named_without_its_password(launch):
+    output = launch(*NODE, 0, REDIS_URL="redis://:se/cret@127.0.0.1").communicate()
+    assert output == ("", "REDIS_URL is not a valid URL; percent-encode its password\n")
