@@ -3,20 +3,20 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ffi::c_void;
 use std::ptr;
 
 use holdfast_core::{ClientId, Notice, Outcome};
 use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
-use redis_module::{Context, RedisValue};
 
 use super::call::client_id;
 use super::state::{self, MainThread};
-use super::{OK, Reply};
+use super::{OK, Reply, closing};
 use crate::commands::Answer;
 
 enum Blocked {
     Waiting(*mut RedisModuleBlockedClient, Answer),
-    /// The server has the handle back, and will ask for the reply before it next sleeps.
+    /// The handle is on its way back to the server, which will then ask for the reply.
     Woken(Outcome, Answer),
 }
 
@@ -39,13 +39,25 @@ pub(super) fn wake(client: ClientId, outcome: Outcome) {
     if let Some(blocked) = BLOCKED.borrow_mut().get_mut(&client)
         && let Blocked::Waiting(handle, answer) = *blocked
     {
+        if outcome.is_ok() && closing::is_costly_to_ask() {
+            unblock_next_round(handle);
+        } else {
+            unblock(handle);
+        }
         *blocked = Blocked::Woken(outcome, answer);
-        unblock(handle);
     }
 }
 
+fn unblock_next_round(handle: *mut RedisModuleBlockedClient) {
+    extern "C" fn on_next_round(handle: *mut c_void) {
+        unblock(handle.cast());
+    }
+    // SAFETY: the handle stays valid until it is given back, even if its client closes.
+    unsafe { api!(RedisModule_EventLoopAddOneShot)(Some(on_next_round), handle.cast()) };
+}
+
 fn unblock(handle: *mut RedisModuleBlockedClient) {
-    // SAFETY: a handle is valid until it is given back here, and it has just left `BLOCKED`.
+    // SAFETY: a handle is valid until it is given back here, which happens once.
     unsafe { api!(RedisModule_UnblockClient)(handle, ptr::null_mut()) };
 }
 
@@ -55,7 +67,8 @@ extern "C" fn on_reply(ctx: *mut RedisModuleCtx, _: *mut *mut RedisModuleString,
         let Some(Blocked::Woken(outcome, answer)) = BLOCKED.borrow_mut().remove(&client) else {
             unreachable!("only a woken client is asked for its reply");
         };
-        let undeliverable = outcome.is_ok() && is_closing(ctx, client);
+        let undeliverable =
+            outcome.is_ok() && !closing::is_costly_to_ask() && closing::is_marked(ctx, client);
         answer.write(Reply(ctx), outcome);
         state::notify(if undeliverable {
             Notice::Abandoned(client)
@@ -77,17 +90,4 @@ extern "C" fn on_disconnect(ctx: *mut RedisModuleCtx, _: *mut RedisModuleBlocked
         }
         state::notify(Notice::Abandoned(client));
     });
-}
-
-/// When the server reads a close, it marks the client (flag `A`), asks for blocked clients' replies,
-/// drops those of marked clients, and only then reports the disconnect. Only CLIENT LIST shows the mark.
-fn is_closing(ctx: *mut RedisModuleCtx, client: ClientId) -> bool {
-    let line = Context::new(ctx).call("CLIENT", &["LIST", "ID", &client.0.to_string()]);
-    let Ok(RedisValue::SimpleString(line) | RedisValue::BulkString(line)) = line else {
-        return false;
-    };
-    // A client's name cannot contain a space, so it cannot pass for this field.
-    line.split(' ')
-        .find_map(|field| field.strip_prefix("flags="))
-        .is_some_and(|flags| flags.contains('A'))
 }

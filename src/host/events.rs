@@ -8,7 +8,7 @@ use redis_module::raw::{self, RedisModuleClientInfo, RedisModuleCtx, RedisModule
 
 use super::load::check;
 use super::server::Server;
-use super::{LoadError, Registry, state, timer};
+use super::{LoadError, Registry, closing, state, timer};
 use crate::settings;
 
 const EVENTS: [u64; 6] = [
@@ -46,8 +46,10 @@ unsafe extern "C" fn on_event(
         ) => {
             // SAFETY: this event's data describes the client.
             let id = unsafe { (*data.cast::<RedisModuleClientInfo>()).id };
+            closing::count_connections(-1);
             state::notify(Notice::ConnectionClosed(ClientId(id)));
         }
+        (raw::REDISMODULE_EVENT_CLIENT_CHANGE, _) => closing::count_connections(1),
         (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END)
         | (raw::REDISMODULE_EVENT_SWAPDB, _) => {
             state::notify(Notice::KeyspaceReplaced);

@@ -16,6 +16,7 @@ macro_rules! api {
 mod argv;
 mod blocking;
 mod call;
+mod closing;
 mod data_type;
 mod events;
 mod info;

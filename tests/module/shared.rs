@@ -212,6 +212,7 @@ fn a_limit_of_one_is_exclusive() {
 }
 
 #[test]
+#[serial(busy)]
 fn hundreds_of_waiting_readers_all_get_in_and_nobody_passes_them() {
     let (server, mut c) = start();
     c.call("LOCK.ACQUIRE k W 90000").grant();

@@ -1,5 +1,7 @@
 //! Grants whose connection closes before the server can reply.
 
+use serial_test::serial;
+
 use crate::support::*;
 
 /// Hands A's lock on `key` over and closes `waiter`, with no turn of the event loop in between.
@@ -22,8 +24,20 @@ fn a_grant_to_a_killed_waiter_is_undone_and_the_next_is_served() {
 
 #[test]
 fn a_grant_is_undone_when_the_close_is_read_in_the_same_turn_as_the_release() {
+    close_and_release_in_one_turn(0);
+}
+
+/// On Valkey, the module finds out in another way once there are this many.
+#[test]
+#[serial(busy)]
+fn a_grant_is_undone_likewise_among_over_five_hundred_connections() {
+    close_and_release_in_one_turn(510);
+}
+
+fn close_and_release_in_one_turn(idle_connections: usize) {
     // With I/O threads, the reply may be written before the close is read.
     let server = Server::builder().arg("--io-threads").arg("1").start();
+    let _idle: Vec<_> = (0..idle_connections).map(|_| server.connect()).collect();
     let mut c = server.connect();
     // The kernel chooses which socket the server reads first, so try until the release won.
     wait_until("a grant was made and undone", || {

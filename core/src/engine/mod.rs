@@ -39,7 +39,7 @@ type Owner = Rc<[u8]>;
 type GrantId = (KeyName, Token);
 
 /// How many keys one turn may hand over or look after, before it lets other clients be heard.
-const WORK_PER_TURN: usize = 200;
+const WORK_PER_TURN: usize = 64;
 
 /// Nothing here is saved or replicated, except the floor.
 pub struct Engine {

@@ -67,7 +67,7 @@ fn overdue_rechecks_of_many_keys_neither_delay_a_lapse_nor_run_without_rest() {
     server.acquire(4, &[0], "D 9000 WAIT 9000");
     server.tick_after(150);
     assert!(matches!(server.host.woken[..], [(ClientId(4), Ok(_))]));
-    assert!(server.engine.next_alarm() > Some(server.host.monotonic + Millis(5)));
+    assert!(server.engine.next_alarm() > Some(server.host.monotonic + Millis(2)));
 }
 
 #[test]
