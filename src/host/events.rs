@@ -1,6 +1,7 @@
 //! The server's events, turned into notices for the engine.
 
 use std::ffi::c_void;
+use std::ptr;
 
 use holdfast_core::{ClientId, Millis, Notice};
 use redis_module::Context;
@@ -63,7 +64,7 @@ unsafe extern "C" fn on_event(
         }
         (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => state::notify(Notice::Demoted),
         (raw::REDISMODULE_EVENT_FORK_CHILD, raw::REDISMODULE_SUBEVENT_FORK_CHILD_BORN) => {
-            on_fork(&Context::new(ctx))
+            on_fork(ctx)
         }
         (raw::REDISMODULE_EVENT_CRON_LOOP, _) => timer::rearm_if_overdue(),
         _ => {}
@@ -81,11 +82,17 @@ pub(super) fn log_grace(context: &Context) {
 
 /// An AOF that is rewritten without the RDB preamble has nowhere to keep the floor, so it goes into
 /// the commands that follow the rewrite.
-fn on_fork(context: &Context) {
-    let rewriting = context
-        .server_info("persistence")
-        .field("aof_rewrite_in_progress");
-    if settings::save_token_floor() && rewriting.is_some_and(|flag| flag.as_slice() == b"1") {
+fn on_fork(ctx: *mut RedisModuleCtx) {
+    // SAFETY: the context is this event's, and the INFO is ours to free. The crate's own wrapper
+    // leaks each field that it reads.
+    let rewriting = unsafe {
+        let info = api!(RedisModule_GetServerInfo)(ctx, c"persistence".as_ptr());
+        let field = c"aof_rewrite_in_progress".as_ptr();
+        let value = api!(RedisModule_ServerInfoGetFieldSigned)(info, field, ptr::null_mut());
+        api!(RedisModule_FreeServerInfo)(ctx, info);
+        value == 1
+    };
+    if rewriting && settings::save_token_floor() {
         timer::start(Millis(0), append_floor);
     }
 }
