@@ -36,7 +36,7 @@ test-with-%: test-needs
 
 memcheck: test-needs ## Run the single-server suite under valgrind
 	@scripts/need-command.sh valgrind valgrind
-	scripts/memcheck.sh "$(TARGET_DIR)/memcheck" $(CARGO_TEST) --test module -- --test-threads 2
+	scripts/memcheck.sh "$(TARGET_DIR)/memcheck" $(CARGO_TEST) --test module -- --test-threads 4
 
 test-scripts: server module ## Test make run, make demo and the other scripts
 	@scripts/need-command.sh bats bats

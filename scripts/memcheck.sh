@@ -18,7 +18,10 @@ marker=MEMCHECK-ERROR
 # Redis points into the middle of its strings, which makes "possible" leaks of them all.
 export HOLDFAST_SERVER_WRAPPER="valgrind --log-file=%q{MEMCHECK_LOGS}/%p.log --error-markers=$marker
     --soname-synonyms=somalloc=*jemalloc* --fair-sched=yes --keep-debuginfo=yes --num-callers=30
-    --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite"
+    --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite
+    --suppressions=scripts/memcheck.supp"
+# Setting the title overwrites the environment, where a forked child's valgrind looks for its log.
+export HOLDFAST_SERVER_ARGS="${HOLDFAST_SERVER_ARGS:-} --set-proc-title no"
 
 status=0
 "$@" || status=$?
