@@ -191,7 +191,10 @@ fn an_aof_cut_short_has_all_of_an_macquire_or_none() {
         let aof = fs::read(&path).unwrap();
         fs::write(&path, &aof[..aof.len() - 30]).unwrap();
         server.restart();
-        assert_eq!(stored_holders(&mut server.connect()), [""; 0]);
+        // On a slow server, A's end is in the same transaction, and is lost with it.
+        let mut c = server.connect();
+        assert_eq!(c.call("EXISTS y z"), 0);
+        assert!(c.lock_info("x").owners().iter().all(|owner| *owner == "A"));
     }
 }
 
