@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use std::time::UNIX_EPOCH;
+
 use crate::support::*;
 
 #[test]
@@ -75,8 +77,10 @@ fn a_lapse_wakes_the_waiter_when_nothing_else_happens() {
     c.ok("DEBUG SET-ACTIVE-EXPIRE 0");
     let replies = c.pipeline(["LOCK.ACQUIRE k A 200", "LOCK.ACQUIRE k B 90000 WAIT 50000"]);
     let (a, b) = (replies[0].grant(), replies[1].grant());
-    // Tokens are the times of the grants, in microseconds.
-    assert!(b.token / 1000 >= a.token / 1000 + 200, "{a:?} {b:?}");
+    // A token is the time at which its turn began. On Redis 7.0 a slow turn can begin before the
+    // deadline and then find the key expired, so the end of the wait is timed by the reply instead.
+    let answered_at_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    assert!(answered_at_ms >= a.token / 1000 + 200, "{a:?} {b:?}");
     assert!(b.waited_ms < 30000);
 }
 
