@@ -1,8 +1,9 @@
 //! A server's wall clock, stepped by libfaketime. Its monotonic clock stays true.
 
 use std::env::consts::ARCH;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fs, thread};
 
 use tempfile::TempDir;
 
@@ -28,6 +29,8 @@ impl FakeClock {
         fs::write(&draft, format!("{offset_seconds:+}\n"))
             .and_then(|()| fs::rename(&draft, self.file()))
             .expect("the clock's directory is writable");
+        // Valkey 9.1 sees a step a moment late: a command sent at once can still get the old time.
+        thread::sleep(Duration::from_millis(5));
     }
 
     /// Makes a server read this clock.
