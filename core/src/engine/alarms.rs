@@ -74,6 +74,7 @@ impl<H: Host> Turn<'_, H> {
                     // A lock renamed to this key may make any waiter a holder, not only the head.
                     if let Some(place) =
                         oldest.and_then(|holder| self.engine.watches.place_of(name, holder.owner))
+                        && !self.engine.places[&place].waits.is_empty()
                     {
                         self.fail_place(place, &Error::Moved);
                     }

@@ -90,6 +90,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// The first request that is still valid gets the grant, and those that joined it re-enter.
     fn hand_over(&mut self, place: Arrival) {
+        let mut granted = false;
         for client in self.engine.clients_in(place) {
             let Some(wait) = self.take_wait(client) else {
                 continue;
@@ -98,9 +99,14 @@ impl<H: Host> Turn<'_, H> {
                 .fulfil(&wait, client)
                 .inspect_err(|error| self.engine.stats.count(error));
             self.spend(wait.keys.len());
+            granted |= outcome.is_ok();
             self.host.wake(client, outcome);
         }
-        self.engine.remove_place(place);
+        if granted {
+            self.engine.remove_place(place);
+        } else {
+            self.engine.remove_place_if_unused(place);
+        }
     }
 
     fn fulfil(&mut self, wait: &Wait, client: ClientId) -> Outcome {

@@ -275,7 +275,7 @@ impl Engine {
         self.remove_place_if_unused(id);
     }
 
-    fn remove_place_if_unused(&mut self, id: Arrival) {
+    pub(super) fn remove_place_if_unused(&mut self, id: Arrival) {
         if self
             .places
             .get(&id)
