@@ -1,7 +1,7 @@
 //! All that the engine knows of the server. The module implements it on Redis, and the simulation
 //! on a map.
 
-use crate::{Change, ClientId, KeyRef, Lock, Millis, Moment, Outcome, UnixMs, UnixUs};
+use crate::{Change, ClientId, KeyRef, Lock, Millis, Monotonic, Outcome, UnixMs, UnixUs};
 
 pub trait Host {
     type Key: Key;
@@ -23,7 +23,7 @@ pub trait Host {
 
     fn wall_clock(&self) -> UnixUs;
 
-    fn monotonic_clock(&self) -> Moment;
+    fn monotonic_clock(&self) -> Monotonic;
 
     fn policy(&self) -> Policy;
 }

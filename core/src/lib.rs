@@ -25,4 +25,4 @@ pub use error::{Busy, Error, NotHeld};
 pub use host::{Access, Host, Key, Policy, WrongType};
 pub use lock::{Grant, Holder, Lock};
 pub use name::{KeyName, KeyRef};
-pub use units::{ClientId, Limit, Millis, Moment, Token, UnixMs, UnixUs, limits};
+pub use units::{ClientId, Limit, Millis, Monotonic, Token, UnixMs, UnixUs, limits};

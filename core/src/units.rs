@@ -57,9 +57,9 @@ impl UnixUs {
 
 /// Microseconds on the monotonic clock. Waits and the grace period use it, because it never steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Moment(pub u64);
+pub struct Monotonic(pub u64);
 
-impl Moment {
+impl Monotonic {
     /// Zero if `earlier` is in fact later.
     pub fn micros_since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)
@@ -76,7 +76,7 @@ impl Moment {
     }
 }
 
-impl Add<Millis> for Moment {
+impl Add<Millis> for Monotonic {
     type Output = Self;
 
     fn add(self, span: Millis) -> Self {

@@ -5,7 +5,9 @@ use std::ptr;
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
-use holdfast_core::{Access, ClientId, Host, KeyRef, Moment, Outcome, Policy, UnixUs, WrongType};
+use holdfast_core::{
+    Access, ClientId, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
+};
 use redis_module::raw::{self, RedisModuleCtx};
 
 use super::argv::Argv;
@@ -141,7 +143,7 @@ impl Host for Server {
         UnixUs(since_epoch.as_secs() * 1_000_000 + u64::from(since_epoch.subsec_micros()))
     }
 
-    fn monotonic_clock(&self) -> Moment {
+    fn monotonic_clock(&self) -> Monotonic {
         monotonic_clock()
     }
 
@@ -157,7 +159,7 @@ fn context_flags(ctx: *mut RedisModuleCtx) -> u32 {
     unsafe { api!(RedisModule_GetContextFlags)(ctx) as u32 }
 }
 
-pub(super) fn monotonic_clock() -> Moment {
+pub(super) fn monotonic_clock() -> Monotonic {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    Moment(ORIGIN.elapsed().as_micros() as u64)
+    Monotonic(ORIGIN.elapsed().as_micros() as u64)
 }

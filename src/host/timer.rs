@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr;
 
-use holdfast_core::{Millis, Moment};
+use holdfast_core::{Millis, Monotonic};
 use redis_module::raw::{RedisModuleCtx, RedisModuleTimerID};
 
 use super::server::{Server, monotonic_clock};
@@ -13,10 +13,11 @@ use super::version;
 
 const OVERDUE: Millis = Millis(10);
 
-static ARMED: MainThread<Cell<Option<(Moment, RedisModuleTimerID)>>> = MainThread(Cell::new(None));
+static ARMED: MainThread<Cell<Option<(Monotonic, RedisModuleTimerID)>>> =
+    MainThread(Cell::new(None));
 
 #[inline]
-pub(super) fn ring_by(due: Moment) {
+pub(super) fn ring_by(due: Monotonic) {
     if ARMED.get().is_none_or(|(armed, _)| due < armed) {
         arm(due);
     }
@@ -33,7 +34,7 @@ pub(super) fn rearm_if_overdue() {
 }
 
 #[inline(never)]
-fn arm(due: Moment) {
+fn arm(due: Monotonic) {
     let ctx = state::detached_context();
     if let Some((_, timer)) = ARMED.take() {
         // SAFETY: the timer is not the one whose callback is running, which `on_timer` took out.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Arrival, Engine, Turn};
-use crate::{Access, ClientId, Error, Host, Key, KeyName, KeyRef, Lock, Moment, WrongType};
+use crate::{Access, ClientId, Error, Host, Key, KeyName, KeyRef, Lock, Monotonic, WrongType};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Alarm {
@@ -15,11 +15,11 @@ pub(super) enum Alarm {
 }
 
 #[derive(Default)]
-pub(super) struct Alarms(BTreeSet<(Moment, Alarm)>);
+pub(super) struct Alarms(BTreeSet<(Monotonic, Alarm)>);
 
 impl Alarms {
     #[inline]
-    pub fn next(&self) -> Option<Moment> {
+    pub fn next(&self) -> Option<Monotonic> {
         if self.0.is_empty() {
             None
         } else {
@@ -27,15 +27,15 @@ impl Alarms {
         }
     }
 
-    pub fn set(&mut self, due: Moment, alarm: Alarm) {
+    pub fn set(&mut self, due: Monotonic, alarm: Alarm) {
         self.0.insert((due, alarm));
     }
 
-    pub fn clear(&mut self, due: Moment, alarm: Alarm) {
+    pub fn clear(&mut self, due: Monotonic, alarm: Alarm) {
         self.0.remove(&(due, alarm));
     }
 
-    fn take_due(&mut self, now: Moment) -> Option<Alarm> {
+    fn take_due(&mut self, now: Monotonic) -> Option<Alarm> {
         self.next().filter(|&due| due <= now)?;
         self.0.pop_first().map(|(_, alarm)| alarm)
     }
@@ -129,8 +129,8 @@ impl<H: Host> Turn<'_, H> {
 
         let grace_end = self.grace_end().filter(|_| has_waiters);
         let lapse = lock.and_then(Lock::first_deadline);
-        let lapse =
-            lapse.map(|deadline| Moment(now.0 + (deadline.0 * 1000).saturating_sub(self.now_us.0)));
+        let lapse = lapse
+            .map(|deadline| Monotonic(now.0 + (deadline.0 * 1000).saturating_sub(self.now_us.0)));
         if let Some(due) = grace_end.into_iter().chain(lapse).min() {
             self.engine.settle_by(name, due);
         }
@@ -147,7 +147,7 @@ impl<H: Host> Turn<'_, H> {
 
 impl Engine {
     /// An alarm only moves earlier: one that rings too soon finds nothing to do, and is set again.
-    fn settle_by(&mut self, name: KeyRef<'_>, due: Moment) {
+    fn settle_by(&mut self, name: KeyRef<'_>, due: Monotonic) {
         let Some(watch) = self.watches.get_mut(name) else {
             return;
         };

@@ -26,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use crate::tokens::Floor;
-use crate::{ClientId, Host, KeyName, Millis, Moment, Token, UnixMs, UnixUs};
+use crate::{ClientId, Host, KeyName, Millis, Monotonic, Token, UnixMs, UnixUs};
 use alarms::Alarms;
 use queue::{Arrival, Place, Wait};
 use rechecks::Rechecks;
@@ -45,7 +45,7 @@ const WORK_PER_TURN: usize = 64;
 pub struct Engine {
     floor: Floor,
     /// The start or the last promotion, from which the grace period runs.
-    primary_since: Moment,
+    primary_since: Monotonic,
     watches: Watches,
     places: BTreeMap<Arrival, Place>,
     waits: BTreeMap<ClientId, Wait>,
@@ -62,7 +62,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(now: Moment) -> Self {
+    pub fn new(now: Monotonic) -> Self {
         Self {
             floor: Floor::default(),
             primary_since: now,
@@ -99,7 +99,7 @@ impl Engine {
 
     /// When [`Turn::tick`] must next run. The host asks after every turn.
     #[inline]
-    pub fn next_alarm(&self) -> Option<Moment> {
+    pub fn next_alarm(&self) -> Option<Monotonic> {
         match (self.alarms.next(), self.rechecks.next()) {
             (Some(alarm), Some(recheck)) => Some(alarm.min(recheck)),
             (alarm, recheck) => alarm.or(recheck),
@@ -129,14 +129,14 @@ pub struct Turn<'t, H: Host> {
     now_us: UnixUs,
     now: UnixMs,
     /// Read on first use, since an uncontended call has no need of it.
-    moment: Option<Moment>,
+    moment: Option<Monotonic>,
     work_left: usize,
     /// The key whose queue is being served, and so needs no alarm to be served.
     serving: Option<KeyName>,
 }
 
 impl<H: Host> Turn<'_, H> {
-    fn moment(&mut self) -> Moment {
+    fn moment(&mut self) -> Monotonic {
         *self
             .moment
             .get_or_insert_with(|| self.host.monotonic_clock())
@@ -144,7 +144,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// `None` outside a grace period.
     #[inline(always)]
-    fn grace_end(&mut self) -> Option<Moment> {
+    fn grace_end(&mut self) -> Option<Monotonic> {
         let grace = self.host.policy().grace;
         let end = self.engine.primary_since + grace;
         (grace > Millis(0) && self.moment() < end).then_some(end)

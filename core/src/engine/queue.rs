@@ -11,7 +11,7 @@ use super::alarms::Alarm;
 use super::commit::OpenKey;
 use super::{Engine, GrantId, Owner, Turn};
 use crate::syntax::{Acquire, Terms};
-use crate::{Busy, ClientId, Error, Host, KeyName, KeyRef, Limit, Millis, Moment};
+use crate::{Busy, ClientId, Error, Host, KeyName, KeyRef, Limit, Millis, Monotonic};
 
 const KEEP_PLACE: Millis = Millis(2_000);
 
@@ -24,11 +24,11 @@ pub(super) struct Place {
     pub owner: Owner,
     pub limit: Limit,
     pub keys: Rc<[KeyName]>,
-    pub since: Moment,
+    pub since: Monotonic,
     pub waits: BTreeMap<Arrival, ClientId>,
     /// Which of `keys` last stood in the way. It probably still does, so it is looked at first.
     pub blocker: usize,
-    kept_until: Option<Moment>,
+    kept_until: Option<Monotonic>,
 }
 
 pub(super) struct Wait {
@@ -40,7 +40,7 @@ pub(super) struct Wait {
     /// The grants that the owner already had among them, in the same order.
     pub held: Vec<GrantId>,
     pub terms: Terms,
-    pub since: Moment,
+    pub since: Monotonic,
 }
 
 impl<H: Host> Turn<'_, H> {

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::Turn;
-use crate::{Host, KeyName, KeyRef, Millis, Moment};
+use crate::{Host, KeyName, KeyRef, Millis, Monotonic};
 
 const INTERVAL: Millis = Millis(100);
 
@@ -18,13 +18,13 @@ const BYTES_PER_KEY: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Rechecks {
-    due: BTreeSet<(Moment, KeyName)>,
-    resting_until: Option<Moment>,
+    due: BTreeSet<(Monotonic, KeyName)>,
+    resting_until: Option<Monotonic>,
 }
 
 impl Rechecks {
     #[inline]
-    pub fn next(&self) -> Option<Moment> {
+    pub fn next(&self) -> Option<Monotonic> {
         if self.due.is_empty() {
             return None;
         }
@@ -34,7 +34,7 @@ impl Rechecks {
             .max(self.resting_until)
     }
 
-    pub fn clear(&mut self, due: Moment, name: KeyName) {
+    pub fn clear(&mut self, due: Monotonic, name: KeyName) {
         self.due.remove(&(due, name));
     }
 }
@@ -70,7 +70,7 @@ impl<H: Host> Turn<'_, H> {
             keys += weight as u64;
         }
         if keys > 0 {
-            self.engine.rechecks.resting_until = Some(Moment(now.0 + keys * REST_US));
+            self.engine.rechecks.resting_until = Some(Monotonic(now.0 + keys * REST_US));
         }
     }
 }

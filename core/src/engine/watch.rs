@@ -7,7 +7,7 @@ use std::hash::RandomState;
 use hashbrown::HashMap;
 
 use super::{Arrival, Owner};
-use crate::{ClientId, KeyName, KeyRef, Millis, Moment, Token, UnixMs};
+use crate::{ClientId, KeyName, KeyRef, Millis, Monotonic, Token, UnixMs};
 
 pub(super) struct Watch {
     pub name: KeyName,
@@ -24,8 +24,8 @@ pub(super) struct Watch {
     pub dependents: BTreeSet<(Token, ClientId)>,
     /// The key's TTL announces only the last holder's lapse, so the others need an alarm.
     pub crowded: bool,
-    pub alarm: Option<Moment>,
-    pub recheck: Option<Moment>,
+    pub alarm: Option<Monotonic>,
+    pub recheck: Option<Monotonic>,
 }
 
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Release, Renew, Scan};
-use holdfast_core::{Change, Engine, Error, Key, Lock, Moment, Token, UnixMs, limits};
+use holdfast_core::{Change, Engine, Error, Key, Lock, Monotonic, Token, UnixMs, limits};
 
 /// The input is a command's words, separated by spaces. Every command's parser gets them.
 pub fn arguments(input: &[u8]) -> bool {
@@ -55,7 +55,7 @@ fn within_limits(Acquire { owner, terms, .. }: &Acquire<'_>) {
 /// The input is a run of frames: a one-byte owner, a length, and a record. Whatever is replayed, the
 /// lock must stay one that the server can save and load again.
 pub fn records(mut input: &[u8]) -> bool {
-    let (mut engine, mut key) = (Engine::new(Moment(0)), LoneKey(None));
+    let (mut engine, mut key) = (Engine::new(Monotonic(0)), LoneKey(None));
     let mut accepted = false;
     while let [owner, len, rest @ ..] = input {
         let bytes;

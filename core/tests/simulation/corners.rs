@@ -1,7 +1,7 @@
 //! Corners that the seeded runs cannot reach, each set up by hand on the fake host.
 
 use holdfast_core::syntax::Acquire;
-use holdfast_core::{Acquired, ClientId, Engine, Millis, Moment, Notice};
+use holdfast_core::{Acquired, ClientId, Engine, Millis, Monotonic, Notice};
 
 use crate::fake::{FakeHost, key_ref};
 
@@ -13,7 +13,7 @@ struct Server {
 impl Server {
     fn new() -> Self {
         Self {
-            engine: Engine::new(Moment(0)),
+            engine: Engine::new(Monotonic(0)),
             host: FakeHost::new(Millis(0)),
         }
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::{
-    Access, Change, ClientId, Host, Key, KeyRef, Lock, Millis, Moment, Notice, Outcome, Policy,
+    Access, Change, ClientId, Host, Key, KeyRef, Lock, Millis, Monotonic, Notice, Outcome, Policy,
     UnixMs, UnixUs, WrongType,
 };
 
@@ -85,7 +85,7 @@ impl Keyspace {
 pub struct FakeHost {
     pub keyspace: Rc<RefCell<Keyspace>>,
     pub wall: UnixUs,
-    pub monotonic: Moment,
+    pub monotonic: Monotonic,
     pub grace: Millis,
     pub paused: bool,
     /// As in a timer of Redis 7.0, this key's TTL passes just after it is next opened.
@@ -101,7 +101,7 @@ impl FakeHost {
         Self {
             keyspace: Rc::default(),
             wall: UnixUs(1_800_000_000_000_000),
-            monotonic: Moment(0),
+            monotonic: Monotonic(0),
             grace,
             paused: false,
             expires_once_opened: None,
@@ -185,7 +185,7 @@ impl Host for FakeHost {
         self.wall
     }
 
-    fn monotonic_clock(&self) -> Moment {
+    fn monotonic_clock(&self) -> Monotonic {
         self.monotonic
     }
 

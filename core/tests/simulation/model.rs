@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use holdfast_core::syntax::{Claim, Terms};
-use holdfast_core::{ClientId, Granted, Limit, Millis, Moment, Token, UnixMs};
+use holdfast_core::{ClientId, Granted, Limit, Millis, Monotonic, Token, UnixMs};
 
 use crate::fake::Name;
 
@@ -30,7 +30,7 @@ pub struct Request {
     pub owner: Vec<u8>,
     pub keys: Vec<Name>,
     pub terms: Terms,
-    pub since: Moment,
+    pub since: Monotonic,
     /// The owner's grants among the keys, when it arrived.
     pub relies_on: Vec<(Name, Token, Limit)>,
 }
@@ -41,7 +41,7 @@ pub struct Place {
     pub limit: Limit,
     pub keys: BTreeSet<Name>,
     pub requests: Vec<Request>,
-    pub kept_until: Option<Moment>,
+    pub kept_until: Option<Monotonic>,
 }
 
 pub enum Decision {
@@ -238,7 +238,7 @@ impl Model {
     }
 
     /// Removes a request. Its place stays only if it has others, or is kept.
-    pub fn leave(&mut self, client: ClientId, keep_until: Option<Moment>) {
+    pub fn leave(&mut self, client: ClientId, keep_until: Option<Monotonic>) {
         let at = self.place_of(client).expect("the client waits");
         let place = &mut self.places[at];
         place.requests.retain(|request| request.client != client);
@@ -248,7 +248,7 @@ impl Model {
         self.drop_unused_places();
     }
 
-    pub fn stop_keeping(&mut self, now: Moment) {
+    pub fn stop_keeping(&mut self, now: Monotonic) {
         self.places
             .iter_mut()
             .for_each(|place| place.kept_until = place.kept_until.filter(|&until| now < until));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use holdfast_core::syntax::{Acquire, Break, Claim, Release, Renew};
-use holdfast_core::{Acquired, ClientId, Engine, Error, Limit, Millis, Moment, Turn};
+use holdfast_core::{Acquired, ClientId, Engine, Error, Limit, Millis, Monotonic, Turn};
 use rand::prelude::*;
 
 use crate::fake::{FakeHost, Name, key_ref};
@@ -24,9 +24,9 @@ pub struct World {
     pub woken: Vec<ClientId>,
     pub last_client: u64,
     pub history: Vec<String>,
-    pub grace_ends: Moment,
+    pub grace_ends: Monotonic,
     /// A change that the server does not announce may go unnoticed until then.
-    pub noticed_by: Moment,
+    pub noticed_by: Monotonic,
     /// After a RENAME onto a key, a wait may learn that its grant there is gone only at its own grant.
     pub renamed: bool,
     /// The waits with DETECT that no tick has looked at yet.
@@ -58,16 +58,16 @@ impl World {
         let grace = Millis(*[0, 0, 250].choose(&mut rng).unwrap());
         let mut world = Self {
             rng,
-            engine: Engine::new(Moment(0)),
+            engine: Engine::new(Monotonic(0)),
             host: FakeHost::new(grace),
             model: Model::default(),
-            replica: (Engine::new(Moment(0)), FakeHost::new(grace)),
+            replica: (Engine::new(Monotonic(0)), FakeHost::new(grace)),
             idle: Vec::new(),
             woken: Vec::new(),
             last_client: 0,
             history: Vec::new(),
-            grace_ends: Moment(0) + grace,
-            noticed_by: Moment(0),
+            grace_ends: Monotonic(0) + grace,
+            noticed_by: Monotonic(0),
             renamed: false,
             unsearched: Vec::new(),
             joined: Vec::new(),
