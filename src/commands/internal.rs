@@ -37,13 +37,13 @@ pub struct Probe;
 impl Command for Probe {
     const SPEC: Spec = Spec {
         name: c"lock.probe",
-        summary: c"Internal: succeeds if the server would accept a write to the key, and changes nothing.",
-        complexity: c"O(1)",
-        arity: 2,
+        summary: c"Internal: succeeds if the server would accept a write to the keys, and changes nothing.",
+        complexity: c"O(N) in the number of keys",
+        arity: -2,
         flags: c"write admin fast no-slowlog",
         acl: "write admin dangerous fast",
-        keys: Keys::WritesFirst,
-        args: &[Arg::KEY],
+        keys: Keys::WritesAll,
+        args: &[Arg::KEY.repeated()],
     };
 
     fn run(call: &mut Call<'_>) -> Result<(), Error> {

@@ -13,8 +13,7 @@ impl Command for MAcquire {
             c"Takes several locks, all or none. Can wait for them without deadlock or starvation.",
         complexity: c"O(N) in the number of keys",
         arity: -5,
-        // Redis 7.0 routes a module's command in a cluster by asking it, not by its key spec.
-        flags: c"write deny-oom blocking getkeys-api",
+        flags: c"write deny-oom blocking",
         acl: "lock write slow blocking",
         keys: Keys::WritesCounted,
         args: &[
@@ -35,6 +34,10 @@ impl Command for MAcquire {
             return Ok(());
         }
         let (keys, request) = syntax::Acquire::parse_many(call.words())?;
+        if let Some(refusal) = call.refuse_counted_keys(keys.len()) {
+            call.reply().error_text(refusal);
+            return Ok(());
+        }
         let (keys, client) = (
             Vec::from_iter(keys.iter().map(|key| call.key(key))),
             call.client(),

@@ -158,6 +158,34 @@ impl<'a> Call<'a> {
         asked
     }
 
+    /// The checks of `numkeys key...` that the server may not have made.
+    pub fn refuse_counted_keys(&self, count: usize) -> Option<&'static std::ffi::CStr> {
+        // The server finds no keys after such a number, and so checks none against the ACL.
+        if self.argv.bytes(1).starts_with(b"0") {
+            return Some(c"ERR numkeys must have no leading zero");
+        }
+        if super::spec::asks_for_keys() || !self.server.has_any(raw::REDISMODULE_CTX_FLAGS_CLUSTER)
+        {
+            return None;
+        }
+        let keys: Vec<_> = (2..2 + count).map(|at| self.argv.string(at)).collect();
+        // SAFETY: the strings are the running command's, and these servers have the function.
+        let slot = |&key| unsafe { api!(RedisModule_ClusterKeySlot)(key) };
+        if keys.iter().any(|key| slot(key) != slot(&keys[0])) {
+            return Some(c"CROSSSLOT Keys in request don't hash to the same slot");
+        }
+        // SAFETY: "v" takes strings and their number. With "E" there is always a reply, which is ours.
+        let kind = unsafe {
+            let (ctx, probe) = (self.server.ctx, c"lock.probe".as_ptr());
+            let reply = api!(RedisModule_Call)(ctx, probe, c"Ev".as_ptr(), keys.as_ptr(), count);
+            let kind = api!(RedisModule_CallReplyType)(reply);
+            api!(RedisModule_FreeCallReply)(reply);
+            kind
+        };
+        (kind as isize != raw::REDISMODULE_REPLY_STRING)
+            .then_some(c"TRYAGAIN Multiple keys request during rehashing of slot")
+    }
+
     /// One step of the server's own SCAN over the keys of our type: the next cursor, and the keys.
     pub fn scan(&self, cursor: u64, pattern: &[u8], count: u64) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
         let (cursor, count) = (cursor.to_string(), count.to_string());

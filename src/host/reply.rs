@@ -64,7 +64,7 @@ impl Reply {
         self.error_text(c"ERR the lock module panicked, which is a bug: see the server's log");
     }
 
-    fn error_text(self, text: &CStr) {
+    pub fn error_text(self, text: &CStr) {
         // SAFETY: see `Reply`.
         unsafe { api!(RedisModule_ReplyWithError)(self.0, text.as_ptr()) };
     }

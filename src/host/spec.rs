@@ -31,6 +31,7 @@ pub enum Keys {
     None,
     ReadsFirst,
     WritesFirst,
+    WritesAll,
     /// The first argument says how many follow it.
     WritesCounted,
 }
@@ -146,13 +147,18 @@ impl Registry<'_> {
     pub fn command<C: Command>(&self) -> Result<(), LoadError> {
         let (ctx, spec) = (self.context().ctx, C::SPEC);
         let action = format!("register {}", spec.name.to_string_lossy());
+        let mut flags = spec.flags.to_bytes().to_vec();
+        if matches!(spec.keys, Keys::WritesCounted) && asks_for_keys() {
+            flags.extend(b" getkeys-api");
+        }
+        let flags = CString::new(flags).expect("the flags are ours");
         // SAFETY: the context is that of the load. The key positions come from the key spec, below.
         let status = unsafe {
             api!(RedisModule_CreateCommand)(
                 ctx,
                 spec.name.as_ptr(),
                 Some(dispatch::<C>),
-                spec.flags.as_ptr(),
+                flags.as_ptr(),
                 0,
                 0,
                 0,
@@ -167,7 +173,7 @@ impl Registry<'_> {
 }
 
 fn describe(command: *mut raw::RedisModuleCommand, spec: &Spec) -> i32 {
-    let mut key_specs = [key_spec(spec.keys), key_spec(Keys::None)];
+    let mut key_specs = key_specs(spec.keys);
     let mut lists = Vec::new();
     let info = raw::RedisModuleCommandInfo {
         version: &LAYOUT,
@@ -201,23 +207,53 @@ fn categorise(command: *mut raw::RedisModuleCommand, categories: &str) -> i32 {
     set.map_or(super::OK, |set| unsafe { set(command, known.as_ptr()) })
 }
 
-/// For `Keys::None`, the zeroed entry that ends a list.
-fn key_spec(keys: Keys) -> RedisModuleCommandKeySpec {
+/// Whether the server may ask a command for its keys. Later servers would ask from their I/O threads.
+pub(super) fn asks_for_keys() -> bool {
+    super::version::number() < super::version::of(8, 1)
+}
+
+/// The list ends with a zeroed entry.
+fn key_specs(keys: Keys) -> Vec<RedisModuleCommandKeySpec> {
     // SAFETY: it is plain C data.
-    let mut spec: RedisModuleCommandKeySpec = unsafe { mem::zeroed() };
-    spec.flags = match keys {
-        Keys::None => return spec,
-        Keys::ReadsFirst => READS_KEY.into(),
-        Keys::WritesFirst | Keys::WritesCounted => WRITES_KEY.into(),
+    let end: RedisModuleCommandKeySpec = unsafe { mem::zeroed() };
+    let at = |position, flags: u32| {
+        let mut spec = end;
+        spec.flags = flags.into();
+        spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
+        spec.bs.index.pos = position;
+        spec
     };
-    spec.begin_search_type = raw::RedisModuleKeySpecBeginSearchType_REDISMODULE_KSPEC_BS_INDEX;
-    spec.bs.index.pos = 1;
-    if let Keys::WritesCounted = keys {
+    let counted = |flags| {
+        let mut spec = at(1, flags);
         spec.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_KEYNUM;
         spec.fk.keynum.firstkey = 1;
         spec.fk.keynum.keystep = 1;
+        spec
+    };
+    match keys {
+        Keys::None => vec![end],
+        Keys::ReadsFirst => vec![at(1, READS_KEY), end],
+        Keys::WritesFirst => vec![at(1, WRITES_KEY), end],
+        Keys::WritesAll => {
+            let mut all = at(1, WRITES_KEY);
+            all.find_keys_type = raw::RedisModuleKeySpecFindKeysType_REDISMODULE_KSPEC_FK_RANGE;
+            all.fk.range.lastkey = -1;
+            all.fk.range.keystep = 1;
+            vec![all, end]
+        }
+        // VARIABLE_FLAGS makes the server ask, in place of reading the count itself. Redis 7.0 would
+        // allocate room for whatever count a client sent.
+        Keys::WritesCounted if asks_for_keys() => {
+            let flags = WRITES_KEY | raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS;
+            vec![counted(flags), end]
+        }
+        // A cluster may route by fixed positions only, so the first key has a second spec. NOT_KEY
+        // keeps COMMAND GETKEYS from listing it twice.
+        Keys::WritesCounted => {
+            let route = at(2, WRITES_KEY | raw::REDISMODULE_CMD_KEY_NOT_KEY);
+            vec![counted(WRITES_KEY), route, end]
+        }
     }
-    spec
 }
 
 /// The list in the server's form. `lists` keeps it, and those within it, alive.

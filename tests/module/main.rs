@@ -23,6 +23,7 @@ mod malformed;
 mod memory_limits;
 mod metadata;
 mod metrics;
+mod numkeys;
 mod other_commands;
 mod payloads;
 mod persistence;

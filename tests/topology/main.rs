@@ -5,4 +5,5 @@ mod cluster;
 mod failover;
 mod grace;
 mod resharding;
+mod several_keys;
 mod support;
