@@ -5,12 +5,13 @@ use crate::{Change, ClientId, KeyRef, Lock, Millis, Monotonic, Outcome, UnixMs, 
 
 pub trait Host {
     type Key: Key;
+    type ReadKey: ReadKey;
 
     /// Opens a key to change it. The engine never has one key open twice.
     fn open(&mut self, name: KeyRef<'_>) -> Result<Self::Key, WrongType>;
 
     /// Opens a key only to read it, which is allowed at any time.
-    fn peek(&mut self, name: KeyRef<'_>) -> Result<Self::Key, WrongType>;
+    fn peek(&mut self, name: KeyRef<'_>) -> Result<Self::ReadKey, WrongType>;
 
     /// The guard on every write to a key that the running command did not name.
     fn access(&mut self, name: KeyRef<'_>) -> Access;
@@ -29,9 +30,12 @@ pub trait Host {
 }
 
 /// An open key, which holds a lock or nothing.
-pub trait Key {
+pub trait ReadKey {
     fn lock(&self) -> Option<&Lock>;
+}
 
+/// An open key that may be written.
+pub trait Key: ReadKey {
     fn lock_mut(&mut self) -> Option<&mut Lock>;
 
     fn create(&mut self, lock: Lock);

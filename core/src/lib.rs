@@ -22,7 +22,7 @@ pub use engine::{
     WaiterView,
 };
 pub use error::{Busy, Error, NotHeld};
-pub use host::{Access, Host, Key, Policy, WrongType};
+pub use host::{Access, Host, Key, Policy, ReadKey, WrongType};
 pub use lock::{Grant, Holder, Lock};
 pub use name::{KeyName, KeyRef};
 pub use units::{ClientId, Limit, Millis, Monotonic, Token, UnixMs, UnixUs, limits};

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::ptr::{self, NonNull};
 
 use holdfast_core::format::record;
-use holdfast_core::{Change, Key, Lock, UnixMs, WrongType};
+use holdfast_core::{Change, Key, Lock, ReadKey, UnixMs, WrongType};
 use redis_module::raw::{self, RedisModuleCtx, RedisModuleKey, RedisModuleString};
 
 use super::argv::Argv;
@@ -82,13 +82,24 @@ impl Drop for OpenKey {
     }
 }
 
-impl Key for OpenKey {
+/// A key that was opened only to be read.
+pub struct PeekedKey(pub(super) OpenKey);
+
+impl ReadKey for PeekedKey {
+    fn lock(&self) -> Option<&Lock> {
+        self.0.lock()
+    }
+}
+
+impl ReadKey for OpenKey {
     #[inline(always)]
     fn lock(&self) -> Option<&Lock> {
         // SAFETY: see `OpenKey`.
         self.lock.map(|lock| unsafe { lock.as_ref() })
     }
+}
 
+impl Key for OpenKey {
     #[inline(always)]
     fn lock_mut(&mut self) -> Option<&mut Lock> {
         // SAFETY: see `OpenKey`.

@@ -12,7 +12,7 @@ use redis_module::raw::{self, RedisModuleCtx};
 
 use super::argv::Argv;
 use super::blocking;
-use super::key::OpenKey;
+use super::key::{OpenKey, PeekedKey};
 use crate::settings;
 
 pub struct Server {
@@ -83,17 +83,19 @@ impl Server {
 
 impl Host for Server {
     type Key = OpenKey;
+    type ReadKey = PeekedKey;
 
     #[inline(always)]
     fn open(&mut self, name: KeyRef<'_>) -> Result<OpenKey, WrongType> {
         self.open_in(name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)
     }
 
-    fn peek(&mut self, name: KeyRef<'_>) -> Result<OpenKey, WrongType> {
+    fn peek(&mut self, name: KeyRef<'_>) -> Result<PeekedKey, WrongType> {
         self.open_in(
             name,
             raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH,
         )
+        .map(PeekedKey)
     }
 
     /// Calls a write command that does nothing, in the mode ("S") in which the server checks it as it

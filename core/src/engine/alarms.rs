@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Arrival, Engine, Turn};
-use crate::{Access, ClientId, Error, Host, Key, KeyName, KeyRef, Lock, Monotonic, WrongType};
+use crate::{Access, ClientId, Error, Host, KeyName, KeyRef, Lock, Monotonic, ReadKey, WrongType};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Alarm {

@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::{Arrival, Owner, Turn};
-use crate::{ClientId, Error, Host, Key, Limit};
+use crate::{ClientId, Error, Host, Limit, ReadKey};
 
 const MAX_EDGES: usize = 1_000;
 
@@ -63,7 +63,7 @@ impl<H: Host> Turn<'_, H> {
         }
         for name in place.keys.iter().map(|name| name.as_ref()) {
             let key = self.host.peek(name).ok();
-            let lock = key.as_ref().and_then(Key::lock);
+            let lock = key.as_ref().and_then(ReadKey::lock);
             if let Some(lock) =
                 lock.filter(|lock| exclusive || lock.strictest_limit() == Limit::EXCLUSIVE)
             {

@@ -4,7 +4,7 @@
 use super::Turn;
 use super::watch::Cut;
 use crate::syntax::{Info, Scan};
-use crate::{ClientId, Error, Grant, Holder, Host, Key, KeyRef, Limit, Lock, Millis, Token};
+use crate::{ClientId, Error, Grant, Holder, Host, KeyRef, Limit, Lock, Millis, ReadKey, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -91,7 +91,7 @@ impl<H: Host> Turn<'_, H> {
     /// Whether the key is a held lock that passes the scan's filters.
     pub fn matches(&mut self, name: KeyRef<'_>, scan: &Scan<'_>) -> bool {
         let key = self.host.peek(name).ok();
-        let Some(lock) = key.as_ref().and_then(Key::lock) else {
+        let Some(lock) = key.as_ref().and_then(ReadKey::lock) else {
             return false;
         };
         let holder = match scan.owner {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Release, Renew, Scan};
-use holdfast_core::{Change, Engine, Error, Key, Lock, Monotonic, Token, UnixMs, limits};
+use holdfast_core::{Change, Engine, Error, Key, Lock, Monotonic, ReadKey, Token, UnixMs, limits};
 
 /// The input is a command's words, separated by spaces. Every command's parser gets them.
 pub fn arguments(input: &[u8]) -> bool {
@@ -91,11 +91,13 @@ pub fn snapshots(input: &[u8]) -> bool {
 
 struct LoneKey(Option<Lock>);
 
-impl Key for LoneKey {
+impl ReadKey for LoneKey {
     fn lock(&self) -> Option<&Lock> {
         self.0.as_ref()
     }
+}
 
+impl Key for LoneKey {
     fn lock_mut(&mut self) -> Option<&mut Lock> {
         self.0.as_mut()
     }

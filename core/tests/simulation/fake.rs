@@ -8,7 +8,7 @@ use std::rc::Rc;
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::{
     Access, Change, ClientId, Host, Key, KeyRef, Lock, Millis, Monotonic, Notice, Outcome, Policy,
-    UnixMs, UnixUs, WrongType,
+    ReadKey, UnixMs, UnixUs, WrongType,
 };
 
 /// Keys are one letter long.
@@ -128,6 +128,7 @@ impl FakeHost {
 
 impl Host for FakeHost {
     type Key = FakeKey;
+    type ReadKey = FakeKey;
 
     fn open(&mut self, name: KeyRef<'_>) -> Result<FakeKey, WrongType> {
         assert_eq!(
@@ -215,11 +216,13 @@ impl Drop for FakeKey {
     }
 }
 
-impl Key for FakeKey {
+impl ReadKey for FakeKey {
     fn lock(&self) -> Option<&Lock> {
         self.lock.as_ref()
     }
+}
 
+impl Key for FakeKey {
     fn lock_mut(&mut self) -> Option<&mut Lock> {
         self.lock.as_mut()
     }
