@@ -21,8 +21,8 @@ use std::time::{Duration, Instant};
 use clap::{Parser, ValueEnum};
 
 use product::Product;
-use sections::Section;
 use sections::uncontended::Scenario;
+use sections::{Section, stalls};
 
 /// Measures Holdfast beside other locks. The module is HOLDFAST_MODULE, or the release build.
 #[derive(Debug, Parser)]
@@ -41,6 +41,12 @@ struct Options {
     /// The scenarios of the uncontended section
     #[arg(long, value_delimiter = ',', value_enum, default_values_t = Scenario::value_variants().to_vec())]
     scenario: Vec<Scenario>,
+    /// The kinds of bulk work in the stalls section
+    #[arg(long, value_delimiter = ',', value_parser = stalls::kind_names(), default_values = stalls::kind_names(), hide_default_value = true)]
+    kind: Vec<String>,
+    /// Trials of each kind of bulk work
+    #[arg(long, default_value = "3")]
+    trials: NonZeroUsize,
     /// Paired rounds for each comparison of CPU
     #[arg(long, default_value = "35")]
     rounds: NonZeroUsize,

@@ -99,15 +99,21 @@ impl Report {
         }
     }
 
-    /// Judges `value` as it is printed, to two decimals.
+    /// Adds a row to the table of targets.
     pub fn target(&mut self, claim: &str, server: &str, value: f64, bound: Bound) {
-        let value = (value * 100.0).round() / 100.0;
-        let mut text = format!("{value:.2} [{bound}]");
-        if !bound.admits(value) {
-            self.missed.push(format!("{claim}, {server}: {text}"));
-            text += " **missed**";
-        }
+        let mark = self.judge(claim, server, value, bound);
+        let text = format!("{value:.2} [{bound}]{mark}");
         self.targets.set(claim, server, text);
+    }
+
+    /// Judges `value` to two decimals, and returns what to print after it.
+    pub fn judge(&mut self, claim: &str, server: &str, value: f64, bound: Bound) -> &'static str {
+        if bound.admits((value * 100.0).round() / 100.0) {
+            return "";
+        }
+        let miss = format!("{claim}, {server}: {value:.2} [{bound}]");
+        self.missed.push(miss);
+        " **missed**"
     }
 }
 

@@ -7,7 +7,7 @@ mod queue;
 pub mod recovery;
 mod several_keys;
 mod sharing;
-mod stalls;
+pub mod stalls;
 pub mod uncontended;
 mod waits;
 
@@ -38,7 +38,7 @@ pub enum Section {
     Queue,
     /// Server CPU and replicated bytes with many shared holders and few
     Sharing,
-    /// How long a crowd that comes or goes at once holds up another client
+    /// How long bulk work holds up other clients
     Stalls,
     /// Server CPU for LOCK.MACQUIRE, and for a request past a limit
     SeveralKeys,
