@@ -3,6 +3,7 @@
 mod clocks;
 mod cluster;
 mod failover;
+mod flood;
 mod grace;
 mod resharding;
 mod several_keys;
