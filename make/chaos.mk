@@ -11,6 +11,5 @@ chaos: module chaos-tool ## Inject faults into Sentinel and Cluster on three ser
 chaos-short: module server chaos-tool ## The same with each kind of fault once, on one server
 	@$(CHAOS) short
 
-chaos-tool:
-	@scripts/need.sh libfaketime
+chaos-tool: toolchain
 	cargo build --locked --workspace --bin holdfast-chaos

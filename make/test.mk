@@ -1,6 +1,7 @@
 # The tests and the linters.
 
 MATRIX ?= redis-7.0 redis-8.8 valkey-9.1
+FLOOD_SECONDS ?= 60
 
 # Most tests wait for a server, so more of them run at once than there are cores.
 RUST_TEST_THREADS ?= 8
@@ -10,12 +11,13 @@ export RUST_TEST_THREADS
 CARGO_TEST := cargo test --locked --workspace
 SERVER_SUITES := $(CARGO_TEST) --no-fail-fast --test module --test topology
 
-VARIANTS := test-with-io-threads test-with-lazyfree test-on-redis-7.2 test-on-redis-7.4 test-on-redis-8.0
+ALL_SERVERS := redis-7.0 redis-7.2 redis-7.4 redis-8.0 redis-8.8 valkey-9.1
+VARIANTS := io-threads lazyfree
 ARGS_FOR_io-threads := --io-threads 2 --io-threads-do-reads yes
 ARGS_FOR_lazyfree := $(foreach cause,eviction expire server-del user-del user-flush,--lazyfree-lazy-$(cause) yes) \
 	--replica-lazy-flush yes
 
-.PHONY: test test-matrix test-variants memcheck test-scripts test-needs lint lint-rust lint-shell
+.PHONY: test test-matrix test-variants test-debug flood memcheck test-scripts test-needs lint lint-rust lint-shell
 
 test: test-needs ## Run the Rust tests on this machine's Redis
 	$(CARGO_TEST)
@@ -26,10 +28,20 @@ test-matrix: $(MATRIX:%=test-on-%) ## Run the server suites on Redis 7.0, Redis 
 test-on-%: test-needs
 	server=$$(scripts/server-path.sh $*) && HOLDFAST_SERVER=$$server $(SERVER_SUITES)
 
-test-variants: $(VARIANTS) ## Run them with io-threads, with lazyfree, and on Redis 7.2, 7.4 and 8.0
+test-variants: $(ALL_SERVERS:%=test-variants-on-%) test-debug ## Run them plain, with io-threads and with lazyfree on six servers
 
-# libfaketime cannot start this build, which calls a shared jemalloc by its own function names.
-test-on-redis-8.0: SERVER_SUITES += -- --skip clock:: --skip clocks::
+test-variants-on-%: test-on-%
+	server=$$(scripts/server-path.sh $*) && HOLDFAST_SERVER=$$server $(MAKE) $(VARIANTS:%=test-with-%)
+
+test-debug: test-needs ## Run the single-server suite on the debug build, which checks its invariants
+	cargo build --locked --workspace --lib --test module
+	HOLDFAST_MODULE="$(TARGET_DIR)/debug/$(notdir $(BUILT_MODULE))" $(CARGO_TEST) --test module
+
+flood: $(MATRIX:%=flood-on-%) ## Flood three servers that use io-threads, each for FLOOD_SECONDS (60) alone and in a cluster
+
+flood-on-%: test-needs
+	server=$$(scripts/server-path.sh $*) && HOLDFAST_SERVER=$$server \
+		HOLDFAST_FLOOD_SECONDS=$(FLOOD_SECONDS) $(CARGO_TEST) --test topology flood::
 
 test-with-%: test-needs
 	HOLDFAST_SERVER_ARGS="$(or $(ARGS_FOR_$*),$(error There is no variant $*))" $(SERVER_SUITES)
@@ -43,7 +55,7 @@ test-scripts: server module ## Test make run, make demo and the other scripts
 	bats scripts/tests
 
 test-needs: toolchain server module
-	@scripts/need.sh libfaketime openssl bsdutils
+	@scripts/need.sh openssl bsdutils
 
 lint: lint-rust lint-shell ## Run every formatter's check, linter and type checker
 

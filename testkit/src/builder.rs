@@ -20,6 +20,7 @@ pub struct Builder {
     config: Vec<String>,
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
+    pub(crate) may_panic: bool,
     pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
 }
 
@@ -44,6 +45,12 @@ impl Builder {
 
     pub fn without_module(mut self) -> Self {
         self.without_module = true;
+        self
+    }
+
+    /// Lets the module panic or the server crash, either of which otherwise fails the test.
+    pub fn may_panic(mut self) -> Self {
+        self.may_panic = true;
         self
     }
 

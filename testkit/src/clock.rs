@@ -1,56 +1,75 @@
-//! A server's wall clock, stepped by libfaketime. Its monotonic clock stays true.
+//! A server's wall clock, moved by the library in `clock.c`. Its monotonic clock stays true.
 
-use std::env::consts::ARCH;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{fs, thread};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::process::Command;
+use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 
-use crate::Builder;
+use crate::{Builder, Server, project_root, wait_until};
+
+const LIBRARY: &str = "clock.so";
+const OFFSET: &str = "offset";
 
 /// The offset from the true time that some servers see. It must outlive them.
 pub struct FakeClock {
     dir: TempDir,
+    offset: File,
 }
 
 impl FakeClock {
     pub fn new(offset_seconds: i64) -> Self {
         let dir = TempDir::with_prefix("holdfast-clock-").expect("a temporary directory");
-        let clock = Self { dir };
-        clock.set(offset_seconds);
+        let built = Command::new("cc")
+            .args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"])
+            .arg(dir.path().join(LIBRARY))
+            .arg(project_root().join("testkit/src/clock.c"))
+            .status();
+        assert!(built.expect("cc runs").success(), "clock.c did not build");
+        let offset = File::create(dir.path().join(OFFSET)).expect("the directory is writable");
+        let clock = Self { dir, offset };
+        clock.write(offset_seconds * 1000);
         clock
     }
 
-    /// Steps the clock to this many seconds from the true time.
-    pub fn set(&self, offset_seconds: i64) {
-        // A rename, so that a server never reads half a number.
-        let draft = self.dir.path().join("draft");
-        fs::write(&draft, format!("{offset_seconds:+}\n"))
-            .and_then(|()| fs::rename(&draft, self.file()))
-            .expect("the clock's directory is writable");
-        // Valkey 9.1 sees a step a moment late: a command sent at once can still get the old time.
-        thread::sleep(Duration::from_millis(5));
-    }
-
     /// Makes a server read this clock.
-    #[track_caller]
     pub fn drive(&self, server: Builder) -> Builder {
-        let library = format!("/usr/lib/{ARCH}-linux-gnu/faketime/libfaketimeMT.so.1");
-        assert!(
-            Path::new(&library).exists(),
-            "{library} is missing: install the package libfaketime"
-        );
-        // libfaketime allocates as it starts, and a shared jemalloc reads the clock as it starts.
-        // Naming libc puts its allocator first, which breaks that circle.
         server
-            .env("LD_PRELOAD", format!("{library} libc.so.6"))
-            .env("FAKETIME_TIMESTAMP_FILE", self.file())
-            .env("FAKETIME_NO_CACHE", "1")
-            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+            .env("LD_PRELOAD", self.dir.path().join(LIBRARY))
+            .env("HOLDFAST_CLOCK_FILE", self.dir.path().join(OFFSET))
+            // That thread sleeps until a time on the wall clock, so it would spin on a slow one.
+            .config("jemalloc-bg-thread no")
     }
 
-    fn file(&self) -> PathBuf {
-        self.dir.path().join("offset")
+    /// Steps the clock to this many seconds from the true time, and waits until `server` shows it.
+    #[track_caller]
+    pub fn set(&self, server: &Server, offset_seconds: i64) {
+        self.set_ms(server, offset_seconds * 1000);
     }
+
+    /// [`set`](Self::set) in milliseconds.
+    #[track_caller]
+    pub fn set_ms(&self, server: &Server, offset_ms: i64) {
+        let mut c = server.connect();
+        self.write(offset_ms);
+        // Valkey 9.1 reads the wall clock only now and then.
+        wait_until("the server sees the step", || {
+            let before = true_ms();
+            let time = c.call("TIME").texts();
+            let part = |index: usize| time[index].parse::<i64>().expect("TIME gives numbers");
+            let shown = part(0) * 1000 + part(1) / 1000;
+            (before - 1..=true_ms() + 1).contains(&(shown - offset_ms))
+        });
+    }
+
+    fn write(&self, offset_ms: i64) {
+        let written = self.offset.write_all_at(&offset_ms.to_ne_bytes(), 0);
+        written.expect("the clock's file is writable");
+    }
+}
+
+fn true_ms() -> i64 {
+    let since_epoch = UNIX_EPOCH.elapsed().expect("it is past 1970");
+    since_epoch.as_millis() as i64
 }

@@ -13,6 +13,8 @@ use crate::builder::is_wrapped;
 use crate::{Builder, Connection, PATIENCE, Port, wait_for, wait_until};
 
 const READY_LINES: [&str; 2] = ["Ready to accept connections", "Sentinel ID is"];
+/// What a log says of a panic in the module, and of a crash.
+const TROUBLE: [&str; 2] = ["panicked", "BUG REPORT START"];
 const PORT_TAKEN: &str = "Address already in use";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +23,8 @@ pub enum Flavour {
     Valkey,
 }
 
-/// A real server on a loopback port, with a directory of its own. Dropping it kills it.
+/// A real server on a loopback port, with a directory of its own. Dropping it kills it, and
+/// fails the test if its log tells of a panic or a crash.
 #[derive(Debug)]
 pub struct Server {
     builder: Builder,
@@ -283,20 +286,17 @@ impl Drop for Server {
             });
         }
         self.kill();
+        let log = self.log();
+        let lines: Vec<_> = log.lines().collect();
+        let is_trouble = |line: &&str| TROUBLE.iter().any(|sign| line.contains(sign));
+        let trouble = lines.iter().position(is_trouble);
+        // A crash report is long, and its start says the most.
+        let from = trouble.unwrap_or(lines.len().saturating_sub(15));
+        let excerpt = lines[from..lines.len().min(from + 50)].join("\n");
         if thread::panicking() {
-            let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
-            // A crash report is long, and its start says the most.
-            let crash = lines
-                .iter()
-                .position(|line| line.contains("BUG REPORT START"));
-            let from = crash.unwrap_or(lines.len().saturating_sub(15));
-            let excerpt = &lines[from..lines.len().min(from + 50)];
-            eprintln!(
-                "--- log of the server on port {}\n{}",
-                self.port(),
-                excerpt.join("\n")
-            );
+            eprintln!("--- log of the server on port {}\n{excerpt}", self.port());
+        } else if trouble.is_some() && !self.builder.may_panic {
+            panic!("the module panicked or the server crashed:\n{excerpt}");
         }
     }
 }

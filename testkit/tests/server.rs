@@ -1,6 +1,6 @@
-//! The testkit's own promises, on a server without the module.
+//! The testkit's own promises about one server.
 
-use holdfast_testkit::{Server, args};
+use holdfast_testkit::{Server, args, build_debug_module};
 
 #[test]
 fn a_restart_keeps_the_port_and_the_data() {
@@ -33,4 +33,11 @@ fn a_server_that_cannot_start_gives_its_log() {
         .without_module()
         .config("no-such-setting 1");
     assert!(builder.try_start().unwrap_err().contains("no-such-setting"));
+}
+
+#[test]
+#[should_panic(expected = "the module panicked or the server crashed")]
+fn a_panic_in_the_module_fails_the_test() {
+    let server = Server::builder().module(build_debug_module()).start();
+    server.connect().call("LOCK.PANIC");
 }

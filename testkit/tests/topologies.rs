@@ -1,8 +1,6 @@
 //! The kit's proxy, Sentinel group, Cluster and clock do what they say, on servers without the module.
 
-use holdfast_testkit::{
-    Builder, Cluster, Connection, FakeClock, Proxy, SentinelGroup, Server, wait_until,
-};
+use holdfast_testkit::{Builder, Cluster, Connection, FakeClock, Proxy, SentinelGroup, Server};
 
 fn plain() -> Builder {
     Server::builder().without_module()
@@ -77,6 +75,6 @@ fn a_fake_clock_steps_a_running_server() {
     let mut c = server.connect();
     let mut seconds = || c.call("TIME").texts()[0].parse::<u64>().unwrap();
     let before = seconds();
-    clock.set(-3600);
-    wait_until("the server's clock is back", || seconds() < before - 3000);
+    clock.set(&server, -3600);
+    assert!((before - 3600..before - 3000).contains(&seconds()));
 }

@@ -12,22 +12,13 @@ fn start_on(clock: &FakeClock, config: &str) -> (Server, Connection) {
     (server, connection)
 }
 
-/// Valkey reads the wall clock only now and then, so this waits until the step shows.
-fn step(clock: &FakeClock, c: &mut Connection, seconds: i64) {
-    let before = now_ms(c);
-    clock.set(seconds);
-    wait_until("the server sees the step", || {
-        (now_ms(c) - before).abs() > seconds.abs() * 500
-    });
-}
-
 #[test]
 fn tokens_rise_when_the_clock_goes_back_and_across_a_crash() {
     let clock = FakeClock::new(0);
     let (mut server, mut c) = start_on(&clock, DURABLE);
     let first = c.call("LOCK.ACQUIRE k A 90000").grant().token;
     assert_eq!(c.call("LOCK.RELEASE k A"), 0);
-    step(&clock, &mut c, -DAY_SECONDS);
+    clock.set(&server, -DAY_SECONDS);
     assert_eq!(c.call("LOCK.ACQUIRE j A 90000").grant().token, first + 1);
     server.restart();
     assert_eq!(
@@ -48,7 +39,7 @@ fn a_step_forward_ends_leases_but_not_waits() {
     c.call(format!("LOCK.ACQUIRE long A {MAX_MS}")).grant();
     let mut b = block(&server, "LOCK.ACQUIRE short B 90000 WAIT 50000");
     let _c = block(&server, "LOCK.ACQUIRE long C 90000 WAIT 50000");
-    step(&clock, &mut c, DAY_SECONDS);
+    clock.set(&server, DAY_SECONDS);
     assert!(b.receive().grant().waited_ms < 30000);
     assert_lock(&mut c, "long", &["A"], &["C"]);
 }
@@ -63,15 +54,15 @@ fn a_step_back_does_not_stretch_a_wait() {
     wait_until("B has arrived", || {
         b.has_input() || c.lock_info("k").waiter_count == 1
     });
-    step(&clock, &mut c, -DAY_SECONDS);
+    clock.set(&server, -DAY_SECONDS);
     assert_busy(b.receive());
 }
 
 #[test]
 fn a_step_forward_does_not_end_the_grace() {
     let clock = FakeClock::new(0);
-    let (_server, mut c) = start_on(&clock, "lock.grace-ms 900000");
-    step(&clock, &mut c, DAY_SECONDS);
+    let (server, mut c) = start_on(&clock, "lock.grace-ms 900000");
+    clock.set(&server, DAY_SECONDS);
     assert_busy(c.call("LOCK.ACQUIRE k A 90000"));
     assert_fresh(c.info_int("lock_grace_left_ms"), 900_000);
 }

@@ -201,7 +201,10 @@ fn a_read_only_script_may_look_but_not_lock() {
 
 #[test]
 fn a_panic_becomes_an_error_reply() {
-    let server = Server::builder().module(build_debug_module()).start();
+    let server = Server::builder()
+        .module(build_debug_module())
+        .may_panic()
+        .start();
     let mut c = server.connect();
     c.call("LOCK.ACQUIRE k A 90000").grant();
     let mut b = block(&server, "LOCK.ACQUIRE k B 90000 WAIT 50000");

@@ -24,7 +24,7 @@ fn a_step_back_does_not_stretch_a_wait() {
     let clock = FakeClock::new(0);
     let server = held_on(&clock);
     let mut b = queue_up(&server, "k", "LOCK.ACQUIRE k B 9000 WAIT 3000".into());
-    clock.set(-HOUR);
+    clock.set(&server, -HOUR);
     assert!(b.receive().is_nil());
 }
 
@@ -34,7 +34,7 @@ fn a_step_forward_neither_ends_a_wait_nor_counts_as_waiting() {
     let server = held_on(&clock);
     let sent = Instant::now();
     let mut b = queue_up(&server, "k", format!("LOCK.ACQUIRE k B 9000 WAIT {LONG}"));
-    clock.set(HOUR);
+    clock.set(&server, HOUR);
     // This wait's end shows that the timers have run since the step.
     let mut c = server.connect();
     assert!(c.call("LOCK.ACQUIRE k C 9000 WAIT 200").is_nil());
@@ -52,7 +52,7 @@ fn a_step_forward_past_a_deadline_hands_the_lock_over() {
         "k",
         format!("LOCK.ACQUIRE k B {LONG} WAIT {DAY_MS}"),
     );
-    clock.set(25 * HOUR);
+    clock.set(&server, 25 * HOUR);
     b.receive().grant();
     b.call("LOCK.RENEW k A 9000").expect_error("NOTHELD");
 }
@@ -63,7 +63,7 @@ fn a_step_forward_does_not_end_the_grace_period() {
     let server = clock
         .drive(Server::builder().module_args(format!("grace-ms {LONG}")))
         .start();
-    clock.set(HOUR);
+    clock.set(&server, HOUR);
     assert!(
         server
             .connect()
@@ -84,7 +84,7 @@ fn a_step_back_does_not_stretch_the_grace_period() {
         let lock = server.connect().lock_info("k");
         lock.waiter_count + lock.holder_count == 1
     });
-    clock.set(-HOUR);
+    clock.set(&server, -HOUR);
     b.receive().grant();
 }
 
@@ -94,7 +94,7 @@ fn tokens_rise_on_one_server_across_a_step_back() {
     let server = held_on(&clock);
     let mut c = server.connect();
     let first = c.lock_info("k").holders[0].token;
-    clock.set(-HOUR);
+    clock.set(&server, -HOUR);
     assert_eq!(c.call("LOCK.ACQUIRE other B 9000").grant().token, first + 1);
 }
 

@@ -113,6 +113,7 @@ class Server:
         with self._directory as directory:
             log = (Path(directory) / "log").read_text(errors="replace")
         assert "BUG REPORT" not in log, f"the server crashed:\n{log}"
+        assert "panicked" not in log, f"the module panicked:\n{log}"
 
     def client(self, library, **settings):
         """`library` is `redis` or `redis.asyncio`."""
