@@ -12,6 +12,7 @@ pub mod format;
 mod host;
 mod lock;
 mod name;
+pub mod quorum;
 pub mod syntax;
 mod tokens;
 mod units;
