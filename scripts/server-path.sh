@@ -35,8 +35,8 @@ redis-7.0)
     fi
     ;;
 redis-8.0) install=from_debian_13 ;;
-redis-6.2 | redis-7.2 | redis-7.4 | redis-8.8 | valkey-9.1) ;;
-*) die "Usage: server-path.sh redis-6.2|redis-7.0|redis-7.2|redis-7.4|redis-8.0|redis-8.8|valkey-9.1" ;;
+redis-6.2 | redis-7.0.4 | redis-7.0.11 | redis-7.2 | redis-7.4 | redis-8.8 | valkey-9.1) ;;
+*) die "Usage: server-path.sh redis-6.2|redis-7.0.4|redis-7.0.11|redis-7.0|redis-7.2|redis-7.4|redis-8.0|redis-8.8|valkey-9.1" ;;
 esac
 
 [[ -x $binary ]] || "$install"

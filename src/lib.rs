@@ -1,38 +1,57 @@
-//! Holdfast: fenced, reentrant, fair locks as a Redis module.
+//! Holdfast: fenced, reentrant, fair locks as a Redis module. `holdfast_core` makes every decision,
+//! and this crate joins it to the server.
 //!
-//! `commands` gives each command its documentation and its reply, `holdfast_core` decides, and `host`
-//! is the only code that speaks to the server.
+//! Each layer imports only those below it:
+//!
+//! | Layer | Its job |
+//! |---|---|
+//! | `commands` | Each command's documentation, its turn of the engine, and its reply |
+//! | `callbacks` | The data type's methods, the server's events, and INFO |
+//! | `host` | The one engine, and the server as that engine sees it |
+//! | `settings` | The `lock.*` settings |
+//! | `binding` | The module API in safe Rust, with all the unsafe code |
 #![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
-mod commands;
 #[allow(unsafe_code)]
+mod binding;
+mod callbacks;
+mod commands;
 mod host;
 mod settings;
 
-use host::{LoadError, Registry};
+use binding::{Context, LoadError, OnChange, Registry, log, version};
+
+binding::entry_point!(c"lock", module_version(), register);
+
+/// As MODULE LIST shows it: 1.2.3 is 10203.
+fn module_version() -> i32 {
+    let parts = env!("CARGO_PKG_VERSION").split('.');
+    parts.fold(0, |version, part| version * 100 + part.parse().unwrap_or(0))
+}
 
 fn register(registry: &Registry<'_>, arguments: &[&[u8]]) -> Result<(), LoadError> {
-    settings::register(registry, arguments)?;
-    registry.data_type()?;
-    registry.events()?;
-    registry.info_section();
+    host::engine::start();
+    settings::register::<Settings>(registry, arguments)?;
+    callbacks::register_data_type(registry)?;
+    callbacks::register_events(registry)?;
+    registry.info_section::<callbacks::Info>();
+    commands::register(registry)?;
 
-    registry.command::<commands::Acquire>()?;
-    registry.command::<commands::MAcquire>()?;
-    registry.command::<commands::Renew>()?;
-    registry.command::<commands::Release>()?;
-    registry.command::<commands::Downgrade>()?;
-    registry.command::<commands::Check>()?;
-    registry.command::<commands::Info>()?;
-    registry.command::<commands::NewOwner>()?;
-
-    registry.command::<commands::Break>()?;
-    registry.command::<commands::Scan>()?;
-    registry.command::<commands::TokenFloor>()?;
-
-    registry.command::<commands::Apply>()?;
-    registry.command::<commands::Probe>()?;
-    #[cfg(debug_assertions)]
-    registry.command::<commands::Panic>()?;
+    if version::number() < version::of(7, 0, 12) {
+        log::warning(
+            "Before Redis 7.0.12, WAIT can confirm a grant that was handed to a waiter although no \
+             replica has it. Upgrade before you rely on WAIT",
+        );
+    }
+    callbacks::log_grace();
     Ok(())
+}
+
+struct Settings;
+
+impl OnChange for Settings {
+    /// Each setting is valid whatever the others are, and is read where it is used.
+    fn apply(_: Context<'_>) -> Result<(), String> {
+        Ok(())
+    }
 }

@@ -4,11 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
 use holdfast_core::{Millis, Policy, limits};
-use redis_module::configuration::{
-    ConfigurationFlags, register_bool_configuration, register_i64_configuration,
-};
 
-use crate::host::{LoadError, Registry};
+use crate::binding::{LoadError, OnChange, Registry};
 
 const LONGEST: i64 = limits::DURATION_MS as i64;
 
@@ -24,7 +21,8 @@ enum Setting {
     },
     Switch {
         value: &'static AtomicBool,
-        flags: ConfigurationFlags,
+        /// CONFIG SET cannot change it.
+        fixed: bool,
     },
 }
 
@@ -47,19 +45,18 @@ static SETTINGS: [(&str, Setting); 4] = [
         "allow-eviction",
         Setting::Switch {
             value: &ALLOW_EVICTION,
-            flags: ConfigurationFlags::DEFAULT,
+            fixed: false,
         },
     ),
     (
         "save-token-floor",
         Setting::Switch {
             value: &SAVE_TOKEN_FLOOR,
-            flags: ConfigurationFlags::IMMUTABLE,
+            fixed: true,
         },
     ),
 ];
 
-#[inline(always)]
 pub fn policy(server_may_evict: bool) -> Policy {
     Policy {
         max_lease: Millis(MAX_LEASE_MS.load(Relaxed) as u64),
@@ -68,7 +65,6 @@ pub fn policy(server_may_evict: bool) -> Policy {
     }
 }
 
-#[inline(always)]
 pub fn grace() -> Millis {
     Millis(GRACE_MS.load(Relaxed) as u64)
 }
@@ -77,40 +73,23 @@ pub fn save_token_floor() -> bool {
     SAVE_TOKEN_FLOOR.load(Relaxed)
 }
 
-pub fn register(registry: &Registry<'_>, arguments: &[&[u8]]) -> Result<(), LoadError> {
+/// `C` hears of the values that the module starts with, and of each change.
+pub fn register<C: OnChange>(
+    registry: &Registry<'_>,
+    arguments: &[&[u8]],
+) -> Result<(), LoadError> {
     for pair in arguments.chunks(2) {
         take_argument(pair[0], pair.get(1).copied().unwrap_or_default())?;
     }
-    let context = registry.context();
     for (name, setting) in &SETTINGS {
-        match setting {
+        match *setting {
             Setting::Millis { value, min } => {
-                let flags = ConfigurationFlags::DEFAULT;
-                register_i64_configuration(
-                    context,
-                    name,
-                    *value,
-                    value.load(Relaxed),
-                    *min,
-                    LONGEST,
-                    flags,
-                    None,
-                );
+                registry.integer_setting::<C>(name, value, min..=LONGEST)?
             }
-            Setting::Switch { value, flags } => {
-                let flags = ConfigurationFlags::from_bits_retain(flags.bits());
-                register_bool_configuration(
-                    context,
-                    name,
-                    *value,
-                    value.load(Relaxed),
-                    flags,
-                    None,
-                );
-            }
+            Setting::Switch { value, fixed } => registry.switch_setting::<C>(name, value, fixed)?,
         }
     }
-    registry.load_settings()
+    registry.load_settings::<C>()
 }
 
 /// A misspelt safety setting must stop the server, not pass for its default.

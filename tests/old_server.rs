@@ -1,4 +1,4 @@
-//! A server that is too old for the module. Apart from the other tests, because it needs Redis 6.2:
+//! Servers that are too old for the module. Apart from the other tests, because it installs them:
 //! `cargo test --test old_server`.
 
 use std::env;
@@ -8,16 +8,13 @@ use std::process::{Command, Stdio};
 use holdfast_testkit::{Server, module_path, project_root};
 
 fn redis_6() -> PathBuf {
-    if let Some(path) = env::var_os("HOLDFAST_OLD_SERVER") {
-        return path.into();
-    }
+    env::var_os("HOLDFAST_OLD_SERVER").map_or_else(|| installed("redis-6.2"), PathBuf::from)
+}
+
+fn installed(name: &str) -> PathBuf {
     let mut script = Command::new(project_root().join("scripts/server-path.sh"));
-    let output = script
-        .arg("redis-6.2")
-        .stderr(Stdio::inherit())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "Redis 6.2 could not be installed");
+    let output = script.arg(name).stderr(Stdio::inherit()).output().unwrap();
+    assert!(output.status.success(), "{name} could not be installed");
     String::from_utf8(output.stdout).unwrap().trim_end().into()
 }
 
@@ -37,4 +34,23 @@ fn a_running_redis_6_survives_the_attempt() {
         .expect_error("ERR");
     c.call("LOCK.ACQUIRE k A 90000").expect_error("ERR");
     assert_eq!(c.call("PING"), "PONG");
+}
+
+#[test]
+fn redis_7_0_4_is_refused_with_a_log_line_that_names_the_function_it_lacks() {
+    let builder = Server::builder().binary(installed("redis-7.0.4"));
+    let log = builder.try_start().unwrap_err();
+    let explains = |line: &str| line.contains("7.0.5") && line.contains("SetAbsExpire");
+    assert!(log.lines().any(explains), "{log}");
+    assert!(!log.contains("BUG REPORT"), "{log}");
+}
+
+#[test]
+fn redis_7_0_11_works_with_a_warning_about_wait() {
+    const WARNING: &str = "WAIT can confirm a grant";
+    let server = Server::builder().binary(installed("redis-7.0.11")).start();
+    server.connect().call("LOCK.ACQUIRE k A 90000").grant();
+    assert!(server.log().contains(WARNING));
+    let later = Server::builder().binary(installed("redis-7.0")).start();
+    assert!(!later.log().contains(WARNING));
 }

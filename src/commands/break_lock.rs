@@ -1,7 +1,9 @@
 use holdfast_core::{Error, syntax};
 
-use super::OWNER;
-use crate::host::{Arg, Call, Command, Keys, Spec};
+use super::arguments::OWNER;
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Spec};
 
 pub struct Break;
 

@@ -1,6 +1,8 @@
 use holdfast_core::{Error, syntax};
 
-use crate::host::{Arg, Call, Command, Keys, Spec};
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Spec};
 
 pub struct Check;
 

@@ -1,7 +1,9 @@
 use holdfast_core::{ClientId, Error, HolderView, Mode, WaiterView, syntax};
 
-use super::COUNT;
-use crate::host::{Arg, Call, Command, Keys, Reply, Spec};
+use super::arguments::COUNT;
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Reply, Spec};
 
 pub struct Info;
 
@@ -47,7 +49,7 @@ impl Command for Info {
     }
 }
 
-fn reply_holder(reply: Reply, holder: &HolderView) {
+fn reply_holder(reply: Reply<'_>, holder: &HolderView) {
     let grant = &holder.grant;
     reply.map(9);
     reply.field("owner").bytes(&holder.owner);
@@ -61,7 +63,7 @@ fn reply_holder(reply: Reply, holder: &HolderView) {
     reply_client(reply, grant.client);
 }
 
-fn reply_waiter(reply: Reply, waiter: &WaiterView) {
+fn reply_waiter(reply: Reply<'_>, waiter: &WaiterView) {
     reply.map(4);
     reply.field("owner").bytes(&waiter.owner);
     reply.field("limit").integer(waiter.limit.number().into());
@@ -69,7 +71,7 @@ fn reply_waiter(reply: Reply, waiter: &WaiterView) {
     reply_client(reply, waiter.client);
 }
 
-fn reply_client(reply: Reply, client: Option<ClientId>) {
+fn reply_client(reply: Reply<'_>, client: Option<ClientId>) {
     let reply = reply.field("client-id");
     match client {
         Some(ClientId(id)) => reply.integer(id),

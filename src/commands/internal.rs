@@ -2,18 +2,23 @@
 
 use holdfast_core::{Error, syntax};
 
-use super::OWNER;
-use crate::host::{Arg, Call, Command, Keys, Spec};
+use super::arguments::OWNER;
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Args, Context, Handler, Keys, Reply, Spec};
+use crate::host::{APPLY, PROBE};
 
 pub struct Apply;
 
 impl Command for Apply {
     const SPEC: Spec = Spec {
-        name: c"lock.apply",
+        name: APPLY,
         summary: c"Internal: carries a change of a lock to replicas and the AOF.",
         complexity: c"O(log N) in the lock's holders",
         arity: -4,
-        flags: c"write admin",
+        // Many servers replay the AOF's transactions as the default user, and drop what it may not run.
+        // With no-auth this command needs no permission. It refuses every client by itself.
+        flags: c"write admin no-auth",
         acl: "write admin dangerous slow",
         keys: Keys::WritesFirst,
         args: &[Arg::KEY, OWNER, Arg::string(c"record")],
@@ -31,12 +36,12 @@ impl Command for Apply {
     }
 }
 
-/// Its whole worth is in the checks that the server makes before it runs a write.
+/// Does nothing. The module calls it to have the server make the checks that come before a write.
 pub struct Probe;
 
-impl Command for Probe {
+impl Handler for Probe {
     const SPEC: Spec = Spec {
-        name: c"lock.probe",
+        name: PROBE,
         summary: c"Internal: succeeds if the server would accept a write to the keys, and changes nothing.",
         complexity: c"O(N) in the number of keys",
         arity: -2,
@@ -46,13 +51,12 @@ impl Command for Probe {
         args: &[Arg::KEY.repeated()],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
-        call.reply().ok();
-        Ok(())
+    fn handle(context: Context<'_>, _: Args<'_>) {
+        Reply(context).ok();
     }
 }
 
-/// Lets a test show that the server outlives a panic in the engine.
+/// Lets a test show that the server outlives a panic.
 #[cfg(debug_assertions)]
 pub struct Panic;
 
@@ -60,14 +64,20 @@ pub struct Panic;
 impl Command for Panic {
     const SPEC: Spec = Spec {
         name: c"lock.panic",
-        summary: c"Internal, in debug builds only: panics.",
-        arity: 1,
+        summary:
+            c"Internal, in debug builds only: panics now, or with any argument in every later save.",
+        arity: -1,
         keys: Keys::None,
         args: &[],
         ..Probe::SPEC
     };
 
     fn run(call: &mut Call<'_>) -> Result<(), Error> {
-        call.read(|_| panic!("LOCK.PANIC was called"))
+        if call.words().len() == 0 {
+            call.read(|_| panic!("LOCK.PANIC was called"))
+        }
+        crate::callbacks::PANIC_IN_SAVES.store(true, std::sync::atomic::Ordering::Relaxed);
+        call.reply().ok();
+        Ok(())
     }
 }

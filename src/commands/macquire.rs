@@ -1,8 +1,12 @@
 use holdfast_core::{Error, syntax};
 
-use super::acquire::{Answer, EPHEMERAL, ORFAIL, SHARED, WAIT};
-use super::{HOLDS, LEASE, OWNER};
-use crate::host::{Arg, Call, Command, Keys, Spec};
+use super::answer::answer;
+use super::arguments::{EPHEMERAL, HOLDS, LEASE, ORFAIL, OWNER, SHARED, WAIT};
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Spec, server};
+use crate::host::PROBE;
+use crate::host::parked::ReplyForm;
 
 pub struct MAcquire;
 
@@ -30,24 +34,38 @@ impl Command for MAcquire {
     };
 
     fn run(call: &mut Call<'_>) -> Result<(), Error> {
-        if call.declare_keys(|| 2..2 + syntax::macquire_key_count(call.words()).unwrap_or(0)) {
-            return Ok(());
-        }
         let (keys, request) = syntax::Acquire::parse_many(call.words())?;
-        if let Some(refusal) = call.refuse_counted_keys(keys.len()) {
-            call.reply().error_text(refusal);
+        if let Err(refusal) = finish_the_servers_checks(call, keys.len()) {
+            call.reply().error(refusal);
             return Ok(());
         }
-        let (keys, client) = (
-            Vec::from_iter(keys.iter().map(|key| call.key(key))),
-            call.client(),
-        );
+        let keys = Vec::from_iter(keys.iter().map(|key| call.key(key)));
+        let client = call.client();
         let acquired = call.decide(|turn| turn.acquire_all(&keys, &request, client));
-        Answer {
+        let form = ReplyForm {
             or_fail: request.or_fail,
-            array_of_grants: true,
-        }
-        .now_or_later(call, acquired);
+            several: true,
+        };
+        answer(call.context(), form, acquired);
         Ok(())
     }
+}
+
+/// The server may have checked fewer keys than the command has.
+fn finish_the_servers_checks(call: &Call<'_>, count: usize) -> Result<(), &'static str> {
+    let args = call.args();
+    // The server finds no keys after such a number, and so checks none against the ACL.
+    if args.get(1).bytes().starts_with(b"0") {
+        return Err("ERR numkeys must have no leading zero");
+    }
+    if !call.is_on_cluster_node() || Keys::server_asks() {
+        return Ok(());
+    }
+    let keys = Vec::from_iter((2..2 + count).map(|position| args.get(position)));
+    let slot = server::slot_of(keys[0]);
+    if keys.iter().any(|&key| server::slot_of(key) != slot) {
+        return Err("CROSSSLOT Keys in request don't hash to the same slot");
+    }
+    (call.context().call_checked(PROBE, &keys))
+        .map_err(|_| "TRYAGAIN Multiple keys request during rehashing of slot")
 }

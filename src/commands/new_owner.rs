@@ -1,11 +1,10 @@
-use holdfast_core::Error;
 use uuid::Uuid;
 
-use crate::host::{Call, Command, Keys, Spec};
+use crate::binding::{Args, Context, Handler, Keys, Reply, Spec};
 
 pub struct NewOwner;
 
-impl Command for NewOwner {
+impl Handler for NewOwner {
     const SPEC: Spec = Spec {
         name: c"lock.newowner",
         summary: c"Returns a random UUID, to use as an owner.",
@@ -17,8 +16,7 @@ impl Command for NewOwner {
         args: &[],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
-        call.reply().bytes(Uuid::new_v4().to_string().as_bytes());
-        Ok(())
+    fn handle(context: Context<'_>, _: Args<'_>) {
+        Reply(context).bytes(Uuid::new_v4().to_string().as_bytes());
     }
 }

@@ -1,7 +1,9 @@
 use holdfast_core::{Error, syntax};
 
-use super::{HOLDS, OWNER, TOKEN};
-use crate::host::{Arg, Call, Command, Keys, Spec};
+use super::arguments::{HOLDS, OWNER, TOKEN};
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Spec};
 
 pub struct Release;
 

@@ -1,6 +1,10 @@
 use holdfast_core::{Error, Token, syntax};
 
-use crate::host::{Arg, Call, Command, Keys, Spec};
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Spec, server};
+use crate::callbacks::append_floor_soon;
+use crate::host::engine;
 
 pub struct TokenFloor;
 
@@ -23,8 +27,15 @@ impl Command for TokenFloor {
         } else {
             call.require_primary().map(|()| Token::MAX_FLOOR)?
         };
-        let floor = call.token_floor(syntax::token_floor(call.words(), max)?);
-        call.reply().integer(floor.0);
+        if let Some(floor) = syntax::token_floor(call.words(), max)? {
+            engine::with(|engine| engine.raise_floor(floor));
+            call.context().replicate_verbatim();
+            // A replay of the AOF may drop it from a transaction, if the default user may not run it.
+            if call.is_in_transaction_or_script() && !server::is_loading() {
+                append_floor_soon();
+            }
+        }
+        call.reply().integer(engine::floor().0);
         Ok(())
     }
 }

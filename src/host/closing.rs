@@ -7,18 +7,16 @@
 use std::cell::Cell;
 
 use holdfast_core::ClientId;
-use redis_module::raw::RedisModuleCtx;
-use redis_module::{Context, RedisValue};
+use redis_module::RedisValue;
 
-use super::state::MainThread;
-use super::version;
+use crate::binding::{Context, MainThread, version};
 
 /// Valkey's CLIENT LIST ID walks every client. Past this many, another round costs less.
 const FEW_CONNECTIONS: usize = 500;
 
 static CONNECTIONS: MainThread<Cell<usize>> = MainThread(Cell::new(0));
 
-pub(super) fn count_connections(change: isize) {
+pub fn count_connections(change: isize) {
     CONNECTIONS.set(CONNECTIONS.get().saturating_add_signed(change));
 }
 
@@ -27,10 +25,13 @@ pub(super) fn is_costly_to_ask() -> bool {
     CONNECTIONS.get() > FEW_CONNECTIONS && version::is_valkey()
 }
 
-/// Only CLIENT LIST shows the mark, as the flag `A`.
-pub(super) fn is_marked(ctx: *mut RedisModuleCtx, client: ClientId) -> bool {
-    let line = Context::new(ctx).call("CLIENT", &["LIST", "ID", &client.0.to_string()]);
-    let Ok(RedisValue::SimpleString(line) | RedisValue::BulkString(line)) = line else {
+/// Whether the server will drop this client's reply. Only CLIENT LIST shows the mark, as the flag `A`.
+pub fn is_marked(context: Context<'_>, client: ClientId) -> bool {
+    if is_costly_to_ask() {
+        return false;
+    }
+    let line = context.call("CLIENT", &[b"LIST", b"ID", client.0.to_string().as_bytes()]);
+    let Some(RedisValue::SimpleString(line) | RedisValue::BulkString(line)) = line else {
         return false;
     };
     // A client's name cannot contain a space, so it cannot pass for this field.

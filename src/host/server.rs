@@ -1,164 +1,161 @@
 //! The server as the engine sees it.
 
-use std::io;
+use std::ffi::CStr;
 use std::ptr;
 use std::sync::LazyLock;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use holdfast_core::{
     Access, ClientId, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
 };
-use redis_module::raw::{self, RedisModuleCtx};
 
-use super::argv::Argv;
-use super::blocking;
-use super::key::{OpenKey, PeekedKey};
+use super::announcements::Announcements;
+use super::key::{LOCK_TYPE, OpenKey, PeekedKey};
+use super::parked;
+use crate::binding::{Args, Context, Flags, OwnedStr, ReadKey, Refusal, WriteKey, server};
 use crate::settings;
 
-pub struct Server {
-    pub(super) ctx: *mut RedisModuleCtx,
-    /// The server's state, without the client's.
-    flags: u32,
-    /// The running command, if its first argument is a key, and where that argument's bytes are. When
-    /// the engine opens those very bytes, the command's own strings can be used.
-    pub(super) first_key: (Argv, *const [u8]),
+/// The internal command that does nothing, once the server has checked it as a write to its keys.
+pub const PROBE: &CStr = c"lock.probe";
+
+pub struct Server<'a> {
+    context: Context<'a>,
+    /// The server's state when the callback began.
+    flags: Flags,
+    /// The running command, if there is one.
+    command: Option<Args<'a>>,
+    /// The bytes of the command's first argument, if that is a key. When the engine opens those very
+    /// bytes, the command's own strings can be used.
+    first_key: Option<&'a [u8]>,
+    announcements: &'a Announcements,
 }
 
-impl Server {
+/// Lends the server to the work of one callback, and then publishes the keyspace events that it caused.
+#[inline(always)]
+pub fn with_server<T>(
+    context: Context<'_>,
+    command: Option<Args<'_>>,
+    work: impl FnOnce(Server<'_>) -> T,
+) -> T {
+    let announcements = Announcements::default();
+    let result = work(Server {
+        context,
+        flags: server::flags(),
+        command,
+        first_key: None,
+        announcements: &announcements,
+    });
+    announcements.publish(context, || command.expect("it has a first key").get(1));
+    result
+}
+
+impl<'a> Server<'a> {
+    pub fn context(&self) -> Context<'a> {
+        self.context
+    }
+
+    /// Panics outside a command.
+    pub fn args(&self) -> Args<'a> {
+        self.command.expect("a command is running")
+    }
+
+    pub fn has_any(&self, flags: Flags) -> bool {
+        self.flags.intersects(flags)
+    }
+
+    /// Says that `bytes`, the first argument of the running command, are a key.
+    pub fn set_first_key(&mut self, bytes: &'a [u8]) {
+        self.first_key = Some(bytes);
+    }
+
+    /// A value of another type reads as a free lock, and is replaced by a grant.
     #[inline(always)]
-    pub(super) fn new(ctx: *mut RedisModuleCtx) -> Self {
-        Self {
-            flags: context_flags(ptr::null_mut()),
-            ..Self::without_flags(ctx)
+    pub fn open_any_type(&mut self, name: KeyRef<'_>) -> OpenKey<'a> {
+        let command = self.command_that_starts_with(name);
+        let key = match command {
+            Some(command) => WriteKey::open(self.context, command.get(1), &LOCK_TYPE),
+            None => WriteKey::open(self.context, self.select(name).as_str(), &LOCK_TYPE),
+        };
+        OpenKey {
+            key,
+            db: name.db,
+            command,
+            announcements: self.announcements,
         }
     }
 
-    /// For notices, which open no key and so ask nothing of the server's state.
-    #[inline(always)]
-    pub(super) fn without_flags(ctx: *mut RedisModuleCtx) -> Self {
-        Self {
-            ctx,
-            flags: 0,
-            first_key: (Argv::NONE, ptr::slice_from_raw_parts(ptr::null(), 0)),
-        }
+    fn command_that_starts_with(&self, name: KeyRef<'_>) -> Option<Args<'a>> {
+        self.command.filter(|_| {
+            self.first_key
+                .is_some_and(|bytes| ptr::eq(bytes, name.bytes))
+        })
     }
 
-    #[inline(always)]
-    pub(super) fn has_any(&self, flags: u32) -> bool {
-        self.flags & flags != 0
-    }
-
-    /// Asked only when it matters: with `enable-debug-command local`, Redis 8 makes a system call for it.
-    pub(super) fn client_has(&self, flag: u32) -> bool {
-        context_flags(self.ctx) & flag != 0
-    }
-
-    /// False during CLIENT PAUSE, FAILOVER and a shutdown's wait, when a write would abort the server.
-    pub(super) fn may_replicate(&self) -> bool {
-        // SAFETY: it takes no arguments.
-        let paused = unsafe { api!(RedisModule_AvoidReplicaTraffic)() } != 0;
-        !paused && !self.is_loading()
-    }
-
-    pub(super) fn is_loading(&self) -> bool {
-        self.has_any(raw::REDISMODULE_CTX_FLAGS_LOADING | raw::REDISMODULE_CTX_FLAGS_ASYNC_LOADING)
-    }
-
-    #[inline(always)]
-    fn open_in(&mut self, name: KeyRef<'_>, mode: u32) -> Result<OpenKey, WrongType> {
-        let (command, bytes) = self.first_key;
-        if ptr::eq(bytes, name.bytes) {
-            return OpenKey::open(self.ctx, command.string(1), mode, command);
-        }
-        self.select(name.db);
-        OpenKey::open_by_bytes(self.ctx, name.bytes, mode)
-    }
-
-    /// A command opens keys only in its own database, so this never moves a client.
-    fn select(&mut self, db: i32) {
-        // SAFETY: the context is that of the running callback, and the number came from the server.
-        unsafe { api!(RedisModule_SelectDb)(self.ctx, db) };
+    /// Selects the key's database, and returns the key as a string. A command opens keys only in its own
+    /// database, so this never moves a client.
+    fn select(&self, name: KeyRef<'_>) -> OwnedStr {
+        self.context.select(name.db);
+        OwnedStr::new(name.bytes)
     }
 }
 
-impl Host for Server {
-    type Key = OpenKey;
-    type ReadKey = PeekedKey;
+impl<'a> Host for Server<'a> {
+    type Key = OpenKey<'a>;
+    type ReadKey = PeekedKey<'a>;
 
     #[inline(always)]
-    fn open(&mut self, name: KeyRef<'_>) -> Result<OpenKey, WrongType> {
-        self.open_in(name, raw::REDISMODULE_READ | raw::REDISMODULE_WRITE)
+    fn open(&mut self, name: KeyRef<'_>) -> Result<OpenKey<'a>, WrongType> {
+        let open = self.open_any_type(name);
+        if open.key.read().holds_another_type() {
+            return Err(WrongType);
+        }
+        Ok(open)
     }
 
-    fn peek(&mut self, name: KeyRef<'_>) -> Result<PeekedKey, WrongType> {
-        self.open_in(
-            name,
-            raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH,
-        )
-        .map(PeekedKey)
+    fn peek(&mut self, name: KeyRef<'_>) -> Result<PeekedKey<'a>, WrongType> {
+        let key = match self.command_that_starts_with(name) {
+            Some(command) => ReadKey::open(self.context, command.get(1), &LOCK_TYPE),
+            None => ReadKey::open(self.context, self.select(name).as_str(), &LOCK_TYPE),
+        };
+        if key.holds_another_type() {
+            return Err(WrongType);
+        }
+        Ok(PeekedKey(key))
     }
 
-    /// Calls a write command that does nothing, in the mode ("S") in which the server checks it as it
-    /// would a client's: enough replicas, no disk error, the cluster up and the key's slot here.
     fn access(&mut self, name: KeyRef<'_>) -> Access {
-        if !self.may_replicate() || self.has_any(raw::REDISMODULE_CTX_FLAGS_SLAVE) {
+        if self.has_any(Flags::SLAVE) || !server::may_replicate() {
             return Access::NotNow;
         }
-        self.select(name.db);
-        let (probe, key) = (c"lock.probe".as_ptr(), name.bytes);
-        // SAFETY: "b" takes a buffer and its length. "E" makes a refusal an error reply, and without it
-        // Valkey 9.1 crashes on one.
-        let reply = unsafe {
-            api!(RedisModule_Call)(self.ctx, probe, c"SEb".as_ptr(), key.as_ptr(), key.len())
-        };
-        let moved = io::Error::last_os_error().raw_os_error() == Some(libc::EPERM);
-        // SAFETY: with "E" there is always a reply. It is ours, and is not used again.
-        let kind = unsafe {
-            let kind = api!(RedisModule_CallReplyType)(reply);
-            api!(RedisModule_FreeCallReply)(reply);
-            kind
-        };
-        match kind as isize {
-            raw::REDISMODULE_REPLY_STRING => Access::Writable,
-            _ if moved => Access::Moved,
-            _ => Access::NotNow,
+        match self
+            .context
+            .call_checked(PROBE, &[self.select(name).as_str()])
+        {
+            Ok(()) => Access::Writable,
+            Err(Refusal::OtherNode) => Access::Moved,
+            Err(Refusal::Other) => Access::NotNow,
         }
     }
 
     fn may_block(&self) -> bool {
-        !self
-            .client_has(raw::REDISMODULE_CTX_FLAGS_DENY_BLOCKING | raw::REDISMODULE_CTX_FLAGS_MULTI)
+        !(self.context.flags()).intersects(Flags::DENY_BLOCKING | Flags::MULTI)
     }
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
-        blocking::wake(client, outcome);
+        parked::wake(client, outcome);
     }
 
-    /// The clock that expires keys, but not its cached reading, which stands still through a script.
-    #[inline(always)]
     fn wall_clock(&self) -> UnixUs {
-        // SAFETY: it takes no arguments. Redis 7.0 does not have it.
-        if let Some(micros) = unsafe { raw::RedisModule_Microseconds.map(|now| now()) } {
-            return UnixUs(micros as u64);
-        }
-        let since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        UnixUs(since_epoch.as_secs() * 1_000_000 + u64::from(since_epoch.subsec_micros()))
+        UnixUs(server::unix_micros())
     }
 
     fn monotonic_clock(&self) -> Monotonic {
         monotonic_clock()
     }
 
-    #[inline(always)]
     fn policy(&self) -> Policy {
-        settings::policy(self.has_any(raw::REDISMODULE_CTX_FLAGS_EVICT))
+        settings::policy(self.has_any(Flags::EVICTED))
     }
-}
-
-#[inline(always)]
-fn context_flags(ctx: *mut RedisModuleCtx) -> u32 {
-    // SAFETY: the context is that of the running callback, or null to ask about the server alone.
-    unsafe { api!(RedisModule_GetContextFlags)(ctx) as u32 }
 }
 
 pub(super) fn monotonic_clock() -> Monotonic {

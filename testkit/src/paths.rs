@@ -33,6 +33,13 @@ pub fn build_debug_module() -> PathBuf {
     build("debug", "--workspace --lib --test module")
 }
 
+/// One of the modules in tests/other_modules. Each call brings it up to date.
+pub fn build_test_module(name: &str) -> PathBuf {
+    let options = format!("--workspace --example {name}");
+    let library = format!("examples/lib{name}{}", env::consts::DLL_SUFFIX);
+    build("debug", &options).with_file_name(library)
+}
+
 fn build(profile_dir: &str, options: &str) -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     // Cargo sets these for the test. Build scripts that watch them would run again, and again later.

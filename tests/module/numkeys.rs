@@ -31,8 +31,8 @@ fn a_wrong_numkeys_is_an_error_and_slips_no_key_past_the_acl() {
         assert_mentions(&admin.call(request(numkeys)).expect_error("ERR"), "numkeys");
         let reply = c.call(request(numkeys));
         assert!(matches!(reply.error_code(), Some("ERR" | "NOPERM")));
-        // Servers read these two as 2, or as nonsense.
-        if !["02", "4294967298"].contains(&numkeys) {
+        // Some servers read only the low 32 bits, and so find two keys.
+        if numkeys != "4294967298" {
             c.call(format!("COMMAND GETKEYS {}", request(numkeys)))
                 .expect_error("ERR");
         }

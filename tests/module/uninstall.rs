@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn documented_removal_script() -> &'static str {
+pub fn documented_removal_script() -> &'static str {
     let page = include_str!("../../docs/operations.md");
     let (_, section) = page.split_once("## Uninstalling").unwrap();
     let (_, script) = section.split_once("redis-cli EVAL '").unwrap();

@@ -6,5 +6,6 @@ mod failover;
 mod flood;
 mod grace;
 mod resharding;
+mod scan;
 mod several_keys;
 mod support;

@@ -1,13 +1,12 @@
 //! What the server is told about a command: its flags, keys, ACL categories and documentation.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CStr;
 use std::{mem, ptr};
 
 use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCommandKeySpec};
 
-use super::call::dispatch;
-use super::load::check;
-use super::{Command, LoadError, Registry};
+use super::api::api;
+use super::version;
 
 pub(super) const WRITES_KEY: u32 =
     raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_ACCESS | raw::REDISMODULE_CMD_KEY_UPDATE;
@@ -32,8 +31,18 @@ pub enum Keys {
     ReadsFirst,
     WritesFirst,
     WritesAll,
-    /// The first argument says how many follow it.
+    /// The first argument says how many follow it. The command must refuse a count that is not a plain
+    /// number, since the server then checks no key against the ACL.
     WritesCounted,
+}
+
+impl Keys {
+    /// Whether a cluster is sure to look at all of `WritesCounted`. If not, it may route the command by
+    /// its first key alone. To look at them all it asks the command, which from version 8.1 it would do
+    /// on an I/O thread.
+    pub fn server_asks() -> bool {
+        version::number() < version::of(8, 1, 0)
+    }
 }
 
 /// An argument, as COMMAND DOCS describes it and redis-cli hints at it.
@@ -135,44 +144,9 @@ static LAYOUT: raw::RedisModuleCommandInfoVersion = raw::RedisModuleCommandInfoV
     sizeof_arg: size_of::<RedisModuleCommandArg>(),
 };
 
-impl Registry<'_> {
-    /// Adds `@lock`, on the servers that let a module add a category.
-    pub(super) fn acl_category(&self) {
-        // SAFETY: the context is that of the load.
-        unsafe {
-            raw::RedisModule_AddACLCategory.map(|add| add(self.context().ctx, c"lock".as_ptr()))
-        };
-    }
-
-    pub fn command<C: Command>(&self) -> Result<(), LoadError> {
-        let (ctx, spec) = (self.context().ctx, C::SPEC);
-        let action = format!("register {}", spec.name.to_string_lossy());
-        let mut flags = spec.flags.to_bytes().to_vec();
-        if matches!(spec.keys, Keys::WritesCounted) && asks_for_keys() {
-            flags.extend(b" getkeys-api");
-        }
-        let flags = CString::new(flags).expect("the flags are ours");
-        // SAFETY: the context is that of the load. The key positions come from the key spec, below.
-        let status = unsafe {
-            api!(RedisModule_CreateCommand)(
-                ctx,
-                spec.name.as_ptr(),
-                Some(dispatch::<C>),
-                flags.as_ptr(),
-                0,
-                0,
-                0,
-            )
-        };
-        check(status, &action)?;
-        // SAFETY: the command was just created.
-        let command = unsafe { api!(RedisModule_GetCommand)(ctx, spec.name.as_ptr()) };
-        check(describe(command, &spec), &action)?;
-        check(categorise(command, spec.acl), &action)
-    }
-}
-
-fn describe(command: *mut raw::RedisModuleCommand, spec: &Spec) -> i32 {
+/// # Safety
+/// The command must be the module's own, and the module still loading.
+pub(super) unsafe fn describe(command: *mut raw::RedisModuleCommand, spec: &Spec) -> i32 {
     let mut key_specs = key_specs(spec.keys);
     let mut lists = Vec::new();
     let info = raw::RedisModuleCommandInfo {
@@ -186,30 +160,8 @@ fn describe(command: *mut raw::RedisModuleCommand, spec: &Spec) -> i32 {
         key_specs: key_specs.as_mut_ptr(),
         args: arg_list(spec.args, &mut lists),
     };
-    // SAFETY: each list ends with a zeroed entry, and outlives the call, which copies it.
+    // SAFETY: the caller's promise. Each list ends with a zeroed entry, and outlives the call.
     unsafe { api!(RedisModule_SetCommandInfo)(command, &info) }
-}
-
-fn categorise(command: *mut raw::RedisModuleCommand, categories: &str) -> i32 {
-    // SAFETY: these are only read; the server set them, or not, before it called the module.
-    let (set, add) = unsafe {
-        (
-            raw::RedisModule_SetCommandACLCategories,
-            raw::RedisModule_AddACLCategory,
-        )
-    };
-    let known: Vec<_> = categories
-        .split(' ')
-        .filter(|&name| name != "lock" || add.is_some())
-        .collect();
-    let known = CString::new(known.join(" ")).expect("the categories are ours");
-    // SAFETY: the command is ours, and the module is still loading.
-    set.map_or(super::OK, |set| unsafe { set(command, known.as_ptr()) })
-}
-
-/// Whether the server may ask a command for its keys. Later servers would ask from their I/O threads.
-pub(super) fn asks_for_keys() -> bool {
-    super::version::number() < super::version::of(8, 1)
 }
 
 /// The list ends with a zeroed entry.
@@ -243,7 +195,7 @@ fn key_specs(keys: Keys) -> Vec<RedisModuleCommandKeySpec> {
         }
         // VARIABLE_FLAGS makes the server ask, in place of reading the count itself. Redis 7.0 would
         // allocate room for whatever count a client sent.
-        Keys::WritesCounted if asks_for_keys() => {
+        Keys::WritesCounted if Keys::server_asks() => {
             let flags = WRITES_KEY | raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS;
             vec![counted(flags), end]
         }

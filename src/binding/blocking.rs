@@ -1,0 +1,71 @@
+//! Blocked clients. They block with no timeout of the server's: with one, a wake that races the
+//! timeout loses its reply on Redis 7.0.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
+
+use super::api::{OK, api};
+use super::context::Context;
+use super::log::catch_panic;
+use super::reply::Reply;
+
+pub trait Callbacks {
+    /// Writes the reply, later in the round of the event loop in which the client was unblocked.
+    fn reply(context: Context<'_>);
+
+    /// The client was closed before its reply, or the server became a replica.
+    fn disconnected(context: Context<'_>);
+}
+
+/// It must be unblocked in the end, even if its client has closed, or it leaks.
+#[must_use]
+pub struct BlockedClient(*mut RedisModuleBlockedClient);
+
+/// The context must be that of a command that may block.
+pub fn block<C: Callbacks>(context: Context<'_>) -> BlockedClient {
+    // SAFETY: the context is valid, and the handle is new.
+    unsafe {
+        let handle =
+            api!(RedisModule_BlockClient)(context.raw(), Some(on_reply::<C>), None, None, 0);
+        api!(RedisModule_SetDisconnectCallback)(handle, Some(on_disconnect::<C>));
+        BlockedClient(handle)
+    }
+}
+
+impl BlockedClient {
+    pub fn unblock(self) {
+        // SAFETY: a handle is valid until it is given back here, which happens once.
+        unsafe { api!(RedisModule_UnblockClient)(self.0, ptr::null_mut()) };
+    }
+
+    /// Unblocks it in the next round of the event loop.
+    pub fn unblock_next_round(self) {
+        extern "C" fn on_next_round(handle: *mut c_void) {
+            BlockedClient(handle.cast()).unblock();
+        }
+        // SAFETY: the handle stays valid until it is given back, even if its client closes.
+        unsafe { api!(RedisModule_EventLoopAddOneShot)(Some(on_next_round), self.0.cast()) };
+    }
+}
+
+unsafe extern "C" fn on_reply<C: Callbacks>(
+    ctx: *mut RedisModuleCtx,
+    _: *mut *mut RedisModuleString,
+    _: i32,
+) -> i32 {
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(ctx) };
+    catch_panic(|| C::reply(context)).unwrap_or_else(|| Reply(context).panicked());
+    OK
+}
+
+unsafe extern "C" fn on_disconnect<C: Callbacks>(
+    ctx: *mut RedisModuleCtx,
+    _: *mut RedisModuleBlockedClient,
+) {
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(ctx) };
+    catch_panic(|| C::disconnected(context));
+}

@@ -1,0 +1,147 @@
+//! What a callback can do through its context.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{io, ptr};
+
+use redis_module::RedisValue;
+use redis_module::raw::{self, RedisModuleCtx};
+
+use super::api::api;
+use super::server::Flags;
+use super::string::Str;
+
+static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(ptr::null_mut());
+
+/// The running callback's context, and through it a client and its selected database.
+#[derive(Clone, Copy)]
+pub struct Context<'a>(*mut RedisModuleCtx, PhantomData<&'a ()>);
+
+/// Why the server would not run a command.
+pub enum Refusal {
+    /// A key is served by another node of the cluster, or may be.
+    OtherNode,
+    Other,
+}
+
+impl Context<'static> {
+    /// A context of the module's own, for work that no callback's context suits.
+    pub fn detached() -> Self {
+        Self(DETACHED.load(Relaxed), PhantomData)
+    }
+}
+
+impl Context<'_> {
+    /// # Safety
+    /// `ctx` must be the running callback's, and the result must not outlive that callback.
+    pub(super) unsafe fn new(ctx: *mut RedisModuleCtx) -> Self {
+        Self(ctx, PhantomData)
+    }
+
+    pub(super) fn raw(self) -> *mut RedisModuleCtx {
+        self.0
+    }
+
+    /// Called once in each load, before anything can ask for the detached context.
+    pub(super) fn create_detached(self) {
+        // SAFETY: the context is valid. The new one is never freed.
+        let detached = unsafe { api!(RedisModule_GetDetachedThreadSafeContext)(self.0) };
+        DETACHED.store(detached, Relaxed);
+    }
+
+    /// The client's state and the server's. With `enable-debug-command local`, Redis 8 makes a system
+    /// call for this, so prefer `server::flags`.
+    pub fn flags(self) -> Flags {
+        // SAFETY: the context is valid.
+        Flags::from_bits_retain(unsafe { api!(RedisModule_GetContextFlags)(self.0) })
+    }
+
+    pub fn client_id(self) -> u64 {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetClientId)(self.0) }
+    }
+
+    pub fn db(self) -> i32 {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_GetSelectedDb)(self.0) }
+    }
+
+    /// In a command, this moves the client too.
+    pub fn select(self, db: i32) {
+        // SAFETY: the context is valid, and the server checks the number.
+        unsafe { api!(RedisModule_SelectDb)(self.0, db) };
+    }
+
+    /// Runs a command. `None` if it fails, or has been renamed away.
+    pub fn call(self, command: &str, args: &[&[u8]]) -> Option<RedisValue> {
+        redis_module::Context::new(self.0).call(command, args).ok()
+    }
+
+    /// Runs a command after the checks that a client's would get: enough replicas, no disk error, the
+    /// cluster up and the keys served here.
+    pub fn call_checked(self, command: &CStr, args: &[Str<'_>]) -> Result<(), Refusal> {
+        let (command, format) = (command.as_ptr(), c"SEv".as_ptr());
+        // SAFETY: "v" takes an array of strings and its length. "S" asks for the checks. "E" makes a
+        // refusal an error reply, and without it Valkey 9.1 crashes on one.
+        let reply =
+            unsafe { api!(RedisModule_Call)(self.0, command, format, args.as_ptr(), args.len()) };
+        let errno = io::Error::last_os_error().raw_os_error();
+        let kind = raw::call_reply_type(reply);
+        raw::free_call_reply(reply);
+        match kind {
+            raw::ReplyType::Error if errno == Some(libc::EPERM) => Err(Refusal::OtherNode),
+            raw::ReplyType::Error | raw::ReplyType::Unknown => Err(Refusal::Other),
+            _ => Ok(()),
+        }
+    }
+
+    /// A number from INFO, or 0. The crate's own wrapper leaks each field that it reads.
+    pub fn info_number(self, section: &CStr, field: &CStr) -> i64 {
+        // SAFETY: the context is valid, and the INFO is ours to free.
+        unsafe {
+            let info = api!(RedisModule_GetServerInfo)(self.0, section.as_ptr());
+            let number =
+                api!(RedisModule_ServerInfoGetFieldSigned)(info, field.as_ptr(), ptr::null_mut());
+            api!(RedisModule_FreeServerInfo)(self.0, info);
+            number
+        }
+    }
+
+    /// Sends `command key first second` to replicas and the AOF.
+    pub fn replicate(self, command: &CStr, key: Str<'_>, [first, second]: [&[u8]; 2]) {
+        // SAFETY: "s" takes a string, and each "b" a buffer and its length.
+        unsafe {
+            api!(RedisModule_Replicate)(
+                self.0,
+                command.as_ptr(),
+                c"sbb".as_ptr(),
+                key.raw(),
+                first.as_ptr(),
+                first.len(),
+                second.as_ptr(),
+                second.len(),
+            )
+        };
+    }
+
+    /// Sends the running command to replicas and the AOF.
+    pub fn replicate_verbatim(self) {
+        // SAFETY: the context is valid.
+        unsafe { api!(RedisModule_ReplicateVerbatim)(self.0) };
+    }
+
+    /// Sends `command number` to the AOF, and not to replicas.
+    pub fn append_to_aof(self, command: &CStr, number: i64) {
+        // SAFETY: "R" keeps the command from replicas, and "l" takes a long long.
+        unsafe { api!(RedisModule_Replicate)(self.0, command.as_ptr(), c"Rl".as_ptr(), number) };
+    }
+
+    /// Publishes a keyspace event. Other modules' subscribers run at once, and may run any command.
+    pub fn notify(self, event: &CStr, key: Str<'_>) {
+        let class = raw::REDISMODULE_NOTIFY_MODULE;
+        // SAFETY: the context and the string are valid.
+        unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.raw()) };
+    }
+}

@@ -1,0 +1,87 @@
+//! The server's events.
+
+use std::ffi::c_void;
+
+use redis_module::raw::{self, RedisModuleClientInfo, RedisModuleCtx, RedisModuleEvent};
+
+use super::api::api;
+use super::context::Context;
+use super::load::{LoadError, check};
+use super::log::catch_panic;
+
+/// What can be subscribed to. Each gives one or more kinds of [`Event`].
+#[derive(Clone, Copy)]
+#[repr(u64)]
+pub enum Topic {
+    Clients = raw::REDISMODULE_EVENT_CLIENT_CHANGE,
+    Flushes = raw::REDISMODULE_EVENT_FLUSHDB,
+    Swaps = raw::REDISMODULE_EVENT_SWAPDB,
+    Role = raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+    Forks = raw::REDISMODULE_EVENT_FORK_CHILD,
+    Cron = raw::REDISMODULE_EVENT_CRON_LOOP,
+}
+
+pub enum Event {
+    Connected,
+    Disconnected {
+        client_id: u64,
+    },
+    Flushed,
+    DatabasesSwapped,
+    Promoted,
+    /// The server now follows a primary, or another one than before.
+    Demoted,
+    Forked,
+    /// About ten times a second.
+    Cron,
+}
+
+pub trait Subscriber {
+    fn on_event(context: Context<'_>, event: Event);
+}
+
+/// A topic has one subscriber, so this replaces any other.
+pub fn subscribe<S: Subscriber>(context: Context<'_>, topic: Topic) -> Result<(), LoadError> {
+    let event = RedisModuleEvent {
+        id: topic as u64,
+        dataver: 1,
+    };
+    // SAFETY: the context is valid.
+    let status = unsafe {
+        api!(RedisModule_SubscribeToServerEvent)(context.raw(), event, Some(on_event::<S>))
+    };
+    check(status, "report its events")
+}
+
+unsafe extern "C" fn on_event<S: Subscriber>(
+    ctx: *mut RedisModuleCtx,
+    topic: RedisModuleEvent,
+    subevent: u64,
+    data: *mut c_void,
+) {
+    let event = match (topic.id, subevent) {
+        (
+            raw::REDISMODULE_EVENT_CLIENT_CHANGE,
+            raw::REDISMODULE_SUBEVENT_CLIENT_CHANGE_DISCONNECTED,
+        ) => Event::Disconnected {
+            // SAFETY: this event's data describes the client.
+            client_id: unsafe { (*data.cast::<RedisModuleClientInfo>()).id },
+        },
+        (raw::REDISMODULE_EVENT_CLIENT_CHANGE, _) => Event::Connected,
+        (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => Event::Flushed,
+        (raw::REDISMODULE_EVENT_SWAPDB, _) => Event::DatabasesSwapped,
+        (
+            raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
+            raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER,
+        ) => Event::Promoted,
+        (raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED, _) => Event::Demoted,
+        (raw::REDISMODULE_EVENT_FORK_CHILD, raw::REDISMODULE_SUBEVENT_FORK_CHILD_BORN) => {
+            Event::Forked
+        }
+        (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Event::Cron,
+        _ => return,
+    };
+    // SAFETY: the context is this callback's.
+    let context = unsafe { Context::new(ctx) };
+    catch_panic(|| S::on_event(context, event));
+}

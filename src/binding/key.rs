@@ -1,0 +1,134 @@
+//! Open keys. The crate's own wrappers cannot leave a key's access time alone, close one without
+//! signalling a change, or set an absolute expiry.
+
+use std::ptr::NonNull;
+
+use redis_module::raw::{self, RedisModuleKey};
+
+use super::api::api;
+use super::context::Context;
+use super::data_type::DataType;
+use super::options;
+use super::string::Str;
+
+/// A key that is open to be read. It closes when dropped.
+///
+/// Nothing else changes a key while it is open (see the binding's rule), so `value` stays valid.
+pub struct ReadKey<'a, T> {
+    context: Context<'a>,
+    /// Null for a missing key that was opened only to be read.
+    handle: *mut RedisModuleKey,
+    value: Option<NonNull<T>>,
+    /// Whether closing it tells WATCH and client-side caches.
+    signal: bool,
+}
+
+impl<'a, T> ReadKey<'a, T> {
+    /// This does not count as a use of the key.
+    pub fn open(context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
+        let mode = raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH;
+        Self::open_in(mode, context, name, data_type)
+    }
+
+    fn open_in(mode: u32, context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
+        // SAFETY: the context and the name are valid. The other calls accept a null handle, and a value
+        // of this type is a `T`.
+        unsafe {
+            let handle = api!(RedisModule_OpenKey)(context.raw(), name.raw(), mode as i32);
+            let is_ours = api!(RedisModule_ModuleTypeGetType)(handle) == data_type.raw();
+            let value = is_ours.then(|| api!(RedisModule_ModuleTypeGetValue)(handle));
+            Self {
+                context,
+                handle,
+                value: value.and_then(|value| NonNull::new(value.cast())),
+                signal: false,
+            }
+        }
+    }
+
+    /// `None` if the key is missing, or holds another type.
+    pub fn value(&self) -> Option<&T> {
+        // SAFETY: see `ReadKey`.
+        self.value.map(|value| unsafe { value.as_ref() })
+    }
+
+    pub fn holds_another_type(&self) -> bool {
+        const EMPTY: i32 = raw::REDISMODULE_KEYTYPE_EMPTY as i32;
+        // SAFETY: the handle is open or null.
+        self.value.is_none() && unsafe { api!(RedisModule_KeyType)(self.handle) } != EMPTY
+    }
+}
+
+impl<T> Drop for ReadKey<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the handle is open or null, and is not used again.
+        let close = || unsafe { api!(RedisModule_CloseKey)(self.handle) };
+        if self.signal {
+            options::signalling_changes(self.context, close);
+        } else {
+            close();
+        }
+    }
+}
+
+/// A key that is open to be written.
+pub struct WriteKey<'a, T> {
+    key: ReadKey<'a, T>,
+    /// The handle holds a reference to it.
+    name: *mut raw::RedisModuleString,
+}
+
+impl<'a, T> WriteKey<'a, T> {
+    pub fn open(context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
+        let mode = raw::REDISMODULE_READ | raw::REDISMODULE_WRITE;
+        Self {
+            key: ReadKey::open_in(mode, context, name, data_type),
+            name: name.raw(),
+        }
+    }
+
+    pub fn read(&self) -> &ReadKey<'a, T> {
+        &self.key
+    }
+
+    pub fn context(&self) -> Context<'a> {
+        self.key.context
+    }
+
+    pub fn name(&self) -> Str<'_> {
+        // SAFETY: see the field.
+        unsafe { Str::new(self.name) }
+    }
+
+    pub fn value_mut(&mut self) -> Option<&mut T> {
+        // SAFETY: see `ReadKey`.
+        self.key.value.map(|mut value| unsafe { value.as_mut() })
+    }
+
+    /// Replaces whatever the key holds, and removes its expiry.
+    pub fn set(&mut self, data_type: &DataType<T>, value: T) {
+        let value = NonNull::from(Box::leak(Box::new(value)));
+        let (handle, data_type) = (self.key.handle, data_type.raw());
+        // SAFETY: the server takes the box, and gives it back to the type's `free`.
+        unsafe { api!(RedisModule_ModuleTypeSetValue)(handle, data_type, value.as_ptr().cast()) };
+        self.key.value = Some(value);
+    }
+
+    pub fn delete(&mut self) {
+        self.key.value = None;
+        // SAFETY: the handle is open, and nothing refers to the value any more.
+        unsafe { api!(RedisModule_DeleteKey)(self.key.handle) };
+    }
+
+    /// Even a time in the past deletes nothing before the next look-up.
+    pub fn expire_at(&mut self, unix_ms: u64) {
+        // SAFETY: the handle is open.
+        unsafe { api!(RedisModule_SetAbsExpire)(self.key.handle, unix_ms as i64) };
+    }
+
+    /// Has WATCH and client-side caches told of a change, when the key closes.
+    pub fn signal_change(&mut self) {
+        self.key.signal = true;
+    }
+}

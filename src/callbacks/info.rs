@@ -1,0 +1,22 @@
+//! The `lock` section of INFO.
+
+use crate::binding::info::{Fields, Section};
+use crate::binding::{Context, log};
+use crate::host::{engine, with_server};
+
+pub struct Info;
+
+impl Section for Info {
+    fn write(fields: &Fields) {
+        if engine::is_busy() {
+            return;
+        }
+        let figures = with_server(Context::detached(), None, |mut server| {
+            engine::with(|engine| engine.turn(&mut server).figures())
+        });
+        for (name, value) in figures {
+            fields.number(name, value);
+        }
+        fields.number("panics", log::panics());
+    }
+}

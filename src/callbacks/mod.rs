@@ -1,0 +1,13 @@
+//! What the server calls apart from commands: the data type's methods, events and INFO.
+
+mod data_type;
+mod events;
+mod floor;
+mod info;
+
+#[cfg(debug_assertions)]
+pub use data_type::PANIC_IN_SAVES;
+pub use data_type::{TYPE_NAME, register as register_data_type};
+pub use events::{log_grace, register as register_events};
+pub use floor::append_floor_soon;
+pub use info::Info;

@@ -1,0 +1,35 @@
+//! The list of commands.
+
+use super::command::WithEngine;
+use super::{
+    acquire, break_lock, check, downgrade, info, internal, macquire, new_owner, release, renew,
+    scan, token_floor,
+};
+use crate::binding::{LoadError, Registry};
+
+pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
+    let unknown: &[&str] = if registry.acl_category(c"lock") {
+        &[]
+    } else {
+        &["lock"]
+    };
+
+    registry.command::<WithEngine<acquire::Acquire>>(unknown)?;
+    registry.command::<WithEngine<macquire::MAcquire>>(unknown)?;
+    registry.command::<WithEngine<renew::Renew>>(unknown)?;
+    registry.command::<WithEngine<release::Release>>(unknown)?;
+    registry.command::<WithEngine<downgrade::Downgrade>>(unknown)?;
+    registry.command::<WithEngine<check::Check>>(unknown)?;
+    registry.command::<WithEngine<info::Info>>(unknown)?;
+    registry.command::<new_owner::NewOwner>(unknown)?;
+
+    registry.command::<WithEngine<break_lock::Break>>(unknown)?;
+    registry.command::<WithEngine<scan::Scan>>(unknown)?;
+    registry.command::<WithEngine<token_floor::TokenFloor>>(unknown)?;
+
+    registry.command::<WithEngine<internal::Apply>>(unknown)?;
+    registry.command::<internal::Probe>(unknown)?;
+    #[cfg(debug_assertions)]
+    registry.command::<WithEngine<internal::Panic>>(unknown)?;
+    Ok(())
+}
