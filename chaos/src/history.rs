@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Fault;
+use crate::fault::{Episode, Fault, Strike};
 
 /// Microseconds on the monotonic clock, which all the processes share.
 pub type Micros = i64;
@@ -44,8 +45,9 @@ impl Span {
 pub struct Turn {
     pub key: String,
     pub owner: String,
-    /// The most holders that this owner accepts, itself included.
+    /// The most weight that this owner accepts among the holders, its own included.
     pub limit: usize,
+    pub weight: usize,
     pub asked: Span,
     /// The request may have stood in the key's queue.
     pub queued: bool,
@@ -53,6 +55,17 @@ pub struct Turn {
     pub doubtful: bool,
     pub answer: Answer,
     pub finished: Micros,
+    /// Every attempt of the turn's calls that had to be made again, redirections aside.
+    pub setbacks: Vec<Setback>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Setback {
+    pub at: Micros,
+    /// The announced port.
+    pub node: u16,
+    /// The error's code; nothing if there was no reply.
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,6 +95,8 @@ pub struct Grant {
     /// A RELEASE that succeeded.
     pub released: Option<Span>,
     pub write: Option<FencedWrite>,
+    /// For a holder that renews again and again: whether it kept the lock for as long as it wished.
+    pub kept_by_renewing: Option<bool>,
 }
 
 /// A write to the register, which compares the grant's token with the highest that it has taken.
@@ -101,10 +116,59 @@ pub struct Injection {
     pub lost_writes: bool,
 }
 
+/// What came of an [`Episode`].
+#[derive(Clone, Debug, Serialize)]
+pub struct Played {
+    pub episode: Episode,
+    /// From the first fault until the group was whole and granted again.
+    pub span: Span,
+    pub strikes: Vec<Struck>,
+    /// Another node was primary at some time.
+    pub failed_over: bool,
+    /// In a timed failover, from the attaching of the other replica to the first grant.
+    pub first_grant_after: Option<Micros>,
+    /// Why the group had to wait for its links to grow old, if it did.
+    pub slow_path: Option<Delay>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Struck {
+    pub strike: Strike,
+    /// The announced port.
+    pub node: u16,
+    /// Until it was undone. A restart or a forced failover takes only a moment.
+    pub span: Span,
+}
+
+/// Why links did not count at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Delay {
+    ClockStep,
+    /// The node that had to wait had itself been restarted.
+    PrimaryRestarted,
+    /// A node loaded a data set, in this episode or within a grace period before it.
+    FullResync,
+    /// None of those, so a clean replica's answer came too late.
+    LateVouch,
+}
+
+/// It has either injections or episodes.
 #[derive(Default)]
 pub struct History {
     pub turns: Vec<Turn>,
     pub injections: Vec<Injection>,
+    pub episodes: Vec<Played>,
+}
+
+impl Played {
+    /// The faults that began while an earlier one had not been undone.
+    pub fn overlapping(&self) -> usize {
+        let began_during = |later: &Struck, earlier: &Struck| {
+            (earlier.span.start + 1..earlier.span.end).contains(&later.span.start)
+        };
+        let overlaps = |later: &&Struck| self.strikes.iter().any(|it| began_during(later, it));
+        self.strikes.iter().filter(overlaps).count()
+    }
 }
 
 impl Turn {
@@ -126,11 +190,33 @@ impl History {
         self.grants().filter(|g| g.believed.is_some()).count()
     }
 
-    /// Writes a line of JSON for each injection and each turn.
+    /// The times at which the deployment was not whole, in order.
+    pub fn disturbances(&self) -> Vec<Span> {
+        let episodes = self.episodes.iter().map(|played| played.span);
+        self.injections
+            .iter()
+            .map(|it| it.span)
+            .chain(episodes)
+            .collect()
+    }
+
+    pub fn faults(&self) -> usize {
+        let strikes = self.episodes.iter().map(|played| played.strikes.len());
+        self.injections.len() + strikes.sum::<usize>()
+    }
+
+    /// Writes a line of JSON for each injection, episode and turn. The first line gives one moment
+    /// on both clocks, for reading the servers' logs beside them.
     pub fn save(&self, path: &Path) -> io::Result<()> {
         let mut file = BufWriter::new(File::create(path)?);
         let injections = self.injections.iter().map(serde_json::to_string);
-        for line in injections.chain(self.turns.iter().map(serde_json::to_string)) {
+        let episodes = self.episodes.iter().map(serde_json::to_string);
+        let unix = UNIX_EPOCH.elapsed().expect("it is past 1970").as_micros();
+        writeln!(file, r#"{{"monotonic":{},"unix":{unix}}}"#, now())?;
+        for line in injections
+            .chain(episodes)
+            .chain(self.turns.iter().map(serde_json::to_string))
+        {
             writeln!(file, "{}", line?)?;
         }
         file.flush()

@@ -1,40 +1,62 @@
 //! Real clients contend for locks on real deployments while faults strike, and a checker judges
-//! the recorded history. docs/guarantees.md describes the method.
+//! the recorded history. docs/campaign.md describes the method.
 
 mod check;
 mod client;
 mod deployment;
+mod episode;
 mod fault;
 mod history;
+mod inject;
 mod plan;
 mod report;
 mod scenario;
+mod stage;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Instant;
+use std::{fs, io};
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 use holdfast_testkit::{project_root, server_binary};
 
 use deployment::Topology;
 use plan::Quota;
 use report::Report;
-use scenario::Scenario;
+use scenario::{Run, Scenario};
 
 /// Injects faults into Sentinel groups and Clusters on loopback, and checks what their clients saw.
-/// Histories are saved in target/chaos.
+/// Each scenario's history and its servers' logs are saved in target/chaos.
 #[derive(Parser)]
+struct Options {
+    /// Run only the scenarios whose names contain this. The quotas then do not apply.
+    #[arg(long, global = true, value_name = "TEXT")]
+    only: Option<String>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
 enum Command {
     /// Each kind of fault once, on the server that HOLDFAST_SERVER names.
     Short,
-    /// The full campaign, shared among the given server binaries.
+    /// The same for majority mode.
+    ShortMajority,
+    /// The campaign for grace and confirmation, shared among the given server binaries.
     Long {
         #[arg(required = true)]
         servers: Vec<PathBuf>,
+    },
+    /// The campaign for majority mode, on each of the given server binaries.
+    Majority {
+        #[arg(required = true)]
+        servers: Vec<PathBuf>,
+        /// Of 18 episodes each, for each server and topology.
+        #[arg(long, default_value_t = 5)]
+        rounds: usize,
     },
     #[command(hide = true)]
     Client { briefing: String },
@@ -47,64 +69,93 @@ struct Lane {
 }
 
 fn main() -> ExitCode {
-    match Command::parse() {
-        Command::Short => {
-            let lane = |scenario| Lane {
-                server: server_binary(),
-                scenarios: vec![scenario],
-            };
-            campaign(plan::short().into_iter().map(lane), &plan::SHORT_QUOTA)
-        }
+    let options = Options::parse();
+    let (lanes, quota) = match options.command {
+        Command::Short => (side_by_side(plan::short()), plan::SHORT_QUOTA),
+        Command::ShortMajority => (
+            side_by_side(plan::short_majority()),
+            plan::SHORT_MAJORITY_QUOTA,
+        ),
         Command::Long { servers } => {
-            let lanes = servers.iter().flat_map(|server| {
-                [Topology::Sentinel, Topology::Cluster].map(|topology| Lane {
-                    server: server.clone(),
-                    scenarios: plan::long(topology, servers.len()),
-                })
-            });
-            campaign(lanes, &plan::LONG_QUOTA)
+            let lanes = lanes(&servers, |topology| plan::long(topology, servers.len()));
+            (lanes, plan::LONG_QUOTA)
+        }
+        Command::Majority { servers, rounds } => {
+            let lanes = lanes(&servers, |topology| plan::majority(topology, rounds));
+            (lanes, plan::MAJORITY_QUOTA)
         }
         Command::Client { briefing } => {
             client::run(&serde_json::from_str(&briefing).expect("a briefing in JSON"));
-            ExitCode::SUCCESS
+            return ExitCode::SUCCESS;
         }
-    }
-}
-
-fn campaign(lanes: impl Iterator<Item = Lane>, quota: &Quota) -> ExitCode {
-    let histories = project_root().join("target/chaos");
-    fs::create_dir_all(&histories).expect("the target directory is writable");
-    println!("Recording histories in {}", histories.display());
-    let report = Mutex::new(Report::default());
-    thread::scope(|scope| {
-        for lane in lanes {
-            let (histories, report) = (&histories, &report);
-            scope.spawn(move || lane.run(histories, report));
-        }
-    });
-    match report.into_inner().expect("no lane panicked").finish(quota) {
+    };
+    let report = campaign(lanes, options.only.as_deref().unwrap_or_default());
+    match report.finish(&options.only.map_or(quota, |_| Quota::default())) {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,
     }
 }
 
+/// A lane for each topology on each server.
+fn lanes(servers: &[PathBuf], plan: impl Fn(Topology) -> Vec<Scenario>) -> Vec<Lane> {
+    let on = |server: &PathBuf| {
+        [Topology::Sentinel, Topology::Cluster].map(|topology| Lane {
+            server: server.clone(),
+            scenarios: plan(topology),
+        })
+    };
+    servers.iter().flat_map(on).collect()
+}
+
+fn side_by_side(scenarios: Vec<Scenario>) -> Vec<Lane> {
+    let lane = |scenario| Lane {
+        server: server_binary(),
+        scenarios: vec![scenario],
+    };
+    scenarios.into_iter().map(lane).collect()
+}
+
+fn campaign(lanes: Vec<Lane>, only: &str) -> Report {
+    let records = project_root().join("target/chaos");
+    println!("Recording histories and logs in {}", records.display());
+    let report = Mutex::new(Report::default());
+    thread::scope(|scope| {
+        for mut lane in lanes {
+            lane.scenarios.retain(|it| it.to_string().contains(only));
+            let (records, report) = (&records, &report);
+            scope.spawn(move || lane.run(records, report));
+        }
+    });
+    report.into_inner().expect("no lane panicked")
+}
+
 impl Lane {
-    fn run(&self, histories: &Path, report: &Mutex<Report>) {
+    fn run(&self, records: &Path, report: &Mutex<Report>) {
         let server = name_of(&self.server);
         for scenario in &self.scenarios {
             let start = Instant::now();
-            let history = scenario.run(&self.server);
+            let run = scenario.run(&self.server);
             let title = format!("{server}, {scenario}");
-            let file = title.replace(',', "").replace(' ', "-").to_lowercase() + ".jsonl";
-            history
-                .save(&histories.join(file))
-                .expect("the history is saved");
-            let found = check::everything(&history);
+            let folder = title.replace(',', "").replace(' ', "-").to_lowercase();
+            save(&run, &records.join(folder)).expect("the target directory is writable");
+            let found = check::everything(&run.history);
             let title = format!("{title} ({} s)", start.elapsed().as_secs());
             let mut report = report.lock().expect("no lane panicked while printing");
-            report.add(&title, scenario, &history, &found);
+            report.add(&title, scenario, &run, &found);
         }
     }
+}
+
+/// Replaces what an earlier run of the scenario left.
+fn save(run: &Run, folder: &Path) -> io::Result<()> {
+    if folder.exists() {
+        fs::remove_dir_all(folder)?;
+    }
+    fs::create_dir_all(folder)?;
+    for (server, log) in &run.logs {
+        fs::write(folder.join(format!("{server}.log")), log)?;
+    }
+    run.history.save(&folder.join("history.jsonl"))
 }
 
 fn name_of(binary: &Path) -> String {

@@ -1,29 +1,26 @@
 //! One deployment, its clients and a series of faults, run from start to end.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use holdfast_testkit::{FakeClock, PATIENCE, Proxy, Server};
+use holdfast_testkit::PATIENCE;
 
 use crate::check::{self, Findings};
-use crate::client::{Briefing, Fleet, LEASE_MS};
+use crate::client::Workload;
 use crate::deployment::Topology;
-use crate::fault::{Fault, GRACE_MS, Stage};
+use crate::episode::Director;
+use crate::fault::{Episode, Fault};
 use crate::history::{History, now};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Protection {
-    Nothing,
-    Grace,
-    GraceAndConfirmation,
-}
+use crate::stage::{Protection, Stage};
 
 /// What the checker should find. Anything but `NoViolation` makes the scenario a control.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Expectation {
     NoViolation,
+    TwoHolders,
     TwoHoldersButRisingTokens,
     FallingToken,
 }
@@ -32,6 +29,7 @@ impl Expectation {
     pub fn is_met_by(self, found: &Findings) -> bool {
         match self {
             Self::NoViolation => found.violations().next().is_none(),
+            Self::TwoHolders => !found.overlaps.is_empty(),
             Self::TwoHoldersButRisingTokens => {
                 !found.overlaps.is_empty()
                     && found.falling_tokens.is_empty()
@@ -42,80 +40,102 @@ impl Expectation {
     }
 }
 
+/// A control stops as soon as it has shown what it expects.
+pub enum Script {
+    Faults(Vec<Fault>),
+    Episodes(Vec<Episode>),
+}
+
 pub struct Scenario {
-    pub name: &'static str,
+    pub name: String,
     pub topology: Topology,
     pub protection: Protection,
-    /// A control stops at the first fault that shows what it expects.
-    pub faults: Vec<Fault>,
+    pub script: Script,
     /// The clients work on after the last fault until they have had this many.
     pub min_grants: usize,
     pub expectation: Expectation,
 }
 
+#[derive(Default)]
+pub struct Run {
+    pub history: History,
+    /// Each server's name and log.
+    pub logs: Vec<(String, String)>,
+    /// False if something panicked: a deployment that never settled, say, or a server that crashed.
+    pub completed: bool,
+}
+
 impl Scenario {
-    pub fn run(&self, server: &Path) -> History {
-        let register = Server::builder().binary(server).without_module().start();
-        let mut stage = self.set_stage(server, register.port());
-        let mut history = History::default();
-        let mut whole_since = now();
-        for &fault in &self.faults {
-            work_until(&stage, &mut history, |history| {
-                check::progressed(&history.turns, whole_since..now())
-            });
-            if self.expectation != Expectation::NoViolation
-                && self.expectation.is_met_by(&check::safety(&history))
-            {
-                break;
-            }
-            let injection = stage.inject(supported(fault, &stage));
-            whole_since = injection.span.end;
-            history.injections.push(injection);
+    pub fn run(&self, server: &Path) -> Run {
+        let mut run = Run::default();
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let mut stage = Stage::set(server, self.topology, self.protection, self.workload());
+            let played = catch_unwind(AssertUnwindSafe(|| self.play(&mut stage, &mut run.history)));
+            run.logs = stage.logs();
+            run.history.turns.extend(stage.clients.finish());
+            played.is_ok()
+        }));
+        run.completed = outcome.unwrap_or(false);
+        run
+    }
+
+    fn workload(&self) -> Workload {
+        match self.script {
+            Script::Faults(_) => Workload::Busy,
+            Script::Episodes(_) => Workload::Paced,
         }
-        work_until(&stage, &mut history, |history| {
-            check::progressed(&history.turns, whole_since..now())
-        });
+    }
+
+    fn play(&self, stage: &mut Stage, history: &mut History) {
+        match &self.script {
+            Script::Faults(faults) => {
+                stage.wait_until_whole();
+                self.each(faults, stage, history, |fault, stage, history| {
+                    history
+                        .injections
+                        .push(stage.inject(supported(fault, stage)));
+                });
+            }
+            Script::Episodes(episodes) => {
+                let mut director = Director::new(stage);
+                self.each(episodes, stage, history, |episode, stage, history| {
+                    history.episodes.push(director.play(stage, episode));
+                });
+            }
+        }
         let mut grants = history.believed_grants();
         while grants < self.min_grants
-            && work_until(&stage, &mut history, |h| h.believed_grants() > grants)
+            && work_until(stage, history, |h| h.believed_grants() > grants)
         {
             grants = history.believed_grants();
         }
-        history.turns.extend(stage.clients.finish());
-        history
     }
 
-    fn set_stage(&self, server: &Path, register: u16) -> Stage {
-        let grace_ms = match self.protection {
-            Protection::Nothing => 0,
-            Protection::Grace | Protection::GraceAndConfirmation => GRACE_MS,
+    /// Takes the steps in order. The clients make progress before and after each.
+    fn each<Step: Copy>(
+        &self,
+        steps: &[Step],
+        stage: &mut Stage,
+        history: &mut History,
+        mut take: impl FnMut(Step, &mut Stage, &mut History),
+    ) {
+        let tags = self.workload().tags();
+        let make_progress = |stage: &Stage, history: &mut History| {
+            let since = now();
+            work_until(stage, history, |it| {
+                check::progressed(&it.turns, tags, since..now())
+            });
         };
-        let node = Server::builder()
-            .binary(server)
-            .module_args(format!("max-lease-ms {LEASE_MS} grace-ms {grace_ms}"))
-            .config("appendonly yes\nappendfsync no");
-        let confirmed = self.protection == Protection::GraceAndConfirmation;
-        let deployment = self.topology.start(node, confirmed);
-        let replicas = deployment.replicas_of(0);
-        deployment.allow_failover(false, &replicas);
-        let open_door = |node: &Server| Proxy::start(node.port());
-        let doors: Vec<_> = deployment.nodes().iter().map(open_door).collect();
-        let briefing = Briefing {
-            sentinels: deployment.sentinel_ports(),
-            doors: (0..doors.len())
-                .map(|node| (deployment.link(node).port(), doors[node].port()))
-                .collect(),
-            confirmations: if confirmed { replicas.len() } else { 0 },
-            register,
-        };
-        let stage = Stage {
-            clients: Fleet::start(&briefing),
-            doors,
-            deployment,
-            slow_clock: FakeClock::new(-3600),
-        };
-        stage.wait_until_whole();
-        stage
+        make_progress(stage, history);
+        for &step in steps {
+            take(step, stage, history);
+            make_progress(stage, history);
+            if self.expectation != Expectation::NoViolation
+                && self.expectation.is_met_by(&check::safety(history))
+            {
+                break;
+            }
+        }
     }
 }
 

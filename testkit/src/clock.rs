@@ -1,8 +1,9 @@
 //! A server's wall clock, moved by the library in `clock.c`. Its monotonic clock stays true.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
@@ -21,12 +22,8 @@ pub struct FakeClock {
 impl FakeClock {
     pub fn new(offset_seconds: i64) -> Self {
         let dir = TempDir::with_prefix("holdfast-clock-").expect("a temporary directory");
-        let built = Command::new("cc")
-            .args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"])
-            .arg(dir.path().join(LIBRARY))
-            .arg(project_root().join("testkit/src/clock.c"))
-            .status();
-        assert!(built.expect("cc runs").success(), "clock.c did not build");
+        static COMPILED: LazyLock<Vec<u8>> = LazyLock::new(compile);
+        fs::write(dir.path().join(LIBRARY), &*COMPILED).expect("the directory is writable");
         let offset = File::create(dir.path().join(OFFSET)).expect("the directory is writable");
         let clock = Self { dir, offset };
         clock.write(offset_seconds * 1000);
@@ -67,6 +64,18 @@ impl FakeClock {
         let written = self.offset.write_all_at(&offset_ms.to_ne_bytes(), 0);
         written.expect("the clock's file is writable");
     }
+}
+
+fn compile() -> Vec<u8> {
+    let dir = TempDir::with_prefix("holdfast-clock-").expect("a temporary directory");
+    let library = dir.path().join(LIBRARY);
+    let built = Command::new("cc")
+        .args(["-shared", "-fPIC", "-Wall", "-Werror", "-o"])
+        .arg(&library)
+        .arg(project_root().join("testkit/src/clock.c"))
+        .status();
+    assert!(built.expect("cc runs").success(), "clock.c did not build");
+    fs::read(library).expect("cc wrote the library")
 }
 
 fn true_ms() -> i64 {

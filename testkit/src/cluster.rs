@@ -1,10 +1,9 @@
 //! A real Cluster: who serves what, failovers and partitions.
 
-use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 
 use crate::port::CLUSTER_BUS_OFFSET;
-use crate::{Builder, Connection, Proxy, Reply, Server, wait_for, wait_until};
+use crate::{Builder, Connection, Proxy, Reply, Server, source_address, wait_for, wait_until};
 
 const SLOTS: usize = 16_384;
 
@@ -51,7 +50,13 @@ impl Cluster {
     /// they can be [isolated](Self::isolate). Redirections name the proxies too.
     #[track_caller]
     pub fn start_with_proxies(node: &Builder, primaries: usize, replicas: usize) -> Self {
-        let start_node = |index| {
+        Self::start_each_with_proxies(&vec![node.clone(); primaries * (1 + replicas)], primaries)
+    }
+
+    /// Like [`start_with_proxies`](Self::start_with_proxies), with a builder for each node.
+    #[track_caller]
+    pub fn start_each_with_proxies(nodes: &[Builder], primaries: usize) -> Self {
+        let start_node = |(index, node)| {
             let (data, bus) = (Proxy::without_upstream(), Proxy::without_upstream());
             let server = clustered(node)
                 .config(format!("bind-source-addr {}", source_address(index)))
@@ -63,7 +68,7 @@ impl Cluster {
             bus.forward_to(server.port() + CLUSTER_BUS_OFFSET);
             (server, Links { data, bus })
         };
-        let (nodes, links) = (0..primaries * (1 + replicas)).map(start_node).unzip();
+        let (nodes, links) = nodes.iter().enumerate().map(start_node).unzip();
         Self::form(nodes, links, primaries)
     }
 
@@ -176,6 +181,12 @@ impl Cluster {
         &self.links[node].data
     }
 
+    /// The proxy through which the other nodes gossip with `node`.
+    #[track_caller]
+    pub fn bus_link(&self, node: usize) -> &Proxy {
+        &self.links[node].bus
+    }
+
     /// Stalls all traffic between `node` and the other nodes. Its own port still answers.
     #[track_caller]
     pub fn isolate(&self, node: usize) {
@@ -200,13 +211,15 @@ impl Cluster {
     /// Waits until all the nodes run, agree on roles and slots, and serve or follow.
     #[track_caller]
     pub fn wait_until_settled(&self) {
-        wait_until("the cluster has settled", || {
-            self.view(0).is_some_and(|first| {
-                first.iter().all(|member| member.healthy)
-                    && (1..first.len()).all(|node| self.view(node).as_ref() == Some(&first))
-                    && (0..first.len()).all(|node| self.is_ready(node))
-            })
-        });
+        wait_until("the cluster has settled", || self.is_settled());
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.view(0).is_some_and(|first| {
+            first.iter().all(|member| member.healthy)
+                && (1..first.len()).all(|node| self.view(node).as_ref() == Some(&first))
+                && (0..first.len()).all(|node| self.is_ready(node))
+        })
     }
 
     fn is_ready(&self, node: usize) -> bool {
@@ -275,9 +288,4 @@ fn clustered(node: &Builder) -> Builder {
     node.clone()
         .config("cluster-enabled yes\ncluster-allow-replica-migration no")
         .config("cluster-replica-validity-factor 0")
-}
-
-/// Each node connects from a loopback address of its own, by which the proxies tell them apart.
-fn source_address(node: usize) -> Ipv4Addr {
-    Ipv4Addr::new(127, 0, 1, u8::try_from(node + 1).expect("a small cluster"))
 }

@@ -40,7 +40,7 @@ pub use connection::{Connection, Request};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
 pub use paths::{build_debug_module, build_test_module, module_path, project_root, server_binary};
 pub use port::Port;
-pub use proxy::Proxy;
+pub use proxy::{Direction, Proxy, source_address};
 pub use reply::Reply;
 pub use sentinel::SentinelGroup;
 pub use server::{Flavour, Server};

@@ -7,6 +7,11 @@ use std::thread;
 
 use crate::Port;
 
+/// Each node of a group connects from a loopback address of its own, by which proxies tell them apart.
+pub fn source_address(node: usize) -> Ipv4Addr {
+    Ipv4Addr::new(127, 0, 1, u8::try_from(node + 1).expect("a small group"))
+}
+
 /// Forwards its own port to another. Dropping it closes every connection.
 pub struct Proxy {
     port: Port,
@@ -34,7 +39,7 @@ struct State {
 struct Faults {
     cut: bool,
     stalled: bool,
-    stalled_source: Option<IpAddr>,
+    stalled_ways: Vec<(Ipv4Addr, Direction)>,
     drop_next_reply: bool,
     reply_loss: f64,
 }
@@ -47,8 +52,10 @@ struct Flow {
     generation: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
+/// Which way bytes pass through a proxy.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    /// From the end that connected.
     Request,
     Reply,
 }
@@ -92,7 +99,25 @@ impl Proxy {
 
     /// Like [`stall`](Self::stall), for the connections that come from one address.
     pub fn stall_from(&self, source: Ipv4Addr) {
-        self.link.state().faults.stalled_source = Some(source.into());
+        self.stall_only(vec![
+            (source, Direction::Request),
+            (source, Direction::Reply),
+        ]);
+    }
+
+    /// Stalls these directions of the connections from these addresses, in place of earlier ones.
+    pub fn stall_only(&self, ways: Vec<(Ipv4Addr, Direction)>) {
+        self.link.state().faults.stalled_ways = ways;
+        self.link.changed.notify_all();
+    }
+
+    /// Closes the present connections from one address. It may connect again.
+    pub fn close_from(&self, source: Ipv4Addr) {
+        let state = self.link.state();
+        let flows = state.flows.iter().filter_map(Weak::upgrade);
+        flows
+            .filter(|flow| flow.source == source)
+            .for_each(|flow| flow.close());
     }
 
     /// Closes every connection, discards what a stall held back, and closes new connections at once.
@@ -169,7 +194,7 @@ impl Link {
         loop {
             let length = from.read(&mut buffer).unwrap_or(0);
             // The end of the stream waits out a stall too.
-            let delivered = self.wait_for_passage(flow)
+            let delivered = self.wait_for_passage(flow, direction)
                 && length > 0
                 && !(direction == Direction::Reply && self.loses_reply())
                 && to.write_all(&buffer[..length]).is_ok();
@@ -180,9 +205,11 @@ impl Link {
     }
 
     /// Waits while the flow is stalled, and tells whether it has escaped being cut.
-    fn wait_for_passage(&self, flow: &Flow) -> bool {
+    fn wait_for_passage(&self, flow: &Flow, direction: Direction) -> bool {
         let state = self.changed.wait_while(self.state(), |state| {
-            let stalled = state.faults.stalled || state.faults.stalled_source == Some(flow.source);
+            let mut ways = state.faults.stalled_ways.iter();
+            let stalled = state.faults.stalled
+                || ways.any(|&(source, way)| flow.source == source && way == direction);
             stalled && state.generation == flow.generation
         });
         state.expect("no proxy thread panics").generation == flow.generation

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Builder, Connection, Proxy, Reply, Server, wait_for, wait_until};
+use crate::{Builder, Connection, Proxy, Reply, Server, source_address, wait_for, wait_until};
 
 /// Sentinel's own periods are seconds long. These make a failover take about one. A replica is
 /// promoted only if its INFO, which comes once a second, is under five ping periods old.
@@ -34,10 +34,18 @@ impl SentinelGroup {
     /// Starts a primary and `replicas` replicas, all made from `node`.
     #[track_caller]
     pub fn start_with(node: &Builder, replicas: usize) -> Self {
-        let links: Vec<_> = (0..=replicas).map(|_| Proxy::without_upstream()).collect();
+        Self::start_each(&vec![node.clone(); 1 + replicas])
+    }
+
+    /// Like [`start_with`](Self::start_with), with a builder for each node.
+    #[track_caller]
+    pub fn start_each(nodes: &[Builder]) -> Self {
+        let links: Vec<_> = nodes.iter().map(|_| Proxy::without_upstream()).collect();
         let start_node = |(index, link): (usize, &Proxy)| {
-            let mut builder = node
+            let mut builder = nodes[index]
                 .clone()
+                .config(format!("bind-source-addr {}", source_address(index)))
+                .config("replica-announce-ip 127.0.0.1")
                 .config(format!("replica-announce-port {}", link.port()));
             if index > 0 {
                 builder = builder.config(format!("replicaof 127.0.0.1 {}", links[0].port()));
@@ -48,7 +56,7 @@ impl SentinelGroup {
         };
         let group = Self {
             nodes: links.iter().enumerate().map(start_node).collect(),
-            sentinels: (0..3).map(|_| node.sentinel().start()).collect(),
+            sentinels: (0..3).map(|_| nodes[0].sentinel().start()).collect(),
             links,
         };
         group.tell_sentinels(BRISK_PERIODS);
@@ -110,12 +118,14 @@ impl SentinelGroup {
     /// Waits until every node follows the primary and every Sentinel is ready for a failover.
     #[track_caller]
     pub fn wait_until_settled(&self) {
-        wait_until("the Sentinel group has settled", || {
-            self.agreed_primary().is_some_and(|primary| {
-                (0..self.nodes.len()).all(|node| node == primary || self.follows(node, primary))
-                    && self.sentinels.iter().all(|s| self.sees_all_well(s))
-            })
-        });
+        wait_until("the Sentinel group has settled", || self.is_settled());
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.agreed_primary().is_some_and(|primary| {
+            (0..self.nodes.len()).all(|node| node == primary || self.follows(node, primary))
+                && self.sentinels.iter().all(|s| self.sees_all_well(s))
+        })
     }
 
     fn follows(&self, replica: usize, primary: usize) -> bool {
@@ -139,16 +149,22 @@ impl SentinelGroup {
             && peers.items().len() == self.sentinels.len() - 1
     }
 
-    fn agreed_primary(&self) -> Option<usize> {
+    /// The primary according to each Sentinel.
+    pub fn opinions(&self) -> Vec<usize> {
         let question = format!("SENTINEL GET-MASTER-ADDR-BY-NAME {}", Self::SERVICE);
-        let ports: Vec<_> = self
-            .sentinels
-            .iter()
-            .map(|sentinel| sentinel.connect().call(&question).items()[1].text())
-            .collect();
-        self.links
-            .iter()
-            .position(|link| ports.iter().all(|port| *port == link.port().to_string()))
+        let opinion = |sentinel: &Server| {
+            let port = sentinel.connect().call(&question).items()[1].text();
+            let named = |link: &Proxy| link.port().to_string() == port;
+            let node = self.links.iter().position(named);
+            node.expect("Sentinels name nodes of the group")
+        };
+        self.sentinels.iter().map(opinion).collect()
+    }
+
+    fn agreed_primary(&self) -> Option<usize> {
+        let opinions = self.opinions();
+        let first = opinions[0];
+        opinions.iter().all(|&node| node == first).then_some(first)
     }
 
     fn monitor(&self, primary: usize) {

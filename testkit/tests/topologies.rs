@@ -1,6 +1,10 @@
 //! The kit's proxy, Sentinel group, Cluster and clock do what they say, on servers without the module.
 
-use holdfast_testkit::{Builder, Cluster, Connection, FakeClock, Proxy, SentinelGroup, Server};
+use std::net::Ipv4Addr;
+
+use holdfast_testkit::{
+    Builder, Cluster, Connection, Direction, FakeClock, Proxy, SentinelGroup, Server, wait_until,
+};
 
 fn plain() -> Builder {
     Server::builder().without_module()
@@ -33,6 +37,23 @@ fn healing_delivers_what_a_stall_held_unless_the_link_was_cut() {
     proxy.heal();
     assert!(c.try_receive().is_err());
     assert_eq!(server.connect().call("GET n"), "1");
+}
+
+#[test]
+fn a_stall_can_hold_replies_back_and_let_requests_through() {
+    let server = plain().start();
+    let proxy = Proxy::start(server.port());
+    let mut c = Connection::open(proxy.port());
+    proxy.stall_only(vec![(Ipv4Addr::LOCALHOST, Direction::Reply)]);
+    c.send("INCR n");
+    wait_until("the command has run", || {
+        server.connect().call("GET n") == "1"
+    });
+    assert!(!c.has_input());
+    proxy.stall_only(Vec::new());
+    assert_eq!(c.receive(), 1);
+    proxy.close_from(Ipv4Addr::LOCALHOST);
+    assert!(c.try_call("PING").is_err());
 }
 
 #[test]

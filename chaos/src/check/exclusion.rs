@@ -1,4 +1,4 @@
-//! The clients that believe that they hold a key never outnumber the limit of any of them.
+//! The clients that believe that they hold a key never weigh more than the limit of any of them.
 
 use crate::history::{Span, Turn};
 
@@ -14,7 +14,8 @@ pub fn overlaps(turns: &[&Turn]) -> Vec<String> {
     for (belief, turn) in beliefs {
         believers.retain(|(earlier, _)| earlier.end > belief.start);
         believers.push((belief, turn));
-        if believers.iter().any(|(_, t)| believers.len() > t.limit) {
+        let weight: usize = believers.iter().map(|(_, t)| t.weight).sum();
+        if believers.iter().any(|(_, t)| weight > t.limit) {
             let owners: Vec<_> = believers.iter().map(|(_, t)| &t.owner).collect();
             found.push(format!(
                 "{} at {}: held by {owners:?}",
@@ -28,7 +29,7 @@ pub fn overlaps(turns: &[&Turn]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::super::sample::{changed, held};
-    use super::overlaps;
+    use super::*;
 
     #[test]
     fn exclusive_holders_may_follow_each_other_but_not_overlap() {
@@ -47,6 +48,16 @@ mod tests {
         let (a, b, c) = (held(2, 1, 0, 30), held(2, 2, 5, 30), held(2, 3, 10, 30));
         assert_eq!(overlaps(&[&a, &b]).len(), 0);
         assert_eq!(overlaps(&[&c, &a, &b]).len(), 1);
+    }
+
+    #[test]
+    fn permits_count_by_weight() {
+        let weighing = |weight, token| Turn {
+            weight,
+            ..held(8, token, token, 30)
+        };
+        assert_eq!(overlaps(&[&weighing(5, 1), &weighing(3, 2)]).len(), 0);
+        assert_eq!(overlaps(&[&weighing(5, 1), &weighing(4, 2)]).len(), 1);
     }
 
     #[test]

@@ -3,45 +3,60 @@
 //! The model has no clock and no queue. A grant that was not seen to be released gets a step that
 //! ends it at any time after its lease. A refusal is checked unless something outside the model
 //! could explain it: a waiter, an unanswered request, or a holder from outside the period.
+//!
+//! In majority mode the same holds through failovers, of the calls that are confirmed.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
 
-use crate::client::LEASE_MS;
-use crate::history::{Answer, Grant, Injection, MS, Micros, Span, Turn};
+use crate::client::LONGEST_LEASE_MS;
+use crate::history::{Answer, Grant, History, Injection, MS, Micros, Span, Turn};
 
 const SEARCH_LIMIT: Duration = Duration::from_secs(60);
 
 /// How long after its turn an owner might still hold unknowingly: a late arrival, a wait, a lease.
-const AFTERMATH: Micros = (1000 + LEASE_MS) * MS;
+const AFTERMATH: Micros = (1000 + LONGEST_LEASE_MS) * MS;
 
 #[derive(Clone)]
 struct Lock;
 
 #[derive(Clone, Debug, Default, Hash, PartialEq, Eq)]
 struct State {
-    /// Each holder's limit, by token.
-    holders: BTreeMap<i64, usize>,
+    /// By token.
+    holders: BTreeMap<i64, Share>,
     last_token: i64,
+}
+
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
+struct Share {
+    limit: usize,
+    weight: usize,
+}
+
+/// Which replies are checked.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Everything,
+    /// Not refusals, which a lost release can cause, nor the NOTHELD of a primary that lags.
+    Successes,
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Step {
-    Grant { token: i64, limit: usize },
-    Refuse { limit: usize },
+    Grant { token: i64, share: Share },
+    Refuse(Share),
     FindHeld(i64),
     FindGone(i64),
     End(i64),
 }
 
 impl State {
-    fn admits(&self, limit: usize) -> bool {
-        self.holders
-            .values()
-            .chain([&limit])
-            .all(|&limit| self.holders.len() < limit)
+    fn admits(&self, newcomer: Share) -> bool {
+        let shares = || self.holders.values().chain([&newcomer]);
+        let weight: usize = shares().map(|share| share.weight).sum();
+        shares().all(|share| weight <= share.limit)
     }
 }
 
@@ -57,12 +72,12 @@ impl Model for Lock {
     fn step(state: &State, step: &Step) -> (bool, State) {
         let mut next = state.clone();
         let legal = match *step {
-            Step::Grant { token, limit } => {
-                next.holders.insert(token, limit);
+            Step::Grant { token, share } => {
+                next.holders.insert(token, share);
                 next.last_token = token;
-                state.admits(limit) && token > state.last_token
+                state.admits(share) && token > state.last_token
             }
-            Step::Refuse { limit } => !state.admits(limit),
+            Step::Refuse(share) => !state.admits(share),
             Step::FindHeld(token) => state.holders.contains_key(&token),
             Step::FindGone(token) => !state.holders.contains_key(&token),
             Step::End(token) => next.holders.remove(&token).is_some(),
@@ -71,8 +86,25 @@ impl Model for Lock {
     }
 }
 
+/// The parts of a history that are checked, each on its own.
+pub fn periods(history: &History) -> (Vec<Span>, Scope) {
+    if history.episodes.is_empty() {
+        return (calm_periods(&history.injections), Scope::Everything);
+    }
+    // Each episode with the calm on both its sides, which keeps the search small.
+    let spans = history.disturbances();
+    let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
+    let ends = spans
+        .iter()
+        .skip(1)
+        .map(|span| span.start)
+        .chain([Micros::MAX]);
+    let periods = starts.zip(ends).map(|(start, end)| Span::new(start, end));
+    (periods.collect(), Scope::Successes)
+}
+
 /// The times between failovers. The first starts with the first fault, which follows the first grace.
-pub fn calm_periods(injections: &[Injection]) -> Vec<Span> {
+fn calm_periods(injections: &[Injection]) -> Vec<Span> {
     let mut periods = Vec::new();
     let mut start = injections.first().map_or(0, |first| first.span.start);
     for failover in injections.iter().filter(|i| i.fault.is_failover_or_crash()) {
@@ -84,7 +116,7 @@ pub fn calm_periods(injections: &[Injection]) -> Vec<Span> {
 }
 
 /// Returns the number of operations that were checked.
-pub fn check(turns: &[&Turn], period: Span) -> Result<usize, String> {
+pub fn check(turns: &[&Turn], period: Span, scope: Scope) -> Result<usize, String> {
     let is_inside = |turn: &Turn| period.contains(Span::new(turn.asked.start, turn.finished));
     let excuses: Vec<(Span, &str)> = turns
         .iter()
@@ -98,13 +130,20 @@ pub fn check(turns: &[&Turn], period: Span) -> Result<usize, String> {
     };
     let mut steps = Vec::new();
     for turn in turns.iter().filter(|turn| is_inside(turn)) {
+        let share = Share {
+            limit: turn.limit,
+            weight: turn.weight,
+        };
         match &turn.answer {
-            Answer::Granted(grant) => steps.extend(steps_of(grant, turn.limit)),
+            Answer::Granted(grant) => steps.extend(steps_of(grant, share)),
             Answer::Busy if !is_excused(turn) => {
-                steps.push((turn.asked, Step::Refuse { limit: turn.limit }));
+                steps.push((turn.asked, Step::Refuse(share)));
             }
             Answer::Busy | Answer::Inconclusive => {}
         }
+    }
+    if scope == Scope::Successes {
+        steps.retain(|(_, step)| !matches!(step, Step::Refuse(_) | Step::FindGone(_)));
     }
     let operations: Vec<_> = steps.into_iter().map(operation).collect();
     match check_operations_timeout::<Lock>(&operations, SEARCH_LIMIT) {
@@ -126,13 +165,13 @@ fn unmodelled_presence(turn: &Turn, is_modelled: bool) -> Option<Span> {
     }
 }
 
-fn steps_of(grant: &Grant, limit: usize) -> Vec<(Span, Step)> {
+fn steps_of(grant: &Grant, share: Share) -> Vec<(Span, Step)> {
     let token = grant.token;
     let end = grant
         .released
         .unwrap_or(Span::new(grant.kept_until, Micros::MAX));
     let mut steps = vec![
-        (grant.made, Step::Grant { token, limit }),
+        (grant.made, Step::Grant { token, share }),
         (end, Step::End(token)),
     ];
     steps.extend(
@@ -161,7 +200,7 @@ mod tests {
     use super::*;
 
     fn is_linearizable(turns: &[&Turn]) -> bool {
-        check(turns, Span::new(0, Micros::MAX)).is_ok()
+        check(turns, Span::new(0, Micros::MAX), Scope::Everything).is_ok()
     }
 
     /// Granted at 0, never released, and promised until 50.
@@ -178,6 +217,16 @@ mod tests {
         assert!(is_linearizable(&[&held(2, 1, 0, 10), &held(2, 2, 5, 30)]));
         assert!(!is_linearizable(&[&held(1, 1, 0, 10), &held(2, 2, 5, 30)]));
         assert!(!is_linearizable(&[&held(1, 2, 0, 10), &held(1, 1, 20, 30)]));
+    }
+
+    #[test]
+    fn a_grant_must_fit_by_weight() {
+        let weighing = |weight, token| Turn {
+            weight,
+            ..held(8, token, 5 * token, 30)
+        };
+        assert!(is_linearizable(&[&weighing(5, 1), &weighing(3, 2)]));
+        assert!(!is_linearizable(&[&weighing(5, 1), &weighing(4, 2)]));
     }
 
     #[test]
@@ -216,6 +265,6 @@ mod tests {
     #[test]
     fn a_holder_from_before_the_period_explains_a_refusal() {
         let turns = [&held(1, 1, 0, 30), &refused(1, 20)];
-        assert_eq!(check(&turns, Span::new(10, 100)), Ok(0));
+        assert_eq!(check(&turns, Span::new(10, 100), Scope::Everything), Ok(0));
     }
 }

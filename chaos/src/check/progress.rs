@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use crate::client::TAGS;
+use crate::client::Workload;
 use crate::history::{History, Micros, Turn};
 
-pub fn progressed(turns: &[Turn], period: Range<Micros>) -> bool {
+pub fn progressed(turns: &[Turn], tags: &[&str], period: Range<Micros>) -> bool {
     let is_fresh = |turn: &Turn| {
         let grant = turn.grant().filter(|grant| grant.believed.is_some());
         grant.is_some_and(|grant| period.contains(&grant.made.start))
     };
-    TAGS.iter().all(|tag| {
+    tags.iter().all(|tag| {
         turns
             .iter()
             .rev()
@@ -19,18 +19,17 @@ pub fn progressed(turns: &[Turn], period: Range<Micros>) -> bool {
 }
 
 pub fn stalls(history: &History) -> Vec<String> {
-    let next_starts = history
-        .injections
-        .iter()
-        .skip(1)
-        .map(|next| next.span.start);
-    let periods = history
-        .injections
-        .iter()
-        .zip(next_starts.chain([Micros::MAX]));
+    let workload = if history.episodes.is_empty() {
+        Workload::Busy
+    } else {
+        Workload::Paced
+    };
+    let disturbances = history.disturbances();
+    let next_starts = disturbances.iter().skip(1).map(|next| next.start);
+    let periods = disturbances.iter().zip(next_starts.chain([Micros::MAX]));
     periods
-        .filter(|(injection, next)| !progressed(&history.turns, injection.span.end..*next))
-        .map(|(injection, _)| format!("no progress after {injection:?}"))
+        .filter(|(last, next)| !progressed(&history.turns, workload.tags(), last.end..*next))
+        .map(|(last, _)| format!("no progress after the faults of {last:?}"))
         .collect()
 }
 
@@ -38,6 +37,7 @@ pub fn stalls(history: &History) -> Vec<String> {
 mod tests {
     use super::super::sample::held;
     use super::*;
+    use crate::client::TAGS;
     use crate::fault::Fault;
     use crate::history::{Injection, Span};
 
@@ -53,6 +53,7 @@ mod tests {
                 span: Span::new(100, 200),
                 lost_writes: false,
             }],
+            episodes: Vec::new(),
         };
         stalls(&history).len()
     }

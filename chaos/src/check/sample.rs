@@ -1,6 +1,7 @@
 //! Turns for the checks' own tests.
 
-use crate::history::{Answer, Grant, Micros, Span, Turn};
+use crate::fault::{Episode, Strike};
+use crate::history::{Answer, Grant, Micros, Played, Span, Struck, Turn};
 
 /// A request that was refused between `start` and `start + 1`.
 pub fn refused(limit: usize, start: Micros) -> Turn {
@@ -8,6 +9,8 @@ pub fn refused(limit: usize, start: Micros) -> Turn {
         key: "k".to_owned(),
         owner: format!("owner-{start}"),
         limit,
+        weight: 1,
+        setbacks: Vec::new(),
         asked: Span::new(start, start + 1),
         queued: false,
         doubtful: false,
@@ -28,6 +31,7 @@ pub fn held(limit: usize, token: i64, start: Micros, end: Micros) -> Turn {
         found_gone: None,
         released: Some(Span::new(end, end + 1)),
         write: None,
+        kept_by_renewing: None,
     };
     Turn {
         answer: Answer::Granted(grant),
@@ -41,4 +45,21 @@ pub fn changed(mut turn: Turn, change: impl FnOnce(&mut Grant)) -> Turn {
         change(grant);
     }
     turn
+}
+
+/// An episode whose faults have these starts and ends.
+pub fn played(episode: Episode, faults: &[(Micros, Micros)]) -> Played {
+    let struck = |&(start, end)| Struck {
+        strike: Strike::KillReplica,
+        node: 7,
+        span: Span::new(start, end),
+    };
+    Played {
+        episode,
+        span: Span::new(faults[0].0, faults[faults.len() - 1].1),
+        strikes: faults.iter().map(struck).collect(),
+        failed_over: false,
+        first_grant_after: None,
+        slow_path: None,
+    }
 }

@@ -8,7 +8,7 @@ use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::Briefing;
+use super::briefing::Briefing;
 use crate::history::Turn;
 
 const PROCESSES: usize = 3;

@@ -1,50 +1,76 @@
-//! One piece of work under a lock: acquire, renew or re-enter, write to the register, release.
-//!
-//! A worker believes that it holds for exactly as long as the command reference allows.
+//! What a worker asks for, and what it does once it holds the lock.
 
-use std::thread::sleep;
-use std::time::Duration;
-
-use holdfast_testkit::{Connection, Reply};
 use rand::seq::{IndexedRandom, SliceRandom};
-use rand::{random_bool, random_range, rng};
+use rand::{random_range, rng};
 use uuid::Uuid;
 
-use super::router::{Exchange, Router};
-use super::{Briefing, LEASE_MS, TAGS};
-use crate::history::{Answer, FencedWrite, Grant, MS, Micros, Span, Turn, now};
+use super::briefing::Workload;
 
 const UNLIMITED: usize = usize::MAX;
 
-/// Takes a write unless a higher token has written. Replies with its number and its fate.
-const REGISTER: &str = "
-    local arrival = redis.call('INCR', 'arrivals')
-    if tonumber(ARGV[1]) < tonumber(redis.call('GET', KEYS[1]) or 0) then return {arrival, 0} end
-    redis.call('SET', KEYS[1], ARGV[1])
-    return {arrival, 1}";
+/// About half of them are held at any time.
+const KEYS_TO_ABANDON: usize = 48;
+
+/// The kind of jobs that a worker does.
+#[derive(Clone, Copy)]
+pub enum Habit {
+    /// Every kind of request, for a few keys.
+    Contend,
+    /// Takes one of many keys and never speaks of it again. If that grant is lost, nothing warns
+    /// its holder before another takes the key.
+    Abandon,
+    /// Holds one key for seconds, by renewing.
+    Lead,
+}
 
 #[derive(Clone, Copy, PartialEq)]
-enum Pace {
+pub enum Pace {
     Quick,
     /// Works in steps, and renews or re-enters after each.
     Long,
     /// Sleeps past its lease, and then writes all the same.
     Oversleeping,
+    /// Relies on the whole lease, and does not release.
+    Silent,
+    /// Renews many times, and tries again for as long as its lease lasts.
+    Persistent,
 }
 
-struct Job {
-    tag: &'static str,
-    keys: Vec<String>,
-    owner: String,
-    limit: usize,
-    wait_ms: i64,
-    lease_ms: i64,
-    pace: Pace,
+pub struct Job {
+    pub tag: &'static str,
+    pub keys: Vec<String>,
+    pub owner: String,
+    pub limit: usize,
+    pub weight: usize,
+    pub wait_ms: i64,
+    pub lease_ms: i64,
+    pub pace: Pace,
 }
 
 impl Job {
-    fn random() -> Self {
-        let tag = TAGS[random_range(0..TAGS.len())];
+    pub fn random(habit: Habit, workload: Workload) -> Self {
+        let tag = pick(workload.tags());
+        let exclusive = |name: &str, wait_ms, pace| Self {
+            tag,
+            keys: vec![format!("{tag}{name}")],
+            owner: Uuid::new_v4().to_string(),
+            limit: 1,
+            weight: 1,
+            wait_ms,
+            lease_ms: workload.lease_ms(),
+            pace,
+        };
+        match habit {
+            Habit::Contend => exclusive("", 0, Pace::Quick).varied(),
+            Habit::Abandon => {
+                let name = format!("seat{}", random_range(0..KEYS_TO_ABANDON));
+                exclusive(&name, 0, Pace::Silent)
+            }
+            Habit::Lead => exclusive("leader", 500, Pace::Persistent),
+        }
+    }
+
+    fn varied(self) -> Self {
         let (mut names, limits, waits): (Vec<_>, &[_], &[_]) = match random_range(0..10) {
             0..2 => (vec!["x", "y"], &[1, 1, UNLIMITED], &[0, 50, 500]),
             2..4 => (vec!["x"], &[1, 1, 2, UNLIMITED], &[0, 50, 500]),
@@ -56,22 +82,24 @@ impl Job {
         names.shuffle(&mut rng());
         let (pace, lease_ms) = match random_range(0..100) {
             0 => (Pace::Oversleeping, 50),
-            1..10 => (Pace::Long, LEASE_MS),
-            _ => (Pace::Quick, random_range(500..=LEASE_MS)),
+            1..10 => (Pace::Long, self.lease_ms),
+            _ => (Pace::Quick, random_range(500..=self.lease_ms)),
         };
         Self {
-            tag,
-            keys: names.iter().map(|name| format!("{tag}{name}")).collect(),
-            owner: Uuid::new_v4().to_string(),
-            limit: *limits.choose(&mut rng()).expect("there are some"),
-            wait_ms: *waits.choose(&mut rng()).expect("there are some"),
+            keys: names
+                .iter()
+                .map(|name| format!("{}{name}", self.tag))
+                .collect(),
+            limit: pick(limits),
+            wait_ms: pick(waits),
             lease_ms,
             pace,
+            ..self
         }
     }
 
     /// The owner, the lease and the mode, as every acquire of this job states them.
-    fn terms(&self) -> String {
+    pub fn terms(&self) -> String {
         let mode = match self.limit {
             1 => String::new(),
             UNLIMITED => "SHARED".to_owned(),
@@ -80,7 +108,7 @@ impl Job {
         format!("{} {} {mode}", self.owner, self.lease_ms)
     }
 
-    fn acquire_command(&self) -> String {
+    pub fn acquire_command(&self) -> String {
         let command = match &self.keys[..] {
             [key] => format!("LOCK.ACQUIRE {key}"),
             keys => format!("LOCK.MACQUIRE {} {}", keys.len(), keys.join(" ")),
@@ -89,189 +117,6 @@ impl Job {
     }
 }
 
-pub struct Worker<'a> {
-    router: Router<'a>,
-    register: Connection,
-    register_port: u16,
-    /// Stays with a primary until it fails, where others keep looking for a newer one.
-    loyal: bool,
-}
-
-impl<'a> Worker<'a> {
-    pub fn new(briefing: &'a Briefing, loyal: bool) -> Self {
-        Self {
-            router: Router::new(briefing),
-            register: Connection::open(briefing.register),
-            register_port: briefing.register,
-            loyal,
-        }
-    }
-
-    /// Does one job, and returns a turn for each of its keys.
-    pub fn take_turn(&mut self) -> Vec<Turn> {
-        pause(random_range(0..30 * MS));
-        if !self.loyal && random_bool(0.05) {
-            self.router.forget_primaries();
-        }
-        let job = Job::random();
-        let asked = self.router.call(job.tag, &job.acquire_command());
-        let answers = match &asked.reply {
-            Some(Reply::Nil) if job.keys.len() == 1 && !asked.doubtful => vec![Answer::Busy],
-            Some(Reply::Nil) | None => vec![Answer::Inconclusive; job.keys.len()],
-            Some(reply) => {
-                let mut grants = self.accept(&job, &asked, reply);
-                self.work(&job, &mut grants);
-                grants.into_iter().map(Answer::Granted).collect()
-            }
-        };
-        let turn = |(key, answer): (&String, Answer)| Turn {
-            key: key.clone(),
-            owner: job.owner.clone(),
-            limit: job.limit,
-            asked: asked.span,
-            queued: job.wait_ms > 0,
-            doubtful: asked.doubtful,
-            answer,
-            finished: now(),
-        };
-        job.keys.iter().zip(answers).map(turn).collect()
-    }
-
-    fn accept(&mut self, job: &Job, asked: &Exchange, reply: &Reply) -> Vec<Grant> {
-        let replies = match job.keys.len() {
-            1 => vec![reply.grant()],
-            _ => reply.grants(),
-        };
-        let (node, confirmed) = (self.router.last_used(), self.router.confirm());
-        let grant = |reply: &holdfast_testkit::Grant| {
-            assert_eq!(reply.holds, 1, "a resent acquire counted twice");
-            let kept_until = safe_until(asked, reply.waited_ms + reply.ttl_ms);
-            let earliest = match asked.doubtful {
-                true => asked.span.start,
-                false => safe_until(asked, reply.waited_ms).max(asked.last_sent),
-            };
-            Grant {
-                token: reply.token,
-                node,
-                made: Span::new(earliest, asked.span.end),
-                believed: confirmed.then(|| Span::new(now(), kept_until)),
-                kept_until,
-                found_held: Vec::new(),
-                found_gone: None,
-                released: None,
-                write: None,
-            }
-        };
-        replies.iter().map(grant).collect()
-    }
-
-    fn work(&mut self, job: &Job, grants: &mut [Grant]) {
-        if let Some(believed) = grants[0].believed {
-            match job.pace {
-                Pace::Quick => pause(random_range(0..2 * MS)),
-                Pace::Long => self.work_in_steps(job, grants),
-                Pace::Oversleeping => pause(believed.end - now() + 300 * MS),
-            }
-        }
-        for (key, grant) in job.keys.iter().zip(grants) {
-            // Tokens order exclusive holders only.
-            if job.limit == 1 && grant.believed.is_some() {
-                grant.write = self.write(key, grant.token);
-            }
-            self.release(job, key, grant);
-        }
-    }
-
-    fn work_in_steps(&mut self, job: &Job, grants: &mut [Grant]) {
-        for _ in 0..4 {
-            pause(25 * MS);
-            for (key, grant) in job.keys.iter().zip(&mut *grants) {
-                if !self.extend(job, key, grant) {
-                    // A client that cannot renew may work on for as long as it was promised.
-                    return pause(grant.believed.map_or(0, |believed| believed.end - now()));
-                }
-            }
-        }
-    }
-
-    /// Renews or re-enters, and tells whether that can be relied on.
-    fn extend(&mut self, job: &Job, key: &str, grant: &mut Grant) -> bool {
-        let command = match random_bool(0.7) {
-            true => format!("LOCK.RENEW {key} {} {}", job.owner, job.lease_ms),
-            false => format!("LOCK.ACQUIRE {key} {} HOLDS 2", job.terms()),
-        };
-        let command = format!("{command} TOKEN {}", grant.token);
-        let exchange = self.router.call(job.tag, &command);
-        let ttl_ms = match &exchange.reply {
-            None => return false,
-            Some(Reply::Error { .. }) => {
-                grant.found_gone = Some(exchange.span);
-                stop_believing(grant);
-                return false;
-            }
-            Some(Reply::Int(ttl_ms)) => *ttl_ms,
-            Some(reentry) => {
-                let reentry = reentry.grant();
-                assert_eq!((reentry.token, reentry.holds), (grant.token, 2));
-                reentry.ttl_ms
-            }
-        };
-        grant.found_held.push(exchange.span);
-        grant.kept_until = grant.kept_until.max(safe_until(&exchange, ttl_ms));
-        let confirmed = self.router.confirm();
-        if confirmed && let Some(believed) = &mut grant.believed {
-            believed.end = grant.kept_until;
-        }
-        confirmed
-    }
-
-    /// Gives nothing if the reply is missed, as when SIGSTOP interrupts the reading of it.
-    fn write(&mut self, key: &str, token: i64) -> Option<FencedWrite> {
-        let token = token.to_string();
-        let Ok(reply) = self.register.try_call(["EVAL", REGISTER, "1", key, &token]) else {
-            self.register = Connection::open(self.register_port);
-            return None;
-        };
-        Some(FencedWrite {
-            arrival: reply.items()[0].int(),
-            taken: reply.items()[1] == 1,
-        })
-    }
-
-    fn release(&mut self, job: &Job, key: &str, grant: &mut Grant) {
-        stop_believing(grant);
-        let command = format!(
-            "LOCK.RELEASE {key} {} HOLDS 0 TOKEN {}",
-            job.owner, grant.token
-        );
-        let exchange = self.router.call(job.tag, &command);
-        if exchange.doubtful {
-            grant.kept_until = grant.kept_until.min(exchange.span.start);
-        }
-        match exchange.reply {
-            None => {}
-            Some(Reply::Error { .. }) => {
-                grant.found_gone = grant.found_gone.or(Some(exchange.span))
-            }
-            Some(holds_left) => {
-                assert_eq!(holds_left, 0);
-                grant.released = Some(exchange.span);
-            }
-        }
-    }
-}
-
-/// The rule of the command reference: the time of sending, plus what the reply says, less 1 ms.
-fn safe_until(exchange: &Exchange, ms: i64) -> Micros {
-    exchange.last_sent + (ms - 1) * MS
-}
-
-fn stop_believing(grant: &mut Grant) {
-    if let Some(believed) = &mut grant.believed {
-        believed.end = believed.end.min(now());
-    }
-}
-
-fn pause(time: Micros) {
-    sleep(Duration::from_micros(time.try_into().unwrap_or(0)));
+fn pick<T: Copy>(choices: &[T]) -> T {
+    *choices.choose(&mut rng()).expect("there are some")
 }

@@ -6,13 +6,14 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use holdfast_testkit::{Connection, Reply, SentinelGroup};
+use rand::random_bool;
 use rand::seq::IndexedRandom;
 
-use super::Briefing;
-use crate::history::{Micros, Span, now};
+use super::briefing::Briefing;
+use crate::history::{Micros, Setback, Span, now};
 
 const ATTEMPTS: usize = 5;
-const RETRY_PAUSE: Duration = Duration::from_millis(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 const CONFIRMATION_TIMEOUT_MS: i64 = 300;
 
 /// Longer than any wait that a request asks for.
@@ -34,15 +35,20 @@ pub struct Router<'a> {
     homes: HashMap<&'static str, u16>,
     connections: HashMap<u16, Connection>,
     last_used: u16,
+    /// Stays with a primary until it fails, where others keep looking for a newer one.
+    loyal: bool,
+    setbacks: Vec<Setback>,
 }
 
 impl<'a> Router<'a> {
-    pub fn new(briefing: &'a Briefing) -> Self {
+    pub fn new(briefing: &'a Briefing, loyal: bool) -> Self {
         Self {
             briefing,
             homes: HashMap::new(),
             connections: HashMap::new(),
             last_used: 0,
+            loyal,
+            setbacks: Vec::new(),
         }
     }
 
@@ -51,8 +57,16 @@ impl<'a> Router<'a> {
         self.last_used
     }
 
-    pub fn forget_primaries(&mut self) {
-        self.homes.clear();
+    /// Now and then, asks again which node is the primary.
+    pub fn look_around(&mut self) {
+        if !self.loyal && random_bool(0.1) {
+            self.homes.clear();
+        }
+    }
+
+    /// Those since the last call.
+    pub fn take_setbacks(&mut self) -> Vec<Setback> {
+        std::mem::take(&mut self.setbacks)
     }
 
     pub fn call(&mut self, tag: &'static str, command: &str) -> Exchange {
@@ -75,19 +89,25 @@ impl<'a> Router<'a> {
             }
             exchange.last_sent = now();
             match self.send(node, command) {
-                Some(Reply::Error { code, text }) if code != "NOTHELD" => match code.as_str() {
-                    "MOVED" => {
-                        self.homes.insert(tag, redirected_port(&text));
+                Some(Reply::Error { code, text }) if code != "NOTHELD" => {
+                    // The server can put an error in the place of a reply that is held back.
+                    exchange.doubtful |= self.briefing.majority && code != "NOQUORUM";
+                    match code.as_str() {
+                        "MOVED" => {
+                            self.homes.insert(tag, redirected_port(&text));
+                        }
+                        "ASK" => detour = Some(redirected_port(&text)),
+                        "NOQUORUM" | "UNCONFIRMED" if self.loyal => {
+                            self.note_setback(node, Some(code))
+                        }
+                        "NOQUORUM" | "UNCONFIRMED" | "TRYAGAIN" | "CLUSTERDOWN" | "LOADING"
+                        | "READONLY" | "UNBLOCKED" => self.back_off(node, Some(code)),
+                        _ => panic!("{command} gave {code} {text}"),
                     }
-                    "ASK" => detour = Some(redirected_port(&text)),
-                    "TRYAGAIN" | "CLUSTERDOWN" | "LOADING" | "READONLY" | "UNBLOCKED" => {
-                        self.back_off();
-                    }
-                    _ => panic!("{command} gave {code} {text}"),
-                },
+                }
                 None => {
                     exchange.doubtful = true;
-                    self.back_off();
+                    self.back_off(node, None);
                 }
                 reply => {
                     exchange.reply = reply;
@@ -107,8 +127,17 @@ impl<'a> Router<'a> {
             || matches!(self.send(self.last_used, &wait), Some(Reply::Int(n)) if n >= wanted as i64)
     }
 
-    fn back_off(&mut self) {
-        self.forget_primaries();
+    fn back_off(&mut self, node: u16, error: Option<String>) {
+        self.homes.clear();
+        self.note_setback(node, error);
+    }
+
+    fn note_setback(&mut self, node: u16, error: Option<String>) {
+        self.setbacks.push(Setback {
+            at: now(),
+            node,
+            error,
+        });
         sleep(RETRY_PAUSE);
     }
 

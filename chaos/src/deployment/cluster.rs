@@ -1,6 +1,6 @@
-use holdfast_testkit::{Cluster, Proxy, Server};
+use holdfast_testkit::{Cluster, Proxy, Server, wait_for};
 
-use super::Deployment;
+use super::interface::Deployment;
 
 impl Deployment for Cluster {
     fn nodes(&self) -> &[Server] {
@@ -11,8 +11,8 @@ impl Deployment for Cluster {
         &mut self.nodes[node]
     }
 
-    fn sentinel_ports(&self) -> Vec<u16> {
-        Vec::new()
+    fn sentinels(&self) -> &[Server] {
+        &[]
     }
 
     fn as_cluster(&self) -> Option<&Cluster> {
@@ -31,6 +31,10 @@ impl Deployment for Cluster {
         self.data_link(node)
     }
 
+    fn proxies(&self, node: usize) -> Vec<&Proxy> {
+        vec![self.data_link(node), self.bus_link(node)]
+    }
+
     fn isolate(&self, node: usize) {
         Cluster::isolate(self, node);
     }
@@ -40,22 +44,33 @@ impl Deployment for Cluster {
     }
 
     fn allow_failover(&self, allowed: bool, replicas: &[usize]) {
-        let forbidden = if allowed { "no" } else { "yes" };
         for &replica in replicas {
-            let command = ["CONFIG", "SET", "cluster-replica-no-failover", forbidden];
-            self.connect(replica).ok(command);
+            self.connect(replica).ok(self.candidacy(allowed));
         }
     }
 
-    fn wait_for_promotion_among(&self, _old_primary: usize, replicas: &[usize]) {
-        self.wait_for_promotion(replicas[0]);
+    fn candidacy(&self, allowed: bool) -> String {
+        let forbidden = if allowed { "no" } else { "yes" };
+        format!("CONFIG SET cluster-replica-no-failover {forbidden}")
+    }
+
+    fn wait_for_promotion_among(&self, replicas: &[usize]) -> usize {
+        let is_primary = |&node: &usize| self.connect(node).call("ROLE").items()[0] == "master";
+        wait_for("a replica is promoted", || {
+            replicas.iter().copied().find(is_primary)
+        })
+    }
+
+    fn force_failover(&self, replica: usize) -> bool {
+        let reply = self.connect(replica).try_call("CLUSTER FAILOVER TAKEOVER");
+        reply.is_ok_and(|reply| reply == "OK")
     }
 
     fn hand_over(&self, primary: usize) {
         self.fail_over(Cluster::replicas_of(self, primary)[0]);
     }
 
-    fn settle(&self) {
-        self.wait_until_settled();
+    fn is_settled(&self) -> bool {
+        Cluster::is_settled(self)
     }
 }

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
-use holdfast_testkit::{Cluster, Proxy, SentinelGroup, Server};
+use holdfast_testkit::{Cluster, Proxy, SentinelGroup, Server, wait_for};
+use rand::seq::IndexedRandom;
 
-use super::Deployment;
+use super::interface::{DETECTION_MS, Deployment};
 
 impl Deployment for SentinelGroup {
     fn nodes(&self) -> &[Server] {
@@ -13,8 +14,8 @@ impl Deployment for SentinelGroup {
         &mut self.nodes[node]
     }
 
-    fn sentinel_ports(&self) -> Vec<u16> {
-        self.sentinels.iter().map(Server::port).collect()
+    fn sentinels(&self) -> &[Server] {
+        &self.sentinels
     }
 
     fn as_cluster(&self) -> Option<&Cluster> {
@@ -33,6 +34,10 @@ impl Deployment for SentinelGroup {
         &self.links[node]
     }
 
+    fn proxies(&self, node: usize) -> Vec<&Proxy> {
+        vec![&self.links[node]]
+    }
+
     fn isolate(&self, node: usize) {
         self.links[node].stall();
     }
@@ -42,11 +47,37 @@ impl Deployment for SentinelGroup {
     }
 
     fn allow_failover(&self, allowed: bool, _replicas: &[usize]) {
-        self.set_down_after(Duration::from_millis(if allowed { 700 } else { 60_000 }));
+        self.set_down_after(Duration::from_millis(if allowed {
+            DETECTION_MS
+        } else {
+            60_000
+        }));
     }
 
-    fn wait_for_promotion_among(&self, old_primary: usize, _replicas: &[usize]) {
-        self.wait_for_new_primary(old_primary);
+    fn candidacy(&self, allowed: bool) -> String {
+        format!(
+            "CONFIG SET replica-priority {}",
+            if allowed { 100 } else { 0 }
+        )
+    }
+
+    fn wait_for_promotion_among(&self, replicas: &[usize]) -> usize {
+        wait_for("a Sentinel has promoted a replica", || {
+            self.opinions()
+                .into_iter()
+                .find(|node| replicas.contains(node))
+        })
+    }
+
+    fn force_failover(&self, _replica: usize) -> bool {
+        let sentinel = self
+            .sentinels
+            .choose(&mut rand::rng())
+            .expect("there are three");
+        sentinel
+            .connect()
+            .call(["SENTINEL", "FAILOVER", Self::SERVICE])
+            == "OK"
     }
 
     fn hand_over(&self, _primary: usize) {
@@ -54,7 +85,7 @@ impl Deployment for SentinelGroup {
         self.allow_failover(false, &[]);
     }
 
-    fn settle(&self) {
-        self.wait_until_settled();
+    fn is_settled(&self) -> bool {
+        SentinelGroup::is_settled(self)
     }
 }

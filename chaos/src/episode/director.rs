@@ -1,0 +1,69 @@
+//! Takes a group from one episode to the next, and sums each up.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use holdfast_testkit::wait_until;
+
+use super::play::Play;
+use crate::fault::Episode;
+use crate::history::{Delay, MS, Micros, Played, Span, now};
+use crate::stage::Stage;
+
+/// Plays episodes on one stage, one after another.
+pub struct Director {
+    /// From when no node has started, loaded data or seen its clock step within a grace period.
+    clean_from: Micros,
+}
+
+impl Director {
+    /// Waits until the new deployment grants.
+    pub fn new(stage: &mut Stage) -> Self {
+        let mut director = Self { clean_from: 0 };
+        director.recover(&mut Play::new(stage));
+        director
+    }
+
+    pub fn play(&mut self, stage: &mut Stage, episode: Episode) -> Played {
+        if matches!(
+            episode,
+            Episode::Crash | Episode::ReplicaCrash | Episode::ClockForwardAndCrash
+        ) {
+            sleep(Duration::from_micros(
+                (self.clean_from - now()).max(0).unsigned_abs(),
+            ));
+        }
+        wait_until("the deployment has settled", || {
+            stage.deployment.is_settled()
+        });
+        let mut play = Play::new(stage);
+        let (start, loads) = (now(), play.loads());
+        let began_clean = start >= self.clean_from;
+        let first_grant_after = play.run(episode);
+        self.recover(&mut play);
+        let cause = |waiter| match () {
+            () if episode.steps_a_clock() => Delay::ClockStep,
+            () if play.turmoil.restarted.contains(&waiter) => Delay::PrimaryRestarted,
+            () if !began_clean || play.loads() > loads => Delay::FullResync,
+            () => Delay::LateVouch,
+        };
+        Played {
+            episode,
+            span: Span::new(start, now()),
+            slow_path: play.slow_primary.map(cause),
+            failed_over: play.failed_over,
+            first_grant_after,
+            strikes: play.turmoil.struck,
+        }
+    }
+
+    fn recover(&mut self, play: &mut Play) {
+        play.mend_all();
+        play.turmoil.lift_bars();
+        play.until("the deployment has settled", |it| {
+            it.stage.deployment.is_settled()
+        });
+        self.clean_from = now() + play.grace_ms() * MS;
+        play.until("the primary grants", |it| it.group.grants());
+    }
+}

@@ -1,0 +1,105 @@
+//! A running deployment with its clients: everything that a fault can strike.
+
+use std::fs;
+use std::path::Path;
+
+use holdfast_testkit::{FakeClock, Proxy, Server};
+
+use crate::client::{Briefing, Fleet, Workload};
+use crate::deployment::{Deployment, Topology};
+
+const QUORUM_TIMEOUT_MS: u64 = 500;
+/// What the grace period allows for the clocks.
+const CLOCK_ERROR_MS: u64 = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Protection {
+    Nothing,
+    Grace,
+    GraceAndConfirmation,
+    Majority,
+}
+
+pub struct Stage {
+    pub clients: Fleet,
+    /// The proxies between the clients and each node.
+    pub doors: Vec<Proxy>,
+    pub deployment: Box<dyn Deployment>,
+    /// One for each node.
+    pub clocks: Vec<FakeClock>,
+    pub grace_ms: u64,
+    _register: Server,
+}
+
+impl Stage {
+    pub fn set(
+        server: &Path,
+        topology: Topology,
+        protection: Protection,
+        workload: Workload,
+    ) -> Self {
+        let lease_ms = workload.lease_ms().unsigned_abs();
+        let majority = protection == Protection::Majority;
+        let grace_ms = match protection {
+            Protection::Nothing => 0,
+            Protection::Grace | Protection::GraceAndConfirmation => lease_ms + CLOCK_ERROR_MS,
+            Protection::Majority => lease_ms + QUORUM_TIMEOUT_MS + CLOCK_ERROR_MS,
+        };
+        let mut settings = format!("max-lease-ms {lease_ms} grace-ms {grace_ms}");
+        if majority {
+            settings += &format!(" quorum-timeout-ms {QUORUM_TIMEOUT_MS} quorum-nodes 3");
+        }
+        let node = Server::builder()
+            .binary(server)
+            .module_args(settings)
+            .config("appendonly yes\nappendfsync no");
+        let automatic_failover = workload == Workload::Paced;
+        let replicas = match (topology, workload) {
+            (Topology::Cluster, Workload::Busy) => 1,
+            _ => 2,
+        };
+        let mut clocks = Vec::new();
+        let deployment = topology.start(replicas, automatic_failover, || {
+            clocks.push(FakeClock::new(0));
+            clocks[clocks.len() - 1].drive(node.clone())
+        });
+        let open_door = |node: &Server| Proxy::start(node.port());
+        let doors: Vec<_> = deployment.nodes().iter().map(open_door).collect();
+        let register = Server::builder().binary(server).without_module().start();
+        let confirmed = protection == Protection::GraceAndConfirmation;
+        let briefing = Briefing {
+            workload,
+            sentinels: deployment.sentinels().iter().map(Server::port).collect(),
+            doors: (0..doors.len())
+                .map(|node| (deployment.link(node).port(), doors[node].port()))
+                .collect(),
+            confirmations: if confirmed { replicas } else { 0 },
+            majority,
+            register: register.port(),
+        };
+        Self {
+            clients: Fleet::start(&briefing),
+            doors,
+            deployment,
+            clocks,
+            grace_ms,
+            _register: register,
+        }
+    }
+
+    pub fn kill_and_wipe(&mut self, node: usize) {
+        let server = self.deployment.node_mut(node);
+        server.kill();
+        fs::remove_dir_all(server.dir().join("appendonlydir")).expect("the server had an AOF");
+    }
+
+    /// Each server's name and log. A node is named by the port that histories and other logs give.
+    pub fn logs(&self) -> Vec<(String, String)> {
+        let nodes = self.deployment.nodes().iter().enumerate();
+        let nodes = nodes.map(|(n, it)| (format!("node-{}", self.deployment.link(n).port()), it));
+        let sentinels = self.deployment.sentinels().iter();
+        let sentinels = sentinels.map(|it| (format!("sentinel-{}", it.port()), it));
+        let servers = nodes.chain(sentinels);
+        servers.map(|(name, server)| (name, server.log())).collect()
+    }
+}
