@@ -1,14 +1,18 @@
 CHAOS := "$(TARGET_DIR)/debug/holdfast-chaos"
 
-.PHONY: chaos chaos-short chaos-tool
+# Sets the shell's arguments to the paths of the servers.
+CHAOS_SERVERS = set -e; set --; \
+	for name in $(MATRIX); do server=$$(scripts/server-path.sh $$name); set -- "$$@" "$$server"; done
+
+.PHONY: chaos chaos-majority chaos-short chaos-tool
 
 chaos: module chaos-tool ## Inject faults into Sentinel and Cluster on three servers, and check the history
-	@redis7=$$(scripts/server-path.sh redis-7.0) && \
-	redis8=$$(scripts/server-path.sh redis-8.8) && \
-	valkey=$$(scripts/server-path.sh valkey-9.1) && \
-	$(CHAOS) long "$$redis7" "$$redis8" "$$valkey"
+	@$(CHAOS_SERVERS); $(CHAOS) long "$$@"; $(CHAOS) majority "$$@"
 
-chaos-short: module server chaos-tool ## The same with each kind of fault once, on one server
+chaos-majority: module chaos-tool ## The part of that for majority mode, where faults overlap
+	@$(CHAOS_SERVERS); $(CHAOS) majority "$$@"
+
+chaos-short: module server chaos-tool ## Each kind of fault once, on one server
 	@$(CHAOS) short
 
 chaos-tool: toolchain
