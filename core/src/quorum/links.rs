@@ -94,7 +94,9 @@ impl Links {
     }
 
     /// ROLE does not name connections. One more at an address is a new one, and restarts the age.
-    pub fn update(&mut self, now: Monotonic, replicas: &[Replica]) {
+    /// True if there was a new one.
+    pub fn update(&mut self, now: Monotonic, replicas: &[Replica]) -> bool {
+        let mut any_new = false;
         self.0
             .retain(|link| replicas.iter().any(|it| it.address == link.address));
         for Replica { address, acked } in replicas {
@@ -104,22 +106,25 @@ impl Links {
                     let link = &mut self.0[index];
                     if connections > link.connections {
                         link.restart(now);
+                        any_new = true;
                     }
                     link.connections = connections;
                     link.acked = *acked;
                 }
-                Err(index) => self.0.insert(
-                    index,
-                    Link {
+                Err(index) => {
+                    let link = Link {
                         address: address.clone(),
                         connections,
                         since: now,
                         acked: *acked,
                         vouch: Vouch::Unasked,
-                    },
-                ),
+                    };
+                    self.0.insert(index, link);
+                    any_new = true;
+                }
             }
         }
+        any_new
     }
 
     pub fn restart_all(&mut self, now: Monotonic) {
@@ -186,14 +191,10 @@ impl Links {
         needs_ack
     }
 
-    /// When an open question must next be looked at, if no acknowledgement comes first.
-    pub fn next_answer(&self) -> Option<Monotonic> {
-        let due = |link: &Link| match link.vouch {
-            Vouch::Sent { at, .. } => Some(at),
-            Vouch::Awaited { at, .. } => Some(at + ANSWER_WITHIN + Millis(1)),
-            _ => None,
-        };
-        self.0.iter().filter_map(due).min()
+    pub fn any_question_open(&self) -> bool {
+        let is_open =
+            |link: &Link| matches!(link.vouch, Vouch::Sent { .. } | Vouch::Awaited { .. });
+        self.0.iter().any(is_open)
     }
 
     pub fn check_invariants(&self) {

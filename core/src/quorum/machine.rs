@@ -7,11 +7,16 @@ use super::stream::{Message, Replica, Stream};
 use super::writes::{Verdict, WriteId, Writes};
 use crate::{Millis, Monotonic};
 
+/// While an acknowledgement is awaited. A server can run a command or hear a replica between its last
+/// poll and its sleep.
+const POLL_EVERY: Millis = Millis(1);
+
 /// What the server reports, whether the mode is on or off.
 #[derive(Clone, Debug)]
 pub enum Event {
-    /// One connection of a replica came online or closed, and ROLE now lists these. Each change is
-    /// reported on its own, or a reconnect would pass for the same connection.
+    /// One connection of a replica came online, and ROLE now lists these.
+    LinkOpened(Vec<Replica>),
+    /// ROLE now lists these, as when a connection has closed.
     LinksChanged(Vec<Replica>),
     /// A promotion or a demotion.
     RoleChanged,
@@ -79,7 +84,13 @@ impl Quorum {
 
     pub fn handle(&mut self, now: Monotonic, event: Event) {
         match event {
-            Event::LinksChanged(replicas) => self.links.update(now, &replicas),
+            Event::LinkOpened(replicas) => {
+                // ROLE hides a connection that was reset, so its successor can pass for it.
+                if !self.links.update(now, &replicas) {
+                    self.links.restart_all(now);
+                }
+            }
+            Event::LinksChanged(replicas) => _ = self.links.update(now, &replicas),
             Event::RoleChanged => {
                 self.links.restart_all(now);
                 self.abandon_writes();
@@ -121,7 +132,7 @@ impl Quorum {
         self.is_on()
             && (self.writes.any_unconfirmed()
                 || self.owes_getack
-                || self.links.next_answer().is_some()
+                || self.links.any_question_open()
                 || self.next_question(now) == Some(now))
     }
 
@@ -152,20 +163,19 @@ impl Quorum {
         self.writes.next_verdict()
     }
 
-    /// When a poll is next due, or time alone opens the gate. It may be in the past. A message that
-    /// a pause holds back sets no alarm, and goes with the first poll after the pause.
+    /// When a poll is next due, or time alone opens the gate. A message that a pause holds back sets
+    /// no alarm, and goes with the first poll after the pause.
     pub fn next_alarm(&self, now: Monotonic) -> Option<Monotonic> {
         if !self.is_on() {
             return None;
         }
+        if self.writes.any_waiting() || self.links.any_question_open() {
+            return Some(now + POLL_EVERY);
+        }
         let needed = self.settings.links_needed();
         let opening = self.links.enough_from(needed, self.terms());
-        let ahead = [opening, self.next_question(now)].map(|at| at.filter(|&at| at > now));
-        let open = [
-            self.writes.next_due(self.settings.timeout()),
-            self.links.next_answer(),
-        ];
-        ahead.into_iter().chain(open).flatten().min()
+        let times = [opening, self.next_question(now)].into_iter().flatten();
+        times.filter(|&at| at > now).min()
     }
 
     /// Whether this server still has every lease that it confirmed within `grace`.

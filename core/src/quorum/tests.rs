@@ -1,4 +1,4 @@
-//! One server's rules, case by case. `core/tests/group` checks what they achieve together.
+//! One server's rules, case by case. `model/` checks what they achieve together.
 
 use super::*;
 use crate::{Millis, Monotonic, limits};
@@ -60,7 +60,7 @@ impl Primary {
     fn attach(&mut self, port: u16) {
         let (address, acked) = (Address::new(b"host", port), Offset(0));
         self.replicas.push(Replica { address, acked });
-        self.handle(Event::LinksChanged(self.replicas.clone()));
+        self.handle(Event::LinkOpened(self.replicas.clone()));
     }
 
     fn close(&mut self, connection: usize) {
@@ -127,7 +127,7 @@ fn bad_settings_are_refused_with_a_value_that_would_do() {
 fn the_writes_of_a_round_share_one_getack_and_need_half_the_nodes() {
     let mut primary = Primary::settled(5);
     let ids = [primary.write(), primary.write()];
-    assert_eq!(primary.alarm_in(), Some(0));
+    assert_eq!(primary.alarm_in(), Some(1));
     assert_eq!(primary.poll(), [Message::GetAck]);
     primary.ack(0);
     assert_eq!(primary.quorum.next_verdict(), None);
@@ -146,7 +146,7 @@ fn a_late_write_shuts_the_gate_until_a_majority_has_it() {
     let mut primary = Primary::settled(3);
     let id = primary.write();
     primary.poll();
-    assert_eq!(primary.alarm_in(), Some(T + 1));
+    assert_eq!(primary.alarm_in(), Some(1));
     primary.pass(T + 1);
     assert_eq!(primary.gate(), Err(Shut::Unconfirmed));
     primary.poll();
@@ -240,6 +240,14 @@ fn a_second_connection_from_one_address_counts_once_and_restarts_the_age() {
     primary.pass(G);
     primary.close(0);
     assert_eq!(primary.gate(), Ok(()));
+}
+
+#[test]
+fn a_new_connection_that_role_does_not_tell_from_an_old_one_restarts_every_age() {
+    let mut primary = Primary::settled(3);
+    primary.replicas.pop();
+    primary.attach(2);
+    assert_eq!(primary.gate(), young(G));
 }
 
 #[test]

@@ -84,21 +84,17 @@ impl Writes {
         Some((id, verdict))
     }
 
+    pub fn any_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     pub fn any_unconfirmed(&self) -> bool {
-        self.overdue.is_some() || !self.waiting.is_empty()
+        self.overdue.is_some() || self.any_waiting()
     }
 
     pub fn any_overdue(&self, now: Monotonic, timeout: Millis) -> bool {
         let is_late = |write: &Write| now > write.at + timeout;
         self.overdue.is_some() || self.waiting.front().is_some_and(is_late)
-    }
-
-    /// When the writes must next be looked at, if no acknowledgement comes first.
-    pub fn next_due(&self, timeout: Millis) -> Option<Monotonic> {
-        match self.waiting.back()? {
-            Write { at, end: None } => Some(*at),
-            _ => Some(self.waiting.front()?.at + timeout + Millis(1)),
-        }
     }
 
     pub fn check_invariants(&self) {
