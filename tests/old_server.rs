@@ -3,19 +3,11 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
-use holdfast_testkit::{Server, module_path, project_root};
+use holdfast_testkit::{Server, installed_server, module_path};
 
 fn redis_6() -> PathBuf {
-    env::var_os("HOLDFAST_OLD_SERVER").map_or_else(|| installed("redis-6.2"), PathBuf::from)
-}
-
-fn installed(name: &str) -> PathBuf {
-    let mut script = Command::new(project_root().join("scripts/server-path.sh"));
-    let output = script.arg(name).stderr(Stdio::inherit()).output().unwrap();
-    assert!(output.status.success(), "{name} could not be installed");
-    String::from_utf8(output.stdout).unwrap().trim_end().into()
+    env::var_os("HOLDFAST_OLD_SERVER").map_or_else(|| installed_server("redis-6.2"), PathBuf::from)
 }
 
 #[test]
@@ -38,7 +30,7 @@ fn a_running_redis_6_survives_the_attempt() {
 
 #[test]
 fn redis_7_0_4_is_refused_with_a_log_line_that_names_the_function_it_lacks() {
-    let builder = Server::builder().binary(installed("redis-7.0.4"));
+    let builder = Server::builder().binary(installed_server("redis-7.0.4"));
     let log = builder.try_start().unwrap_err();
     let explains = |line: &str| line.contains("7.0.5") && line.contains("SetAbsExpire");
     assert!(log.lines().any(explains), "{log}");
@@ -48,9 +40,13 @@ fn redis_7_0_4_is_refused_with_a_log_line_that_names_the_function_it_lacks() {
 #[test]
 fn redis_7_0_11_works_with_a_warning_about_wait() {
     const WARNING: &str = "WAIT can confirm a grant";
-    let server = Server::builder().binary(installed("redis-7.0.11")).start();
+    let server = Server::builder()
+        .binary(installed_server("redis-7.0.11"))
+        .start();
     server.connect().call("LOCK.ACQUIRE k A 90000").grant();
     assert!(server.log().contains(WARNING));
-    let later = Server::builder().binary(installed("redis-7.0")).start();
+    let later = Server::builder()
+        .binary(installed_server("redis-7.0"))
+        .start();
     assert!(!later.log().contains(WARNING));
 }

@@ -38,7 +38,10 @@ pub use clock::FakeClock;
 pub use cluster::Cluster;
 pub use connection::{Connection, Request};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
-pub use paths::{build_debug_module, build_test_module, module_path, project_root, server_binary};
+pub use paths::{
+    build_debug_module, build_test_module, installed_server, module_path, project_root,
+    server_binary,
+};
 pub use port::Port;
 pub use proxy::{Direction, Proxy, source_address};
 pub use reply::Reply;

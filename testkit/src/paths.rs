@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{self, Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 /// The top of the checkout.
@@ -15,6 +15,15 @@ pub fn project_root() -> &'static Path {
 /// `HOLDFAST_SERVER`, or `redis-server` on the PATH.
 pub fn server_binary() -> PathBuf {
     env::var_os("HOLDFAST_SERVER").map_or("redis-server".into(), PathBuf::from)
+}
+
+/// A server that scripts/server-path.sh knows by this name, and installs if it must.
+pub fn installed_server(name: &str) -> PathBuf {
+    let mut script = Command::new(project_root().join("scripts/server-path.sh"));
+    let output = script.arg(name).stderr(Stdio::inherit()).output();
+    let output = output.expect("the script runs");
+    assert!(output.status.success(), "{name} could not be installed");
+    String::from_utf8_lossy(&output.stdout).trim_end().into()
 }
 
 /// `HOLDFAST_MODULE`, or the release build, which the first call brings up to date.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use redis::{Cmd, FromRedisValue, RedisError, RedisResult, Value, cmd};
 
+use crate::error::{lacks_majority, may_have_taken_effect, may_pass};
 use crate::node::Link;
 use crate::router::Router;
 use crate::{Error, Node, Result};
@@ -56,6 +57,8 @@ pub(crate) struct Answer<T> {
 enum Failure {
     Redis(RedisError),
     Unconfirmed(u32),
+    /// A slot is moving, and the keys are on both its nodes.
+    KeysApart,
 }
 
 impl From<RedisError> for Failure {
@@ -110,6 +113,7 @@ impl<'a> Call<'a> {
         };
         let (mut asking, mut redirects) = (false, 0);
         loop {
+            let mut replicas_are_slow = false;
             let error = match self.attempt(&mut link, asking, &request(same_link)?) {
                 Ok(answer) => {
                     self.link = Some(link);
@@ -118,6 +122,10 @@ impl<'a> Call<'a> {
                 Err(Failure::Unconfirmed(confirmed)) => Error::Unconfirmed {
                     confirmed,
                     required: self.replicas,
+                },
+                Err(Failure::KeysApart) => Error::Unreachable {
+                    address: link.node.to_string(),
+                    cause: "only some of the keys have moved to another node".to_owned(),
                 },
                 Err(Failure::Redis(error)) => match error.redirect_node() {
                     Some((address, _slot)) if redirects < MAX_REDIRECTS => {
@@ -128,12 +136,14 @@ impl<'a> Call<'a> {
                     }
                     _ => {
                         self.in_doubt |= error.code().is_none();
+                        replicas_are_slow = lacks_majority(&error);
                         link.node.error(error)
                     }
                 },
             };
+            replicas_are_slow |= matches!(error, Error::Unconfirmed { .. });
             // A slow replica is no reason to close the connection to which a grant is bound.
-            let is_sound = same_link && matches!(error, Error::Unconfirmed { .. });
+            let is_sound = same_link && replicas_are_slow;
             if error.may_pass() && !is_sound {
                 self.router.distrust(&link.node);
             } else {
@@ -164,15 +174,9 @@ impl<'a> Call<'a> {
         request: &Request,
     ) -> Result<Answer<T>, Failure> {
         let timeout = self.timeout();
-        link.set_timeout(timeout)?;
-        if asking {
-            link.query::<()>(&cmd("ASKING"))?;
-        }
-        if !request.blocks_for.is_zero() {
-            link.set_timeout(request.blocks_for + timeout)?;
-        }
+        link.set_timeout(request.blocks_for + timeout)?;
         let sent_at = Instant::now();
-        let replies = link.exchange(&request.commands)?;
+        let replies = self.all_or_error(link.exchange(&request.commands, asking)?)?;
         if self.replicas > 0 && replies != [Value::Nil] {
             let was_in_doubt = std::mem::replace(&mut self.in_doubt, true);
             let confirmed = confirm(link, self.replicas, timeout)?;
@@ -187,6 +191,22 @@ impl<'a> Call<'a> {
             sent_at,
             node: link.node.clone(),
         })
+    }
+
+    /// The replies to the commands of one request, or the error that stands for them all.
+    fn all_or_error(&mut self, replies: Vec<RedisResult<Value>>) -> Result<Vec<Value>, Failure> {
+        let errors = || replies.iter().filter_map(|reply| reply.as_ref().err());
+        let some_succeeded = (1..replies.len()).contains(&errors().count());
+        self.in_doubt |=
+            some_succeeded && errors().all(may_pass) || errors().any(may_have_taken_effect);
+        let redirected = errors()
+            .filter(|error| error.redirect_node().is_some())
+            .count();
+        if (1..replies.len()).contains(&redirected) {
+            // Following the redirect would ask the other node for keys that are still here.
+            return Err(Failure::KeysApart);
+        }
+        Ok(replies.into_iter().collect::<RedisResult<_>>()?)
     }
 
     fn timeout(&self) -> Duration {

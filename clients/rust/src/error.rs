@@ -65,19 +65,36 @@ impl From<Loss> for Error {
     }
 }
 
-/// Replies that a failover, a restart or a moving slot causes for a while.
-const PASSING_CODES: [&str; 10] = [
+/// Replies that a failover, a restart, a moving slot or a slow replica causes for a while.
+const PASSING_CODES: [&str; 12] = [
     "ASK",
     "BUSY",
     "CLUSTERDOWN",
     "LOADING",
     "MASTERDOWN",
     "MOVED",
+    "NOQUORUM",
     "NOREPLICAS",
     "READONLY",
     "TRYAGAIN",
     "UNBLOCKED",
+    "UNCONFIRMED",
 ];
+
+pub(crate) fn may_pass(error: &RedisError) -> bool {
+    error
+        .code()
+        .is_none_or(|code| PASSING_CODES.contains(&code))
+}
+
+pub(crate) fn lacks_majority(error: &RedisError) -> bool {
+    matches!(error.code(), Some("NOQUORUM" | "UNCONFIRMED"))
+}
+
+/// In majority mode, these can replace the reply to a write that was made.
+pub(crate) fn may_have_taken_effect(error: &RedisError) -> bool {
+    matches!(error.code(), Some("UNCONFIRMED" | "UNBLOCKED"))
+}
 
 impl Error {
     pub(crate) fn from_redis(error: RedisError, address: String) -> Self {
@@ -87,7 +104,7 @@ impl Error {
             Some("NOAUTH" | "WRONGPASS") => Self::Authentication(address),
             Some("NOTHELD") => Self::Lost(Loss::NotHeld),
             Some("ERR") if error.detail().is_some_and(unknown_command) => Self::NoModule(address),
-            Some(code) if !PASSING_CODES.contains(&code) => Self::Refused(error),
+            _ if !may_pass(&error) => Self::Refused(error),
             _ => Self::Unreachable {
                 address,
                 cause: describe(&error),

@@ -134,26 +134,30 @@ impl Link {
         command.query(&mut self.connection)
     }
 
-    /// Sends one command, or several as a transaction, and returns a reply for each.
+    /// Sends the commands together, each after ASKING if `asking`, and returns a reply or an error reply
+    /// for each. They are no transaction, since majority mode refuses renewals in one.
     ///
     /// The crate's own pipeline would sit out the timeout once for each reply that is missing.
-    pub fn exchange(&mut self, commands: &[Cmd]) -> RedisResult<Vec<Value>> {
-        if let [command] = commands {
-            return Ok(vec![self.query(command)?]);
-        }
-        let mut transaction = redis::pipe();
+    pub fn exchange(
+        &mut self,
+        commands: &[Cmd],
+        asking: bool,
+    ) -> RedisResult<Vec<RedisResult<Value>>> {
+        let mut pipeline = redis::pipe();
         for command in commands {
-            transaction.add_command(command.clone());
+            if asking {
+                pipeline.cmd("ASKING");
+            }
+            pipeline.add_command(command.clone());
         }
-        let packed = transaction.atomic().get_packed_pipeline();
-        self.connection.send_packed_command(&packed)?;
-        let mut replies = (0..commands.len() + 2)
-            .map(|_| self.connection.recv_response())
-            .collect::<RedisResult<Vec<_>>>()?
-            .into_iter()
-            .map(Value::extract_error);
-        // The first error is the cause; EXECABORT only follows from it.
-        let exec = replies.try_fold(Value::Nil, |_, reply| reply)?;
-        Ok(redis::from_redis_value(exec)?)
+        self.connection
+            .send_packed_command(&pipeline.get_packed_pipeline())?;
+        let receive = |_| {
+            if asking {
+                self.connection.recv_response()?;
+            }
+            Ok(self.connection.recv_response()?.extract_error())
+        };
+        commands.iter().map(receive).collect()
     }
 }

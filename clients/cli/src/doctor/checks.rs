@@ -1,10 +1,10 @@
 //! The rules, each from one node's facts and those of the whole deployment.
 
-use super::Status::{self, Fail, Ok as Pass, Warn};
 use super::facts::Facts;
+use super::majority;
+use super::verdict::Status::{Fail, Ok as Pass, Warn};
+use super::verdict::{Verdict, verdict};
 use crate::output::span;
-
-type Verdict = (Status, String);
 
 const NOTABLE_SKEW_MS: u64 = 50;
 /// A failover can be this quick, and tokens then fall if the new primary's clock is behind.
@@ -16,10 +16,10 @@ pub fn all(node: &Facts, deployment: &[&Facts]) -> Vec<(&'static str, Verdict)> 
         return vec![("module", verdict(Fail, detail))];
     };
     let mut verdicts = vec![("module", verdict(Pass, "loaded"))];
+    verdicts.extend(version(node).map(|verdict| ("version", verdict)));
     verdicts.push(("eviction", eviction(node)));
-    let is_replica = |node: &Facts| node.info("role").as_deref() == Some("slave");
     let has_replicas = |node: &&Facts| node.info_number("connected_slaves") > Some(0);
-    let replicated = (deployment.iter()).any(|node| is_replica(node) || has_replicas(node));
+    let replicated = (deployment.iter()).any(|node| node.is_replica() || has_replicas(node));
     match Grace::of(node, deployment) {
         Some(grace) => {
             verdicts.push(("persistence", persistence(node, &grace)));
@@ -30,11 +30,25 @@ pub fn all(node: &Facts, deployment: &[&Facts]) -> Vec<(&'static str, Verdict)> 
             verdicts.push(("settings", verdict(Warn, detail)));
         }
     }
-    if is_replica(node) {
+    if node.is_replica() {
         verdicts.push(("replication", replication(node)));
     }
+    verdicts.extend(majority::all(node, deployment));
     verdicts.push(("clock", clock(node, deployment, floor_lead_ms)));
     verdicts
+}
+
+/// `None` for a version with no known fault.
+fn version(node: &Facts) -> Option<Verdict> {
+    let version = node.info("redis_version")?;
+    let patch: u32 = version.strip_prefix("7.0.")?.parse().ok()?;
+    let fault = "WAIT can confirm a handed-over grant that no replica has";
+    (patch < 12).then(|| {
+        (
+            Warn,
+            format!("on {version}, {fault}; upgrade to 7.0.12 or later"),
+        )
+    })
 }
 
 fn eviction(node: &Facts) -> Verdict {
@@ -52,17 +66,21 @@ fn eviction(node: &Facts) -> Verdict {
 
 fn persistence(node: &Facts, grace: &Grace) -> Verdict {
     let appends = node.setting("appendonly") == Some("yes");
+    let syncs = appends && node.setting("appendfsync") == Some("always");
     if appends && node.info("aof_last_write_status").as_deref() != Some("ok") {
         verdict(Fail, "the last write to the AOF failed")
-    } else if appends && node.default_user_is_barred {
+    } else if appends && node.default_user_can_replay == Some(false) {
         let risk = "most servers then drop hand-offs when they replay the AOF";
         let cure = "use `user default off ~* &* +@all`";
         let status = if grace.is_enough() { Warn } else { Fail };
         (
             status,
-            format!("the user default may not lock, and {risk}; {cure}"),
+            format!("the user default may not lock every key, and {risk}; {cure}"),
         )
-    } else if appends && node.setting("appendfsync") == Some("always") {
+    } else if syncs && node.default_user_can_replay.is_none() && !grace.is_enough() {
+        let unknown = "whether the user default can replay the AOF is not checked";
+        (Warn, format!("ACL DRYRUN is not allowed, so {unknown}"))
+    } else if syncs {
         verdict(Pass, "each grant is on disk before its reply")
     } else if grace.is_enough() {
         verdict(Pass, "a restart can lose grants, but grace outlasts them")
@@ -76,16 +94,26 @@ fn persistence(node: &Facts, grace: &Grace) -> Verdict {
 struct Grace {
     period_ms: u64,
     needed_ms: u64,
+    in_majority_mode: bool,
 }
 
 impl Grace {
     fn of(node: &Facts, deployment: &[&Facts]) -> Option<Self> {
         let lease_ms = |other: &&Facts| {
-            Some(other.setting_number("lock.max-lease-ms")? + other.clock.skew_ms(node.clock))
+            let confirming = other.setting_number("lock.quorum-timeout-ms");
+            let confirming = confirming
+                .filter(|_| other.is_in_majority_mode())
+                .unwrap_or(0);
+            Some(
+                other.setting_number("lock.max-lease-ms")?
+                    + confirming
+                    + other.clock.skew_ms(node.clock),
+            )
         };
         Some(Self {
             period_ms: node.setting_number("lock.grace-ms")?,
             needed_ms: deployment.iter().filter_map(lease_ms).max()?,
+            in_majority_mode: node.is_in_majority_mode(),
         })
     }
 
@@ -97,12 +125,21 @@ impl Grace {
         let Self {
             period_ms: period,
             needed_ms: needed,
+            in_majority_mode,
         } = self;
-        let lease = format!("the longest lease plus skew ({needed} ms)");
+        let timeout = if *in_majority_mode {
+            " plus the quorum timeout"
+        } else {
+            ""
+        };
+        let lease = format!("the longest lease{timeout} plus skew ({needed} ms)");
         match (self.is_enough(), replicated) {
-            (true, false) => (Pass, format!("{period} ms covers {lease}")),
-            (true, true) => {
-                let limit = "a partition or a pause also needs clients that confirm";
+            (true, _) if *in_majority_mode || !replicated => {
+                (Pass, format!("{period} ms covers {lease}"))
+            }
+            (true, _) => {
+                let limit =
+                    "a partition or a pause also needs majority mode, or clients that confirm";
                 (Pass, format!("{period} ms covers {lease}; {limit}"))
             }
             (false, false) if *period == 0 => verdict(Pass, "off, and there is no failover"),
@@ -139,8 +176,4 @@ fn clock(node: &Facts, deployment: &[&Facts], floor_lead_ms: u64) -> Verdict {
     } else {
         (Pass, format!("no skew of {NOTABLE_SKEW_MS} ms or more"))
     }
-}
-
-fn verdict(status: Status, detail: &str) -> Verdict {
-    (status, detail.to_owned())
 }

@@ -9,17 +9,23 @@ use redis::{Connection, InfoDict, RedisResult, cmd};
 
 const CLOCK_SAMPLES: usize = 5;
 
+/// Only a pattern that allows every key is likely to match this.
+const ANY_KEY: &str = "\x01";
+
 /// What all the nodes' clocks are measured against, so that this machine's own does not count.
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 pub struct Facts {
     pub address: String,
+    /// False for a replica, and for a cluster's primary that has no slots.
+    pub has_keys: bool,
     info: InfoDict,
     /// `None` where CONFIG is forbidden, as it is on many hosted servers.
     config: Option<HashMap<String, String>>,
     pub clock: Clock,
-    /// Whether the user `default` is known to lack the right to change locks.
-    pub default_user_is_barred: bool,
+    /// Whether the user `default` may run all that the module writes to an AOF's transactions, on any
+    /// key. `None` where ACL DRYRUN is forbidden.
+    pub default_user_can_replay: Option<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -29,30 +35,42 @@ pub struct Clock {
 }
 
 impl Facts {
-    pub fn gather(node: &Node, timeout: Duration) -> Result<Self> {
-        Self::ask(node, &mut node.connect(timeout)?).map_err(|error| node.error(error))
+    pub fn gather(node: &Node, has_keys: bool, timeout: Duration) -> Result<Self> {
+        Self::ask(node, has_keys, &mut node.connect(timeout)?).map_err(|error| node.error(error))
     }
 
-    fn ask(node: &Node, connection: &mut Connection) -> RedisResult<Self> {
+    fn ask(node: &Node, has_keys: bool, connection: &mut Connection) -> RedisResult<Self> {
         let mut get = cmd("CONFIG");
         get.arg("GET").arg(&["lock.*", "appendonly", "appendfsync"]);
+        get.arg("cluster-allow-replica-migration");
         let config = match get.query(connection) {
             Err(error) if error.code().is_some() => None,
             config => Some(config?),
         };
-        let mut dry_run = cmd("ACL");
-        dry_run.arg(&["DRYRUN", "default", "LOCK.RELEASE", "key", "owner"]);
-        let verdict = dry_run.query::<String>(connection);
+        let may_run = |command: &[&str]| {
+            let verdict = cmd("ACL")
+                .arg("DRYRUN")
+                .arg("default")
+                .arg(command)
+                .query::<String>(connection);
+            verdict.ok().map(|verdict| verdict == "OK")
+        };
+        let replayed: [&[&str]; 2] = [
+            &["LOCK.RELEASE", ANY_KEY, "owner"],
+            &["LOCK.APPLY", ANY_KEY, "owner", "record"],
+        ];
+        let allowed: Option<Vec<_>> = replayed.into_iter().map(may_run).collect();
         let mut clock = Clock::read(connection)?;
         for _ in 1..CLOCK_SAMPLES {
             clock = std::cmp::min_by_key(clock, Clock::read(connection)?, |clock| clock.error_us);
         }
         Ok(Self {
             address: node.to_string(),
+            has_keys,
             info: cmd("INFO").arg("everything").query(connection)?,
             config,
             clock,
-            default_user_is_barred: verdict.is_ok_and(|verdict| verdict != "OK"),
+            default_user_can_replay: allowed.map(|allowed| !allowed.contains(&false)),
         })
     }
 
@@ -62,6 +80,19 @@ impl Facts {
 
     pub fn info_number(&self, field: &str) -> Option<u64> {
         self.info.get(field)
+    }
+
+    pub fn is_replica(&self) -> bool {
+        self.info("role").as_deref() == Some("slave")
+    }
+
+    /// 0 while majority mode is off, and `None` for a module that does not have it.
+    pub fn quorum_nodes(&self) -> Option<u64> {
+        self.info_number("lock_quorum_nodes")
+    }
+
+    pub fn is_in_majority_mode(&self) -> bool {
+        self.quorum_nodes() > Some(0)
     }
 
     pub fn setting(&self, name: &str) -> Option<&str> {

@@ -2,6 +2,8 @@
 
 mod checks;
 mod facts;
+mod majority;
+mod verdict;
 
 use std::time::Duration;
 
@@ -12,16 +14,7 @@ use serde::Serialize;
 use crate::exit;
 use crate::output::{Format, one_line};
 use facts::Facts;
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    /// Safe only if something holds that cannot be seen from here.
-    Warn,
-    /// An ordinary fault can let a second holder in, or the lock does not work.
-    Fail,
-}
+use verdict::Status;
 
 #[derive(Serialize)]
 struct Finding {
@@ -32,8 +25,9 @@ struct Finding {
 }
 
 pub fn examine(client: &Client, format: &Format, timeout: Duration) -> Result<u8> {
-    let nodes = client.nodes()?;
-    let gathered: Vec<_> = (nodes.iter().map(|node| Facts::gather(node, timeout))).collect();
+    let (nodes, primaries) = (client.nodes()?, client.primaries()?);
+    let gather = |node| Facts::gather(node, primaries.contains(node), timeout);
+    let gathered: Vec<_> = nodes.iter().map(gather).collect();
     let deployment: Vec<_> = gathered.iter().flatten().collect();
     let mut findings = Vec::new();
     for (node, facts) in nodes.iter().zip(&gathered) {

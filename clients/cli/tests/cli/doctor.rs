@@ -9,7 +9,7 @@ const GRACE: &str = "max-lease-ms 10000 grace-ms 11000";
 
 /// Asserts which checks of `node` are not ok, as `check:status`, and returns the exit code.
 #[track_caller]
-fn assert_findings(url: &str, node: &Server, expected: &[&str]) -> i32 {
+pub fn assert_findings(url: &str, node: &Server, expected: &[&str]) -> i32 {
     let done = holdfast(url, "doctor --json");
     let (findings, address) = (done.json(), format!("127.0.0.1:{}", node.port()));
     let mut findings = findings.as_array().unwrap().clone();
@@ -75,9 +75,17 @@ fn a_default_user_that_cannot_replay_the_log_is_found() {
     let mut server = Server::builder().config(DURABLE).config(users).start();
     let url = format!("redis://admin:pw@127.0.0.1:{}", server.port());
     assert_findings(&url, &server, &["persistence:fail"]);
-    let users = users.replace("default off", "default off ~* &* +@all");
-    server.restart_with(|_| Server::builder().config(DURABLE).config(users));
-    assert_findings(&url, &server, &[]);
+    for (rights, findings) in [
+        ("~* &* +@all", &[][..]),
+        ("~* +@all -@dangerous", &[]),
+        ("~* +lock.release", &[]),
+        ("~k* +@all", &["persistence:fail"]),
+        ("~* +@all -lock.release", &["persistence:fail"]),
+    ] {
+        let users = users.replace("default off", &format!("default off {rights}"));
+        server.restart_with(|_| Server::builder().config(DURABLE).config(users));
+        assert_findings(&url, &server, findings);
+    }
 }
 
 #[test]
@@ -85,4 +93,8 @@ fn settings_that_cannot_be_read_are_not_called_ok() {
     let rule = "user default on nopass ~* &* +@all -config";
     let server = Server::builder().config(rule).start();
     assert_findings(&server.url(), &server, &["settings:warn"]);
+
+    let rule = "user default on nopass ~* &* +@all -acl";
+    let server = Server::builder().config(DURABLE).config(rule).start();
+    assert_findings(&server.url(), &server, &["persistence:warn"]);
 }

@@ -10,7 +10,7 @@ from holdfast._core.options import Options
 from holdfast._core.owners import OwnerClaim
 from holdfast._core.replies import Answer
 from holdfast._core.runtime import Runtime
-from holdfast._core.session import FAILURES, Session
+from holdfast._core.session import FAILURES, NoMajorityError, Session
 from holdfast._core.watchdog import margin
 from holdfast.errors import LockLostError
 
@@ -44,10 +44,19 @@ class Acquisition:
         options = self._options
         session = self._private if options.ephemeral else self._pooled
         # The first request does not wait, so that a wrong address is soon reported.
-        (answer,) = await session.call([commands.acquire(options, self._owner)], confirm=True)
+        try:
+            (answer,) = await session.call([commands.acquire(options, self._owner)], confirm=True)
+        except NoMajorityError:
+            if time.monotonic() >= wait_until:
+                raise
+            answer = await self._wait(wait_until)
         while answer.value() is None and time.monotonic() < wait_until:
-            request = commands.acquire(options, self._owner, wait_until)
-            (answer,) = await self._private.call([request], confirm=True, retry_until=wait_until)
+            answer = await self._wait(wait_until)
+        return answer
+
+    async def _wait(self, wait_until: float) -> Answer:
+        request = commands.acquire(self._options, self._owner, wait_until)
+        (answer,) = await self._private.call([request], confirm=True, retry_until=wait_until)
         return answer
 
     def _hold(self, caller: object, answer: Answer) -> Holding:

@@ -19,10 +19,19 @@ def is_demotion(reply: object) -> bool:
     return _has_code(reply, "UNBLOCKED")
 
 
+def lacks_majority(reply: object) -> bool:
+    return _has_code(reply, "NOQUORUM") or _has_code(reply, "UNCONFIRMED")
+
+
+def hides_a_write(reply: object) -> bool:
+    """In majority mode, these errors can replace the reply to a write that was made."""
+    return _has_code(reply, "UNCONFIRMED") or is_demotion(reply)
+
+
 def is_transient(reply: object) -> bool:
     """Tell whether the same request may succeed later or elsewhere. AskError covers MOVED."""
     kinds = (exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError)
-    return isinstance(reply, kinds) or is_demotion(reply)
+    return isinstance(reply, kinds) or is_demotion(reply) or lacks_majority(reply)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from redis.backoff import EqualJitterBackoff
 
 from holdfast._core.commands import Command
 from holdfast._core.options import Options, milliseconds
-from holdfast._core.replies import Answer, is_demotion, is_transient
+from holdfast._core.replies import Answer, hides_a_write, is_demotion, is_transient, lacks_majority
 from holdfast._core.runtime import Link, Runtime, Words
 from holdfast.errors import NotConfirmedError
 
@@ -22,6 +22,10 @@ _BACKOFF = EqualJitterBackoff(cap=0.25, base=0.002)
 _DEFAULT_REPLY_TIMEOUT = 5.0
 # Enough to follow MOVED and then ASK, or to outlast replies that each took a timeout to miss.
 _LEAST_SENDS = 4
+
+
+class NoMajorityError(NotConfirmedError):
+    """The server kept replying NOQUORUM or UNCONFIRMED."""
 
 
 class Session:
@@ -43,7 +47,7 @@ class Session:
 
     @property
     def may_have_written(self) -> bool:
-        """False only if every request was answered, with nil or an error."""
+        """False only if every request was answered, with nil or a refusal."""
         return self._took_effect or self.in_doubt
 
     async def call(
@@ -82,13 +86,18 @@ class Session:
             redirect = await self._reroute(setbacks)
             connected = self._sends > sends
             if time.monotonic() >= retry_until and (failures >= _LEAST_SENDS or not connected):
-                raise setbacks[0]
+                raise self._final(setbacks[0])
             await self._runtime.sleep(_BACKOFF.compute(min(failures, 10)))
 
     async def close(self, *, reusable: bool = False) -> None:
         link, self._link = self._link, None
         if link is not None:
             await link.close(reusable=reusable)
+
+    def _final(self, setback: Exception) -> Exception:
+        if lacks_majority(setback):
+            return NoMajorityError(f"lock {self._options.label} was not confirmed: {setback}")
+        return setback
 
     async def _reroute(self, setbacks: list[Exception]) -> exceptions.AskError | None:
         """Prepare the next attempt, and return the redirect that it should follow."""
@@ -124,7 +133,7 @@ class Session:
             else:
                 replies = await self._exchange(link, batch, seconds)
             took_effect = any(r is not None and not isinstance(r, Exception) for r in replies)
-            self._took_effect |= took_effect
+            self._took_effect |= took_effect or any(map(hides_a_write, replies))
             if confirm and took_effect and self._options.replicas:
                 await self._confirm(link, reply_timeout)
         except NotConfirmedError:
@@ -134,6 +143,10 @@ class Session:
         except BaseException:
             await self.close()
             raise
+        is_bound = self._private and self._options.ephemeral
+        if any(map(lacks_majority, replies)) and not is_bound:
+            # The primary may have been replaced, and only a new connection asks Sentinel again.
+            await self.close()
         await self._put_back()
         return [Answer(reply, now) for reply in replies]
 
