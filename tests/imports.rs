@@ -146,6 +146,11 @@ fn the_module_has_no_import_cycle() {
 }
 
 #[test]
+fn the_core_has_no_import_cycle() {
+    assert_eq!(cycles(&project_root().join("core/src")), [""; 0]);
+}
+
+#[test]
 fn a_cycle_is_found_through_a_re_export_a_spelt_out_path_and_a_directory() {
     let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cycle");
     fs::create_dir_all(source.join("b")).unwrap();

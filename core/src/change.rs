@@ -1,6 +1,7 @@
 //! The only ways in which a lock changes. A primary, a replica and AOF replay all apply them here.
 
-use crate::{Holder, Key, Lock, UnixMs};
+use crate::lock::{Holder, Lock};
+use crate::units::UnixMs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change<'a> {
@@ -42,23 +43,9 @@ impl<'a> Change<'a> {
         }
     }
 
-    /// A held lock's key expires with its last holder, and a free lock has no key.
+    /// Returns the old lock if the change replaced it whole.
     #[inline(always)]
-    pub(crate) fn apply(&self, key: &mut impl Key) {
-        if let Some(lock) = key.lock_mut() {
-            self.apply_to(lock);
-            match lock.last_deadline() {
-                Some(deadline) => key.expire_at(deadline),
-                None => key.delete(),
-            }
-        } else if let Some(holder) = self.holder() {
-            key.create(Lock::new(holder));
-            key.expire_at(holder.grant.deadline);
-        }
-    }
-
-    #[inline(always)]
-    fn apply_to(&self, lock: &mut Lock) {
+    pub(crate) fn apply_to(&self, lock: &mut Lock) -> Option<Lock> {
         match *self {
             Self::Grant(holder) | Self::Update(holder) | Self::Downgrade(holder) => {
                 lock.put(holder)
@@ -74,8 +61,9 @@ impl<'a> Change<'a> {
                     lock.put(Holder { owner, grant });
                 }
             }
-            Self::BreakAll => *lock = Lock::default(),
-            Self::Lapse { through } => lock.drop_lapsed(through),
+            Self::BreakAll => return Some(std::mem::take(lock)),
+            Self::Lapse { through } => return lock.drop_lapsed(through),
         }
+        None
     }
 }

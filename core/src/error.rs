@@ -2,7 +2,7 @@
 
 use crate::format::FormatError;
 use crate::syntax::SyntaxError;
-use crate::{Millis, WrongType, limits};
+use crate::units::{Millis, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -28,6 +28,8 @@ pub enum Error {
     MayEvict,
     #[error("TRYAGAIN the key moved while the request waited")]
     Moved,
+    #[error("TRYAGAIN the grant that this request had joined ended before it could re-enter")]
+    JoinedTooLate,
     #[error("TRYAGAIN for {0} more (lock.grace-ms), a re-entry needs TOKEN, or HOLDS above 1")]
     MaybeStale(Millis),
     #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
@@ -56,6 +58,10 @@ pub enum Error {
     #[error("ERR bad lock record: {0}")]
     Format(#[from] FormatError),
 }
+
+/// The key holds something other than a lock.
+#[derive(Clone, Copy, Debug)]
+pub struct WrongType;
 
 impl From<WrongType> for Error {
     fn from(WrongType: WrongType) -> Self {

@@ -1,7 +1,12 @@
 //! All that the engine knows of the server. The module implements it on Redis, and the simulation
 //! on a map.
 
-use crate::{Change, ClientId, KeyRef, Lock, Millis, Monotonic, Outcome, UnixMs, UnixUs};
+use crate::change::Change;
+use crate::error::WrongType;
+use crate::lock::Lock;
+use crate::name::KeyRef;
+use crate::outcome::Outcome;
+use crate::units::{ClientId, Millis, Monotonic, UnixMs, UnixUs};
 
 pub trait Host {
     type Key: Key;
@@ -44,6 +49,9 @@ pub trait Key: ReadKey {
 
     fn expire_at(&mut self, deadline: UnixMs);
 
+    /// `None` if the key has no TTL.
+    fn expiry(&self) -> Option<UnixMs>;
+
     /// Sends the change to replicas and the AOF, as a record.
     fn replicate(&mut self, change: &Change<'_>);
 
@@ -53,11 +61,25 @@ pub trait Key: ReadKey {
 
     /// Tells WATCH, client-side caches and subscribers.
     fn announce(&mut self, change: &Change<'_>);
-}
 
-/// The key holds something other than a lock.
-#[derive(Clone, Copy, Debug)]
-pub struct WrongType;
+    /// A held lock's key expires with its last holder, and a free lock has no key. Returns the old
+    /// lock if the change replaced it whole.
+    #[inline(always)]
+    fn apply(&mut self, change: &Change<'_>) -> Option<Lock> {
+        let Some(lock) = self.lock_mut() else {
+            let holder = change.holder()?;
+            self.create(Lock::new(holder));
+            self.expire_at(holder.grant.deadline);
+            return None;
+        };
+        let replaced = change.apply_to(lock);
+        match lock.last_deadline() {
+            Some(deadline) => self.expire_at(deadline),
+            None => self.delete(),
+        }
+        replaced
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {

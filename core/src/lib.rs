@@ -6,24 +6,25 @@
 #![forbid(unsafe_code)]
 
 mod change;
-mod engine;
 mod error;
 pub mod format;
 mod host;
 mod lock;
 mod name;
+mod outcome;
 pub mod quorum;
+mod state;
 pub mod syntax;
 mod tokens;
+mod turn;
 mod units;
 
 pub use change::Change;
-pub use engine::{
-    Acquired, Engine, Granted, Grants, HolderView, LockView, Mode, Notice, Outcome, Turn,
-    WaiterView,
-};
-pub use error::{Busy, Error, NotHeld};
-pub use host::{Access, Host, Key, Policy, ReadKey, WrongType};
+pub use error::{Busy, Error, NotHeld, WrongType};
+pub use host::{Access, Host, Key, Policy, ReadKey};
 pub use lock::{Grant, Holder, Lock};
 pub use name::{KeyName, KeyRef};
+pub use outcome::{Granted, Grants, Outcome};
+pub use state::Engine;
+pub use turn::{Acquired, HolderView, LockView, Mode, Notice, Turn, WaiterView};
 pub use units::{ClientId, Limit, Millis, Monotonic, Token, UnixMs, UnixUs, limits};

@@ -1,6 +1,5 @@
 //! A key's name: a database and bytes.
 
-use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 /// A name borrowed from a command's arguments.
@@ -11,7 +10,7 @@ pub struct KeyRef<'a> {
 }
 
 /// A name that outlives its command, and is cheap to clone.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyName {
     db: i32,
     bytes: Rc<[u8]>,
@@ -32,18 +31,5 @@ impl From<KeyRef<'_>> for KeyName {
             db: name.db,
             bytes: name.bytes.into(),
         }
-    }
-}
-
-// These two let a map keyed by `KeyName` be searched with a `KeyRef`, without allocating.
-impl Hash for KeyName {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.as_ref().hash(state);
-    }
-}
-
-impl hashbrown::Equivalent<KeyName> for KeyRef<'_> {
-    fn equivalent(&self, name: &KeyName) -> bool {
-        *self == name.as_ref()
     }
 }

@@ -1,6 +1,6 @@
 //! Where fencing tokens come from.
 
-use crate::{Millis, Token, UnixUs};
+use crate::units::{Millis, Token, UnixUs};
 
 /// The highest token that this server has issued or seen. It never falls.
 #[derive(Debug, Default)]

@@ -56,10 +56,13 @@ impl UnixUs {
 }
 
 /// Microseconds on the monotonic clock. Waits and the grace period use it, because it never steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Monotonic(pub u64);
 
 impl Monotonic {
+    /// For an alarm that is due whatever the time.
+    pub const AT_ONCE: Self = Self(0);
+
     /// Zero if `earlier` is in fact later.
     pub fn micros_since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)
@@ -85,7 +88,7 @@ impl Add<Millis> for Monotonic {
 }
 
 /// A fencing token: the identity of one grant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Token(pub u64);
 
 impl Token {

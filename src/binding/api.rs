@@ -57,6 +57,7 @@ functions! {
         RedisModule_CreateTimer RedisModule_DeleteKey RedisModule_DigestAddStringBuffer
         RedisModule_DigestEndSequence RedisModule_EmitAOF RedisModule_EventLoopAddOneShot
         RedisModule_FreeCallReply RedisModule_FreeServerInfo RedisModule_FreeString
+        RedisModule_GetAbsExpire RedisModule_GetDbIdFromIO RedisModule_GetKeyNameFromIO
         RedisModule_GetClientId RedisModule_GetCommand RedisModule_GetContextFlags
         RedisModule_GetDbIdFromOptCtx RedisModule_GetDetachedThreadSafeContext
         RedisModule_GetKeyNameFromOptCtx RedisModule_GetSelectedDb RedisModule_GetServerInfo

@@ -70,6 +70,16 @@ pub trait TypeMethods {
 pub struct Reader(*mut RedisModuleIO);
 
 impl Reader {
+    /// The database and the name of the key that is being loaded, if the server says.
+    pub fn key(&self) -> Option<(i32, Str<'_>)> {
+        // SAFETY: the reader is the running callback's, and so is the name.
+        unsafe {
+            let name = api!(RedisModule_GetKeyNameFromIO)(self.0);
+            let db = api!(RedisModule_GetDbIdFromIO)(self.0);
+            (!name.is_null()).then(|| (db, Str::new(name)))
+        }
+    }
+
     /// `None` if the input has ended or is corrupt.
     pub fn bytes(&self) -> Option<impl AsRef<[u8]>> {
         raw::load_string_buffer(self.0).ok()

@@ -127,6 +127,13 @@ impl<'a, T> WriteKey<'a, T> {
         unsafe { api!(RedisModule_SetAbsExpire)(self.key.handle, unix_ms as i64) };
     }
 
+    /// In Unix milliseconds. `None` if the key has no expiry.
+    pub fn expiry(&self) -> Option<u64> {
+        // SAFETY: the handle is open.
+        let unix_ms = unsafe { api!(RedisModule_GetAbsExpire)(self.key.handle) };
+        unix_ms.try_into().ok()
+    }
+
     /// Has WATCH and client-side caches told of a change, when the key closes.
     pub fn signal_change(&mut self) {
         self.key.signal = true;

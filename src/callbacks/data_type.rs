@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use holdfast_core::format::{FormatError, record, snapshot};
 use holdfast_core::{Change, KeyRef, Lock, Notice, Token};
 
-use crate::binding::{LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
+use crate::binding::{Flags, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
 use crate::host::{APPLY, LOCK_TYPE, engine};
 use crate::settings;
 
@@ -28,7 +28,7 @@ impl TypeMethods for Methods {
     type Value = Lock;
 
     fn load(reader: &Reader, version: i32) -> Option<Lock> {
-        read(version, "a lock", || {
+        let lock = read(version, "a lock", || {
             let bytes = reader.bytes().ok_or(FormatError::Truncated)?;
             let highest_allowed = if server::is_loading() {
                 Token::MAX
@@ -36,7 +36,15 @@ impl TypeMethods for Methods {
                 Token::MAX_RESTORED
             };
             snapshot::decode(bytes.as_ref(), highest_allowed)
-        })
+        })?;
+        if !server::is_loading()
+            && !server::flags().contains(Flags::SLAVE)
+            && let Some((db, key)) = reader.key()
+        {
+            let bytes = key.bytes();
+            engine::notify(Notice::Restored(KeyRef { db, bytes }.into()));
+        }
+        Some(lock)
     }
 
     fn save(writer: &Writer, lock: &Lock) {

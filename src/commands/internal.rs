@@ -1,5 +1,6 @@
 //! The commands that the module sends to itself.
 
+use holdfast_core::format::record;
 use holdfast_core::{Error, syntax};
 
 use super::arguments::OWNER;
@@ -28,7 +29,8 @@ impl Command for Apply {
         if !call.is_replay() {
             return Err(Error::Internal);
         }
-        let (key, change) = syntax::apply(call.words())?;
+        let [key, owner, record] = syntax::apply(call.words())?;
+        let change = record::decode(owner, record)?;
         let key = call.first_key(key);
         call.replay(key, |engine, key| engine.replay(key, change))?;
         call.reply().ok();

@@ -60,6 +60,10 @@ impl Key for OpenKey<'_> {
         self.key.expire_at(deadline.0);
     }
 
+    fn expiry(&self) -> Option<UnixMs> {
+        self.key.expiry().map(UnixMs)
+    }
+
     #[inline(always)]
     fn replicate(&mut self, change: &Change<'_>) {
         let record = record::encode(change);

@@ -1,8 +1,9 @@
 //! One [`Change`], as `LOCK.APPLY key owner record` carries it: a byte for the kind, then
 //! that kind's fields. Times are absolute, so replay never needs a clock.
 
-use super::{FormatError, GRANT_BYTES, Reader, checked_owner, encode_grant};
-use crate::{Change, Holder};
+use super::fields::{FormatError, GRANT_BYTES, Reader, checked_owner, encode_grant};
+use crate::change::Change;
+use crate::lock::Holder;
 
 const GRANT: u8 = b'G';
 const UPDATE: u8 = b'U';

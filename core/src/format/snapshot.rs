@@ -1,8 +1,9 @@
 //! A whole [`Lock`], as RDB files and DUMP payloads hold it: a count, then each holder's grant and
 //! owner, oldest first. RESTORE takes these from any client, so nothing in one is trusted.
 
-use super::{FormatError, GRANT_BYTES, Reader, checked_owner, encode_grant, require};
-use crate::{Holder, Lock, Token, limits};
+use super::fields::{FormatError, GRANT_BYTES, Reader, checked_owner, encode_grant, require};
+use crate::lock::{Holder, Lock};
+use crate::units::{Token, limits};
 
 /// The server stores this beside each snapshot, as the data type's encoding version.
 pub const VERSION: i32 = 1;

@@ -1,7 +1,7 @@
 //! One exclusive holder in 63 bytes, with an owner as long as a UUID inline.
 
-use super::{Grant, Holder};
-use crate::{ClientId, Limit, Token, UnixMs};
+use super::grant::{Grant, Holder};
+use crate::units::{ClientId, Limit, Token, UnixMs};
 
 const OWNER_BYTES: usize = 36;
 

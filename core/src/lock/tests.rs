@@ -1,13 +1,14 @@
 //! A lock with hundreds of holders against a plain list. The simulation's locks are too small to
-//! reach all of the crowd's bookkeeping.
+//! reach all of the bookkeeping for many holders.
 
 use rand::prelude::*;
 
-use super::{Grant, Holder, Lock};
-use crate::{Limit, Token, UnixMs};
+use super::grant::{Grant, Holder};
+use super::value::Lock;
+use crate::units::{Limit, Token, UnixMs};
 
 #[test]
-fn a_crowd_answers_as_a_plain_list_would() {
+fn a_lock_with_many_holders_answers_as_a_plain_list_would() {
     for seed in 0..4 {
         let rng = &mut SmallRng::seed_from_u64(seed);
         let (mut lock, mut list) = (Lock::default(), Vec::<([u8; 1], Grant)>::new());
@@ -39,7 +40,7 @@ fn a_crowd_answers_as_a_plain_list_would() {
                 }
                 roll => {
                     // Usually a few lapse, and now and then most do.
-                    let through = UnixMs(step + if roll == 99 { 400 } else { 0 });
+                    let through = UnixMs(step + [0, 0, 0, 400, 800][roll - 95]);
                     lock.drop_lapsed(through);
                     list.retain(|(_, grant)| grant.deadline > through);
                 }

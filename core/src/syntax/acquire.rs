@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::args::{Args, Number, Parsed, quoted};
-use super::{LEASE, SyntaxError, TOKEN, Words, count, duration};
-use crate::{Limit, Millis, Token, limits};
+use super::args::{Args, Number, Parsed, SyntaxError, Words, quoted};
+use super::numbers::{LEASE, TOKEN, count, duration};
+use crate::units::{Limit, Millis, Token, limits};
 
 const NUMKEYS: Number = count("numkeys", 1, limits::KEYS as u64);
 const WAIT: Number = duration("WAIT", 0);

@@ -1,9 +1,8 @@
 //! The commands that look at locks or administer them.
 
-use super::args::{Args, Number, Parsed};
-use super::{SyntaxError, TOKEN, Words, count};
-use crate::format::record;
-use crate::{Change, Error, Millis, Token};
+use super::args::{Args, Number, Parsed, SyntaxError, Words};
+use super::numbers::{TOKEN, count};
+use crate::units::{Millis, Token};
 
 const ANY: u64 = i64::MAX as u64;
 
@@ -31,10 +30,9 @@ pub fn token_floor<'a>(words: impl Words<'a>, max: Token) -> Parsed<Option<Token
 }
 
 /// `key owner record [word ...]`. The words are what was left of the client's command, and mean nothing.
-pub fn apply<'a>(words: impl Words<'a>) -> Result<(&'a [u8], Change<'a>), Error> {
+pub fn apply<'a>(words: impl Words<'a>) -> Parsed<[&'a [u8]; 3]> {
     let mut args = Args(words);
-    let (key, owner, record) = (args.word("key")?, args.word("owner")?, args.word("record")?);
-    Ok((key, record::decode(owner, record)?))
+    Ok([args.word("key")?, args.word("owner")?, args.word("record")?])
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! Reading a command's words one at a time, with errors that name the argument.
 
-use crate::limits;
+use crate::units::limits;
 
 /// Boxed, so that the results of the fast path stay small.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,8 +1,8 @@
 //! The commands of one who holds: LOCK.RENEW, LOCK.RELEASE and LOCK.DOWNGRADE.
 
-use super::args::{Args, Number, Parsed};
-use super::{LEASE, TOKEN, Words, count};
-use crate::{Millis, Token, limits};
+use super::args::{Args, Number, Parsed, Words};
+use super::numbers::{LEASE, TOKEN, count};
+use crate::units::{Millis, Token, limits};
 
 const HOLDS: Number = count("HOLDS", 0, limits::HOLDS as u64);
 
@@ -64,6 +64,12 @@ pub struct Release<'a> {
 }
 
 impl<'a> Release<'a> {
+    /// `HOLDS` never raises the count, so that a late duplicate does no harm.
+    #[inline]
+    pub(crate) fn holds_left(&self, held: u32) -> u32 {
+        self.holds.map_or(held - 1, |holds| holds.min(held))
+    }
+
     /// `key owner [HOLDS n] [TOKEN t]`
     #[inline(always)]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {

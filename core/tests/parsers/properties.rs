@@ -118,6 +118,10 @@ impl Key for LoneKey {
         );
     }
 
+    fn expiry(&self) -> Option<UnixMs> {
+        self.0.as_ref()?.last_deadline()
+    }
+
     fn replicate(&mut self, _: &Change<'_>) {
         unreachable!("a replay passes on its own command");
     }

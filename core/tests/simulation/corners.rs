@@ -1,44 +1,8 @@
 //! Corners that the seeded runs cannot reach, each set up by hand on the fake host.
 
-use holdfast_core::syntax::Acquire;
-use holdfast_core::{Acquired, ClientId, Engine, Millis, Monotonic, Notice};
+use holdfast_core::{ClientId, Millis, Notice};
 
-use crate::fake::{FakeHost, key_ref};
-
-struct Server {
-    engine: Engine,
-    host: FakeHost,
-}
-
-impl Server {
-    fn new() -> Self {
-        Self {
-            engine: Engine::new(Monotonic(0)),
-            host: FakeHost::new(Millis(0)),
-        }
-    }
-
-    /// Each byte of `keys` is a key.
-    fn acquire(&mut self, client: u64, keys: &[u8], rest: &str) -> Acquired {
-        let words: Vec<_> = ["key"]
-            .into_iter()
-            .chain(rest.split(' '))
-            .map(str::as_bytes)
-            .collect();
-        let (_, request) = Acquire::parse(words.into_iter()).unwrap();
-        let keys: Vec<_> = keys.iter().map(key_ref).collect();
-        self.engine
-            .turn(&mut self.host)
-            .acquire_all(&keys, &request, Some(ClientId(client)))
-            .unwrap()
-    }
-
-    fn tick_after(&mut self, millis: u64) {
-        self.host.wall.0 += millis * 1000;
-        self.host.monotonic.0 += millis * 1000;
-        self.engine.turn(&mut self.host).tick();
-    }
-}
+use crate::scripted::Server;
 
 #[test]
 fn a_held_key_that_expires_during_a_hand_off_is_not_granted_afresh() {
@@ -75,10 +39,7 @@ fn an_ephemeral_grant_ends_with_its_connection_while_its_slot_is_being_imported(
     let mut server = Server::new();
     server.acquire(1, b"k", "A 9000 EPHEMERAL 0");
     server.host.moved.insert(b'k');
-    server
-        .engine
-        .turn(&mut server.host)
-        .notice(Notice::ConnectionClosed(ClientId(1)));
+    server.notice(Notice::ConnectionClosed(ClientId(1)));
     server.tick_after(0);
     server.host.moved.clear();
     server.tick_after(101);

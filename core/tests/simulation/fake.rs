@@ -243,6 +243,10 @@ impl Key for FakeKey {
             .insert(self.name, deadline);
     }
 
+    fn expiry(&self) -> Option<UnixMs> {
+        self.keyspace.borrow().expiry.get(&self.name).copied()
+    }
+
     fn replicate(&mut self, change: &Change<'_>) {
         let (owner, record) = (
             change.owner().to_vec(),

@@ -284,7 +284,6 @@ impl World {
             for held in self.model.held.iter_mut().filter(|held| held.key == from) {
                 (held.key, held.binding, held.unheard_by) = (to, None, None);
             }
-            self.renamed = true;
             self.unannounced();
             self.touch_every_key();
         }

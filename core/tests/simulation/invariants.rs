@@ -54,15 +54,15 @@ impl World {
             );
         }
         assert!(
-            self.renamed
-                || !self
-                    .model
-                    .requests()
-                    .any(|request| self.model.has_lost_a_grant(request))
+            !self
+                .model
+                .requests()
+                .any(|request| self.model.has_lost_a_grant(request))
         );
     }
 
     pub fn check(&mut self) {
+        self.engine.check_invariants();
         for key in KEYS {
             if !self.host.other_type.contains(&key) {
                 self.check_key(key);

@@ -3,11 +3,13 @@
 //! `HOLDFAST_SEED=n` replays one run and prints its transcript. `HOLDFAST_SOAK_SECONDS=s` runs fresh
 //! seeds for that long.
 
+mod bulk;
 mod corners;
 mod fake;
 mod faults;
 mod invariants;
 mod model;
+mod scripted;
 mod wakes;
 mod world;
 

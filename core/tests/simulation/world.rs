@@ -27,8 +27,6 @@ pub struct World {
     pub grace_ends: Monotonic,
     /// A change that the server does not announce may go unnoticed until then.
     pub noticed_by: Monotonic,
-    /// After a RENAME onto a key, a wait may learn that its grant there is gone only at its own grant.
-    pub renamed: bool,
     /// The waits with DETECT that no tick has looked at yet.
     pub unsearched: Vec<ClientId>,
     /// The requests that the engine has still to answer, of a place that was granted or cancelled.
@@ -68,7 +66,6 @@ impl World {
             history: Vec::new(),
             grace_ends: Monotonic(0) + grace,
             noticed_by: Monotonic(0),
-            renamed: false,
             unsearched: Vec::new(),
             joined: Vec::new(),
             endings: BTreeMap::new(),

@@ -7,54 +7,58 @@ use std::mem;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::{Grant, Holder, OwnedHolder};
-use crate::{Limit, Token, UnixMs};
+use super::grant::{Grant, Holder, OwnedHolder};
+use crate::units::{Limit, Token, UnixMs};
 
 /// A holder's position in the slab.
-type Seat = usize;
+type Index = usize;
 
+/// Invariant: each of the indexes covers exactly the entries of `holders`.
 #[derive(Debug, Default)]
-pub(super) struct Crowd {
-    seats: Slab<OwnedHolder>,
-    by_owner: HashTable<Seat>,
+pub(super) struct ManyHolders {
+    holders: Slab<OwnedHolder>,
+    by_owner: HashTable<Index>,
     hasher: RandomState,
     /// Sorted, which costs nothing because tokens rise. A holder that leaves is skipped rather than
     /// searched for, until `prune_tokens` clears it away.
-    by_token: VecDeque<(Token, Seat)>,
-    by_deadline: BTreeSet<(UnixMs, Seat)>,
+    by_token: VecDeque<(Token, Index)>,
+    by_deadline: BTreeSet<(UnixMs, Index)>,
     holders_by_limit: BTreeMap<Limit, usize>,
     owner_bytes: usize,
 }
 
-impl Crowd {
+impl ManyHolders {
     pub fn of_two(first: Holder<'_>, second: Holder<'_>) -> Box<Self> {
-        let mut crowd = Box::<Self>::default();
-        crowd.put(first);
-        crowd.put(second);
-        crowd
+        let mut many = Box::<Self>::default();
+        many.put(first);
+        many.put(second);
+        many
     }
 
     pub fn len(&self) -> usize {
-        self.seats.len()
+        self.holders.len()
     }
 
     pub fn holders(&self) -> impl Iterator<Item = Holder<'_>> {
         self.by_token
             .iter()
-            .filter_map(|&entry| seated(&self.seats, entry))
+            .filter_map(|&entry| holder_at(&self.holders, entry))
     }
 
     pub fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
-        let lapsed = self.by_deadline.range(..=(through, Seat::MAX));
-        lapsed.map(|&(_, seat)| self.seats[seat].view())
+        let lapsed = self.by_deadline.range(..=(through, Index::MAX));
+        lapsed.map(|&(_, index)| self.holders[index].view())
     }
 
     pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
-        self.seat_of(owner).map(|seat| self.seats[seat].grant)
+        self.index_of(owner).map(|index| self.holders[index].grant)
     }
 
     pub fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
-        seated(&self.seats, self.by_token[self.token_position(token).ok()?])
+        holder_at(
+            &self.holders,
+            self.by_token[self.token_position(token).ok()?],
+        )
     }
 
     pub fn first_deadline(&self) -> Option<UnixMs> {
@@ -71,11 +75,11 @@ impl Crowd {
 
     pub fn memory_bytes(&self) -> usize {
         // A B-tree that is filled in order stays about half full.
-        let deadlines = 2 * self.len() * size_of::<(UnixMs, Seat)>();
-        let tokens = self.by_token.capacity() * size_of::<(Token, Seat)>();
-        let seats = self.seats.capacity() * size_of::<OwnedHolder>();
+        let deadlines = 2 * self.len() * size_of::<(UnixMs, Index)>();
+        let tokens = self.by_token.capacity() * size_of::<(Token, Index)>();
+        let holders = self.holders.capacity() * size_of::<OwnedHolder>();
         size_of::<Self>()
-            + seats
+            + holders
             + self.by_owner.allocation_size()
             + tokens
             + deadlines
@@ -83,66 +87,85 @@ impl Crowd {
     }
 
     pub fn put(&mut self, Holder { owner, grant }: Holder<'_>) {
-        let Some(seat) = self.seat_of(owner) else {
+        let Some(index) = self.index_of(owner) else {
             return self.add(Holder { owner, grant });
         };
-        let old = mem::replace(&mut self.seats[seat].grant, grant);
+        let old = mem::replace(&mut self.holders[index].grant, grant);
         if old.token != grant.token {
-            self.index_token(grant.token, seat);
+            self.index_token(grant.token, index);
         }
         if old.deadline != grant.deadline {
-            self.by_deadline.remove(&(old.deadline, seat));
-            self.by_deadline.insert((grant.deadline, seat));
+            self.by_deadline.remove(&(old.deadline, index));
+            self.by_deadline.insert((grant.deadline, index));
         }
         self.count_limit(grant.limit);
         self.uncount_limit(old.limit);
     }
 
     pub fn remove(&mut self, owner: &[u8]) {
-        if let Some(seat) = self.seat_of(owner) {
-            let holder = self.vacate(seat);
-            self.by_deadline.remove(&(holder.grant.deadline, seat));
-            self.unindex_owner(seat, &holder.owner);
+        if let Some(index) = self.index_of(owner) {
+            let holder = self.take_out(index);
+            self.by_deadline.remove(&(holder.grant.deadline, index));
+            self.unindex_owner(index, &holder.owner);
             self.prune_tokens();
         }
     }
 
+    /// The holders that outlast `through`, oldest first, if they are only a small part of all.
+    pub fn live_if_few(&self, through: UnixMs) -> Option<Vec<Holder<'_>>> {
+        let few = self.len() / 8;
+        let live = || self.by_deadline.range((through, Index::MAX)..);
+        // Counting both kinds side by side costs only as much as there are of the rarer.
+        let lapsed = self.by_deadline.range(..(through, Index::MAX));
+        let rarer = lapsed.zip(live()).take(few + 1).count();
+        if rarer > few || live().nth(rarer).is_some() {
+            return None;
+        }
+        let mut live = Vec::from_iter(live().map(|&(_, index)| self.holders[index].view()));
+        live.sort_by_key(|holder| holder.grant.token);
+        Some(live)
+    }
+
+    pub fn into_pieces(self) -> impl Iterator {
+        self.holders.into_iter().zip(self.by_deadline)
+    }
+
     pub fn drop_lapsed(&mut self, through: UnixMs) {
-        let live = self.by_deadline.split_off(&(through, Seat::MAX));
+        let live = self.by_deadline.split_off(&(through, Index::MAX));
         let lapsed = mem::replace(&mut self.by_deadline, live);
         // When many lapse at once, one pass over the index beats a search for each holder.
         let sweep = lapsed.len() > self.len() / 8;
-        for (_, seat) in lapsed {
-            let holder = self.vacate(seat);
+        for (_, index) in lapsed {
+            let holder = self.take_out(index);
             if !sweep {
-                self.unindex_owner(seat, &holder.owner);
+                self.unindex_owner(index, &holder.owner);
             }
         }
         if sweep {
-            self.by_owner.retain(|seat| self.seats.contains(*seat));
+            self.by_owner.retain(|index| self.holders.contains(*index));
         }
         self.prune_tokens();
     }
 
-    fn seat_of(&self, owner: &[u8]) -> Option<Seat> {
-        let is_owner = |&seat: &Seat| *self.seats[seat].owner == *owner;
+    fn index_of(&self, owner: &[u8]) -> Option<Index> {
+        let is_owner = |&index: &Index| *self.holders[index].owner == *owner;
         self.by_owner
             .find(self.hasher.hash_one(owner), is_owner)
             .copied()
     }
 
     fn add(&mut self, holder: Holder<'_>) {
-        let seat = self.seats.insert(OwnedHolder::new(holder));
-        let hash = |&seat: &Seat| self.hasher.hash_one(&*self.seats[seat].owner);
-        self.by_owner.insert_unique(hash(&seat), seat, hash);
-        self.index_token(holder.grant.token, seat);
-        self.by_deadline.insert((holder.grant.deadline, seat));
+        let index = self.holders.insert(OwnedHolder::new(holder));
+        let hash = |&index: &Index| self.hasher.hash_one(&*self.holders[index].owner);
+        self.by_owner.insert_unique(hash(&index), index, hash);
+        self.index_token(holder.grant.token, index);
+        self.by_deadline.insert((holder.grant.deadline, index));
         self.count_limit(holder.grant.limit);
         self.owner_bytes += holder.owner.len();
     }
 
-    fn vacate(&mut self, seat: Seat) -> OwnedHolder {
-        let holder = self.seats.remove(seat);
+    fn take_out(&mut self, index: Index) -> OwnedHolder {
+        let holder = self.holders.remove(index);
         self.uncount_limit(holder.grant.limit);
         self.owner_bytes -= holder.owner.len();
         holder
@@ -157,10 +180,10 @@ impl Crowd {
         }
     }
 
-    fn index_token(&mut self, token: Token, seat: Seat) {
+    fn index_token(&mut self, token: Token, index: Index) {
         match self.token_position(token) {
-            Ok(position) => self.by_token[position].1 = seat,
-            Err(position) => self.by_token.insert(position, (token, seat)),
+            Ok(position) => self.by_token[position].1 = index,
+            Err(position) => self.by_token.insert(position, (token, index)),
         }
     }
 
@@ -169,19 +192,19 @@ impl Crowd {
         while self
             .by_token
             .front()
-            .is_some_and(|&entry| seated(&self.seats, entry).is_none())
+            .is_some_and(|&entry| holder_at(&self.holders, entry).is_none())
         {
             self.by_token.pop_front();
         }
         if self.by_token.len() > 2 * self.len() {
             self.by_token
-                .retain(|&entry| seated(&self.seats, entry).is_some());
+                .retain(|&entry| holder_at(&self.holders, entry).is_some());
         }
     }
 
-    fn unindex_owner(&mut self, seat: Seat, owner: &[u8]) {
+    fn unindex_owner(&mut self, index: Index, owner: &[u8]) {
         let hash = self.hasher.hash_one(owner);
-        if let Ok(entry) = self.by_owner.find_entry(hash, |&other| other == seat) {
+        if let Ok(entry) = self.by_owner.find_entry(hash, |&other| other == index) {
             entry.remove();
         }
     }
@@ -199,9 +222,9 @@ impl Crowd {
 }
 
 /// The holder that an entry of `by_token` refers to, unless it has left.
-fn seated(seats: &Slab<OwnedHolder>, (token, seat): (Token, Seat)) -> Option<Holder<'_>> {
-    seats
-        .get(seat)
+fn holder_at(holders: &Slab<OwnedHolder>, (token, index): (Token, Index)) -> Option<Holder<'_>> {
+    holders
+        .get(index)
         .filter(|holder| holder.grant.token == token)
         .map(OwnedHolder::view)
 }

@@ -1,26 +1,22 @@
 //! What can be done to a grant that exists: RENEW, RELEASE, DOWNGRADE and BREAK.
 
-use super::Turn;
 use super::commit::{OpenKey, Replicate};
+use super::context::Turn;
+use crate::change::Change;
+use crate::error::Error;
+use crate::host::Host;
+use crate::lock::{Grant, Holder};
+use crate::name::KeyRef;
 use crate::syntax::{Break, Claim, Release, Renew};
-use crate::{Change, Error, Grant, Holder, Host, KeyRef, Limit, Millis, Token};
-
-impl Release<'_> {
-    /// `HOLDS` never raises the count, so that a late duplicate does no harm.
-    #[inline]
-    pub(super) fn holds_left(&self, held: &Grant) -> u32 {
-        self.holds
-            .map_or(held.holds - 1, |holds| holds.min(held.holds))
-    }
-}
+use crate::units::{Limit, Millis, Token};
 
 impl<H: Host> Turn<'_, H> {
     /// Returns how long the grant has left.
     #[inline(always)]
     pub fn renew(&mut self, name: KeyRef<'_>, request: &Renew<'_>) -> Result<Millis, Error> {
-        self.vet_lease(request.lease)?;
-        self.with_key(name, |turn, key| {
-            let Claim { owner, token } = request.claim;
+        self.validate_lease(request.lease)?;
+        let Claim { owner, token } = request.claim;
+        self.with_key(name, owner, |turn, key| {
             let mut grant = key.claim(owner, token).map_err(Error::NotHeld)?;
             grant.extend(turn.now, request.lease);
             turn.commit(key, Change::Update(Holder { owner, grant }));
@@ -32,14 +28,17 @@ impl<H: Host> Turn<'_, H> {
     /// Returns how many holds the owner has left.
     #[inline(always)]
     pub fn release(&mut self, name: KeyRef<'_>, request: &Release<'_>) -> Result<u32, Error> {
-        self.with_key(name, |turn, key| {
-            let Claim { owner, token } = request.claim;
+        let Claim { owner, token } = request.claim;
+        self.with_key(name, owner, |turn, key| {
             let held = match key.claim(owner, token) {
                 Ok(held) => held,
-                Err(_) if token.is_none() && turn.cancel_place(name, owner) => return Ok(0),
-                Err(why) => return Err(Error::NotHeld(why)),
+                Err(why) => {
+                    let awaited = key.id().filter(|_| token.is_none());
+                    let cancelled = awaited.is_some_and(|id| turn.cancel_place(id, owner));
+                    return cancelled.then_some(0).ok_or(Error::NotHeld(why));
+                }
             };
-            let holds_left = request.holds_left(&held);
+            let holds_left = request.holds_left(held.holds);
             turn.commit_as(
                 key,
                 Change::Release { owner, holds_left },
@@ -55,7 +54,7 @@ impl<H: Host> Turn<'_, H> {
         name: KeyRef<'_>,
         Claim { owner, token }: Claim<'_>,
     ) -> Result<(), Error> {
-        self.with_key(name, |turn, key| {
+        self.with_key(name, owner, |turn, key| {
             let held = key.claim(owner, token).map_err(Error::NotHeld)?;
             let grant = Grant {
                 limit: Limit::SHARED,
@@ -72,7 +71,7 @@ impl<H: Host> Turn<'_, H> {
         name: KeyRef<'_>,
         target: Break<'_>,
     ) -> Result<Vec<(Vec<u8>, Token)>, Error> {
-        self.with_key(name, |turn, key| {
+        self.with_key(name, b"", |turn, key| {
             let Some(lock) = key.lock() else {
                 return Ok(Vec::new());
             };
@@ -100,12 +99,12 @@ impl<H: Host> Turn<'_, H> {
     fn with_key<T>(
         &mut self,
         name: KeyRef<'_>,
+        owner: &[u8],
         decide: impl FnOnce(&mut Self, &mut OpenKey<H::Key>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut key = self.open(name)?;
+        let mut key = self.open(name, owner)?;
         let result = decide(self, &mut key);
-        drop(key);
-        self.serve_queue(name);
+        self.serve_queue(&mut key);
         result.inspect_err(|error| self.engine.stats.count(error))
     }
 }

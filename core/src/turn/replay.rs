@@ -1,29 +1,27 @@
 //! Applying what a primary decided, on a replica or from the AOF. Nothing here reads a clock or a
 //! queue, so a late replay neither revives a lease nor drops one.
 
-use super::Engine;
-use crate::format::FormatError;
+use crate::change::Change;
+use crate::error::Error;
+use crate::host::Key;
+use crate::lock::Holder;
+use crate::state::Engine;
 use crate::syntax::Release;
-use crate::{Change, Error, Key, Token};
 
 impl Engine {
     pub fn replay(&mut self, key: &mut impl Key, change: Change<'_>) -> Result<(), Error> {
         if let Some(holder) = change.holder() {
             self.floor.raise(holder.grant.token);
-            // A primary that reloads its data drops expired keys without telling its replicas.
             let through = holder.grant.granted_at;
-            if matches!(change, Change::Grant(_))
-                && key
-                    .lock()
-                    .is_some_and(|lock| lock.first_deadline() <= Some(through))
-            {
-                Change::Lapse { through }.apply(key);
+            let any_lapsed = key
+                .lock()
+                .is_some_and(|it| it.first_deadline() <= Some(through));
+            if matches!(change, Change::Grant(_)) && any_lapsed {
+                key.apply(&Change::Lapse { through });
             }
-            if key.lock().is_some_and(|lock| !lock.can_store(holder)) {
-                return Err(FormatError::Conflict.into());
-            }
+            make_room(key, holder);
         }
-        change.apply(key);
+        key.apply(&change);
         // Onwards, to this server's own AOF and replicas.
         key.replicate_command();
         key.announce(&change);
@@ -38,12 +36,17 @@ impl Engine {
     ) -> Result<u32, Error> {
         let owner = request.claim.owner;
         let held = key.lock().and_then(|lock| lock.grant_of(owner));
-        let holds_left = held.map_or(0, |held| request.holds_left(&held));
+        let holds_left = held.map_or(0, |held| request.holds_left(held.holds));
         self.replay(key, Change::Release { owner, holds_left })
             .map(|()| holds_left)
     }
+}
 
-    pub fn raise_floor(&mut self, floor: Token) {
-        self.floor.raise(floor);
+/// A record always wins. A primary that reloads its data drops expired keys without telling anyone,
+/// so a holder that is in the record's way is one that the primary no longer had.
+fn make_room(key: &mut impl Key, holder: Holder<'_>) {
+    while let Some(stale) = key.lock().and_then(|lock| lock.in_the_way_of(holder)) {
+        let owner = &*stale.owner.to_vec();
+        key.apply(&Change::Break { owner });
     }
 }

@@ -1,0 +1,206 @@
+//! A lock's holders, in the smallest form that has room for them.
+
+use std::mem;
+
+use super::grant::{Grant, Holder, OwnedHolder};
+use super::many::ManyHolders;
+use super::packed::Packed;
+use crate::units::{Limit, Token, UnixMs};
+
+/// A lock has no clock: it keeps a lapsed holder until it is told to drop it.
+#[derive(Debug, Default)]
+pub struct Lock(Shape);
+
+#[derive(Debug, Default)]
+enum Shape {
+    #[default]
+    Empty,
+    /// The usual case, which needs no second allocation.
+    Packed(Packed),
+    Single(Box<OwnedHolder>),
+    Many(Box<ManyHolders>),
+}
+
+// One byte more would move every lock into the allocator's 80-byte class.
+const _: () = assert!(size_of::<Lock>() <= 64);
+
+impl Lock {
+    #[inline(always)]
+    pub fn new(holder: Holder<'_>) -> Self {
+        Self(match Packed::new(holder) {
+            Some(packed) => Shape::Packed(packed),
+            None => Shape::Single(Box::new(OwnedHolder::new(holder))),
+        })
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match &self.0 {
+            Shape::Empty => 0,
+            Shape::Packed(_) | Shape::Single(_) => 1,
+            Shape::Many(many) => many.len(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Oldest first.
+    pub fn holders(&self) -> impl Iterator<Item = Holder<'_>> {
+        let many = self.many().into_iter().flat_map(ManyHolders::holders);
+        self.sole().into_iter().chain(many)
+    }
+
+    pub fn oldest(&self) -> Option<Holder<'_>> {
+        self.holders().next()
+    }
+
+    /// The holders whose deadline is at or before `through`.
+    pub fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
+        let sole = self
+            .sole()
+            .filter(|holder| holder.grant.deadline <= through);
+        let many = self
+            .many()
+            .into_iter()
+            .flat_map(move |many| many.lapsed(through));
+        sole.into_iter().chain(many)
+    }
+
+    #[inline(always)]
+    pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
+        match self.many() {
+            Some(many) => many.grant_of(owner),
+            None => self
+                .sole()
+                .filter(|holder| holder.owner == owner)
+                .map(|holder| holder.grant),
+        }
+    }
+
+    pub fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
+        match self.many() {
+            Some(many) => many.holder_of(token),
+            None => self.sole().filter(|holder| holder.grant.token == token),
+        }
+    }
+
+    #[inline(always)]
+    pub fn first_deadline(&self) -> Option<UnixMs> {
+        match self.many() {
+            Some(many) => many.first_deadline(),
+            None => self.sole().map(|holder| holder.grant.deadline),
+        }
+    }
+
+    #[inline(always)]
+    pub fn last_deadline(&self) -> Option<UnixMs> {
+        match self.many() {
+            Some(many) => many.last_deadline(),
+            None => self.first_deadline(),
+        }
+    }
+
+    pub fn strictest_limit(&self) -> Limit {
+        let strictest = match self.many() {
+            Some(many) => many.strictest_limit(),
+            None => self.sole().map(|holder| holder.grant.limit),
+        };
+        strictest.unwrap_or(Limit::SHARED)
+    }
+
+    /// The one admission rule, for mutexes, read-write locks and semaphores alike.
+    pub fn admits(&self, limit: Limit) -> bool {
+        limit.min(self.strictest_limit()).allows(self.len() + 1)
+    }
+
+    /// A holder that must go before this one can be stored: it has the same token, or is the oldest
+    /// in a lock that would be over a limit.
+    pub(crate) fn in_the_way_of(&self, Holder { owner, grant }: Holder<'_>) -> Option<Holder<'_>> {
+        let fits = match self.grant_of(owner) {
+            Some(_) => grant.limit.allows(self.len()),
+            None => self.admits(grant.limit),
+        };
+        let is_other = |holder: &Holder<'_>| holder.owner != owner;
+        match self.holder_of(grant.token).filter(is_other) {
+            None if !fits => self.holders().find(is_other),
+            same_token => same_token,
+        }
+    }
+
+    /// An estimate, for MEMORY USAGE.
+    pub fn memory_bytes(&self) -> usize {
+        size_of::<Self>()
+            + match &self.0 {
+                Shape::Empty | Shape::Packed(_) => 0,
+                Shape::Single(holder) => size_of::<OwnedHolder>() + holder.owner.len(),
+                Shape::Many(many) => many.memory_bytes(),
+            }
+    }
+
+    /// Adds a holder, or replaces the grant of its owner.
+    #[inline(always)]
+    pub(crate) fn put(&mut self, holder: Holder<'_>) {
+        if let Shape::Many(many) = &mut self.0 {
+            many.put(holder);
+        } else if let Some(first) = self.sole().filter(|first| first.owner != holder.owner) {
+            self.0 = Shape::Many(ManyHolders::of_two(first, holder));
+        } else {
+            *self = Self::new(holder);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn remove(&mut self, owner: &[u8]) {
+        if let Shape::Many(many) = &mut self.0 {
+            many.remove(owner);
+        } else if self.grant_of(owner).is_some() {
+            self.0 = Shape::Empty;
+        }
+    }
+
+    /// Where most holders have lapsed, it is cheaper to start afresh with the others. The old lock is
+    /// then returned, for the caller to free.
+    pub(crate) fn drop_lapsed(&mut self, through: UnixMs) -> Option<Self> {
+        if self.last_deadline() <= Some(through) {
+            return Some(mem::take(self));
+        }
+        let Shape::Many(many) = &mut self.0 else {
+            return None;
+        };
+        let Some(live) = many.live_if_few(through) else {
+            many.drop_lapsed(through);
+            return None;
+        };
+        let mut fresh = Self::default();
+        live.into_iter().for_each(|holder| fresh.put(holder));
+        Some(mem::replace(self, fresh))
+    }
+
+    /// Frees a lock of many holders one holder at a time.
+    pub(crate) fn into_pieces(self) -> impl Iterator {
+        let many = match self.0 {
+            Shape::Many(many) => Some(many),
+            _ => None,
+        };
+        many.into_iter().flat_map(|many| many.into_pieces())
+    }
+
+    #[inline(always)]
+    fn sole(&self) -> Option<Holder<'_>> {
+        match &self.0 {
+            Shape::Packed(packed) => Some(packed.view()),
+            Shape::Single(holder) => Some(holder.view()),
+            Shape::Empty | Shape::Many(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn many(&self) -> Option<&ManyHolders> {
+        match &self.0 {
+            Shape::Many(many) => Some(many),
+            _ => None,
+        }
+    }
+}

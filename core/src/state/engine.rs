@@ -1,0 +1,170 @@
+//! All of the engine's state, and what holds between its parts.
+
+use std::mem;
+
+use super::alarms::Alarms;
+use super::bindings::Bindings;
+use super::early_ends::EarlyEnds;
+use super::garbage::Garbage;
+use super::queues::Queues;
+use super::stats::Stats;
+use super::tracked::{GrantId, KeyId, TrackedKeys};
+use super::undelivered::Undelivered;
+use crate::error::Error;
+use crate::tokens::Floor;
+use crate::units::{Monotonic, Token};
+
+/// Nothing here is saved or replicated, except the floor.
+///
+/// Invariant, between turns: a key is tracked exactly while some part has a use for it.
+#[derive(Default)]
+pub struct Engine {
+    pub(crate) floor: Floor,
+    /// The start or the last promotion, from which the grace period runs.
+    pub(crate) primary_since: Monotonic,
+    pub(crate) keys: TrackedKeys,
+    pub(crate) queues: Queues,
+    pub(crate) bindings: Bindings,
+    pub(crate) undelivered: Undelivered,
+    pub(crate) early_ends: EarlyEnds,
+    pub(crate) alarms: Alarms,
+    /// Grants that are over, and that the parts above may still refer to. Until they are forgotten
+    /// that does no harm, because no token is given out twice.
+    pub(crate) ended_grants: Vec<GrantId>,
+    pub(crate) garbage: Garbage,
+    pub(crate) stats: Stats,
+    /// The keys for which this turn may have removed the last use.
+    maybe_unused: Vec<KeyId>,
+    turns_until_check: usize,
+}
+
+impl Engine {
+    pub fn new(now: Monotonic) -> Self {
+        Self {
+            primary_since: now,
+            ..Self::default()
+        }
+    }
+
+    pub fn floor(&self) -> Token {
+        self.floor.get()
+    }
+
+    pub fn raise_floor(&mut self, floor: Token) {
+        self.floor.raise(floor);
+    }
+
+    /// True when nothing is kept in memory for any key or connection.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.keys.is_empty()
+            && self.queues.waits().is_empty()
+            && self.ended_grants.is_empty()
+            && self.garbage.is_empty()
+    }
+
+    /// When the next tick is due. The host asks after every turn.
+    #[inline]
+    pub fn next_alarm(&self) -> Option<Monotonic> {
+        if self.is_idle() {
+            None
+        } else {
+            self.next_due()
+        }
+    }
+
+    fn next_due(&self) -> Option<Monotonic> {
+        let has_backlog = self.bindings.first_closed().is_some()
+            || self.keys.is_sweeping()
+            || !self.ended_grants.is_empty()
+            || !self.garbage.is_empty();
+        if has_backlog {
+            return Some(Monotonic::AT_ONCE);
+        }
+        let all = [self.queues.next_due(), self.alarms.next_due()];
+        all.into_iter().flatten().min()
+    }
+
+    /// The key's grants that some part refers to, perhaps with repeats.
+    pub(crate) fn grants_known_at(&self, key: KeyId) -> impl Iterator<Item = GrantId> {
+        let dependents = self.queues.waits().dependents_at(key);
+        self.bindings
+            .of_key(key)
+            .chain(self.undelivered.of_key(key))
+            .chain(self.early_ends.of_key(key))
+            .chain(dependents.map(|(grant, _)| grant))
+    }
+
+    fn is_in_use(&self, key: KeyId) -> bool {
+        self.queues.places().any_at(key)
+            || self.grants_known_at(key).next().is_some()
+            || self.keys.needs_visit(key)
+    }
+
+    /// The key stays tracked until the turn ends, so that an id is good for a whole turn.
+    pub(crate) fn untrack_if_unused(&mut self, key: KeyId) {
+        if self.maybe_unused.last() != Some(&key) {
+            self.maybe_unused.push(key);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end_turn(&mut self) {
+        if !self.maybe_unused.is_empty() {
+            self.untrack_unused();
+        }
+        if cfg!(debug_assertions) && !std::thread::panicking() {
+            self.check_invariants_if_due();
+        }
+    }
+
+    fn untrack_unused(&mut self) {
+        while let Some(key) = self.maybe_unused.pop() {
+            if !self.is_in_use(key) {
+                self.alarms.cancel_all(key);
+                self.keys.untrack(key);
+            }
+        }
+        self.maybe_unused.shrink_to(16);
+    }
+
+    /// Fails every wait with `error`, and forgets every key.
+    pub(crate) fn forget_keys(&mut self, error: &Error) {
+        let garbage = &mut self.garbage;
+        self.queues.fail_all(error, garbage);
+        self.keys.clear(garbage);
+        mem::take(&mut self.bindings).discard(garbage);
+        mem::take(&mut self.undelivered).discard(garbage);
+        mem::take(&mut self.early_ends).discard(garbage);
+        mem::take(&mut self.alarms).discard(garbage);
+        self.ended_grants = Vec::new();
+    }
+
+    /// A small state is checked after every turn, and a large one seldom enough to stay usable.
+    fn check_invariants_if_due(&mut self) {
+        if self.turns_until_check > 0 {
+            self.turns_until_check -= 1;
+            return;
+        }
+        self.check_invariants();
+        self.turns_until_check = self.keys_referred_to().count().saturating_sub(100);
+    }
+
+    fn keys_referred_to(&self) -> impl Iterator<Item = KeyId> {
+        let grants = self.bindings.grants().chain(self.undelivered.grants());
+        let grants = grants.chain(self.early_ends.grants());
+        let keys = self.queues.keys().chain(self.alarms.keys());
+        keys.chain(grants.map(|grant| grant.key))
+    }
+
+    /// Panics if the state is corrupt. Debug builds call it by themselves.
+    pub fn check_invariants(&self) {
+        self.keys.check_invariants();
+        self.queues.check_invariants();
+        self.bindings.check_invariants();
+        self.undelivered.check_invariants();
+        self.alarms.check_invariants();
+        assert!(self.keys_referred_to().all(|key| self.keys.contains(key)));
+        assert!(self.keys.ids().all(|key| self.is_in_use(key)));
+    }
+}

@@ -1,0 +1,34 @@
+//! What the engine remembers beyond the locks themselves. Each type owns its data, states its
+//! invariants and can check them. None of them opens a key or reads a clock.
+//!
+//! A few words have a meaning of their own, beside those of the reference (docs/commands.md):
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | turn | One command, timer or event, as the engine handles it |
+//! | tracked key | A key that the engine remembers something about; an uncontended lock is not one |
+//! | wait | One blocked request. It stands in a *place*, which several waits can share |
+//! | visit | Opening a tracked key from a timer, to bring it up to date and serve its queue |
+//! | early end | A closed connection's effect on a grant, until the key can be written |
+
+mod alarms;
+mod bindings;
+mod by_client;
+mod early_ends;
+mod engine;
+mod garbage;
+mod places;
+mod queues;
+mod schedule;
+mod stats;
+mod tracked;
+mod undelivered;
+mod waits;
+
+pub(crate) use alarms::Urgency;
+pub(crate) use early_ends::EarlyEnd;
+pub use engine::Engine;
+pub(crate) use places::{Arrival, Departure, Owner};
+pub(crate) use queues::NewWait;
+pub(crate) use tracked::{GrantId, KeyId, Summary};
+pub(crate) use waits::{HeldGrant, Wait, WaitState};

@@ -1,0 +1,186 @@
+//! ACQUIRE and MACQUIRE: re-enter, grant, refuse or wait.
+
+use smallvec::SmallVec;
+
+use super::commit::OpenKey;
+use super::context::Turn;
+use crate::error::{Busy, Error};
+use crate::host::Host;
+use crate::name::KeyRef;
+use crate::outcome::Grants;
+use crate::state::{Arrival, GrantId, HeldGrant, NewWait, WaitState};
+use crate::syntax::Acquire;
+use crate::units::{ClientId, Limit, Millis};
+
+#[derive(Debug)]
+pub enum Acquired {
+    Granted(Grants),
+    /// The host must block the client until [`Host::wake`].
+    Parked,
+}
+
+impl<H: Host> Turn<'_, H> {
+    /// `client` is `None` in a script.
+    #[inline(always)]
+    pub fn acquire(
+        &mut self,
+        name: KeyRef<'_>,
+        request: &Acquire<'_>,
+        client: Option<ClientId>,
+    ) -> Result<Acquired, Error> {
+        let mut key = self.open(name, request.owner)?;
+        self.serve_queue(&mut key);
+        self.decide(&mut [&mut key], request, client)
+            .inspect_err(|error| self.engine.stats.count(error))
+    }
+
+    /// The names must be distinct.
+    pub fn acquire_all(
+        &mut self,
+        names: &[KeyRef<'_>],
+        request: &Acquire<'_>,
+        client: Option<ClientId>,
+    ) -> Result<Acquired, Error> {
+        for &name in names {
+            let id = self.engine.keys.find(name);
+            if let Some(id) = id.filter(|&id| self.engine.queues.places().head(id).is_some()) {
+                let mut key = self.open_tracked(id, request.owner)?;
+                self.serve_queue(&mut key);
+            }
+        }
+        let keys = names.iter().map(|&name| self.open(name, request.owner));
+        let mut keys = keys.collect::<Result<Vec<_>, _>>()?;
+        self.decide(&mut Vec::from_iter(&mut keys), request, client)
+            .inspect_err(|error| self.engine.stats.count(error))
+    }
+
+    #[inline(always)]
+    fn decide(
+        &mut self,
+        keys: &mut [&mut OpenKey<H::Key>],
+        request: &Acquire<'_>,
+        client: Option<ClientId>,
+    ) -> Result<Acquired, Error> {
+        let Acquire { owner, terms, .. } = request;
+        if terms.linger.is_some() && client.is_none() {
+            return Err(Error::EphemeralInScript);
+        }
+        self.validate(keys, owner, terms)?;
+        let place = if keys.iter().any(|key| key.id().is_some()) {
+            self.matching_place(keys, owner, terms.limit)?
+        } else {
+            None
+        };
+
+        if let Some(busy) = self.obstacle(keys, owner, terms.limit, place) {
+            let client = client.filter(|_| terms.wait > Millis(0) && self.host.may_block());
+            self.park(keys, request, place, client.ok_or(Error::Busy(busy))?);
+            return Ok(Acquired::Parked);
+        }
+        let grants = self.grant(keys, owner, terms, client, Millis(0));
+        if let Some(kept) = place {
+            self.end_place(kept, &WaitState::Joining);
+        }
+        Ok(Acquired::Granted(grants))
+    }
+
+    /// The owner's place for these keys and this limit, if it has one. A kept place that does not
+    /// match ends.
+    #[inline(never)]
+    fn matching_place(
+        &mut self,
+        keys: &[&mut OpenKey<H::Key>],
+        owner: &[u8],
+        limit: Limit,
+    ) -> Result<Option<Arrival>, Error> {
+        let places = self.engine.queues.places();
+        let lacking = || keys.iter().filter(|key| key.grant_of(owner).is_none());
+        let found = lacking().filter_map(|key| places.of_owner(key.id()?, owner));
+        let found = SmallVec::<[_; 1]>::from_iter(found);
+        let Some(&first) = found.first() else {
+            return Ok(None);
+        };
+        let place = |id| places.get(id).expect("it is listed");
+        let same_keys = found.iter().all(|&other| other == first)
+            && [lacking().count(), place(first).keys.len()] == [found.len(); 2];
+        if same_keys && place(first).limit == limit {
+            return Ok(Some(first));
+        }
+        if found.iter().any(|&other| place(other).is_queued()) {
+            return Err(Error::WaitsDifferently);
+        }
+        for kept in found {
+            self.fail_place(kept, &Error::WaitsDifferently);
+        }
+        Ok(None)
+    }
+
+    /// Why the keys that the owner lacks cannot all be granted now.
+    #[inline(always)]
+    fn obstacle(
+        &mut self,
+        keys: &[&mut OpenKey<H::Key>],
+        owner: &[u8],
+        limit: Limit,
+        place: Option<Arrival>,
+    ) -> Option<Busy> {
+        for key in keys.iter().filter(|key| key.grant_of(owner).is_none()) {
+            if let Some(left) = self.grace_left() {
+                return Some(Busy::Grace(left));
+            }
+            if let Some(lock) = key.lock().filter(|lock| !lock.admits(limit)) {
+                let end = lock.last_deadline().unwrap_or(self.now);
+                return Some(Busy::Held(end.since(self.now)));
+            }
+            // A place that is already in the queue is granted only by `serve_queue`, hence `<=`.
+            let places = self.engine.queues.places();
+            if let Some(id) = key.id()
+                && let Some(head) = places.head(id)
+                && place.is_none_or(|place| head <= place)
+            {
+                return Some(Busy::Queued(places.queue_len(id)));
+            }
+        }
+        None
+    }
+
+    #[inline(never)]
+    fn park(
+        &mut self,
+        keys: &mut [&mut OpenKey<H::Key>],
+        request: &Acquire<'_>,
+        place: Option<Arrival>,
+        client: ClientId,
+    ) {
+        let mut wait = NewWait {
+            client,
+            owner: request.owner.into(),
+            terms: request.terms,
+            keys: SmallVec::with_capacity(keys.len()),
+            held: Vec::new(),
+            lacking: SmallVec::new(),
+            place,
+        };
+        for (position, key) in keys.iter_mut().enumerate() {
+            let id = self.track(key);
+            wait.keys.push(self.engine.keys.name(id).clone());
+            match key.grant_of(request.owner) {
+                None => wait.lacking.push(id),
+                Some(grant) => wait.held.push(HeldGrant {
+                    position,
+                    grant: GrantId {
+                        key: id,
+                        token: grant.token,
+                    },
+                    limit: grant.limit,
+                }),
+            }
+        }
+        let now = self.monotonic();
+        self.engine.queues.add(wait, now);
+        for key in keys {
+            let id = self.track(key);
+            self.schedule(id, key.lock());
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! CHECK, INFO and SCAN. They may not write, so they look past lapsed holders and early ends
+//! instead of applying them.
+
+use super::context::Turn;
+use crate::error::Error;
+use crate::host::{Host, ReadKey};
+use crate::lock::{Grant, Holder, Lock};
+use crate::name::KeyRef;
+use crate::state::{EarlyEnd, GrantId, KeyId};
+use crate::syntax::{Info, Scan};
+use crate::units::{ClientId, Limit, Millis, Token};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Free,
+    Exclusive,
+    Shared,
+}
+
+#[derive(Debug)]
+pub struct LockView {
+    pub mode: Mode,
+    pub holder_count: usize,
+    pub waiter_count: usize,
+    pub holders: Vec<HolderView>,
+    pub waiters: Vec<WaiterView>,
+}
+
+#[derive(Debug)]
+pub struct HolderView {
+    pub owner: Vec<u8>,
+    pub grant: Grant,
+    pub ttl: Millis,
+    pub age: Millis,
+    pub ephemeral: bool,
+}
+
+#[derive(Debug)]
+pub struct WaiterView {
+    pub owner: Vec<u8>,
+    pub limit: Limit,
+    pub waited: Millis,
+    pub client: Option<ClientId>,
+}
+
+impl<H: Host> Turn<'_, H> {
+    /// How long the grant has left; zero if it has ended.
+    pub fn check(&mut self, name: KeyRef<'_>, token: Token) -> Result<Millis, Error> {
+        let (key, id) = (self.host.peek(name)?, self.engine.keys.find(name));
+        let holder = key.lock().and_then(|lock| lock.holder_of(token));
+        let live = holder.and_then(|holder| self.if_live(id, holder));
+        Ok(live.map_or(Millis(0), |holder| holder.grant.deadline.since(self.now)))
+    }
+
+    pub fn info(&mut self, name: KeyRef<'_>, Info { count }: Info) -> Result<LockView, Error> {
+        let (key, now) = (self.host.peek(name)?, self.monotonic());
+        let (id, places) = (self.engine.keys.find(name), self.engine.queues.places());
+        let live = || {
+            key.lock()
+                .into_iter()
+                .flat_map(|it| self.live_holders(id, it))
+        };
+        let holders = live().take(count).map(|Holder { owner, grant }| {
+            let token = grant.token;
+            HolderView {
+                owner: owner.to_vec(),
+                grant,
+                ttl: grant.deadline.since(self.now),
+                age: self.now.since(grant.granted_at),
+                ephemeral: id
+                    .is_some_and(|key| self.engine.bindings.is_bound(GrantId { key, token })),
+            }
+        });
+        let queue = id.into_iter().flat_map(|id| places.queue(id));
+        let queue = queue.filter_map(|(place, _)| places.get(place));
+        let waiters = queue.take(count).map(|place| WaiterView {
+            owner: place.owner.to_vec(),
+            limit: place.limit,
+            waited: now.since(place.since),
+            client: place.clients().next(),
+        });
+        Ok(LockView {
+            mode: match live().next() {
+                None => Mode::Free,
+                Some(holder) if holder.grant.limit == Limit::EXCLUSIVE => Mode::Exclusive,
+                Some(_) => Mode::Shared,
+            },
+            holder_count: key.lock().map_or(0, |lock| self.count_live(id, lock)),
+            waiter_count: self.waiter_count(id),
+            holders: holders.collect(),
+            waiters: waiters.collect(),
+        })
+    }
+
+    /// Whether the key is a held lock that passes the scan's filters.
+    pub fn matches(&mut self, name: KeyRef<'_>, scan: &Scan<'_>) -> bool {
+        let (key, id) = (self.host.peek(name).ok(), self.engine.keys.find(name));
+        let Some(lock) = key.as_ref().and_then(ReadKey::lock) else {
+            return false;
+        };
+        let holder = match scan.owner {
+            Some(owner) => lock
+                .grant_of(owner)
+                .and_then(|grant| self.if_live(id, Holder { owner, grant })),
+            None => self.live_holders(id, lock).next(),
+        };
+        holder.is_some_and(|holder| self.now.since(holder.grant.granted_at) >= scan.min_age)
+            && self.waiter_count(id) >= scan.min_waiters
+    }
+
+    /// Oldest first.
+    pub(super) fn live_holders<'l>(
+        &self,
+        key: Option<KeyId>,
+        lock: &'l Lock,
+    ) -> impl Iterator<Item = Holder<'l>> {
+        lock.holders()
+            .filter_map(move |holder| self.if_live(key, holder))
+    }
+
+    /// The holder as the next write will find it.
+    fn if_live<'l>(&self, key: Option<KeyId>, mut holder: Holder<'l>) -> Option<Holder<'l>> {
+        let Grant {
+            token, deadline, ..
+        } = holder.grant;
+        match key.and_then(|key| self.engine.early_ends.get(GrantId { key, token })) {
+            Some(EarlyEnd::Undo) => return None,
+            Some(EarlyEnd::At(end)) => holder.grant.deadline = end.min(deadline),
+            None => {}
+        }
+        (self.now < holder.grant.deadline).then_some(holder)
+    }
+
+    /// Costs as much as there are dead holders, however many are live.
+    fn count_live(&self, key: Option<KeyId>, lock: &Lock) -> usize {
+        let ending = key
+            .into_iter()
+            .flat_map(|key| self.engine.early_ends.of_key(key));
+        let ended_early = ending
+            .filter_map(|grant| lock.holder_of(grant.token))
+            .filter(|&it| self.now < it.grant.deadline && self.if_live(key, it).is_none());
+        lock.len() - lock.lapsed(self.now).count() - ended_early.count()
+    }
+
+    fn waiter_count(&self, key: Option<KeyId>) -> usize {
+        key.map_or(0, |key| self.engine.queues.places().queue_len(key))
+    }
+}

@@ -1,0 +1,39 @@
+//! What the engine does. Commands, timers and events all take one path: open the key, which brings
+//! it up to date; decide; commit the change; serve the queue. docs/design.md argues why that is
+//! correct.
+//!
+//! The files are layers, and each calls only those above it in this list:
+//!
+//! | File | Job |
+//! |---|---|
+//! | `context` | The turn itself: its clocks and its budget of work |
+//! | `schedule` | Setting a key's alarms |
+//! | `refuse` | Ending waits without a grant |
+//! | `forget` | Clearing up after grants that have ended |
+//! | `commit`, `open` | Changing a key; bringing it up to date |
+//! | `grant`, `hand_off` | Checking and making a grant; serving a queue |
+//! | `inspect`, `deadlock`, `visit` | Reading locks; following waits; looking after a key |
+//! | `acquire`, `holder`, `figures`, `notices`, `tick`, `replay` | What the host calls |
+
+mod acquire;
+mod commit;
+mod context;
+mod deadlock;
+mod figures;
+mod forget;
+mod grant;
+mod hand_off;
+mod holder;
+mod inspect;
+mod notices;
+mod open;
+mod refuse;
+mod replay;
+mod schedule;
+mod tick;
+mod visit;
+
+pub use acquire::Acquired;
+pub use context::Turn;
+pub use inspect::{HolderView, LockView, Mode, WaiterView};
+pub use notices::Notice;

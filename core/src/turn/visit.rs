@@ -1,0 +1,47 @@
+//! Looking after a tracked key when no command has named it.
+
+use super::context::Turn;
+use crate::error::{Error, WrongType};
+use crate::host::{Access, Host, ReadKey};
+use crate::state::KeyId;
+
+/// A name costs one more unit of work for each this many bytes, since it is hashed and copied.
+const NAME_BYTES_PER_UNIT: usize = 256;
+
+impl<H: Host> Turn<'_, H> {
+    /// Brings the key up to date and serves its queue, if it may be written.
+    pub(super) fn visit(&mut self, id: KeyId) {
+        let name = self.engine.keys.name(id).as_ref();
+        let work = 1 + name.bytes.len() / NAME_BYTES_PER_UNIT;
+        match self.host.access(name) {
+            Access::Writable => match self.open_tracked(id, b"") {
+                Ok(mut key) => {
+                    self.schedule(id, key.lock());
+                    self.serve_queue(&mut key);
+                }
+                Err(WrongType) => self.fail_key(id, &Error::WrongType),
+            },
+            Access::Moved => self.fail_key(id, &Error::Moved),
+            Access::NotNow => {
+                let now = self.monotonic();
+                self.engine.alarms.recheck_later(id, now);
+            }
+        }
+        self.spend(work);
+    }
+
+    /// Fails all the key's waiters, because it has moved or now holds another type.
+    fn fail_key(&mut self, id: KeyId, error: &Error) {
+        let dependents = self.engine.queues.waits().dependents_at(id);
+        self.fail_waits(dependents.map(|(_, client)| client).collect(), error);
+        // While its slot is being imported, a lock is here although only a command may write it.
+        let name = self.engine.keys.name(id).as_ref();
+        if !self.host.peek(name).is_ok_and(|key| key.lock().is_some()) {
+            self.forget_grants_not_in(id, None);
+        }
+        while let Some(head) = self.head_within_budget(id) {
+            self.fail_place(head, error);
+        }
+        self.schedule(id, None);
+    }
+}

@@ -1,0 +1,63 @@
+//! The engine on the fake host, driven step by step by a test.
+
+use std::mem;
+
+use holdfast_core::syntax::{Acquire, Release};
+use holdfast_core::{Acquired, ClientId, Engine, Millis, Monotonic, Notice, Outcome};
+
+use crate::fake::{FakeHost, Name, key_ref};
+
+pub struct Server {
+    pub engine: Engine,
+    pub host: FakeHost,
+}
+
+fn words(after_key: &str) -> std::vec::IntoIter<&[u8]> {
+    let words = ["key"].into_iter().chain(after_key.split(' '));
+    Vec::from_iter(words.map(str::as_bytes)).into_iter()
+}
+
+impl Server {
+    pub fn new() -> Self {
+        Self {
+            engine: Engine::new(Monotonic(0)),
+            host: FakeHost::new(Millis(0)),
+        }
+    }
+
+    pub fn acquire(&mut self, client: u64, keys: &[Name], rest: &str) -> Acquired {
+        let (_, request) = Acquire::parse(words(rest)).unwrap();
+        let keys: Vec<_> = keys.iter().map(key_ref).collect();
+        self.engine
+            .turn(&mut self.host)
+            .acquire_all(&keys, &request, Some(ClientId(client)))
+            .unwrap()
+    }
+
+    pub fn release(&mut self, key: Name, rest: &str) -> u32 {
+        let (_, request) = Release::parse(words(rest)).unwrap();
+        let mut turn = self.engine.turn(&mut self.host);
+        turn.release(key_ref(&key), &request).unwrap()
+    }
+
+    pub fn notice(&mut self, notice: Notice) {
+        self.engine.turn(&mut self.host).notice(notice);
+    }
+
+    pub fn tick_after(&mut self, millis: u64) {
+        self.host.wall.0 += millis * 1000;
+        self.host.monotonic.0 += millis * 1000;
+        self.engine.turn(&mut self.host).tick();
+    }
+
+    pub fn has_work_due(&self) -> bool {
+        let due = self.engine.next_alarm();
+        due.is_some_and(|due| due <= self.host.monotonic)
+    }
+
+    /// The clients woken, and the number of records written, since this was last called.
+    pub fn take_effects(&mut self) -> (Vec<(ClientId, Outcome)>, usize) {
+        let records = mem::take(&mut self.host.keyspace.borrow_mut().stream);
+        (mem::take(&mut self.host.woken), records.len())
+    }
+}
