@@ -201,3 +201,26 @@ fn after_a_restart_the_lease_runs_out() {
     close(&server, successor);
     assert_eq!(deadline(&mut server.connect(), "k"), promised);
 }
+
+#[test]
+fn a_reentry_with_token_and_ephemeral_saves_a_grant_whether_or_not_the_close_was_seen() {
+    for close_first in [true, false] {
+        let (server, mut c) = start();
+        let mut old = Some(hold(&server, "LOCK.ACQUIRE k A 900000 EPHEMERAL 90000"));
+        let token = c.lock_info("k").holders[0].token;
+        old.take_if(|_| close_first)
+            .into_iter()
+            .for_each(|old| close(&server, old));
+        let _new = hold(
+            &server,
+            format!("LOCK.ACQUIRE k A 900000 HOLDS 1 TOKEN {token} EPHEMERAL 90000"),
+        );
+        old.into_iter().for_each(|old| close(&server, old));
+        let holder = &c.lock_info("k").holders[0];
+        assert_eq!(
+            (holder.token, holder.holds, holder.ephemeral),
+            (token, 1, true)
+        );
+        assert_fresh(holder.ttl_ms, 900000);
+    }
+}

@@ -97,6 +97,40 @@ fn a_waiter_that_finds_itself_a_holder_is_told_to_try_again() {
 }
 
 #[test]
+fn so_is_one_that_is_neither_the_oldest_holder_nor_the_head_of_the_queue() {
+    let (server, mut c, _b) = awaited();
+    let mut reader = block(&server, "LOCK.ACQUIRE k R2 90000 SHARED WAIT 50000");
+    c.pipeline(["R1", "R2"].map(|owner| format!("LOCK.ACQUIRE j {owner} 900000 SHARED")));
+    c.ok("RENAME j k");
+    reader.receive().expect_error("TRYAGAIN");
+    assert_lock(&mut c, "k", &["R1", "R2"], &["B"]);
+}
+
+#[test]
+fn a_restored_lock_leaves_no_key_after_its_lease_whatever_ttl_it_was_given() {
+    let (server, mut c) = start();
+    let replica = server.start_replica();
+    c.call("LOCK.ACQUIRE live A 90000").grant();
+    let live = c.call("DUMP live");
+    let lapsing = c.transaction(["LOCK.ACQUIRE lapsed A 5", "DUMP lapsed"]);
+    let_pass(&mut c, 5);
+    for ttl in [0, 900_000] {
+        c.ok(args!["RESTORE", "lapsed", ttl, lapsing.items()[1].bytes()]);
+        wait_until("the key is gone", || c.call("EXISTS lapsed") == 0);
+        c.ok(args!["RESTORE", "live", ttl, live.bytes(), "REPLACE"]);
+        let deadline = deadline(&mut c, "live");
+        for node in [&server, &replica] {
+            wait_until("the key expires with its holder", || {
+                node.connect().call("PEXPIRETIME live") == deadline
+            });
+        }
+    }
+    for node in [&server, &replica] {
+        assert_eq!(node.connect().info_int("lock_tracked_keys"), 0);
+    }
+}
+
+#[test]
 fn a_lock_that_arrives_under_an_awaited_name_lapses_on_its_own_time() {
     let (_server, mut c, mut b) = awaited();
     c.transaction(["LOCK.ACQUIRE j C 100", "PERSIST j", "RENAME j k"]);

@@ -230,3 +230,26 @@ fn a_damaged_record_in_the_aof_is_logged_and_not_applied() {
     assert_free(&mut server.connect(), "k");
     assert_eq!(floor(&mut server.connect()), 0);
 }
+
+#[test]
+fn a_record_wins_over_holders_that_the_server_dropped_without_a_record() {
+    for (old, new) in [
+        ("", ""),
+        ("SHARED", ""),
+        ("", "SHARED"),
+        ("SHARED", "SHARED LIMIT 1"),
+    ] {
+        let (mut server, mut c) = start_with(DURABLE);
+        let replica = server.start_replica();
+        c.ok("DEBUG SET-ACTIVE-EXPIRE 0");
+        c.call(format!("LOCK.ACQUIRE k alice 900000 {old}")).grant();
+        assert_eq!(c.call("PEXPIRE k 10"), 1);
+        let_pass(&mut c, 10);
+        c.ok("DEBUG RELOAD");
+        c.call(format!("LOCK.ACQUIRE k bob 900000 {new}")).grant();
+        replica.wait_for_sync_with(&server);
+        assert_lock(&mut replica.connect(), "k", &["bob"], &[]);
+        server.restart();
+        assert_lock(&mut server.connect(), "k", &["bob"], &[]);
+    }
+}
