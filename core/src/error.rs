@@ -1,6 +1,7 @@
 //! Every way that a request can fail, in the words that the client reads.
 
 use crate::format::FormatError;
+use crate::quorum::Shut;
 use crate::syntax::SyntaxError;
 use crate::units::{Millis, limits};
 
@@ -32,6 +33,18 @@ pub enum Error {
     JoinedTooLate,
     #[error("TRYAGAIN for {0} more (lock.grace-ms), a re-entry needs TOKEN, or HOLDS above 1")]
     MaybeStale(Millis),
+    #[error("NOQUORUM {0}")]
+    NoQuorum(#[from] Shut),
+    #[error(
+        "UNCONFIRMED no majority confirmed the write in time, though it may have taken effect: \
+         resend it, or release, with HOLDS"
+    )]
+    Unconfirmed,
+    #[error(
+        "ERR in majority mode (lock.quorum-nodes) the reply must wait for replicas, which it cannot \
+         in MULTI or a script: send this command on its own"
+    )]
+    CannotHoldReply,
     #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
     WrongType,
     #[error("READONLY a replica's locks may be stale: send this command to the primary")]
@@ -77,7 +90,8 @@ pub enum Busy {
     #[error("the lock is awaited: it has a queue of {0}, which must be served first")]
     Queued(usize),
     #[error(
-        "the server just started or was promoted, and grants nothing for {0} more (lock.grace-ms)"
+        "the server just started, was promoted or had its clock stepped, and grants nothing for {0} \
+         more (lock.grace-ms)"
     )]
     Grace(Millis),
     #[error("the lock was held or awaited by others for the whole wait of {0}")]
@@ -96,4 +110,35 @@ pub enum NotHeld {
     OtherToken,
     #[error("a grant that this owner had when the wait began has ended or was downgraded")]
     LostWhileWaiting,
+}
+
+/// Why the engine would refuse a new grant of any key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CannotGrant {
+    #[error("the server may evict keys (maxmemory-policy, lock.allow-eviction)")]
+    Eviction,
+    #[error("a grace period has {0} left (lock.grace-ms)")]
+    Grace(Millis),
+    #[error(transparent)]
+    NoQuorum(Shut),
+}
+
+impl CannotGrant {
+    /// The reason in one word, for INFO.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Eviction => "eviction",
+            Self::Grace(_) => "grace",
+            Self::NoQuorum(shut) => shut.name(),
+        }
+    }
+
+    /// When time alone will remove this reason.
+    pub fn ends_in(&self) -> Option<Millis> {
+        match self {
+            Self::Eviction => None,
+            Self::Grace(left) => Some(*left),
+            Self::NoQuorum(shut) => shut.opens_in(),
+        }
+    }
 }

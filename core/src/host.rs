@@ -5,7 +5,7 @@ use crate::change::Change;
 use crate::error::WrongType;
 use crate::lock::Lock;
 use crate::name::KeyRef;
-use crate::outcome::Outcome;
+use crate::outcome::{Answer, Outcome};
 use crate::units::{ClientId, Millis, Monotonic, UnixMs, UnixUs};
 
 pub trait Host {
@@ -24,8 +24,15 @@ pub trait Host {
     /// False in MULTI and in a script.
     fn may_block(&self) -> bool;
 
-    /// Ends a parked request. A [`Notice`](crate::Notice) later says whether the reply went out.
+    /// Ends a blocked request, in place of any answer that is held for it. A
+    /// [`Notice`](crate::Notice) later says whether the reply went out.
     fn wake(&mut self, client: ClientId, outcome: Outcome);
+
+    /// Keeps a blocked request's answer back, until a majority has the write that it reports.
+    fn hold(&mut self, client: ClientId, answer: Answer);
+
+    /// Wakes the client with the answer that is held for it.
+    fn confirm(&mut self, client: ClientId);
 
     fn wall_clock(&self) -> UnixUs;
 

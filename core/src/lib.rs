@@ -20,11 +20,11 @@ mod turn;
 mod units;
 
 pub use change::Change;
-pub use error::{Busy, Error, NotHeld, WrongType};
+pub use error::{Busy, CannotGrant, Error, NotHeld, WrongType};
 pub use host::{Access, Host, Key, Policy, ReadKey};
 pub use lock::{Grant, Holder, Lock};
 pub use name::{KeyName, KeyRef};
-pub use outcome::{Granted, Grants, Outcome};
+pub use outcome::{Answer, Granted, Grants, Outcome, Response};
 pub use state::Engine;
-pub use turn::{Acquired, HolderView, LockView, Mode, Notice, Turn, WaiterView};
+pub use turn::{HolderView, LockView, Mode, Notice, Turn, WaiterView};
 pub use units::{ClientId, Limit, Millis, Monotonic, Token, UnixMs, UnixUs, limits};

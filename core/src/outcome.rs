@@ -1,4 +1,4 @@
-//! What an acquire replies.
+//! What the commands that can block reply, and when.
 
 use smallvec::SmallVec;
 
@@ -16,5 +16,22 @@ pub struct Granted {
 /// One for each key, in the order asked.
 pub type Grants = SmallVec<[Granted; 1]>;
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Granted(Grants),
+    /// How long the renewed grant has left.
+    Renewed(Millis),
+}
+
 /// How a wait ends.
-pub type Outcome = Result<Grants, Error>;
+pub type Outcome = Result<Answer, Error>;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Response {
+    Now(Answer),
+    /// The host blocks the client until [`Host::wake`](crate::Host::wake) or
+    /// [`Host::hold`](crate::Host::hold).
+    Waiting,
+    /// The host blocks the client, and holds this answer as after [`Host::hold`](crate::Host::hold).
+    Held(Answer),
+}

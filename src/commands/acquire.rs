@@ -42,12 +42,12 @@ impl Command for Acquire {
     fn run(call: &mut Call<'_>) -> Result<(), Error> {
         let (key, request) = syntax::Acquire::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
-        let acquired = call.decide(|turn| turn.acquire(key, &request, client));
+        let response = call.decide(|turn| turn.acquire(key, &request, client));
         let form = ReplyForm {
             or_fail: request.or_fail,
             several: false,
         };
-        answer(call.context(), form, acquired);
+        answer(call.context(), form, response);
         Ok(())
     }
 }

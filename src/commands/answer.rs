@@ -1,6 +1,6 @@
-//! The reply to an acquire, whether it is written at once or after the client has waited.
+//! The reply to a command that can block, whether it is written at once or later.
 
-use holdfast_core::{Acquired, ClientId, Error, Notice, Outcome};
+use holdfast_core::{Answer, ClientId, Error, Granted, Notice, Outcome, Response};
 
 use crate::binding::{Context, Reply, blocking};
 use crate::host::parked::{self, ReplyForm};
@@ -8,45 +8,55 @@ use crate::host::{closing, engine};
 
 /// Replies now, or blocks the client until the engine wakes it.
 #[inline(always)]
-pub fn answer(context: Context<'_>, form: ReplyForm, acquired: Result<Acquired, Error>) {
-    match acquired {
-        Ok(Acquired::Granted(grants)) => write(Reply(context), form, Ok(grants)),
-        Ok(Acquired::Parked) => {
-            let client = ClientId(context.client_id());
-            parked::add(client, form, blocking::block::<Parked>(context));
-        }
+pub fn answer(context: Context<'_>, form: ReplyForm, response: Result<Response, Error>) {
+    match response {
+        Ok(Response::Now(answer)) => write(Reply(context), form, Ok(answer)),
+        Ok(Response::Waiting) => block(context, form, None),
+        Ok(Response::Held(answer)) => block(context, form, Some(answer)),
         Err(error) => write(Reply(context), form, Err(error)),
     }
 }
 
+fn block(context: Context<'_>, form: ReplyForm, held: Option<Answer>) {
+    let client = ClientId(context.client_id());
+    parked::add(client, form, held, blocking::block::<Blocked>(context));
+}
+
 #[inline(always)]
 fn write(reply: Reply<'_>, form: ReplyForm, outcome: Outcome) {
-    let grants = match outcome {
-        Ok(grants) => grants,
-        Err(Error::Busy(_)) if !form.or_fail => return reply.nil(),
-        Err(error) => return reply.error(error),
-    };
-    if form.several {
-        reply.array(grants.len());
-    }
-    for granted in &grants {
-        reply.array(4);
-        reply.integer(granted.token.0);
-        reply.integer(granted.holds.into());
-        reply.integer(granted.ttl.0);
-        reply.integer(granted.waited.0);
+    match outcome {
+        Ok(Answer::Granted(grants)) => {
+            if form.several {
+                reply.array(grants.len());
+            }
+            grants.iter().for_each(|it| write_grant(reply, it));
+        }
+        Ok(Answer::Renewed(left)) => reply.integer(left.0),
+        Err(Error::Busy(_)) if !form.or_fail => reply.nil(),
+        Err(error) => reply.error(error),
     }
 }
 
-struct Parked;
+#[inline(always)]
+fn write_grant(reply: Reply<'_>, granted: &Granted) {
+    reply.array(4);
+    reply.integer(granted.token.0);
+    reply.integer(granted.holds.into());
+    reply.integer(granted.ttl.0);
+    reply.integer(granted.waited.0);
+}
 
-impl blocking::Callbacks for Parked {
+struct Blocked;
+
+impl blocking::Callbacks for Blocked {
     fn reply(context: Context<'_>) {
         let client = ClientId(context.client_id());
-        let (form, outcome) =
-            parked::remove(client).expect("only a woken client is asked for its reply");
-        let undeliverable = outcome.is_ok() && closing::is_marked(context, client);
-        write(Reply(context), form, outcome);
+        let parked = parked::remove(client).expect("the client was parked");
+        let undeliverable = parked.is_hand_off() && closing::is_marked(context, client);
+        let outcome = parked
+            .outcome
+            .expect("only a woken client is asked for its reply");
+        write(Reply(context), parked.form, outcome);
         engine::notify(if undeliverable {
             Notice::Abandoned(client)
         } else {

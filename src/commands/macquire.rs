@@ -41,12 +41,12 @@ impl Command for MAcquire {
         }
         let keys = Vec::from_iter(keys.iter().map(|key| call.key(key)));
         let client = call.client();
-        let acquired = call.decide(|turn| turn.acquire_all(&keys, &request, client));
+        let response = call.decide(|turn| turn.acquire_all(&keys, &request, client));
         let form = ReplyForm {
             or_fail: request.or_fail,
             several: true,
         };
-        answer(call.context(), form, acquired);
+        answer(call.context(), form, response);
         Ok(())
     }
 }

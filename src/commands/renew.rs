@@ -1,9 +1,11 @@
 use holdfast_core::{Error, syntax};
 
+use super::answer::answer;
 use super::arguments::{LEASE, OWNER, TOKEN};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
+use crate::host::parked::ReplyForm;
 
 pub struct Renew;
 
@@ -22,9 +24,9 @@ impl Command for Renew {
     #[inline(always)]
     fn run(call: &mut Call<'_>) -> Result<(), Error> {
         let (key, request) = syntax::Renew::parse(call.words())?;
-        let key = call.first_key(key);
-        let left = call.decide(|turn| turn.renew(key, &request))?;
-        call.reply().integer(left.0);
+        let (key, client) = (call.first_key(key), call.client());
+        let response = call.decide(|turn| turn.renew(key, &request, client));
+        answer(call.context(), ReplyForm::default(), response);
         Ok(())
     }
 }

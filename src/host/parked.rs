@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use holdfast_core::{ClientId, Outcome};
+use holdfast_core::{Answer, ClientId, Outcome};
 
 use super::closing;
 use crate::binding::MainThread;
 use crate::binding::blocking::BlockedClient;
 
 /// The form that a request's reply takes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ReplyForm {
     /// A busy lock is an error, not nil.
     pub or_fail: bool,
@@ -18,41 +18,71 @@ pub struct ReplyForm {
     pub several: bool,
 }
 
-enum State {
-    Waiting(BlockedClient),
-    /// The client has been unblocked, and the server will ask for its reply.
-    Woken(Outcome),
+pub struct Parked {
+    pub form: ReplyForm,
+    /// False if the client was blocked only for its reply to be confirmed.
+    pub has_waited: bool,
+    /// What it is to be told. While it is still blocked, that is held back.
+    pub outcome: Option<Outcome>,
+    /// `None` once it has been unblocked, after which the server asks for its reply.
+    blocked: Option<BlockedClient>,
 }
 
-static PARKED: MainThread<RefCell<BTreeMap<ClientId, (ReplyForm, State)>>> =
+impl Parked {
+    /// Whether this is a hand-off, whose client may have closed at any time since it asked.
+    pub fn is_hand_off(&self) -> bool {
+        self.has_waited && matches!(self.outcome, Some(Ok(Answer::Granted(_))))
+    }
+
+    fn unblock(&mut self) {
+        match self.blocked.take() {
+            Some(blocked) if self.is_hand_off() && closing::is_costly_to_ask() => {
+                blocked.unblock_next_round();
+            }
+            Some(blocked) => blocked.unblock(),
+            None => {}
+        }
+    }
+}
+
+static PARKED: MainThread<RefCell<BTreeMap<ClientId, Parked>>> =
     MainThread(RefCell::new(BTreeMap::new()));
 
-pub fn add(client: ClientId, form: ReplyForm, blocked: BlockedClient) {
-    PARKED
-        .borrow_mut()
-        .insert(client, (form, State::Waiting(blocked)));
+pub fn add(client: ClientId, form: ReplyForm, held: Option<Answer>, blocked: BlockedClient) {
+    let parked = Parked {
+        form,
+        has_waited: held.is_none(),
+        outcome: held.map(Ok),
+        blocked: Some(blocked),
+    };
+    PARKED.borrow_mut().insert(client, parked);
+}
+
+fn update(client: ClientId, change: impl FnOnce(&mut Parked)) {
+    PARKED.borrow_mut().entry(client).and_modify(change);
 }
 
 pub(super) fn wake(client: ClientId, outcome: Outcome) {
-    let mut parked = PARKED.borrow_mut();
-    let Some((_, state @ State::Waiting(_))) = parked.get_mut(&client) else {
-        return;
-    };
-    let delay = outcome.is_ok() && closing::is_costly_to_ask();
-    match std::mem::replace(state, State::Woken(outcome)) {
-        State::Waiting(blocked) if delay => blocked.unblock_next_round(),
-        State::Waiting(blocked) => blocked.unblock(),
-        State::Woken(_) => unreachable!("it was waiting"),
-    }
+    update(client, |parked| {
+        parked.outcome = Some(outcome);
+        parked.unblock();
+    });
 }
 
-/// Forgets a client, and returns its outcome if it had been woken.
-pub fn remove(client: ClientId) -> Option<(ReplyForm, Outcome)> {
-    match PARKED.borrow_mut().remove(&client)? {
-        (form, State::Woken(outcome)) => Some((form, outcome)),
-        (_, State::Waiting(blocked)) => {
-            blocked.unblock();
-            None
-        }
+pub(super) fn hold(client: ClientId, answer: Answer) {
+    update(client, |parked| parked.outcome = Some(Ok(answer)));
+}
+
+pub(super) fn confirm(client: ClientId) {
+    update(client, Parked::unblock);
+}
+
+/// Forgets a client. One that is still blocked is unblocked, or its handle would leak.
+pub fn remove(client: ClientId) -> Option<Parked> {
+    let mut parked = PARKED.borrow_mut().remove(&client)?;
+    if let Some(blocked) = parked.blocked.take() {
+        parked.outcome = None;
+        blocked.unblock();
     }
+    Some(parked)
 }

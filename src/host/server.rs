@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use holdfast_core::{
-    Access, ClientId, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
+    Access, Answer, ClientId, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
 };
 
 use super::announcements::Announcements;
@@ -143,6 +143,14 @@ impl<'a> Host for Server<'a> {
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
         parked::wake(client, outcome);
+    }
+
+    fn hold(&mut self, client: ClientId, answer: Answer) {
+        parked::hold(client, answer);
+    }
+
+    fn confirm(&mut self, client: ClientId) {
+        parked::confirm(client);
     }
 
     fn wall_clock(&self) -> UnixUs {

@@ -1,5 +1,7 @@
 //! When each tracked key is next to be visited.
 
+use std::collections::BTreeSet;
+
 use super::garbage::Garbage;
 use super::schedule::Schedule;
 use super::tracked::KeyId;
@@ -27,6 +29,10 @@ pub(crate) struct Alarms {
     housekeeping: Schedule<KeyId>,
     rechecks: Schedule<KeyId>,
     no_recheck_before: Monotonic,
+    /// Awaited keys that could not be served, because the gate was shut.
+    behind_gate: BTreeSet<KeyId>,
+    /// As last seen. `None` if time alone will not open it.
+    gate_opens: Option<Monotonic>,
 }
 
 impl Alarms {
@@ -61,7 +67,21 @@ impl Alarms {
         self.no_recheck_before = self.no_recheck_before.max(rest_ends);
     }
 
+    pub fn set_for_open_gate(&mut self, key: KeyId) {
+        self.behind_gate.insert(key);
+    }
+
+    pub fn note_gate_opens(&mut self, at: Option<Monotonic>) {
+        self.gate_opens = at;
+    }
+
+    pub fn take_due_at_gate(&mut self, now: Monotonic) -> Option<KeyId> {
+        self.gate_opens.filter(|&at| at <= now)?;
+        self.behind_gate.pop_first()
+    }
+
     pub fn cancel_all(&mut self, key: KeyId) {
+        self.behind_gate.remove(&key);
         self.hand_offs.cancel(key);
         self.housekeeping.cancel(key);
         self.rechecks.cancel(key);
@@ -74,12 +94,14 @@ impl Alarms {
             self.hand_offs.next_due(),
             self.housekeeping.next_due(),
             recheck,
+            self.gate_opens.filter(|_| !self.behind_gate.is_empty()),
         ];
         all.into_iter().flatten().min()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = KeyId> {
-        self.all().into_iter().flat_map(Schedule::items)
+        let scheduled = self.all().into_iter().flat_map(Schedule::items);
+        scheduled.chain(self.behind_gate.iter().copied())
     }
 
     fn all(&self) -> [&Schedule<KeyId>; 3] {
@@ -90,6 +112,7 @@ impl Alarms {
         self.hand_offs.discard(garbage);
         self.housekeeping.discard(garbage);
         self.rechecks.discard(garbage);
+        garbage.add(self.behind_gate);
     }
 
     pub fn check_invariants(&self) {

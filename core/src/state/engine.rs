@@ -6,22 +6,28 @@ use super::alarms::Alarms;
 use super::bindings::Bindings;
 use super::early_ends::EarlyEnds;
 use super::garbage::Garbage;
+use super::held_replies::HeldReplies;
 use super::queues::Queues;
 use super::stats::Stats;
 use super::tracked::{GrantId, KeyId, TrackedKeys};
 use super::undelivered::Undelivered;
 use crate::error::Error;
+use crate::quorum::{Quorum, StepDetector};
 use crate::tokens::Floor;
-use crate::units::{Monotonic, Token};
+use crate::units::{Millis, Monotonic, Token};
 
 /// Nothing here is saved or replicated, except the floor.
 ///
 /// Invariant, between turns: a key is tracked exactly while some part has a use for it.
-#[derive(Default)]
 pub struct Engine {
     pub(crate) floor: Floor,
-    /// The start or the last promotion, from which the grace period runs.
-    pub(crate) primary_since: Monotonic,
+    /// The start, the last promotion or the last forward step of the clock.
+    pub(crate) grace_began: Monotonic,
+    pub(crate) clock: StepDetector,
+    /// The forward steps that the host has not been told of, added up.
+    pub(crate) unreported_step: Option<Millis>,
+    pub(crate) quorum: Quorum,
+    pub(crate) held_replies: HeldReplies,
     pub(crate) keys: TrackedKeys,
     pub(crate) queues: Queues,
     pub(crate) bindings: Bindings,
@@ -41,9 +47,28 @@ pub struct Engine {
 impl Engine {
     pub fn new(now: Monotonic) -> Self {
         Self {
-            primary_since: now,
-            ..Self::default()
+            floor: Floor::default(),
+            grace_began: now,
+            clock: StepDetector::default(),
+            unreported_step: None,
+            quorum: Quorum::new(now),
+            held_replies: HeldReplies::default(),
+            keys: TrackedKeys::default(),
+            queues: Queues::default(),
+            bindings: Bindings::default(),
+            undelivered: Undelivered::default(),
+            early_ends: EarlyEnds::default(),
+            alarms: Alarms::default(),
+            ended_grants: Vec::new(),
+            garbage: Garbage::default(),
+            stats: Stats::default(),
+            maybe_unused: Vec::new(),
+            turns_until_check: 0,
         }
+    }
+
+    pub fn quorum(&self) -> &Quorum {
+        &self.quorum
     }
 
     pub fn floor(&self) -> Token {
@@ -164,6 +189,8 @@ impl Engine {
         self.bindings.check_invariants();
         self.undelivered.check_invariants();
         self.alarms.check_invariants();
+        self.quorum.check_invariants();
+        self.held_replies.check_invariants();
         assert!(self.keys_referred_to().all(|key| self.keys.contains(key)));
         assert!(self.keys.ids().all(|key| self.is_in_use(key)));
     }

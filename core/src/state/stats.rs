@@ -17,6 +17,11 @@ pub(crate) struct Stats {
     pub refusals: u64,
     pub notheld: u64,
     pub deadlocks: u64,
+    pub noquorum: u64,
+    pub unconfirmed: u64,
+    pub clock_steps: u64,
+    /// From a write until a majority had it.
+    pub confirmations: Durations,
     /// The waits that ended in a grant.
     pub waits: Durations,
 }
@@ -27,6 +32,8 @@ impl Stats {
             Error::Busy(_) => self.refusals += 1,
             Error::NotHeld(_) => self.notheld += 1,
             Error::Deadlock => self.deadlocks += 1,
+            Error::NoQuorum(_) => self.noquorum += 1,
+            Error::Unconfirmed => self.unconfirmed += 1,
             _ => {}
         }
     }

@@ -7,17 +7,10 @@ use super::context::Turn;
 use crate::error::{Busy, Error};
 use crate::host::Host;
 use crate::name::KeyRef;
-use crate::outcome::Grants;
+use crate::outcome::{Answer, Response};
 use crate::state::{Arrival, GrantId, HeldGrant, NewWait, WaitState};
 use crate::syntax::Acquire;
 use crate::units::{ClientId, Limit, Millis};
-
-#[derive(Debug)]
-pub enum Acquired {
-    Granted(Grants),
-    /// The host must block the client until [`Host::wake`].
-    Parked,
-}
 
 impl<H: Host> Turn<'_, H> {
     /// `client` is `None` in a script.
@@ -27,7 +20,7 @@ impl<H: Host> Turn<'_, H> {
         name: KeyRef<'_>,
         request: &Acquire<'_>,
         client: Option<ClientId>,
-    ) -> Result<Acquired, Error> {
+    ) -> Result<Response, Error> {
         let mut key = self.open(name, request.owner)?;
         self.serve_queue(&mut key);
         self.decide(&mut [&mut key], request, client)
@@ -40,7 +33,7 @@ impl<H: Host> Turn<'_, H> {
         names: &[KeyRef<'_>],
         request: &Acquire<'_>,
         client: Option<ClientId>,
-    ) -> Result<Acquired, Error> {
+    ) -> Result<Response, Error> {
         for &name in names {
             let id = self.engine.keys.find(name);
             if let Some(id) = id.filter(|&id| self.engine.queues.places().head(id).is_some()) {
@@ -60,10 +53,17 @@ impl<H: Host> Turn<'_, H> {
         keys: &mut [&mut OpenKey<H::Key>],
         request: &Acquire<'_>,
         client: Option<ClientId>,
-    ) -> Result<Acquired, Error> {
+    ) -> Result<Response, Error> {
         let Acquire { owner, terms, .. } = request;
         if terms.linger.is_some() && client.is_none() {
             return Err(Error::EphemeralInScript);
+        }
+        let to_hold = self.client_to_hold(client)?;
+        self.validate_lease(terms.lease)?;
+        let gate = self.gate();
+        if terms.only_reenters() {
+            // Before NOTHELD, which a server that is cut off has no right to say.
+            gate?;
         }
         self.validate(keys, owner, terms)?;
         let place = if keys.iter().any(|key| key.id().is_some()) {
@@ -72,16 +72,31 @@ impl<H: Host> Turn<'_, H> {
             None
         };
 
-        if let Some(busy) = self.obstacle(keys, owner, terms.limit, place) {
-            let client = client.filter(|_| terms.wait > Millis(0) && self.host.may_block());
-            self.park(keys, request, place, client.ok_or(Error::Busy(busy))?);
-            return Ok(Acquired::Parked);
+        let refusal = match gate {
+            Ok(()) => (self.obstacle(keys, owner, terms.limit, place)).map(Error::Busy),
+            Err(shut) => Some(shut.into()),
+        };
+        if let Some(refusal) = refusal {
+            let may_wait = terms.wait > Millis(0)
+                && keys.iter().any(|key| key.grant_of(owner).is_none())
+                && self.host.may_block();
+            self.park(
+                keys,
+                request,
+                place,
+                client.filter(|_| may_wait).ok_or(refusal)?,
+            );
+            return Ok(Response::Waiting);
         }
+        let floor_before = self.engine.floor();
         let grants = self.grant(keys, owner, terms, client, Millis(0));
         if let Some(kept) = place {
             self.end_place(kept, &WaitState::Joining);
         }
-        Ok(Acquired::Granted(grants))
+        if let Some(client) = to_hold {
+            self.await_delivery(keys, &grants, floor_before, client);
+        }
+        Ok(self.respond(to_hold, Answer::Granted(grants)))
     }
 
     /// The owner's place for these keys and this limit, if it has one. A kept place that does not

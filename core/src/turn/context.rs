@@ -1,6 +1,7 @@
 //! One command, timer or event, during which time stands still.
 
 use crate::host::Host;
+use crate::quorum::{Event, Shut};
 use crate::state::{Engine, KeyId};
 use crate::units::{Millis, Monotonic, UnixMs, UnixUs};
 
@@ -30,8 +31,14 @@ impl Engine {
     pub fn turn<'t, H: Host>(&'t mut self, host: &'t mut H) -> Turn<'t, H> {
         // A turn that may end a wait reads the monotonic clock first. The other order would count a
         // pause between the readings as time waited, and the client would trust its lease too long.
-        let monotonic = (!self.queues.waits().is_empty()).then(|| host.monotonic_clock());
+        let has_grace = host.policy().grace > Millis(0);
+        let is_timed = has_grace || !self.queues.waits().is_empty();
+        let monotonic = is_timed.then(|| host.monotonic_clock());
         let now_us = host.wall_clock();
+        if let Some(before) = monotonic.filter(|_| has_grace) {
+            // No grant may be decided on a reading that has stepped.
+            self.look_for_clock_step(before, now_us, host.monotonic_clock());
+        }
         Turn {
             engine: self,
             host,
@@ -40,6 +47,23 @@ impl Engine {
             monotonic,
             work_left: BUDGET,
             serving: None,
+        }
+    }
+
+    /// The host calls this now and then. It returns how far the wall clock has stepped forward since
+    /// the last call, which ended leases early by as much.
+    pub fn take_clock_step(&mut self, host: &impl Host) -> Option<Millis> {
+        let (before, wall) = (host.monotonic_clock(), host.wall_clock());
+        self.look_for_clock_step(before, wall, host.monotonic_clock());
+        self.unreported_step.take()
+    }
+
+    fn look_for_clock_step(&mut self, before: Monotonic, wall: UnixUs, after: Monotonic) {
+        if let Some(step) = self.clock.observe(before, wall, after) {
+            self.unreported_step.get_or_insert_default().0 += step.0;
+            self.stats.clock_steps += 1;
+            self.grace_began = after;
+            self.quorum.handle(after, Event::ClockSteppedForward);
         }
     }
 }
@@ -58,17 +82,52 @@ impl<H: Host> Turn<'_, H> {
             .get_or_insert_with(|| self.host.monotonic_clock())
     }
 
-    /// `None` outside a grace period.
+    /// `None` outside a grace period. In majority mode there is none, since the gate does its job.
     #[inline(always)]
     pub(super) fn grace_end(&mut self) -> Option<Monotonic> {
         let grace = self.host.policy().grace;
-        let end = self.engine.primary_since + grace;
-        (grace > Millis(0) && self.monotonic() < end).then_some(end)
+        if grace == Millis(0) || self.engine.quorum.is_on() {
+            return None;
+        }
+        let end = self.engine.grace_began + grace;
+        (self.monotonic() < end).then_some(end)
     }
 
     #[inline(always)]
     pub(super) fn grace_left(&mut self) -> Option<Millis> {
         self.grace_end().map(|end| self.monotonic().until(end))
+    }
+
+    /// Whether a grant, a re-entry or a renewal may be written now.
+    #[inline(always)]
+    pub(super) fn gate(&mut self) -> Result<(), Shut> {
+        if self.engine.quorum.is_on() {
+            self.ask_gate()
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Also tells the alarms when the keys behind the gate can be served.
+    pub(super) fn ask_gate(&mut self) -> Result<(), Shut> {
+        let now = self.monotonic();
+        let gate = self.engine.quorum.gate(now);
+        let opens_in = gate.map_or_else(|shut| shut.opens_in(), |()| Some(Millis(0)));
+        let opens_at = opens_in.map(|span| now + span);
+        self.engine.alarms.note_gate_opens(opens_at);
+        gate
+    }
+
+    /// The time that a reply may promise. Majority mode's safety rests on none being longer than the
+    /// longest lease, whatever deadline is stored.
+    #[inline(always)]
+    pub(super) fn time_left(&self, deadline: UnixMs) -> Millis {
+        let left = deadline.since(self.now);
+        if self.engine.quorum.is_on() {
+            left.min(self.host.policy().max_lease)
+        } else {
+            left
+        }
     }
 
     pub(super) fn spend(&mut self, work: usize) {

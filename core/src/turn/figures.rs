@@ -1,14 +1,25 @@
 //! The figures of `INFO lock`.
 
 use super::context::Turn;
+use crate::error::CannotGrant;
 use crate::host::Host;
 
 impl<H: Host> Turn<'_, H> {
+    /// What the engine knows of it. The server has reasons of its own, such as being a replica.
+    pub fn can_grant(&mut self) -> Result<(), CannotGrant> {
+        if self.host.policy().eviction_risk {
+            return Err(CannotGrant::Eviction);
+        }
+        self.gate().map_err(CannotGrant::NoQuorum)?;
+        self.grace_left()
+            .map_or(Ok(()), |left| Err(CannotGrant::Grace(left)))
+    }
+
     /// Each field's name and value.
     pub fn figures(&mut self) -> Vec<(&'static str, u64)> {
-        let grace_left = self.grace_left().unwrap_or_default();
+        let (grace_left, now) = (self.grace_left().unwrap_or_default(), self.monotonic());
         let engine = &*self.engine;
-        let stats = &engine.stats;
+        let (stats, quorum) = (&engine.stats, &engine.quorum);
         vec![
             ("grants", stats.grants),
             ("reentries", stats.reentries),
@@ -29,6 +40,20 @@ impl<H: Host> Turn<'_, H> {
             ("grace_left_ms", grace_left.0),
             ("token_floor", engine.floor().0),
             ("floor_lead_ms", engine.floor.lead_over(self.now_us).0),
+            ("clock_steps", stats.clock_steps),
+            ("quorum_nodes", quorum.settings().nodes() as u64),
+            (
+                "quorum_links_needed",
+                quorum.settings().links_needed() as u64,
+            ),
+            ("quorum_links_attached", quorum.attached_links() as u64),
+            ("quorum_links_counted", quorum.counted_links(now) as u64),
+            ("confirm_p50_us", stats.confirmations.quantile(0.5)),
+            ("confirm_p99_us", stats.confirmations.quantile(0.99)),
+            ("confirm_p999_us", stats.confirmations.quantile(0.999)),
+            ("confirm_max_us", stats.confirmations.max()),
+            ("noquorum_errors", stats.noquorum),
+            ("unconfirmed_errors", stats.unconfirmed),
         ]
     }
 }

@@ -10,10 +10,10 @@ use crate::lock::{Grant, Holder, Lock};
 use crate::outcome::{Granted, Grants};
 use crate::state::GrantId;
 use crate::syntax::Terms;
-use crate::units::{ClientId, Limit, Millis, limits};
+use crate::units::{ClientId, Limit, Millis, Token, limits};
 
 impl<H: Host> Turn<'_, H> {
-    /// Finds everything that makes a request wrong, whether or not the lock is busy.
+    /// Finds what makes a request wrong for these keys, whether or not they are busy.
     #[inline(always)]
     pub(super) fn validate(
         &mut self,
@@ -21,7 +21,6 @@ impl<H: Host> Turn<'_, H> {
         owner: &[u8],
         terms: &Terms,
     ) -> Result<(), Error> {
-        self.validate_lease(terms.lease)?;
         for key in keys {
             match key.claim(owner, terms.token) {
                 Ok(held) => self.validate_reentry(&held, terms)?,
@@ -100,11 +99,27 @@ impl<H: Host> Turn<'_, H> {
             grants.push(Granted {
                 token: grant.token,
                 holds: grant.holds,
-                ttl: grant.deadline.since(self.now),
+                ttl: self.time_left(grant.deadline),
                 waited,
             });
         }
         grants
+    }
+
+    /// Remembers the new grants among these until their reply goes out, to undo them if it cannot.
+    pub(super) fn await_delivery(
+        &mut self,
+        keys: &mut [&mut OpenKey<H::Key>],
+        grants: &[Granted],
+        floor_before: Token,
+        client: ClientId,
+    ) {
+        for (key, &Granted { token, .. }) in keys.iter_mut().zip(grants) {
+            if token > floor_before {
+                let key = self.track(key);
+                self.engine.undelivered.add(GrantId { key, token }, client);
+            }
+        }
     }
 
     #[inline(always)]

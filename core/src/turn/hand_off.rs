@@ -7,8 +7,8 @@ use super::commit::OpenKey;
 use super::context::Turn;
 use crate::error::{Error, NotHeld};
 use crate::host::{Access, Host, Key};
-use crate::outcome::Outcome;
-use crate::state::{Arrival, GrantId, KeyId, Wait, WaitState};
+use crate::outcome::{Answer, Grants};
+use crate::state::{Arrival, KeyId, Wait, WaitState};
 use crate::units::{ClientId, Limit};
 
 impl<H: Host> Turn<'_, H> {
@@ -50,7 +50,7 @@ impl<H: Host> Turn<'_, H> {
         let place = self.engine.queues.places().get(id).expect("it is queued");
         let (owner, limit) = (place.owner.clone(), place.limit);
         let (keys, blocker) = (place.keys.clone(), place.blocker);
-        if !admits(served, &owner, limit)? || self.grace_left().is_some() {
+        if !admits(served, &owner, limit)? || self.grace_left().is_some() || self.gate().is_err() {
             return Ok(false);
         }
         for index in (blocker..keys.len()).chain(0..blocker) {
@@ -108,7 +108,7 @@ impl<H: Host> Turn<'_, H> {
         };
         match outcome {
             Ok(grants) => {
-                self.host.wake(client, Ok(grants));
+                self.respond_to_waiter(client, Answer::Granted(grants));
                 true
             }
             Err(error) => {
@@ -123,7 +123,8 @@ impl<H: Host> Turn<'_, H> {
         wait: &Wait,
         client: ClientId,
         mut served: Option<&mut OpenKey<H::Key>>,
-    ) -> Outcome {
+    ) -> Result<Grants, Error> {
+        self.gate()?;
         self.spend(wait.keys.len() - 1);
         let served_id = served.as_ref().and_then(|key| key.id());
         let mut others = self.open_other_keys(wait, served_id)?;
@@ -135,17 +136,13 @@ impl<H: Host> Turn<'_, H> {
 
         let Wait { owner, terms, .. } = wait;
         check_reentries(wait, keys)?;
+        self.validate_lease(terms.lease)?;
         self.validate(keys, owner, terms)?;
 
         let (floor_before, now) = (self.engine.floor(), self.monotonic());
         let grants = self.grant(keys, owner, terms, Some(client), now.since(wait.since));
         self.engine.stats.waits.record(now.micros_since(wait.since));
-        for (key, granted) in keys.iter_mut().zip(&grants) {
-            if granted.token > floor_before {
-                let (key, token) = (self.track(key), granted.token);
-                self.engine.undelivered.add(GrantId { key, token }, client);
-            }
-        }
+        self.await_delivery(keys, &grants, floor_before, client);
         Ok(grants)
     }
 

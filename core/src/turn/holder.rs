@@ -7,21 +7,29 @@ use crate::error::Error;
 use crate::host::Host;
 use crate::lock::{Grant, Holder};
 use crate::name::KeyRef;
+use crate::outcome::{Answer, Response};
 use crate::syntax::{Break, Claim, Release, Renew};
-use crate::units::{Limit, Millis, Token};
+use crate::units::{ClientId, Limit, Token};
 
 impl<H: Host> Turn<'_, H> {
-    /// Returns how long the grant has left.
+    /// `client` is `None` in a script.
     #[inline(always)]
-    pub fn renew(&mut self, name: KeyRef<'_>, request: &Renew<'_>) -> Result<Millis, Error> {
+    pub fn renew(
+        &mut self,
+        name: KeyRef<'_>,
+        request: &Renew<'_>,
+        client: Option<ClientId>,
+    ) -> Result<Response, Error> {
+        let to_hold = self.client_to_hold(client)?;
         self.validate_lease(request.lease)?;
         let Claim { owner, token } = request.claim;
         self.with_key(name, owner, |turn, key| {
+            turn.gate()?;
             let mut grant = key.claim(owner, token).map_err(Error::NotHeld)?;
             grant.extend(turn.now, request.lease);
             turn.commit(key, Change::Update(Holder { owner, grant }));
             turn.engine.stats.renewals += 1;
-            Ok(grant.deadline.since(turn.now))
+            Ok(turn.respond(to_hold, Answer::Renewed(turn.time_left(grant.deadline))))
         })
     }
 

@@ -49,7 +49,7 @@ impl<H: Host> Turn<'_, H> {
         let (key, id) = (self.host.peek(name)?, self.engine.keys.find(name));
         let holder = key.lock().and_then(|lock| lock.holder_of(token));
         let live = holder.and_then(|holder| self.if_live(id, holder));
-        Ok(live.map_or(Millis(0), |holder| holder.grant.deadline.since(self.now)))
+        Ok(live.map_or(Millis(0), |holder| self.time_left(holder.grant.deadline)))
     }
 
     pub fn info(&mut self, name: KeyRef<'_>, Info { count }: Info) -> Result<LockView, Error> {
@@ -65,7 +65,7 @@ impl<H: Host> Turn<'_, H> {
             HolderView {
                 owner: owner.to_vec(),
                 grant,
-                ttl: grant.deadline.since(self.now),
+                ttl: self.time_left(grant.deadline),
                 age: self.now.since(grant.granted_at),
                 ephemeral: id
                     .is_some_and(|key| self.engine.bindings.is_bound(GrantId { key, token })),

@@ -9,6 +9,7 @@
 //! | `context` | The turn itself: its clocks and its budget of work |
 //! | `schedule` | Setting a key's alarms |
 //! | `refuse` | Ending waits without a grant |
+//! | `majority` | Holding a reply until it is confirmed |
 //! | `forget` | Clearing up after grants that have ended |
 //! | `commit`, `open` | Changing a key; bringing it up to date |
 //! | `grant`, `hand_off` | Checking and making a grant; serving a queue |
@@ -25,6 +26,7 @@ mod grant;
 mod hand_off;
 mod holder;
 mod inspect;
+mod majority;
 mod notices;
 mod open;
 mod refuse;
@@ -33,7 +35,6 @@ mod schedule;
 mod tick;
 mod visit;
 
-pub use acquire::Acquired;
 pub use context::Turn;
 pub use inspect::{HolderView, LockView, Mode, WaiterView};
 pub use notices::Notice;

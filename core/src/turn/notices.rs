@@ -5,7 +5,8 @@ use super::context::Turn;
 use crate::error::Error;
 use crate::host::Host;
 use crate::name::KeyName;
-use crate::state::{EarlyEnd, GrantId};
+use crate::quorum::{Event, Settings};
+use crate::state::EarlyEnd;
 use crate::units::{ClientId, Token, UnixMs};
 
 #[derive(Debug)]
@@ -29,6 +30,9 @@ pub enum Notice {
     TokenSeen(Token),
     Promoted,
     Demoted,
+    /// A replica came or went, or the data was replaced. The other events are implied.
+    Quorum(Event),
+    QuorumSettings(Settings),
 }
 
 impl<H: Host> Turn<'_, H> {
@@ -59,19 +63,35 @@ impl<H: Host> Turn<'_, H> {
             }
             Notice::Abandoned(client) => {
                 self.suspend_wait(client);
-                while let Some(grant) = self.engine.undelivered.take_next(client) {
-                    self.end_early(grant, EarlyEnd::Undo);
-                }
+                self.engine.held_replies.remove_client(client);
+                self.undo_undelivered(client);
             }
             Notice::ConnectionClosed(client) => {
                 self.engine.bindings.note_closed(client, self.now);
                 self.batch(|turn| turn.end_a_binding_of(client));
             }
             Notice::TokenSeen(token) => self.engine.raise_floor(token),
-            Notice::Promoted => self.engine.primary_since = self.monotonic(),
-            // A replica decides nothing, and what it knew would be stale by its next promotion.
-            Notice::Demoted => self.engine.forget_keys(&Error::Moved),
+            Notice::Promoted => {
+                self.engine.grace_began = self.monotonic();
+                self.tell_quorum(Event::RoleChanged);
+            }
+            Notice::Demoted => {
+                self.tell_quorum(Event::RoleChanged);
+                // A replica decides nothing, and what it knew would be stale by its next promotion.
+                self.engine.forget_keys(&Error::Moved);
+            }
+            Notice::Quorum(event) => self.tell_quorum(event),
+            Notice::QuorumSettings(settings) => {
+                self.engine.quorum.configure(settings);
+                self.act_on_verdicts();
+            }
         }
+    }
+
+    fn tell_quorum(&mut self, event: Event) {
+        let now = self.monotonic();
+        self.engine.quorum.handle(now, event);
+        self.act_on_verdicts();
     }
 
     /// Returns whether the closed connection had an ephemeral grant left.
@@ -82,10 +102,5 @@ impl<H: Host> Turn<'_, H> {
         self.end_early(grant, EarlyEnd::At(linger_end));
         self.spend(1);
         true
-    }
-
-    fn end_early(&mut self, grant: GrantId, end: EarlyEnd) {
-        self.engine.early_ends.add(grant, end);
-        self.visit_soon(grant.key);
     }
 }

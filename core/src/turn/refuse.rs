@@ -47,10 +47,13 @@ impl<H: Host> Turn<'_, H> {
 
     pub(super) fn time_out(&mut self, client: ClientId) {
         if let Some(wait) = self.suspend_wait(client) {
+            self.engine.stats.timeouts += 1;
+            if let Err(shut) = self.gate() {
+                return self.refuse(client, shut.into());
+            }
             let busy = self
                 .grace_left()
                 .map_or(Busy::TimedOut(wait.terms.wait), Busy::Grace);
-            self.engine.stats.timeouts += 1;
             self.host.wake(client, Err(Error::Busy(busy)));
         }
     }

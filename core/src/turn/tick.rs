@@ -13,6 +13,7 @@ impl<H: Host> Turn<'_, H> {
 
         // What a client is waiting for. A grant or a DEADLOCK that is due beats a timeout.
         self.visit_each(|engine| engine.alarms.take_due(Urgency::HandOff, now));
+        self.visit_each(|engine| engine.alarms.take_due_at_gate(now));
         self.for_each(
             |engine| engine.queues.waits().first_unsearched(),
             Self::detect_deadlock,

@@ -1,6 +1,6 @@
 //! Bulk work is spread over turns, and no amount of it makes another client's wait late.
 
-use holdfast_core::{Busy, ClientId, Error, Notice, Outcome};
+use holdfast_core::{Answer, Busy, ClientId, Error, Notice, Outcome};
 
 use crate::scripted::Server;
 
@@ -103,7 +103,10 @@ fn a_grant_to_many_requests_for_many_keys() {
     let outcomes = run(&mut with_a_crowded_place(), |server| {
         server.release(2, "holder");
     });
-    let holds = outcomes.into_iter().map(|it| it.unwrap()[0].holds);
+    let holds = outcomes.into_iter().map(|outcome| match outcome {
+        Ok(Answer::Granted(grants)) => grants[0].holds,
+        other => panic!("{other:?}"),
+    });
     assert!(holds.eq(1..=100));
 }
 

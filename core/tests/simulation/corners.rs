@@ -1,6 +1,6 @@
 //! Corners that the seeded runs cannot reach, each set up by hand on the fake host.
 
-use holdfast_core::{ClientId, Millis, Notice};
+use holdfast_core::{Answer, ClientId, Millis, Notice};
 
 use crate::scripted::Server;
 
@@ -12,7 +12,7 @@ fn a_held_key_that_expires_during_a_hand_off_is_not_granted_afresh() {
     server.acquire(1, b"hb", "A 9000 WAIT 9000");
     server.host.expires_once_opened = Some(b'h');
     server.tick_after(20);
-    let [(_, Ok(grants))] = &server.host.woken[..] else {
+    let [(_, Ok(Answer::Granted(grants)))] = &server.host.woken[..] else {
         panic!("{:?}", server.host.woken)
     };
     assert_eq!(

@@ -7,9 +7,11 @@ use std::rc::Rc;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::{
-    Access, Change, ClientId, Host, Key, KeyRef, Lock, Millis, Monotonic, Notice, Outcome, Policy,
-    ReadKey, UnixMs, UnixUs, WrongType,
+    Access, Answer, Change, ClientId, Error, Host, Key, KeyRef, Lock, Millis, Monotonic, Notice,
+    Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
 };
+
+pub const MAX_LEASE: Millis = Millis(9_000);
 
 /// Keys are one letter long.
 pub type Name = u8;
@@ -93,7 +95,12 @@ pub struct FakeHost {
     pub may_block: bool,
     pub other_type: BTreeSet<Name>,
     pub moved: BTreeSet<Name>,
+    /// The waits that have ended, whether the reply is held or not.
     pub woken: Vec<(ClientId, Outcome)>,
+    /// The clients whose reply is held.
+    pub held: BTreeSet<ClientId>,
+    /// Those that have since been confirmed, or refused.
+    pub verdicts: Vec<(ClientId, Result<(), Error>)>,
 }
 
 impl FakeHost {
@@ -109,6 +116,8 @@ impl FakeHost {
             other_type: BTreeSet::new(),
             moved: BTreeSet::new(),
             woken: Vec::new(),
+            held: BTreeSet::new(),
+            verdicts: Vec::new(),
         }
     }
 
@@ -179,7 +188,21 @@ impl Host for FakeHost {
     }
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
-        self.woken.push((client, outcome));
+        if self.held.remove(&client) {
+            self.verdicts.push((client, Err(outcome.unwrap_err())));
+        } else {
+            self.woken.push((client, outcome));
+        }
+    }
+
+    fn hold(&mut self, client: ClientId, answer: Answer) {
+        self.held.insert(client);
+        self.woken.push((client, Ok(answer)));
+    }
+
+    fn confirm(&mut self, client: ClientId) {
+        assert!(self.held.remove(&client), "no reply is held for it");
+        self.verdicts.push((client, Ok(())));
     }
 
     fn wall_clock(&self) -> UnixUs {
@@ -192,7 +215,7 @@ impl Host for FakeHost {
 
     fn policy(&self) -> Policy {
         Policy {
-            max_lease: Millis(u64::MAX),
+            max_lease: MAX_LEASE,
             grace: self.grace,
             eviction_risk: false,
         }

@@ -5,7 +5,7 @@ use std::mem;
 use holdfast_core::{ClientId, Millis, Notice, UnixMs};
 use rand::prelude::*;
 
-use crate::fake::Name;
+use crate::fake::{MAX_LEASE, Name};
 use crate::world::{KEEP_PLACE, KEYS, World};
 
 /// The longest that an unannounced change may go unnoticed: the interval, and the rest between rechecks.
@@ -29,6 +29,7 @@ impl World {
             72..78 => self.disconnect(),
             78..81 if !self.host.paused => self.generic_command(),
             81..83 => self.disturb_server(),
+            83..86 if self.model.in_majority_mode => self.disturb_links(),
             _ if self.host.paused && self.rng.random_bool(0.2) => self.unpause(),
             _ => {
                 let most = self.pick(&[1_000, 20_000, 20_000, 150_000, 1_000_000]);
@@ -46,13 +47,15 @@ impl World {
     /// With the faults over, every wait must end, and nothing may be left behind.
     pub fn drain(&mut self) {
         self.unpause();
+        self.heal_links();
         for _ in 0..10_000 {
             self.tick();
             while !self.woken.is_empty() {
                 self.deliver();
             }
             self.check();
-            let Some(due) = self.engine.next_alarm() else {
+            let poll = self.engine.quorum().next_alarm(self.host.monotonic);
+            let Some(due) = self.engine.next_alarm().into_iter().chain(poll).min() else {
                 break;
             };
             self.pass(due.micros_since(self.host.monotonic));
@@ -68,6 +71,7 @@ impl World {
         self.pass(10_000_000);
         self.tick();
         assert!(self.engine.is_idle(), "the engine leaks");
+        assert!(self.host.held.is_empty() && !self.model.gate_is_shut);
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -105,7 +109,7 @@ impl World {
         let (owner, token) = held.unwrap_or_else(|| (self.pick(&OWNERS).into(), 1));
         let (key, token_option) = (key as char, format!(" TOKEN {token}"));
         let token_option = self.pick(&["", "", "", &token_option]);
-        let lease = self.pick(&[1, 40, 300, 3_000, 3_000]);
+        let lease = self.pick(&[1, 40, 300, 3_000, MAX_LEASE.0]);
         let wait = self.pick(&[
             "",
             " WAIT 30",
@@ -183,16 +187,14 @@ impl World {
         }
     }
 
-    fn notify(&mut self, notice: Notice) {
+    pub fn notify(&mut self, notice: Notice) {
         self.log(|| format!("{notice:?}"));
         self.turn(|turn| turn.notice(notice));
     }
 
     fn deliver(&mut self) {
         for client in mem::take(&mut self.woken) {
-            self.model.held.iter_mut().for_each(|held| {
-                held.unheard_by = held.unheard_by.filter(|&other| other != client)
-            });
+            self.model.hear(client);
             self.notify(Notice::Delivered(client));
             self.idle.push(client);
         }
@@ -202,6 +204,7 @@ impl World {
         let waiting = self.model.requests().map(|request| request.client);
         let clients = waiting
             .chain(self.woken.iter().copied())
+            .chain(self.host.held.iter().copied())
             .chain(self.idle.iter().copied());
         if let Some(client) = clients.choose(&mut self.rng) {
             self.close(client);
@@ -224,6 +227,7 @@ impl World {
         self.age_model();
         self.idle.retain(|&other| other != client);
         self.woken.retain(|&other| other != client);
+        self.forget_held(client);
     }
 
     fn generic_command(&mut self) {
@@ -296,7 +300,12 @@ impl World {
         match action {
             _ if self.host.paused => {}
             "pause" => self.host.paused = true,
-            "clock forward" => self.host.wall.0 += step,
+            "clock forward" => {
+                // Far enough to be noticed.
+                self.host.wall.0 += 150_000 + step;
+                self.turn(|_| ());
+                self.grace_ends = self.host.monotonic + self.host.grace;
+            }
             "clock back" => {
                 self.touch_every_key();
                 self.host.wall.0 -= step;
@@ -315,6 +324,7 @@ impl World {
             self.idle.push(client);
         }
         self.notify(Notice::Demoted);
+        self.judge_verdicts(true);
         self.notify(Notice::Promoted);
         self.model.places.clear();
         self.model

@@ -12,6 +12,7 @@ use crate::world::{KEYS, World};
 impl World {
     /// Rings the alarms that are due, after which nobody who could be answered may be waiting.
     pub fn tick(&mut self) {
+        self.poll();
         let moment = self.host.monotonic;
         while self.engine.next_alarm().is_some_and(|due| due <= moment) {
             self.turn(|turn| turn.tick());
@@ -134,6 +135,7 @@ impl World {
         // As on a real replica, only the primary's word expires a key.
         host.wall.0 = 0;
         for entry in mem::take(&mut self.host.keyspace.borrow_mut().stream) {
+            self.group.sent += 1;
             match entry {
                 Entry::Record { key, owner, record } => {
                     let change = record::decode(&owner, &record).unwrap();

@@ -8,6 +8,7 @@ mod corners;
 mod fake;
 mod faults;
 mod invariants;
+mod majority;
 mod model;
 mod scripted;
 mod wakes;
@@ -23,7 +24,7 @@ const SEEDS: u64 = 300;
 const STEPS: usize = 400;
 
 /// A run that never got these would prove little.
-const EXPECTED_ENDINGS: [&str; 9] = [
+const EXPECTED_ENDINGS: [&str; 12] = [
     "granted",
     "abandoned",
     "undone",
@@ -33,6 +34,9 @@ const EXPECTED_ENDINGS: [&str; 9] = [
     "NOTHELD",
     "TRYAGAIN",
     "WRONGTYPE",
+    "confirmed",
+    "UNCONFIRMED",
+    "NOQUORUM",
 ];
 
 fn setting(name: &str) -> Option<u64> {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use holdfast_core::syntax::{Claim, Terms};
 use holdfast_core::{ClientId, Granted, Limit, Millis, Monotonic, Token, UnixMs};
 
-use crate::fake::Name;
+use crate::fake::{MAX_LEASE, Name};
 
 /// An error's code, or the reply.
 pub type Expected<T> = Result<T, &'static str>;
@@ -55,6 +55,8 @@ pub struct Model {
     /// In order of arrival.
     pub places: Vec<Place>,
     pub in_grace: bool,
+    pub in_majority_mode: bool,
+    pub gate_is_shut: bool,
     last_token: u64,
 }
 
@@ -93,8 +95,19 @@ impl Model {
             let count = self.holders(key).count() + 1;
             let fits =
                 limit.allows(count) && self.holders(key).all(|held| held.limit.allows(count));
-            fits && !self.in_grace && self.queue(key).all(|other| other >= at)
+            let is_open = !self.in_grace && !self.gate_is_shut;
+            fits && is_open && self.queue(key).all(|other| other >= at)
         })
+    }
+
+    /// What a reply says of a deadline.
+    pub fn ttl(&self, deadline: UnixMs, now: UnixMs) -> Millis {
+        let most = if self.in_majority_mode {
+            MAX_LEASE
+        } else {
+            Millis(u64::MAX)
+        };
+        deadline.since(now).min(most)
     }
 
     pub fn acquire(&mut self, mut request: Request, may_block: bool) -> Expected<Decision> {
@@ -105,6 +118,12 @@ impl Model {
             ..
         } = request.terms;
         let only_reenters = token.is_some() || holds > Some(1);
+        if self.in_majority_mode && !may_block {
+            return Err("ERR");
+        }
+        if self.gate_is_shut && only_reenters {
+            return Err("NOQUORUM");
+        }
         let mut lacking = BTreeSet::new();
         for &key in &request.keys {
             match self.grant_of(key, &request.owner) {
@@ -141,6 +160,9 @@ impl Model {
             .places
             .get(at)
             .is_some_and(|place| !place.requests.is_empty());
+        if self.gate_is_shut && (lacking.is_empty() || request.terms.wait == Millis(0)) {
+            return Err("NOQUORUM");
+        }
         if !joins && self.admissible(at, &lacking, limit) {
             self.places.retain(|place| !overlaps(place));
             return Ok(Decision::Grant);
@@ -194,6 +216,7 @@ impl Model {
                     unheard_by: None,
                 });
             }
+            let is_blocked = waited.is_some() || self.in_majority_mode;
             let held = self
                 .claim(key, Claim { owner, token: None })
                 .expect("it holds by now");
@@ -205,13 +228,19 @@ impl Model {
                 .linger
                 .map(|linger| (*client, linger))
                 .or(held.binding);
-            held.unheard_by = Some(*client).filter(|_| is_new && waited.is_some());
-            let (ttl, waited) = (held.deadline.since(now), waited.unwrap_or_default());
+            held.unheard_by = Some(*client).filter(|_| is_new && is_blocked);
+            let Held {
+                token,
+                holds,
+                deadline,
+                ..
+            } = *held;
+            let (ttl, waited) = (self.ttl(deadline, now), waited.unwrap_or_default());
             assert_eq!(
                 *granted,
                 Granted {
-                    token: held.token,
-                    holds: held.holds,
+                    token,
+                    holds,
                     ttl,
                     waited
                 }
@@ -267,6 +296,18 @@ impl Model {
                 held.deadline = held.deadline.min(now + linger);
             }
         }
+        self.undo(client)
+    }
+
+    /// The client's grants can no longer be undone.
+    pub fn hear(&mut self, client: ClientId) {
+        for held in &mut self.held {
+            held.unheard_by.take_if(|other| *other == client);
+        }
+    }
+
+    /// Returns whether the client had a grant that it had not heard of.
+    pub fn undo(&mut self, client: ClientId) -> bool {
         self.held
             .extract_if(.., |held| held.unheard_by == Some(client))
             .count()

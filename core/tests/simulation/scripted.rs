@@ -3,7 +3,7 @@
 use std::mem;
 
 use holdfast_core::syntax::{Acquire, Release};
-use holdfast_core::{Acquired, ClientId, Engine, Millis, Monotonic, Notice, Outcome};
+use holdfast_core::{ClientId, Engine, Millis, Monotonic, Notice, Outcome, Response};
 
 use crate::fake::{FakeHost, Name, key_ref};
 
@@ -25,7 +25,7 @@ impl Server {
         }
     }
 
-    pub fn acquire(&mut self, client: u64, keys: &[Name], rest: &str) -> Acquired {
+    pub fn acquire(&mut self, client: u64, keys: &[Name], rest: &str) -> Response {
         let (_, request) = Acquire::parse(words(rest)).unwrap();
         let keys: Vec<_> = keys.iter().map(key_ref).collect();
         self.engine

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use holdfast_core::{Busy, ClientId, Error, Outcome};
+use holdfast_core::{Answer, Busy, ClientId, Error, Outcome};
 
 use crate::fake::Name;
 use crate::world::{KEEP_PLACE, World, code};
@@ -12,9 +12,15 @@ impl World {
     pub fn judge_wakes(&mut self) {
         for (client, outcome) in mem::take(&mut self.host.woken) {
             self.log(|| format!("  wake {client:?}: {outcome:?}"));
+            let is_held = self.host.held.contains(&client);
+            assert_eq!(is_held, self.model.in_majority_mode && outcome.is_ok());
             let ending = self.judge_wake(client, outcome);
             self.count(ending);
-            self.woken.push(client);
+            if is_held {
+                self.note_held(client);
+            } else {
+                self.woken.push(client);
+            }
         }
         assert!(self.joined.is_empty(), "left unanswered: {:?}", self.joined);
     }
@@ -33,7 +39,8 @@ impl World {
         let any_key = |keys: &BTreeSet<Name>| request.keys.iter().any(|key| keys.contains(key));
 
         let error = match outcome {
-            Ok(grants) => {
+            Ok(Answer::Renewed(_)) => panic!("a renewal never waits"),
+            Ok(Answer::Granted(grants)) => {
                 if let Some(at) = place {
                     let place = &self.model.places[at];
                     assert!(
@@ -57,13 +64,18 @@ impl World {
                 assert!(place.is_none(), "nobody cancelled it");
                 return "cancelled";
             }
-            Err(Error::Busy(_)) => {
+            Err(error @ (Error::Busy(_) | Error::NoQuorum(_))) => {
+                assert_eq!(code(&error) == "NOQUORUM", self.model.gate_is_shut);
                 assert!(
                     request.since + request.terms.wait <= moment,
                     "timed out early"
                 );
                 self.model.leave(client, Some(moment + KEEP_PLACE));
-                return "timed out";
+                return if self.model.gate_is_shut {
+                    "NOQUORUM"
+                } else {
+                    "timed out"
+                };
             }
             Err(error) => code(&error),
         };

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use holdfast_core::syntax::{Acquire, Break, Claim, Release, Renew};
-use holdfast_core::{Acquired, ClientId, Engine, Error, Limit, Millis, Monotonic, Turn};
+use holdfast_core::{Answer, ClientId, Engine, Error, Limit, Millis, Monotonic, Response, Turn};
 use rand::prelude::*;
 
 use crate::fake::{FakeHost, Name, key_ref};
+use crate::majority::Group;
 use crate::model::{Decision, Expected, Model, Request};
 
 pub const KEYS: [Name; 3] = *b"xyz";
@@ -19,6 +20,7 @@ pub struct World {
     pub host: FakeHost,
     pub model: Model,
     pub replica: (Engine, FakeHost),
+    pub group: Group,
     pub idle: Vec<ClientId>,
     /// Woken, with the reply not yet sent.
     pub woken: Vec<ClientId>,
@@ -43,6 +45,8 @@ pub fn code(error: &Error) -> &'static str {
         "DEADLOCK",
         "TRYAGAIN",
         "WRONGTYPE",
+        "NOQUORUM",
+        "ERR",
     ];
     codes
         .into_iter()
@@ -53,13 +57,14 @@ pub fn code(error: &Error) -> &'static str {
 impl World {
     pub fn new(seed: u64, verbose: bool) -> Self {
         let mut rng = SmallRng::seed_from_u64(seed);
-        let grace = Millis(*[0, 0, 250].choose(&mut rng).unwrap());
+        let grace = Millis(*[0, 250].choose(&mut rng).unwrap());
         let mut world = Self {
             rng,
             engine: Engine::new(Monotonic(0)),
             host: FakeHost::new(grace),
             model: Model::default(),
             replica: (Engine::new(Monotonic(0)), FakeHost::new(grace)),
+            group: Group::default(),
             idle: Vec::new(),
             woken: Vec::new(),
             last_client: 0,
@@ -71,6 +76,10 @@ impl World {
             endings: BTreeMap::new(),
             verbose,
         };
+        if grace > Millis(0) && world.rng.random_bool(0.6) {
+            world.start_majority_mode();
+        }
+        world.turn(|_| ());
         world.age_model();
         world
     }
@@ -89,7 +98,13 @@ impl World {
         self.model
             .held
             .retain(|held| self.host.wall.millis() < held.deadline);
-        self.model.in_grace = self.host.monotonic < self.grace_ends;
+        let now = self.host.monotonic;
+        self.model.in_grace = now < self.grace_ends && !self.model.in_majority_mode;
+        let is_shut = self.engine.quorum().gate(now).is_err();
+        if mem::replace(&mut self.model.gate_is_shut, is_shut) && !is_shut {
+            // The alarm for the gate's opening is rounded up.
+            self.noticed_by = self.noticed_by.max(now + Millis(1));
+        }
     }
 
     /// One turn, followed by the notices that the server raised during it.
@@ -106,7 +121,7 @@ impl World {
         self.log(|| format!("{client:?}: {line}"));
         line.clone_into(&mut self.host.keyspace.borrow_mut().running_command);
         let words: Vec<_> = line.split(' ').map(str::as_bytes).collect();
-        let (args, now) = (words[1..].iter().copied(), self.host.wall.millis());
+        let args = words[1..].iter().copied();
         let key = words[1][0];
         self.host.may_block = may_block;
         let name = key_ref(&key);
@@ -135,17 +150,11 @@ impl World {
             }
             b"RENEW" => {
                 let request = Renew::parse(args).unwrap().1;
-                let expected = right_type
-                    .and_then(|()| self.model.claim(key, request.claim))
-                    .map(|held| {
-                        held.deadline = held.deadline.max(now + request.lease);
-                        held.deadline.since(now)
-                    });
-                assert_eq!(
-                    self.turn(|turn| turn.renew(name, &request))
-                        .map_err(|error| code(&error)),
-                    expected
-                );
+                let expected = self.model_renew(key, request, right_type);
+                let reply = self.turn(|turn| turn.renew(name, &request, Some(client)));
+                let reply = reply.map(|response| self.take_answer(client, response));
+                let expected = expected.map(|left| Some(Answer::Renewed(left)));
+                assert_eq!(reply.map_err(|error| code(&error)), expected);
             }
             b"RELEASE" => {
                 let request = Release::parse(args).unwrap().1;
@@ -195,7 +204,7 @@ impl World {
         keys: Vec<Name>,
         acquire: Acquire<'_>,
         client: ClientId,
-        reply: Result<Acquired, Error>,
+        reply: Result<Response, Error>,
     ) {
         // An acquire serves the queues before it is itself decided.
         self.judge_wakes();
@@ -218,12 +227,13 @@ impl World {
         } else {
             self.model.acquire(request.clone(), self.host.may_block)
         };
+        let reply = reply.map(|response| self.take_answer(client, response));
         match (reply, expected) {
-            (Ok(Acquired::Granted(grants)), Ok(Decision::Grant)) => {
+            (Ok(Some(Answer::Granted(grants))), Ok(Decision::Grant)) => {
                 self.model
                     .grant(&request, &grants, self.host.wall.millis(), None)
             }
-            (Ok(Acquired::Parked), Ok(Decision::Wait)) => {
+            (Ok(None), Ok(Decision::Wait)) => {
                 self.idle.retain(|&idle| idle != client);
                 self.unsearched
                     .extend(request.terms.detect.then_some(client));
@@ -235,6 +245,43 @@ impl World {
                 self.model
             ),
         }
+    }
+
+    /// `None` if the client waits. In majority mode, and only then, an answer must be held.
+    fn take_answer(&mut self, client: ClientId, response: Response) -> Option<Answer> {
+        match (response, self.model.in_majority_mode) {
+            (Response::Waiting, _) => None,
+            (Response::Now(answer), false) => Some(answer),
+            (Response::Held(answer), true) => {
+                self.idle.retain(|&idle| idle != client);
+                self.host.held.insert(client);
+                self.note_held(client);
+                Some(answer)
+            }
+            (response, _) => panic!("{response:?} in the wrong mode"),
+        }
+    }
+
+    fn model_renew(
+        &mut self,
+        key: Name,
+        request: Renew<'_>,
+        right_type: Expected<()>,
+    ) -> Expected<Millis> {
+        if self.model.in_majority_mode && !self.host.may_block {
+            return Err("ERR");
+        }
+        right_type?;
+        if self.model.gate_is_shut {
+            return Err("NOQUORUM");
+        }
+        let (held, now) = (
+            self.model.claim(key, request.claim)?,
+            self.host.wall.millis(),
+        );
+        held.deadline = held.deadline.max(now + request.lease);
+        let deadline = held.deadline;
+        Ok(self.model.ttl(deadline, now))
     }
 
     fn model_release(&mut self, key: Name, Release { claim, holds }: Release<'_>) -> Expected<u32> {
