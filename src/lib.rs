@@ -43,15 +43,13 @@ fn register(registry: &Registry<'_>, arguments: &[&[u8]]) -> Result<(), LoadErro
              replica has it. Upgrade before you rely on WAIT",
         );
     }
-    callbacks::log_grace();
     Ok(())
 }
 
 struct Settings;
 
 impl OnChange for Settings {
-    /// Each setting is valid whatever the others are, and is read where it is used.
-    fn apply(_: Context<'_>) -> Result<(), String> {
-        Ok(())
+    fn apply(context: Context<'_>) -> Result<(), String> {
+        callbacks::apply_settings(context)
     }
 }

@@ -3,14 +3,19 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
+use holdfast_core::quorum::Settings;
 use holdfast_core::{Millis, Policy, limits};
 
 use crate::binding::{LoadError, OnChange, Registry};
 
 const LONGEST: i64 = limits::DURATION_MS as i64;
+/// Far more than any group has, but it catches a number that was meant for another setting.
+const MOST_NODES: i64 = 99;
 
 static MAX_LEASE_MS: AtomicI64 = AtomicI64::new(LONGEST);
 static GRACE_MS: AtomicI64 = AtomicI64::new(0);
+static QUORUM_NODES: AtomicI64 = AtomicI64::new(0);
+static QUORUM_TIMEOUT_MS: AtomicI64 = AtomicI64::new(500);
 static ALLOW_EVICTION: AtomicBool = AtomicBool::new(false);
 static SAVE_TOKEN_FLOOR: AtomicBool = AtomicBool::new(true);
 
@@ -19,6 +24,10 @@ enum Setting {
         value: &'static AtomicI64,
         min: i64,
     },
+    Count {
+        value: &'static AtomicI64,
+        max: i64,
+    },
     Switch {
         value: &'static AtomicBool,
         /// CONFIG SET cannot change it.
@@ -26,7 +35,7 @@ enum Setting {
     },
 }
 
-static SETTINGS: [(&str, Setting); 4] = [
+static SETTINGS: [(&str, Setting); 6] = [
     (
         "max-lease-ms",
         Setting::Millis {
@@ -39,6 +48,20 @@ static SETTINGS: [(&str, Setting); 4] = [
         Setting::Millis {
             value: &GRACE_MS,
             min: 0,
+        },
+    ),
+    (
+        "quorum-nodes",
+        Setting::Count {
+            value: &QUORUM_NODES,
+            max: MOST_NODES,
+        },
+    ),
+    (
+        "quorum-timeout-ms",
+        Setting::Millis {
+            value: &QUORUM_TIMEOUT_MS,
+            min: 1,
         },
     ),
     (
@@ -69,6 +92,23 @@ pub fn grace() -> Millis {
     Millis(GRACE_MS.load(Relaxed) as u64)
 }
 
+/// The settings of majority mode, if they agree with each other.
+pub fn quorum() -> Result<Settings, String> {
+    let nodes = QUORUM_NODES.load(Relaxed) as usize;
+    let [timeout, max_lease] =
+        [&QUORUM_TIMEOUT_MS, &MAX_LEASE_MS].map(|value| Millis(value.load(Relaxed) as u64));
+    let settings =
+        Settings::new(nodes, timeout, max_lease, grace()).map_err(|why| why.to_string())?;
+    if settings.is_on() && !save_token_floor() {
+        return Err("majority mode needs lock.save-token-floor yes".into());
+    }
+    Ok(settings)
+}
+
+pub fn majority_mode() -> bool {
+    QUORUM_NODES.load(Relaxed) > 0
+}
+
 pub fn save_token_floor() -> bool {
     SAVE_TOKEN_FLOOR.load(Relaxed)
 }
@@ -86,6 +126,7 @@ pub fn register<C: OnChange>(
             Setting::Millis { value, min } => {
                 registry.integer_setting::<C>(name, value, min..=LONGEST)?
             }
+            Setting::Count { value, max } => registry.integer_setting::<C>(name, value, 0..=max)?,
             Setting::Switch { value, fixed } => registry.switch_setting::<C>(name, value, fixed)?,
         }
     }
@@ -112,6 +153,11 @@ fn take_argument(name: &[u8], text: &[u8]) -> Result<(), LoadError> {
             let error =
                 || format!("{name} must be a whole number of milliseconds from {min} to {LONGEST}");
             value.store(millis.ok_or_else(error)?, Relaxed);
+        }
+        Setting::Count { value, max } => {
+            let count = text.parse().ok().filter(|count| (0..=max).contains(count));
+            let error = || format!("{name} must be a whole number from 0 to {max}");
+            value.store(count.ok_or_else(error)?, Relaxed);
         }
         Setting::Switch { value, .. } if text == "yes" || text == "no" => {
             value.store(text == "yes", Relaxed)

@@ -19,6 +19,9 @@ pub enum Topic {
     Role = raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
     Forks = raw::REDISMODULE_EVENT_FORK_CHILD,
     Cron = raw::REDISMODULE_EVENT_CRON_LOOP,
+    Replicas = raw::REDISMODULE_EVENT_REPLICA_CHANGE,
+    Loading = raw::REDISMODULE_EVENT_LOADING,
+    EventLoop = raw::REDISMODULE_EVENT_EVENTLOOP,
 }
 
 pub enum Event {
@@ -34,6 +37,12 @@ pub enum Event {
     Forked,
     /// About ten times a second.
     Cron,
+    ReplicaOnline,
+    ReplicaOffline,
+    /// The start or the end of a load, from a file or from a primary.
+    Loading,
+    /// The event loop has run what there was to run, and has not yet written to its sockets.
+    BeforeSleep,
 }
 
 pub trait Subscriber {
@@ -42,14 +51,27 @@ pub trait Subscriber {
 
 /// A topic has one subscriber, so this replaces any other.
 pub fn subscribe<S: Subscriber>(context: Context<'_>, topic: Topic) -> Result<(), LoadError> {
+    set_callback(context, topic, Some(on_event::<S>))
+}
+
+pub fn unsubscribe<S: Subscriber>(context: Context<'_>, topic: Topic) -> Result<(), LoadError> {
+    // With no subscriber to remove, the server would add the null callback, and later call it.
+    subscribe::<S>(context, topic)?;
+    set_callback(context, topic, None)
+}
+
+fn set_callback(
+    context: Context<'_>,
+    topic: Topic,
+    callback: raw::RedisModuleEventCallback,
+) -> Result<(), LoadError> {
     let event = RedisModuleEvent {
         id: topic as u64,
         dataver: 1,
     };
     // SAFETY: the context is valid.
-    let status = unsafe {
-        api!(RedisModule_SubscribeToServerEvent)(context.raw(), event, Some(on_event::<S>))
-    };
+    let status =
+        unsafe { api!(RedisModule_SubscribeToServerEvent)(context.raw(), event, callback) };
     check(status, "report its events")
 }
 
@@ -79,6 +101,15 @@ unsafe extern "C" fn on_event<S: Subscriber>(
             Event::Forked
         }
         (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Event::Cron,
+        (
+            raw::REDISMODULE_EVENT_REPLICA_CHANGE,
+            raw::REDISMODULE_SUBEVENT_REPLICA_CHANGE_ONLINE,
+        ) => Event::ReplicaOnline,
+        (raw::REDISMODULE_EVENT_REPLICA_CHANGE, _) => Event::ReplicaOffline,
+        (raw::REDISMODULE_EVENT_LOADING, _) => Event::Loading,
+        (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => {
+            Event::BeforeSleep
+        }
         _ => return,
     };
     // SAFETY: the context is this callback's.

@@ -21,6 +21,13 @@ impl Fields {
         // SAFETY: the pointer is the running callback's, and the server copies the name.
         unsafe { api!(RedisModule_InfoAddFieldULongLong)(self.0, name.as_ptr(), value) };
     }
+
+    pub fn text(&self, name: &str, value: &str) {
+        let [name, value] =
+            [name, value].map(|text| CString::new(text).expect("the words are ours"));
+        // SAFETY: the pointer is the running callback's, and the server copies both strings.
+        unsafe { api!(RedisModule_InfoAddFieldCString)(self.0, name.as_ptr(), value.as_ptr()) };
+    }
 }
 
 impl Registry<'_> {

@@ -37,6 +37,7 @@ mod load;
 pub mod log;
 mod main_thread;
 mod options;
+pub mod replication;
 mod reply;
 pub mod server;
 mod settings;

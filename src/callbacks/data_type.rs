@@ -13,6 +13,10 @@ use crate::settings;
 
 pub const TYPE_NAME: &CStr = c"hold-fast";
 
+/// Added to the saved floor in majority mode. A release without the mode then refuses the data, and so
+/// cannot become a replica, where it would seem to vouch by rejecting LOCK.VOUCH at once.
+const MAJORITY_MARK: u64 = 1 << 63;
+
 /// Set by LOCK.PANIC, which only debug builds have.
 pub static PANIC_IN_SAVES: AtomicBool = AtomicBool::new(false);
 
@@ -54,7 +58,7 @@ impl TypeMethods for Methods {
 
     fn load_aux(reader: &Reader, version: i32) -> Option<()> {
         read(version, "the token floor", || {
-            let floor = Token(reader.number().ok_or(FormatError::Truncated)?);
+            let floor = Token(reader.number().ok_or(FormatError::Truncated)? & !MAJORITY_MARK);
             if floor > Token::MAX {
                 return Err(FormatError::Token);
             }
@@ -64,11 +68,16 @@ impl TypeMethods for Methods {
 
     fn save_aux(writer: &Writer) {
         panic_if_asked();
-        writer.number(engine::floor().0);
+        let mark = if settings::majority_mode() {
+            MAJORITY_MARK
+        } else {
+            0
+        };
+        writer.number(engine::floor().0 | mark);
     }
 
     fn has_aux() -> bool {
-        engine::floor() > Token(0)
+        engine::floor() > Token(0) || settings::majority_mode()
     }
 
     fn rewrite(writer: &Writer, key: Str<'_>, lock: &Lock) {

@@ -1,20 +1,21 @@
 //! The server's events, turned into notices for the engine.
 
-use holdfast_core::{ClientId, Millis, Notice};
+use holdfast_core::{ClientId, Notice};
 
-use super::floor;
+use super::{floor, majority, status};
 use crate::binding::events::{self, Event, Subscriber, Topic};
-use crate::binding::{Context, LoadError, Registry, log};
+use crate::binding::{Context, LoadError, Registry};
 use crate::host::{closing, engine};
-use crate::settings;
 
-const TOPICS: [Topic; 6] = [
+const TOPICS: [Topic; 8] = [
     Topic::Clients,
     Topic::Flushes,
     Topic::Swaps,
     Topic::Role,
     Topic::Forks,
     Topic::Cron,
+    Topic::Replicas,
+    Topic::Loading,
 ];
 
 pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
@@ -32,26 +33,26 @@ impl Subscriber for Events {
                 closing::count_connections(-1);
                 engine::notify(Notice::ConnectionClosed(ClientId(client_id)));
             }
-            Event::Flushed | Event::DatabasesSwapped => engine::notify(Notice::KeyspaceReplaced),
+            Event::Flushed | Event::DatabasesSwapped => {
+                engine::notify(Notice::KeyspaceReplaced);
+                majority::data_replaced();
+            }
+            Event::Loading => majority::data_replaced(),
+            Event::ReplicaOnline => majority::link_opened(context),
+            Event::ReplicaOffline => majority::read_links(context),
+            Event::BeforeSleep => {}
             Event::Promoted => {
                 engine::notify(Notice::Promoted);
-                log_grace();
+                majority::read_links(context);
             }
             Event::Demoted => engine::notify(Notice::Demoted),
             Event::Forked => floor::keep_through_rewrite(context),
             Event::Cron => {
                 engine::reset_timer_if_overdue();
                 floor::log_if_far_ahead();
+                status::log_clock_step(context);
+                status::log_if_changed();
             }
         }
-    }
-}
-
-pub fn log_grace() {
-    let grace = settings::grace();
-    if grace > Millis(0) {
-        log::notice(&format!(
-            "Grace period: no new lock is granted for {grace} (lock.grace-ms)"
-        ));
     }
 }

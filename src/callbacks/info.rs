@@ -1,5 +1,6 @@
 //! The `lock` section of INFO.
 
+use super::status;
 use crate::binding::info::{Fields, Section};
 use crate::binding::{Context, log};
 use crate::host::{engine, with_server};
@@ -14,6 +15,7 @@ impl Section for Info {
         let figures = with_server(Context::detached(), None, |mut server| {
             engine::with(|engine| engine.turn(&mut server).figures())
         });
+        status::write(fields);
         for (name, value) in figures {
             fields.number(name, value);
         }

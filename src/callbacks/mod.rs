@@ -4,10 +4,13 @@ mod data_type;
 mod events;
 mod floor;
 mod info;
+mod majority;
+mod status;
 
 #[cfg(debug_assertions)]
 pub use data_type::PANIC_IN_SAVES;
 pub use data_type::{TYPE_NAME, register as register_data_type};
-pub use events::{log_grace, register as register_events};
+pub use events::register as register_events;
 pub use floor::append_floor_soon;
 pub use info::Info;
+pub use majority::{VOUCH, apply_settings};

@@ -19,5 +19,6 @@ mod release;
 mod renew;
 mod scan;
 mod token_floor;
+mod vouch;
 
 pub use table::register;

@@ -3,7 +3,7 @@
 use super::command::WithEngine;
 use super::{
     acquire, break_lock, check, downgrade, info, internal, macquire, new_owner, release, renew,
-    scan, token_floor,
+    scan, token_floor, vouch,
 };
 use crate::binding::{LoadError, Registry};
 
@@ -29,6 +29,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
 
     registry.command::<WithEngine<internal::Apply>>(unknown)?;
     registry.command::<internal::Probe>(unknown)?;
+    registry.command::<WithEngine<vouch::Vouch>>(unknown)?;
     #[cfg(debug_assertions)]
     registry.command::<WithEngine<internal::Panic>>(unknown)?;
     Ok(())

@@ -35,8 +35,12 @@ pub fn is_busy() -> bool {
 }
 
 /// Sets no timer, so a forked child may ask.
+pub fn read<T>(look: impl FnOnce(&Engine) -> T) -> T {
+    look(&engine().borrow())
+}
+
 pub fn floor() -> Token {
-    engine().borrow().floor()
+    read(Engine::floor)
 }
 
 /// Panics if the engine [`is_busy`].
@@ -47,12 +51,20 @@ pub fn with<T>(work: impl FnOnce(&mut Engine) -> T) -> T {
     if !INBOX.borrow().is_empty() {
         read_inbox(&mut engine);
     }
-    if let Some(due) = engine.next_alarm()
+    wake_by(engine.next_alarm());
+    if engine.quorum().is_on() {
+        wake_by(engine.quorum().next_alarm(monotonic_clock()));
+    }
+    result
+}
+
+#[inline]
+fn wake_by(due: Option<Monotonic>) {
+    if let Some(due) = due
         && TIMER.get().is_none_or(|(set_for, _)| due < set_for)
     {
         set_timer(due);
     }
-    result
 }
 
 /// Tells the engine now if it is free, and otherwise as soon as its turn ends.

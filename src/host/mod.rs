@@ -8,4 +8,4 @@ pub mod parked;
 mod server;
 
 pub use key::{APPLY, LOCK_TYPE, OpenKey};
-pub use server::{PROBE, Server, with_server};
+pub use server::{PROBE, Server, monotonic_clock, with_server};

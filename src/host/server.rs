@@ -166,7 +166,7 @@ impl<'a> Host for Server<'a> {
     }
 }
 
-pub(super) fn monotonic_clock() -> Monotonic {
+pub fn monotonic_clock() -> Monotonic {
     static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
     Monotonic(ORIGIN.elapsed().as_micros() as u64)
 }

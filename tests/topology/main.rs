@@ -5,6 +5,7 @@ mod cluster;
 mod failover;
 mod flood;
 mod grace;
+mod majority;
 mod resharding;
 mod scan;
 mod several_keys;

@@ -1,0 +1,112 @@
+//! Whether the server can grant, for INFO and the log.
+
+use std::cell::Cell;
+
+use holdfast_core::Millis;
+
+use crate::binding::info::Fields;
+use crate::binding::{Context, Flags, MainThread, OwnedStr, Refusal, log, server};
+use crate::host::{PROBE, engine, monotonic_clock, with_server};
+
+const NO_REASON: &str = "none";
+const WRITES_REFUSED: &str = "writes-refused";
+
+/// The reason that the log last gave.
+static LOGGED: MainThread<Cell<&str>> = MainThread(Cell::new(NO_REASON));
+
+/// Majority mode's own reason, when the hook last looked.
+static GATE: MainThread<Cell<&str>> = MainThread(Cell::new(NO_REASON));
+
+/// Why the server would refuse a new grant of any key.
+struct Obstacle {
+    reason: &'static str,
+    text: String,
+    ends_in: Option<Millis>,
+}
+
+pub(super) fn write(fields: &Fields) {
+    let obstacle = look_and_log(true);
+    let reason = obstacle.as_ref().map_or(NO_REASON, |it| it.reason);
+    let ends_in = obstacle.and_then(|it| it.ends_in).unwrap_or_default();
+    fields.number("can_grant", (reason == NO_REASON).into());
+    fields.text("cannot_grant_reason", reason);
+    fields.number("cannot_grant_ms", ends_in.0);
+}
+
+/// A probe counts as a command, so an idle server makes none until INFO has found writes refused.
+pub(super) fn log_if_changed() {
+    look_and_log(LOGGED.get() == WRITES_REFUSED);
+}
+
+/// Cheap enough for every round of the event loop, so that a short spell of NOQUORUM is logged too.
+pub(super) fn log_if_gate_moved() {
+    let gate = engine::read(|engine| engine.quorum().gate(monotonic_clock()));
+    let reason = gate.map_or_else(|shut| shut.name(), |()| NO_REASON);
+    if GATE.replace(reason) != reason {
+        log_if_changed();
+    }
+}
+
+pub(super) fn log_clock_step(context: Context<'_>) {
+    let step = with_server(context, None, |server| {
+        engine::with(|engine| engine.take_clock_step(&server))
+    });
+    if let Some(step) = step {
+        log::warning(&format!(
+            "The clock stepped forward by {step}, which ended leases early by as much"
+        ));
+    }
+}
+
+fn look_and_log(may_probe: bool) -> Option<Obstacle> {
+    let obstacle = servers_obstacle(may_probe).or_else(engines_obstacle);
+    let reason = obstacle.as_ref().map_or(NO_REASON, |it| it.reason);
+    if LOGGED.replace(reason) != reason {
+        log::notice(&match &obstacle {
+            Some(Obstacle { text, .. }) => format!("No lock can be granted ({reason}): {text}"),
+            None => "Locks can be granted".into(),
+        });
+    }
+    obstacle
+}
+
+fn servers_obstacle(may_probe: bool) -> Option<Obstacle> {
+    let flags = server::flags();
+    let (reason, text) = if server::is_loading() {
+        ("loading", "the server is loading its data")
+    } else if flags.contains(Flags::SLAVE) {
+        ("replica", "the server is a replica")
+    } else if !server::may_replicate() {
+        (WRITES_REFUSED, "writes are paused")
+    } else if flags.contains(Flags::OOM) && !flags.contains(Flags::EVICTED) {
+        (WRITES_REFUSED, "the server is over its maxmemory")
+    } else if may_probe && is_probe_refused() {
+        let text = "the server has a disk error or too few good replicas, or its cluster is down";
+        (WRITES_REFUSED, text)
+    } else {
+        return None;
+    };
+    Some(Obstacle {
+        reason,
+        text: text.into(),
+        ends_in: None,
+    })
+}
+
+/// A cluster node need not serve the probe's key, since the server checks that last.
+fn is_probe_refused() -> bool {
+    let key = OwnedStr::new(b"");
+    let probe = Context::detached().call_checked(PROBE, &[key.as_str()]);
+    matches!(probe, Err(Refusal::Other))
+}
+
+fn engines_obstacle() -> Option<Obstacle> {
+    let why = with_server(Context::detached(), None, |mut server| {
+        engine::with(|engine| engine.turn(&mut server).can_grant().err())
+    })?;
+    Some(Obstacle {
+        reason: why.name(),
+        text: why.to_string(),
+        ends_in: why.ends_in(),
+    })
+}

@@ -1,0 +1,9 @@
+//! Majority mode, on groups of real servers.
+
+mod confirming;
+mod failover;
+mod group;
+mod links;
+mod managed;
+mod settings;
+mod stream;
