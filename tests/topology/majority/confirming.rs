@@ -1,6 +1,6 @@
 //! Replies are held until a majority has the write.
 
-use holdfast_testkit::{Connection, wait_until};
+use holdfast_testkit::{Connection, Flavour, wait_until};
 
 use super::group::*;
 use crate::support::{LONG, queue_up};
@@ -140,6 +140,24 @@ fn a_pipeline_is_answered_in_order_although_the_server_is_otherwise_asleep() {
     let tokens = Vec::from_iter(replies.chunks(2).map(|pair| pair[0].grant().token));
     assert!(tokens.is_sorted());
     assert!(replies.chunks(2).all(|pair| pair[1] == 0));
+}
+
+#[test]
+fn a_pipeline_that_is_longer_than_one_read_is_answered() {
+    let group = Group::settled();
+    let (mut c, mut observer) = (group.connect(0), group.connect(0));
+    let sent = c.send_all((0..300).map(|n| acquire(&format!("k{n}"), &"A".repeat(200))));
+    // Valkey 9 stops at a command that it had read in part when it blocked, until more bytes come.
+    let needs_more_bytes = group.nodes[0].flavour() == Flavour::Valkey;
+    wait_until("all are granted", || {
+        if needs_more_bytes {
+            c.send("PING");
+        }
+        observer.info_int("lock_grants") == sent as i64
+    });
+    for _ in 0..sent {
+        c.receive().grant();
+    }
 }
 
 #[test]

@@ -96,18 +96,29 @@ fn a_clean_replica_that_reconnects_counts_again_at_once() {
     c.call(acquire("k", "A")).grant();
 }
 
-#[test]
-fn a_flush_makes_a_node_unclean() {
+/// Disturbs one end of the only link while it is down.
+fn assert_unclean_after(node: usize, disturbance: &str) {
     let mut group = Group::settled();
     let mut c = group.connect(0);
     group.nodes[2].kill();
     group.link(1).cut();
     wait_for_reason(&mut c, "too-few-replicas");
     let before = Instant::now();
-    c.ok("FLUSHALL");
+    group.connect(node).ok(disturbance);
     group.follow(1, 0);
     wait_for_reason(&mut c, "none");
     assert!(before.elapsed() >= GRACE);
+    assert_eq!(c.info_int("sync_partial_ok"), 1);
+}
+
+#[test]
+fn a_flush_makes_a_primary_unclean() {
+    assert_unclean_after(0, "FLUSHALL");
+}
+
+#[test]
+fn a_load_makes_a_replica_unclean() {
+    assert_unclean_after(1, "DEBUG RELOAD NOFLUSH MERGE");
 }
 
 #[test]

@@ -6,4 +6,5 @@ mod group;
 mod links;
 mod managed;
 mod settings;
+mod status;
 mod stream;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use holdfast_testkit::{Server, wait_until};
+use holdfast_testkit::{Server, module_path, wait_until};
 
 use super::group::*;
 use crate::support::LONG;
@@ -69,6 +69,24 @@ fn turning_the_mode_on_in_a_settled_group_pauses_nothing_and_caps_the_ttl() {
     group.settle();
     c.ok("CONFIG SET lock.quorum-nodes 3");
     assert_eq!(c.call(acquire("old", "A")).grant().ttl_ms, LEASE);
+}
+
+#[test]
+fn a_module_that_is_loaded_late_finds_the_replicas() {
+    let bare = node().without_module().config("enable-module-command yes");
+    let group = Group::start(&bare, 3);
+    let settings = format!(
+        "quorum-nodes 3 max-lease-ms {LEASE} grace-ms {}",
+        GRACE.as_millis()
+    );
+    for node in [2, 1, 0] {
+        let path = module_path().to_str().unwrap();
+        let words = ["MODULE", "LOAD", path]
+            .into_iter()
+            .chain(settings.split(' '));
+        group.connect(node).ok(Vec::from_iter(words));
+    }
+    wait_for_reason(&mut group.connect(0), "none");
 }
 
 #[test]
