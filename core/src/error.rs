@@ -16,7 +16,13 @@ pub enum Error {
         "WRONGMODE this owner holds the lock in a looser mode and cannot upgrade: release it first"
     )]
     Upgrade,
-    #[error("WRONGMODE this owner already waits for the lock, with another limit or other keys")]
+    #[error(
+        "WRONGMODE this owner's grant has a weight of only {0}: release it before asking for more"
+    )]
+    Heavier(u32),
+    #[error(
+        "WRONGMODE this owner already waits for the lock, with another limit, weight or set of keys"
+    )]
     WaitsDifferently,
     #[error(
         "DEADLOCK this wait would close a cycle of owners: release what this owner holds, and retry"
@@ -108,6 +114,8 @@ pub enum NotHeld {
     Others,
     #[error("the lock is held under another token")]
     OtherToken,
+    #[error("this owner has released the lock, which stays taken because of AFTER")]
+    Released,
     #[error("a grant that this owner had when the wait began has ended or was downgraded")]
     LostWhileWaiting,
 }

@@ -1,7 +1,7 @@
 //! All that the engine knows of the server. The module implements it on Redis, and the simulation
 //! on a map.
 
-use crate::change::Change;
+use crate::change::{Change, KeyEvent};
 use crate::error::WrongType;
 use crate::lock::Lock;
 use crate::name::KeyRef;
@@ -66,8 +66,8 @@ pub trait Key: ReadKey {
     /// neither the clock nor the queue.
     fn replicate_command(&mut self);
 
-    /// Tells WATCH, client-side caches and subscribers.
-    fn announce(&mut self, change: &Change<'_>);
+    /// Tells WATCH and client-side caches that the key has changed, and subscribers of any event.
+    fn announce(&mut self, event: Option<KeyEvent>);
 
     /// A held lock's key expires with its last holder, and a free lock has no key. Returns the old
     /// lock if the change replaced it whole.

@@ -19,12 +19,12 @@ mod tokens;
 mod turn;
 mod units;
 
-pub use change::Change;
+pub use change::{Change, KeyEvent};
 pub use error::{Busy, CannotGrant, Error, NotHeld, WrongType};
 pub use host::{Access, Host, Key, Policy, ReadKey};
 pub use lock::{Grant, Holder, Lock};
 pub use name::{KeyName, KeyRef};
-pub use outcome::{Answer, Granted, Grants, Outcome, Response};
+pub use outcome::{Answer, Granted, Grants, Leader, Outcome, Response};
 pub use state::Engine;
 pub use turn::{HolderView, LockView, Mode, Notice, Turn, WaiterView};
-pub use units::{ClientId, Limit, Millis, Monotonic, Token, UnixMs, UnixUs, limits};
+pub use units::{ClientId, Limit, Millis, Monotonic, Share, Token, UnixMs, UnixUs, limits};

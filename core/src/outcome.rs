@@ -21,6 +21,16 @@ pub enum Answer {
     Granted(Grants),
     /// How long the renewed grant has left.
     Renewed(Millis),
+    /// `None` if the lock has no holder but remainders.
+    Observed(Option<Leader>),
+}
+
+/// A lock's oldest live holder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Leader {
+    pub token: Token,
+    pub owner: Box<[u8]>,
+    pub ttl: Millis,
 }
 
 /// How a wait ends.

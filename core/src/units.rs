@@ -101,7 +101,7 @@ impl Token {
     pub const MAX_RESTORED: Self = Self(3 << 51);
 }
 
-/// How many holders a holder tolerates, itself included. A smaller limit is a stricter mode.
+/// How much weight a holder tolerates in all, its own included. A smaller limit is a stricter mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Limit(u32);
 
@@ -123,11 +123,23 @@ impl Limit {
         if self == Self::SHARED { 0 } else { self.0 }
     }
 
-    pub fn allows(self, holders: usize) -> bool {
-        holders <= limits::HOLDERS.min(self.0 as usize)
+    pub fn allows(self, weight: u64) -> bool {
+        self == Self::SHARED || weight <= self.0.into()
     }
+}
+
+/// What a request asks of a lock. Invariant: the limit allows the weight, which is at least 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub limit: Limit,
+    pub weight: u32,
 }
 
 /// A connection, as in CLIENT LIST. It blocks in at most one request, so this names a wait too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ClientId(pub u64);
+
+impl ClientId {
+    pub(crate) const MIN: Self = Self(0);
+    pub(crate) const MAX: Self = Self(u64::MAX);
+}

@@ -8,7 +8,7 @@ use holdfast_core::format::{FormatError, record, snapshot};
 use holdfast_core::{Change, KeyRef, Lock, Notice, Token};
 
 use crate::binding::{Flags, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
-use crate::host::{APPLY, LOCK_TYPE, engine};
+use crate::host::{LOCK_TYPE, apply_command, engine};
 use crate::settings;
 
 pub const TYPE_NAME: &CStr = c"hold-fast";
@@ -84,7 +84,8 @@ impl TypeMethods for Methods {
         panic_if_asked();
         for holder in lock.holders() {
             let record = record::encode(&Change::Update(holder));
-            writer.command(APPLY, key, [holder.owner, record.as_bytes()]);
+            let command = apply_command(record.version());
+            writer.command(command, key, [holder.owner, record.as_bytes()]);
         }
     }
 
@@ -106,7 +107,7 @@ impl TypeMethods for Methods {
             let bytes = key.bytes();
             engine::notify(Notice::Unlinked {
                 name: KeyRef { db, bytes }.into(),
-                holders: lock.len(),
+                holders: lock.active_count(),
                 last_deadline,
             });
         }

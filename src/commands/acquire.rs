@@ -7,11 +7,14 @@ use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
 use crate::host::parked::ReplyForm;
 
-const MODE: Arg = Arg::block(
-    c"mode",
-    &[SHARED, Arg::integer(c"limit").after(c"LIMIT").optional()],
-)
-.optional();
+const PERMITS: Arg = Arg::block(
+    c"permits",
+    &[
+        Arg::integer(c"limit").after(c"LIMIT"),
+        Arg::integer(c"weight").after(c"WEIGHT").optional(),
+    ],
+);
+const MODE: Arg = Arg::block(c"mode", &[SHARED, PERMITS.optional()]).optional();
 
 pub struct Acquire;
 

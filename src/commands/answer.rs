@@ -1,6 +1,6 @@
 //! The reply to a command that can block, whether it is written at once or later.
 
-use holdfast_core::{Answer, ClientId, Error, Granted, Notice, Outcome, Response};
+use holdfast_core::{Answer, ClientId, Error, Granted, Leader, Notice, Outcome, Response};
 
 use crate::binding::{Context, Reply, blocking};
 use crate::host::parked::{self, ReplyForm};
@@ -32,6 +32,7 @@ fn write(reply: Reply<'_>, form: ReplyForm, outcome: Outcome) {
             grants.iter().for_each(|it| write_grant(reply, it));
         }
         Ok(Answer::Renewed(left)) => reply.integer(left.0),
+        Ok(Answer::Observed(leader)) => write_leader(reply, leader),
         Err(Error::Busy(_)) if !form.or_fail => reply.nil(),
         Err(error) => reply.error(error),
     }
@@ -44,6 +45,19 @@ fn write_grant(reply: Reply<'_>, granted: &Granted) {
     reply.integer(granted.holds.into());
     reply.integer(granted.ttl.0);
     reply.integer(granted.waited.0);
+}
+
+fn write_leader(reply: Reply<'_>, leader: Option<Leader>) {
+    reply.array(3);
+    if let Some(Leader { token, owner, ttl }) = leader {
+        reply.integer(token.0);
+        reply.bytes(&owner);
+        reply.integer(ttl.0);
+    } else {
+        reply.integer(0);
+        reply.nil();
+        reply.integer(0);
+    }
 }
 
 struct Blocked;

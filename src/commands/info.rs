@@ -51,7 +51,7 @@ impl Command for Info {
 
 fn reply_holder(reply: Reply<'_>, holder: &HolderView) {
     let grant = &holder.grant;
-    reply.map(9);
+    reply.map(10);
     reply.field("owner").bytes(&holder.owner);
     reply.field("token").integer(grant.token.0);
     reply.field("holds").integer(grant.holds.into());
@@ -61,14 +61,18 @@ fn reply_holder(reply: Reply<'_>, holder: &HolderView) {
     reply.field("age-ms").integer(holder.age.0);
     reply.field("ephemeral").integer(holder.ephemeral.into());
     reply_client(reply, grant.client);
+    reply.field("weight").integer(grant.weight.into());
 }
 
 fn reply_waiter(reply: Reply<'_>, waiter: &WaiterView) {
-    reply.map(4);
+    reply.map(5);
     reply.field("owner").bytes(&waiter.owner);
-    reply.field("limit").integer(waiter.limit.number().into());
+    reply
+        .field("limit")
+        .integer(waiter.share.limit.number().into());
     reply.field("waited-ms").integer(waiter.waited.0);
     reply_client(reply, waiter.client);
+    reply.field("weight").integer(waiter.share.weight.into());
 }
 
 fn reply_client(reply: Reply<'_>, client: Option<ClientId>) {

@@ -1,19 +1,19 @@
 //! The commands that the module sends to itself.
 
-use holdfast_core::format::record;
+use holdfast_core::format::{Version, record};
 use holdfast_core::{Error, syntax};
 
 use super::arguments::OWNER;
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Args, Context, Handler, Keys, Reply, Spec};
-use crate::host::{APPLY, PROBE};
+use crate::host::{PROBE, apply_command};
 
 pub struct Apply;
 
 impl Command for Apply {
     const SPEC: Spec = Spec {
-        name: APPLY,
+        name: apply_command(Version::One),
         summary: c"Internal: carries a change of a lock to replicas and the AOF.",
         complexity: c"O(log N) in the lock's holders",
         arity: -4,
@@ -35,6 +35,20 @@ impl Command for Apply {
         call.replay(key, |engine, key| engine.replay(key, change))?;
         call.reply().ok();
         Ok(())
+    }
+}
+
+/// The same under another name, which a release that has only format 1 does not know.
+pub struct Apply2;
+
+impl Command for Apply2 {
+    const SPEC: Spec = Spec {
+        name: apply_command(Version::Two),
+        ..Apply::SPEC
+    };
+
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        Apply::run(call)
     }
 }
 

@@ -15,6 +15,7 @@ mod info;
 mod internal;
 mod macquire;
 mod new_owner;
+mod observe;
 mod release;
 mod renew;
 mod scan;

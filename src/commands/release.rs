@@ -10,13 +10,13 @@ pub struct Release;
 impl Command for Release {
     const SPEC: Spec = Spec {
         name: c"lock.release",
-        summary: c"Gives up a hold or cancels a wait, and returns the holds left.",
+        summary: c"Gives up a hold or cancels a wait, and returns the holds left. Can keep others out for a while.",
         complexity: c"O(log N) in the lock's holders, plus the waiters that it admits",
         arity: -3,
         flags: c"write fast",
         acl: "lock write fast",
         keys: Keys::WritesFirst,
-        args: &[Arg::KEY, OWNER, HOLDS, TOKEN],
+        args: &[Arg::KEY, OWNER, HOLDS, TOKEN, Arg::integer(c"after-ms").after(c"AFTER").optional()],
     };
 
     #[inline(always)]

@@ -2,8 +2,8 @@
 
 use super::command::WithEngine;
 use super::{
-    acquire, break_lock, check, downgrade, info, internal, macquire, new_owner, release, renew,
-    scan, token_floor, vouch,
+    acquire, break_lock, check, downgrade, info, internal, macquire, new_owner, observe, release,
+    renew, scan, token_floor, vouch,
 };
 use crate::binding::{LoadError, Registry};
 
@@ -21,6 +21,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     registry.command::<WithEngine<downgrade::Downgrade>>(unknown)?;
     registry.command::<WithEngine<check::Check>>(unknown)?;
     registry.command::<WithEngine<info::Info>>(unknown)?;
+    registry.command::<WithEngine<observe::Observe>>(unknown)?;
     registry.command::<new_owner::NewOwner>(unknown)?;
 
     registry.command::<WithEngine<break_lock::Break>>(unknown)?;
@@ -28,6 +29,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     registry.command::<WithEngine<token_floor::TokenFloor>>(unknown)?;
 
     registry.command::<WithEngine<internal::Apply>>(unknown)?;
+    registry.command::<WithEngine<internal::Apply2>>(unknown)?;
     registry.command::<internal::Probe>(unknown)?;
     registry.command::<WithEngine<vouch::Vouch>>(unknown)?;
     #[cfg(debug_assertions)]

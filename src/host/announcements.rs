@@ -7,7 +7,7 @@
 use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
-use holdfast_core::Change;
+use holdfast_core::KeyEvent;
 
 use crate::binding::{Context, OwnedStr, Str};
 
@@ -21,16 +21,14 @@ pub(super) struct Announcements {
 }
 
 impl Announcements {
-    /// Only a change of holder or of mode is an event.
     #[inline(always)]
-    pub fn add(&self, change: &Change<'_>, db: i32, key: Str<'_>, is_first_key: bool) {
-        let event = match change {
-            Change::Grant(_) => c"lock.acquire",
-            Change::Downgrade(_) => c"lock.downgrade",
-            Change::Release { holds_left: 0, .. } => c"lock.release",
-            Change::Break { .. } | Change::BreakAll => c"lock.break",
-            Change::Lapse { .. } => c"lock.lapse",
-            Change::Update(_) | Change::Release { .. } => return,
+    pub fn add(&self, event: KeyEvent, db: i32, key: Str<'_>, is_first_key: bool) {
+        let event = match event {
+            KeyEvent::Acquire => c"lock.acquire",
+            KeyEvent::Downgrade => c"lock.downgrade",
+            KeyEvent::Release => c"lock.release",
+            KeyEvent::Break => c"lock.break",
+            KeyEvent::Lapse => c"lock.lapse",
         };
         if is_first_key && self.first.get().is_none() && self.rest.borrow().is_empty() {
             self.first.set(Some(event));

@@ -4,21 +4,28 @@ use std::cell::LazyCell;
 use std::ffi::CStr;
 use std::ptr;
 
-use holdfast_core::format::record;
-use holdfast_core::{Change, Key, Lock, ReadKey, UnixMs};
+use holdfast_core::format::{Version, record};
+use holdfast_core::{Change, Key, KeyEvent, Lock, ReadKey, UnixMs};
 
 use super::announcements::Announcements;
 use crate::binding::{self, Args, DataType, MainThread, OwnedStr, WriteKey};
 
 pub static LOCK_TYPE: DataType<Lock> = DataType::unregistered();
 
-/// The internal command that carries records: `LOCK.APPLY key owner record`.
-pub const APPLY: &CStr = c"lock.apply";
+/// The internal command that carries the records of a format, as `key owner record`.
+pub const fn apply_command(format: Version) -> &'static CStr {
+    match format {
+        Version::One => c"lock.apply",
+        Version::Two => c"lock.apply2",
+    }
+}
 
 /// `None` on a server where a command cannot be replicated under another name.
-static APPLY_STRING: MainThread<LazyCell<Option<OwnedStr>>> = MainThread(LazyCell::new(|| {
-    Args::can_replicate_with().then(|| OwnedStr::new(APPLY.to_bytes()))
-}));
+static APPLY_STRINGS: MainThread<LazyCell<Option<[OwnedStr; 2]>>> =
+    MainThread(LazyCell::new(|| {
+        let name = |format| OwnedStr::new(apply_command(format).to_bytes());
+        Args::can_replicate_with().then(|| [Version::One, Version::Two].map(name))
+    }));
 
 pub struct PeekedKey<'a>(pub(super) binding::ReadKey<'a, Lock>);
 
@@ -67,16 +74,18 @@ impl Key for OpenKey<'_> {
     #[inline(always)]
     fn replicate(&mut self, change: &Change<'_>) {
         let record = record::encode(change);
+        let format = record.version();
         let (context, owner, record) = (self.key.context(), change.owner(), record.as_bytes());
         // A command that reads `NAME key owner word ...` needs only two words replaced. Building a new
         // one would cost an eighth of an acquire and release.
-        if let (Some(command), Some(apply)) = (self.command, &**APPLY_STRING)
+        if let (Some(command), Some(names)) = (self.command, &**APPLY_STRINGS)
             && command.len() > 3
             && ptr::eq(command.get(2).bytes(), owner)
         {
-            command.replicate_with(context, apply.as_str(), 3, OwnedStr::new(record).as_str());
+            let apply = names[format as usize].as_str();
+            command.replicate_with(context, apply, 3, OwnedStr::new(record).as_str());
         } else {
-            context.replicate(APPLY, self.key.name(), [owner, record]);
+            context.replicate(apply_command(format), self.key.name(), [owner, record]);
         }
     }
 
@@ -85,9 +94,11 @@ impl Key for OpenKey<'_> {
     }
 
     #[inline(always)]
-    fn announce(&mut self, change: &Change<'_>) {
+    fn announce(&mut self, event: Option<KeyEvent>) {
         self.key.signal_change();
-        let (name, is_first_key) = (self.key.name(), self.command.is_some());
-        self.announcements.add(change, self.db, name, is_first_key);
+        if let Some(event) = event {
+            let (name, is_first_key) = (self.key.name(), self.command.is_some());
+            self.announcements.add(event, self.db, name, is_first_key);
+        }
     }
 }

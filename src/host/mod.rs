@@ -7,5 +7,5 @@ mod key;
 pub mod parked;
 mod server;
 
-pub use key::{APPLY, LOCK_TYPE, OpenKey};
+pub use key::{LOCK_TYPE, OpenKey, apply_command};
 pub use server::{PROBE, Server, monotonic_clock, with_server};

@@ -22,6 +22,7 @@ fn allowed(c: &mut Connection) -> String {
         "DOWNGRADE lock:k A",
         "RELEASE lock:k A",
         "CHECK lock:k 1",
+        "OBSERVE lock:k",
         "INFO lock:k",
         "NEWOWNER",
         "BREAK lock:k ALL",
@@ -34,7 +35,7 @@ fn allowed(c: &mut Connection) -> String {
     Vec::from_iter(passed.filter_map(|call| call.split(' ').next())).join(" ")
 }
 
-const FOR_CLIENTS: &str = "ACQUIRE MACQUIRE RENEW DOWNGRADE RELEASE CHECK INFO NEWOWNER";
+const FOR_CLIENTS: &str = "ACQUIRE MACQUIRE RENEW DOWNGRADE RELEASE CHECK OBSERVE INFO NEWOWNER";
 
 #[test]
 fn every_key_of_a_request_is_checked() {
@@ -49,6 +50,7 @@ fn every_key_of_a_request_is_checked() {
         "BREAK theirs:k ALL",
         "INFO hidden",
         "CHECK hidden 1",
+        "OBSERVE hidden",
     ] {
         c.call(format!("LOCK.{denied}")).expect_error("NOPERM");
     }
@@ -76,11 +78,14 @@ fn categories_apply_on_the_servers_that_let_a_module_set_them() {
         assert_eq!(allowed_by("+@write +@read"), "");
         return;
     }
-    assert_eq!(allowed_by("+@all -@write -@admin"), "CHECK INFO NEWOWNER");
+    assert_eq!(
+        allowed_by("+@all -@write -@admin"),
+        "CHECK OBSERVE INFO NEWOWNER"
+    );
     assert_eq!(allowed_by("+@all -@dangerous"), FOR_CLIENTS);
     assert_eq!(allowed_by("+@admin"), "BREAK SCAN TOKENFLOOR");
-    assert_eq!(allowed_by("+@read -@admin"), "CHECK INFO");
-    assert_eq!(allowed_by("+@blocking"), "ACQUIRE MACQUIRE");
+    assert_eq!(allowed_by("+@read -@admin"), "CHECK OBSERVE INFO");
+    assert_eq!(allowed_by("+@blocking"), "ACQUIRE MACQUIRE OBSERVE");
     if server.version() >= (7, 4) {
         assert_eq!(allowed_by("+@lock"), FOR_CLIENTS);
     }
@@ -118,7 +123,10 @@ fn the_sample_users_can_do_their_jobs_and_no_more() {
         .call("LOCK.INFO lock:k")
         .expect_error("NOAUTH");
     assert_eq!(allowed(&mut app), FOR_CLIENTS);
-    assert_eq!(allowed(&mut oncall), "CHECK INFO BREAK SCAN TOKENFLOOR");
+    assert_eq!(
+        allowed(&mut oncall),
+        "CHECK OBSERVE INFO BREAK SCAN TOKENFLOOR"
+    );
     for breaks_a_lock in [
         "DEL lock:k",
         "UNLINK lock:k",

@@ -1,4 +1,4 @@
-//! Files of format version 1, which every release must go on loading.
+//! Files of each format, which every release must go on loading.
 
 use std::fs;
 
@@ -6,49 +6,93 @@ use holdfast_testkit::{Builder, project_root};
 
 use crate::support::*;
 
-/// Key, then owner, token, holds, limit and deadline. tests/fixtures/write.sh has the commands.
-const HOLDERS: [&str; 6] = [
-    r#""\x00\xff" ["\xfe\r\n", 3786912000000003, 1, 1, 3786912004000]"#,
-    r#""downgraded" ["alice", 3786912000000007, 1, 0, 3786912007000]"#,
-    r#""exclusive" ["alice", 3786912000000000, 2, 1, 3786912005000]"#,
-    r#""permits" ["alice", 3786912000000004, 1, 4, 3786912006000]"#,
-    r#""readers" ["alice", 3786912000000001, 1, 0, 3786912002000]"#,
-    r#""readers" ["bob", 3786912000000002, 1, 0, 3786912003000]"#,
+struct Fixture {
+    directory: &'static str,
+    /// Key, then owner, token, holds, limit, deadline and weight. tests/fixtures/write.sh has the commands.
+    holders: &'static [&'static str],
+    /// The keys that have a DUMP payload.
+    dumped: &'static [&'static str],
+}
+
+const FIXTURES: [Fixture; 2] = [
+    Fixture {
+        directory: "v1",
+        holders: &[
+            r#""\x00\xff" ["\xfe\r\n", 3786912000000003, 1, 1, 3786912004000]"#,
+            r#""downgraded" ["alice", 3786912000000007, 1, 0, 3786912007000]"#,
+            r#""exclusive" ["alice", 3786912000000000, 2, 1, 3786912005000]"#,
+            r#""permits" ["alice", 3786912000000004, 1, 4, 3786912006000]"#,
+            r#""readers" ["alice", 3786912000000001, 1, 0, 3786912002000]"#,
+            r#""readers" ["bob", 3786912000000002, 1, 0, 3786912003000]"#,
+        ],
+        dumped: &["exclusive", "readers", "permits"],
+    },
+    Fixture {
+        directory: "v2",
+        holders: &[
+            r#""\x00\xff" ["\xfe\r\n", 3786912000000005, 1, 1, 3786912004000]"#,
+            r#""downgraded" ["alice", 3786912000000009, 1, 0, 3786912007000]"#,
+            r#""exclusive" ["alice", 3786912000000000, 2, 1, 3786912005000]"#,
+            r#""permits" ["alice", 3786912000000006, 1, 4, 3786912006000]"#,
+            r#""readers" ["alice", 3786912000000001, 1, 0, 3786912002000]"#,
+            r#""readers" ["bob", 3786912000000002, 1, 0, 3786912003000]"#,
+            r#""remainder" ["alice", 3786912000000014, 0, 1, 3786912008000]"#,
+            r#""weighted" ["alice", 3786912000000003, 0, 8, 3786912009000] x3"#,
+            r#""weighted" ["alice", 3786912000000004, 1, 0, 3786912005000] x2"#,
+            r#""weighted" ["bob", 3786912000000013, 1, 0, 3786912006000]"#,
+        ],
+        dumped: &["exclusive", "readers", "permits", "weighted", "remainder"],
+    },
 ];
 
-fn fixture(name: &str) -> Vec<u8> {
-    fs::read(project_root().join("tests/fixtures/v1").join(name)).unwrap()
-}
+impl Fixture {
+    fn read(&self, name: &str) -> Vec<u8> {
+        let directory = project_root().join("tests/fixtures").join(self.directory);
+        fs::read(directory.join(name)).unwrap()
+    }
 
-fn assert_loads(builder: Builder) {
-    let server = builder.start();
-    let mut c = server.connect();
-    assert_eq!(stored_holders(&mut c), HOLDERS);
-    assert_eq!(floor(&mut c), 4_000_000_000_000_000);
+    fn assert_loads(&self, empty: Builder, files: &[&str]) {
+        let add = |builder: Builder, name: &&str| builder.file(name, self.read(name));
+        let server = files.iter().fold(empty, add).start();
+        let mut c = server.connect();
+        assert_eq!(stored_holders(&mut c), self.holders);
+        assert_eq!(floor(&mut c), 4_000_000_000_000_000);
+    }
 }
 
 #[test]
-fn the_rdb_file_loads() {
-    assert_loads(Server::builder().file("dump.rdb", fixture("dump.rdb")));
+fn the_rdb_files_load() {
+    for fixture in FIXTURES {
+        fixture.assert_loads(Server::builder(), &["dump.rdb"]);
+    }
 }
 
 #[test]
-fn the_aof_loads() {
-    let names = ["manifest", "2.base.aof", "2.incr.aof"]
-        .map(|n| format!("appendonlydir/appendonly.aof.{n}"));
-    let empty = Server::builder().config("appendonly yes");
-    assert_loads(
-        names
-            .iter()
-            .fold(empty, |builder, name| builder.file(name, fixture(name))),
-    );
+fn the_aofs_load() {
+    let files = [
+        "appendonlydir/appendonly.aof.manifest",
+        "appendonlydir/appendonly.aof.2.base.aof",
+        "appendonlydir/appendonly.aof.2.incr.aof",
+    ];
+    for fixture in FIXTURES {
+        fixture.assert_loads(Server::builder().config("appendonly yes"), &files);
+    }
 }
 
 #[test]
 fn the_dump_payloads_restore() {
-    let (_server, mut c) = start();
-    for key in ["exclusive", "readers", "permits"] {
-        c.ok(args!["RESTORE", key, 0, fixture(&format!("{key}.dump"))]);
+    for fixture in FIXTURES {
+        let (_server, mut c) = start();
+        for key in fixture.dumped {
+            c.ok(args![
+                "RESTORE",
+                key,
+                0,
+                fixture.read(&format!("{key}.dump"))
+            ]);
+        }
+        let mut expected = fixture.holders.to_vec();
+        expected.retain(|line| fixture.dumped.iter().any(|key| line[1..].starts_with(key)));
+        assert_eq!(stored_holders(&mut c), expected);
     }
-    assert_eq!(stored_holders(&mut c), HOLDERS[2..]);
 }

@@ -31,6 +31,18 @@ const MALFORMED: &str = "
     LOCK.RENEW k A                                      | number of arguments
     LOCK.RENEW k A 90000 HOLDS 1                        | HOLDS
     LOCK.RENEW k A 90000 TOKEN 1.7e+15                  | TOKEN
+    LOCK.ACQUIRE k A 90000 WEIGHT 1                     | LIMIT
+    LOCK.ACQUIRE k A 90000 SHARED WEIGHT 1              | LIMIT
+    LOCK.ACQUIRE k A 90000 SHARED LIMIT 8 WEIGHT 0      | WEIGHT
+    LOCK.ACQUIRE k A 90000 WEIGHT 9 SHARED LIMIT 8      | from 1 to 8
+    LOCK.MACQUIRE 1 k A 90000 SHARED WEIGHT 1           | WEIGHT
+    LOCK.OBSERVE                                        | number of arguments
+    LOCK.OBSERVE k SEEN 1                               | WAIT
+    LOCK.OBSERVE k WAIT 1 WAIT 1                        | WAIT
+    LOCK.OBSERVE k WAIT 31622400001                     | WAIT
+    LOCK.OBSERVE k WAIT 1 SEEN 9007199254740992         | SEEN
+    LOCK.RELEASE k A AFTER 31622400001                  | AFTER
+    LOCK.RELEASE k A AFTER 1 AFTER 1                    | AFTER
     LOCK.RELEASE k                                      | number of arguments
     LOCK.RELEASE k A HOLDS                              | HOLDS
     LOCK.RELEASE k A HOLDS 1000001                      | HOLDS
@@ -75,6 +87,10 @@ const NUMBERS: &str = "
     LOCK.ACQUIRE k A 90000 SHARED LIMIT #               | LIMIT
     LOCK.ACQUIRE k A 90000 EPHEMERAL #                  | EPHEMERAL
     LOCK.RENEW k A #                                    | lease-ms
+    LOCK.ACQUIRE k A 90000 SHARED LIMIT 8 WEIGHT #      | WEIGHT
+    LOCK.OBSERVE k WAIT #                               | WAIT
+    LOCK.OBSERVE k WAIT 1 SEEN #                        | SEEN
+    LOCK.RELEASE k A AFTER #                            | AFTER
     LOCK.RELEASE k A HOLDS #                            | HOLDS
     LOCK.MACQUIRE # k A 90000                           | numkeys
     LOCK.MACQUIRE 1 k A #                               | lease-ms
@@ -197,10 +213,10 @@ fn clients_cannot_send_replication_records() {
 #[test]
 fn random_calls_that_fail_change_nothing() {
     let starts = "ACQUIRE k A 900000,ACQUIRE j B 900000,ACQUIRE text A 900000,ACQUIRE k A,RENEW k A 900000,\
-        RELEASE k A,RELEASE j B,MACQUIRE 2 j k A 900000,MACQUIRE 2 k text B 900000,MACQUIRE,\
+        RELEASE k A,OBSERVE k,RELEASE j B,MACQUIRE 2 j k A 900000,MACQUIRE 2 k text B 900000,MACQUIRE,\
         DOWNGRADE k A,CHECK k,INFO k,BREAK j,SCAN 0,TOKENFLOOR,APPLY k A,NEWOWNER";
     // WAIT comes with its own number, so that no call blocks for long.
-    let pieces = "WAIT 1,WAIT 0,DETECT,HOLDS,HOLDS 1,HOLDS 2,TOKEN,TOKEN 5,SHARED,LIMIT,LIMIT 2,ALL,OWNER,\
+    let pieces = "WAIT 1,WAIT 0,DETECT,HOLDS,HOLDS 1,HOLDS 2,TOKEN,TOKEN 5,SHARED,LIMIT,LIMIT 2,WEIGHT 2,AFTER 900000,SEEN 0,ALL,OWNER,\
         EPHEMERAL 0,ORFAIL,COUNT,MATCH,k,A,*,\0,0,-1,900000,9223372036854775807,-9223372036854775808";
     let [starts, pieces] = [starts, pieces].map(|list| list.split(',').collect::<Vec<_>>());
     let (_server, mut c) = start();

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use crate::support::*;
 
 /// Each public command, the keywords of its syntax, and a flag that it must have.
-const COMMANDS: [(&str, &str, &str); 11] = [
+const COMMANDS: [(&str, &str, &str); 12] = [
     (
         "lock.acquire",
-        "WAIT DETECT HOLDS TOKEN SHARED LIMIT EPHEMERAL ORFAIL",
+        "WAIT DETECT HOLDS TOKEN SHARED LIMIT WEIGHT EPHEMERAL ORFAIL",
         "write",
     ),
     ("lock.renew", "TOKEN", "write"),
-    ("lock.release", "HOLDS TOKEN", "write"),
+    ("lock.release", "HOLDS TOKEN AFTER", "write"),
     (
         "lock.macquire",
         "WAIT DETECT HOLDS SHARED EPHEMERAL ORFAIL",
@@ -20,6 +20,7 @@ const COMMANDS: [(&str, &str, &str); 11] = [
     ),
     ("lock.downgrade", "TOKEN", "write"),
     ("lock.check", "", "readonly"),
+    ("lock.observe", "WAIT SEEN", "readonly"),
     ("lock.info", "COUNT", "readonly"),
     ("lock.newowner", "", "fast"),
     ("lock.break", "TOKEN OWNER ALL", "admin"),
@@ -58,6 +59,7 @@ fn key_specs_find_the_keys_and_say_whether_they_are_written() {
         ("LOCK.DOWNGRADE k A", "k", "RW"),
         ("LOCK.BREAK k ALL", "k", "RW"),
         ("LOCK.CHECK k 1", "k", "RO"),
+        ("LOCK.OBSERVE k WAIT 5", "k", "RO"),
         ("LOCK.INFO k COUNT 1", "k", "RO"),
         ("LOCK.MACQUIRE 1 x A 1", "x", "RW"),
         ("LOCK.MACQUIRE 3 x y z A 1 WAIT 5", "x y z", "RW"),

@@ -165,6 +165,7 @@ fn a_key_of_another_type_is_refused_and_left_alone() {
             "RELEASE # A",
             "DOWNGRADE # A",
             "CHECK # 1",
+            "OBSERVE # WAIT 50000",
             "INFO #",
             "BREAK # ALL",
         ] {

@@ -47,6 +47,16 @@ fn encode(count: u32, holders: &[Stored]) -> Vec<u8> {
     bytes
 }
 
+/// The same in format 2, where each holder comes with its weight.
+fn encode_weighted(holders: &[(Stored, u32)]) -> Vec<u8> {
+    let mut bytes = [&[0, 0, 0, 0, 2], &(holders.len() as u32).to_le_bytes()[..]].concat();
+    for &(holder, weight) in holders {
+        let plain = encode(1, &[holder]);
+        bytes.extend([&plain[4..36], &weight.to_le_bytes(), &plain[36..]].concat());
+    }
+    bytes
+}
+
 /// Wraps bytes as DUMP would, so that only the module can object to them.
 struct Forger {
     /// The RDB type byte, and the module's id, whose last byte is the format version.
@@ -128,6 +138,48 @@ fn the_documented_format_restores() {
         [
             r#""k" ["A", 5, 2, 0, 4000000000000]"#,
             r#""k" ["B", 6, 2, 0, 4000000000000]"#
+        ]
+    );
+}
+
+#[test]
+fn the_documented_second_format_restores_unless_its_weights_are_impossible() {
+    let (_server, mut c) = start();
+    let forger = Forger::new(&mut c);
+    let remainder = Stored {
+        holds: 0,
+        limit: 8,
+        ..A
+    };
+    let again = Stored { owner: b"A", ..B };
+    for (why, value) in [
+        ("no weight", encode_weighted(&[(remainder, 0)])),
+        ("too much for any lock", encode_weighted(&[(A, 100_001)])),
+        ("too much for its limit", encode_weighted(&[(remainder, 9)])),
+        (
+            "too much together",
+            encode_weighted(&[(remainder, 4), (B, 5)]),
+        ),
+        (
+            "one owner with two grants",
+            encode_weighted(&[(A, 2), (again, 2)]),
+        ),
+        (
+            "a later format",
+            [&[0, 0, 0, 0, 3], &encode(1, &[A])[..]].concat(),
+        ),
+    ] {
+        assert_refused(&mut c, why, |c| forger.restore(c, &value));
+    }
+    assert_eq!(
+        forger.restore(&mut c, &encode_weighted(&[(remainder, 3), (again, 5)])),
+        "OK"
+    );
+    assert_eq!(
+        stored_holders(&mut c),
+        [
+            r#""k" ["A", 5, 0, 8, 4000000000000] x3"#,
+            r#""k" ["A", 6, 2, 0, 4000000000000] x5"#
         ]
     );
 }

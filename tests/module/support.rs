@@ -154,7 +154,13 @@ pub fn stored_holders(c: &mut Connection) -> Vec<String> {
         let info = c.call([b"LOCK.INFO", key.bytes(), b"COUNT", b"100000"]);
         for holder in info.field("holders").items() {
             let fields = ["owner", "token", "holds", "limit", "expires-at-ms"];
-            lines.push(format!("{key:?} {:?}", fields.map(|f| holder.field(f))));
+            // Left out where it is the default, which the last release does not show.
+            let weight = holder.get("weight").filter(|&weight| *weight != 1);
+            let weight = weight.map_or(String::new(), |weight| format!(" x{weight:?}"));
+            lines.push(format!(
+                "{key:?} {:?}{weight}",
+                fields.map(|f| holder.field(f))
+            ));
         }
     }
     lines.sort();
@@ -163,6 +169,40 @@ pub fn stored_holders(c: &mut Connection) -> Vec<String> {
 
 /// Makes every kind of change to a lock, with leases of a year, and leaves the results behind.
 pub fn make_every_kind_of_change(c: &mut Connection) {
+    make_format_2_changes(c);
+    make_format_1_changes(c);
+}
+
+pub fn make_format_2_changes(c: &mut Connection) {
+    run_all(
+        c,
+        "LOCK.ACQUIRE weighted A 31000000000 SHARED LIMIT 8 WEIGHT 3
+        LOCK.ACQUIRE weighted B 31000000000 SHARED LIMIT 8 WEIGHT 4
+        LOCK.RENEW weighted B 31100000000
+        LOCK.DOWNGRADE weighted A
+        LOCK.ACQUIRE remainder A 90000
+        LOCK.RELEASE remainder A AFTER 31000000000
+        LOCK.ACQUIRE twice A 90000 SHARED
+        LOCK.RELEASE twice A AFTER 31000000000
+        LOCK.ACQUIRE twice A 90000 SHARED
+        LOCK.RELEASE twice A AFTER 31100000000
+        LOCK.ACQUIRE twice A 31200000000 SHARED",
+    );
+    let oldest = c.lock_info("twice").holders[0].token;
+    run_all(c, &format!("LOCK.BREAK twice TOKEN {oldest}"));
+}
+
+fn run_all(c: &mut Connection, script: &str) {
+    for line in script.trim().lines() {
+        let reply = c.call(line);
+        assert!(
+            reply.error_code().is_none() && !reply.is_nil(),
+            "{line}: {reply:?}"
+        );
+    }
+}
+
+pub fn make_format_1_changes(c: &mut Connection) {
     let script = "
         LOCK.ACQUIRE plain A 31000000000
         LOCK.ACQUIRE nested A 31000000000
@@ -190,13 +230,7 @@ pub fn make_every_kind_of_change(c: &mut Connection) {
         LOCK.ACQUIRE downgraded A 31000000000
         LOCK.DOWNGRADE downgraded A
         LOCK.MACQUIRE 2 left right A 31000000000";
-    for line in script.trim().lines() {
-        let reply = c.call(line);
-        assert!(
-            reply.error_code().is_none() && !reply.is_nil(),
-            "{line}: {reply:?}"
-        );
-    }
+    run_all(c, script);
     c.call(args!["LOCK.ACQUIRE", b"\0\xff \r\n", b"\xfe\0\r\n", MAX_MS])
         .grant();
     c.ok("SELECT 3");

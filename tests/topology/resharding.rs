@@ -284,3 +284,32 @@ fn hold_after_snapshot(cluster: &Cluster, tag: &str) {
     });
     cluster.nodes[1].pause();
 }
+
+#[test]
+fn weights_and_minimum_holds_move_with_their_slot_and_its_observers_are_sent_away() {
+    let cluster = two_shards(1);
+    for (way, tag) in each_way(&cluster) {
+        let (mut source, key) = (cluster.connect(0), format!("{tag}x"));
+        let permits = |owner, weight| {
+            format!("LOCK.ACQUIRE {key} {owner} {LONG} SHARED LIMIT 8 WEIGHT {weight}")
+        };
+        source.call(permits("A", 3)).grant();
+        source.call(permits("B", 4)).grant();
+        assert_eq!(source.call(format!("LOCK.RELEASE {key} A AFTER {LONG}")), 0);
+        let mut observer = cluster.connect(0);
+        observer.send(format!("LOCK.OBSERVE {key} WAIT {LONG}"));
+        wait_until("it observes", || source.info_int("lock_observers") == 1);
+        let before = holders(&cluster.nodes[0], &key);
+
+        move_tag(&cluster, tag, way);
+        let sent_away = observer.receive();
+        assert!(
+            matches!(sent_away.error_code(), Some("TRYAGAIN" | "MOVED")),
+            "{sent_away:?}"
+        );
+        assert_target_and_its_replica_have(&cluster, &key, &before);
+        let mut target = cluster.connect(1);
+        assert!(target.call(permits("C", 2)).is_nil());
+        target.call(permits("C", 1)).grant();
+    }
+}

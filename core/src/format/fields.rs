@@ -20,6 +20,10 @@ pub enum FormatError {
     Holds,
     #[error("a limit is out of range")]
     Limit,
+    #[error("a weight is out of range")]
+    Weight,
+    #[error("it is in a newer format than its contents call for")]
+    NeedlesslyNew,
     #[error("an owner is not valid")]
     Owner,
     #[error("its number of holders is out of range")]
@@ -28,16 +32,46 @@ pub enum FormatError {
     Conflict,
 }
 
-pub(super) const GRANT_BYTES: usize = 32;
+/// Each value is written in the oldest format that can hold it, so that an older release can read
+/// the data of a server that has used nothing new.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Version {
+    One,
+    /// Adds weights and remainders.
+    Two,
+}
 
+impl Version {
+    #[inline]
+    pub(super) fn of(grant: &Grant) -> Self {
+        if grant.weight == 1 && !grant.is_remainder() {
+            Self::One
+        } else {
+            Self::Two
+        }
+    }
+
+    #[inline]
+    pub(super) const fn grant_bytes(self) -> usize {
+        match self {
+            Self::One => 32,
+            Self::Two => 36,
+        }
+    }
+}
+
+pub(super) const MAX_GRANT_BYTES: usize = Version::Two.grant_bytes();
+
+/// An older format takes only the start of this.
 #[inline(always)]
-pub(super) fn encode_grant(grant: &Grant) -> [u8; GRANT_BYTES] {
-    let mut bytes = [0; GRANT_BYTES];
+pub(super) fn encode_grant(grant: &Grant) -> [u8; MAX_GRANT_BYTES] {
+    let mut bytes = [0; MAX_GRANT_BYTES];
     bytes[..8].copy_from_slice(&grant.token.0.to_le_bytes());
     bytes[8..16].copy_from_slice(&grant.deadline.0.to_le_bytes());
     bytes[16..24].copy_from_slice(&grant.granted_at.0.to_le_bytes());
     bytes[24..28].copy_from_slice(&grant.holds.to_le_bytes());
-    bytes[28..].copy_from_slice(&grant.limit.number().to_le_bytes());
+    bytes[28..32].copy_from_slice(&grant.limit.number().to_le_bytes());
+    bytes[32..].copy_from_slice(&grant.weight.to_le_bytes());
     bytes
 }
 
@@ -77,19 +111,30 @@ impl<'a> Reader<'a> {
         require((least..=limits::HOLDS).contains(&holds), FormatError::Holds).map(|()| holds)
     }
 
-    pub fn grant(&mut self) -> Result<Grant, FormatError> {
+    pub fn token(&mut self) -> Result<Token, FormatError> {
         let token = Token(u64::from_le_bytes(self.array()?));
-        require((Token(1)..=Token::MAX).contains(&token), FormatError::Token)?;
-        let (deadline, granted_at, holds) = (self.time()?, self.time()?, self.holds(1)?);
+        require((Token(1)..=Token::MAX).contains(&token), FormatError::Token).map(|()| token)
+    }
+
+    pub fn grant(&mut self, version: Version) -> Result<Grant, FormatError> {
+        let (token, deadline, granted_at) = (self.token()?, self.time()?, self.time()?);
+        let holds = self.holds(u32::from(version == Version::One))?;
         let limit = self.u32()?;
         require(limit as usize <= limits::HOLDERS, FormatError::Limit)?;
         let limit = Limit::from_number(limit);
+        let weight = match version {
+            Version::One => 1,
+            Version::Two => self.u32()?,
+        };
+        let in_range = (1..=limits::HOLDERS).contains(&(weight as usize));
+        require(in_range && limit.allows(weight.into()), FormatError::Weight)?;
         Ok(Grant {
             token,
             deadline,
             granted_at,
             holds,
             limit,
+            weight,
             client: None,
         })
     }

@@ -5,4 +5,4 @@ mod fields;
 pub mod record;
 pub mod snapshot;
 
-pub use fields::FormatError;
+pub use fields::{FormatError, Version};

@@ -13,17 +13,23 @@ use crate::units::{Limit, Token, UnixMs};
 /// A holder's position in the slab.
 type Index = usize;
 
-/// Invariant: each of the indexes covers exactly the entries of `holders`.
+/// Invariant: each index and each total covers exactly the entries of `holders`.
 #[derive(Debug, Default)]
 pub(super) struct ManyHolders {
     holders: Slab<OwnedHolder>,
+    /// Those that are not remainders.
     by_owner: HashTable<Index>,
+    /// The others, by the hash of their owner, who can have any number.
+    remainders: BTreeSet<(u64, Token)>,
     hasher: RandomState,
     /// Sorted, which costs nothing because tokens rise. A holder that leaves is skipped rather than
     /// searched for, until `prune_tokens` clears it away.
     by_token: VecDeque<(Token, Index)>,
+    /// The lowest token that is not a remainder's.
+    oldest_active: Option<Token>,
     by_deadline: BTreeSet<(UnixMs, Index)>,
     holders_by_limit: BTreeMap<Limit, usize>,
+    weight: u64,
     owner_bytes: usize,
 }
 
@@ -39,10 +45,37 @@ impl ManyHolders {
         self.holders.len()
     }
 
+    pub fn remainder_count(&self) -> usize {
+        self.remainders.len()
+    }
+
+    pub fn weight(&self) -> u64 {
+        self.weight
+    }
+
     pub fn holders(&self) -> impl Iterator<Item = Holder<'_>> {
-        self.by_token
-            .iter()
-            .filter_map(|&entry| holder_at(&self.holders, entry))
+        self.holders_from(0)
+    }
+
+    /// Starts at the oldest of them, however many remainders are older.
+    pub fn active(&self) -> impl Iterator<Item = Holder<'_>> {
+        let start = self.oldest_active.map_or(self.by_token.len(), |token| {
+            self.token_position(token).unwrap_or_else(|next| next)
+        });
+        self.holders_from(start)
+            .filter(|it| !it.grant.is_remainder())
+    }
+
+    fn holders_from(&self, position: usize) -> impl Iterator<Item = Holder<'_>> {
+        let entries = self.by_token.range(position..);
+        entries.filter_map(|&entry| holder_at(&self.holders, entry))
+    }
+
+    pub fn remainders_of(&self, owner: &[u8]) -> impl Iterator<Item = Holder<'_>> {
+        let hash = self.hasher.hash_one(owner);
+        let same_hash = self.remainders.range((hash, Token(0))..=(hash, Token::MAX));
+        let holders = same_hash.filter_map(|&(_, token)| self.holder_of(token));
+        holders.filter(move |holder| holder.owner == owner)
     }
 
     pub fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
@@ -51,14 +84,13 @@ impl ManyHolders {
     }
 
     pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
-        self.index_of(owner).map(|index| self.holders[index].grant)
+        let is_owner = |&index: &Index| self.holders[index].view().owner == owner;
+        let &index = self.by_owner.find(self.hasher.hash_one(owner), is_owner)?;
+        Some(self.holders[index].view().grant)
     }
 
     pub fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
-        holder_at(
-            &self.holders,
-            self.by_token[self.token_position(token).ok()?],
-        )
+        self.index_of(token).map(|index| self.holders[index].view())
     }
 
     pub fn first_deadline(&self) -> Option<UnixMs> {
@@ -75,38 +107,42 @@ impl ManyHolders {
 
     pub fn memory_bytes(&self) -> usize {
         // A B-tree that is filled in order stays about half full.
-        let deadlines = 2 * self.len() * size_of::<(UnixMs, Index)>();
+        let trees = 2 * (self.len() + self.remainders.len()) * size_of::<(UnixMs, Index)>();
         let tokens = self.by_token.capacity() * size_of::<(Token, Index)>();
         let holders = self.holders.capacity() * size_of::<OwnedHolder>();
         size_of::<Self>()
             + holders
             + self.by_owner.allocation_size()
             + tokens
-            + deadlines
+            + trees
             + self.owner_bytes
     }
 
     pub fn put(&mut self, Holder { owner, grant }: Holder<'_>) {
-        let Some(index) = self.index_of(owner) else {
+        let Some(index) = self.index_of(grant.token) else {
             return self.add(Holder { owner, grant });
         };
-        let old = mem::replace(&mut self.holders[index].grant, grant);
-        if old.token != grant.token {
-            self.index_token(grant.token, index);
-        }
+        let old = self.holders[index].view().grant;
+        self.holders[index].set_grant(grant);
         if old.deadline != grant.deadline {
             self.by_deadline.remove(&(old.deadline, index));
             self.by_deadline.insert((grant.deadline, index));
         }
-        self.count_limit(grant.limit);
-        self.uncount_limit(old.limit);
+        self.count(&grant);
+        self.uncount(&old);
+        if grant.is_remainder() && !old.is_remainder() {
+            let hash = self.hasher.hash_one(owner);
+            self.unindex_owner(index, hash);
+            self.remainders.insert((hash, grant.token));
+            self.find_oldest_active();
+        }
     }
 
-    pub fn remove(&mut self, owner: &[u8]) {
-        if let Some(index) = self.index_of(owner) {
-            let holder = self.take_out(index);
-            self.by_deadline.remove(&(holder.grant.deadline, index));
-            self.unindex_owner(index, &holder.owner);
+    pub fn remove(&mut self, token: Token) {
+        if let Some(index) = self.index_of(token) {
+            let deadline = self.holders[index].view().grant.deadline;
+            self.by_deadline.remove(&(deadline, index));
+            self.take_out(index, true);
             self.prune_tokens();
         }
     }
@@ -134,41 +170,52 @@ impl ManyHolders {
         let live = self.by_deadline.split_off(&(through, Index::MAX));
         let lapsed = mem::replace(&mut self.by_deadline, live);
         // When many lapse at once, one pass over the index beats a search for each holder.
-        let sweep = lapsed.len() > self.len() / 8;
+        let one_pass = lapsed.len() > self.len() / 8;
         for (_, index) in lapsed {
-            let holder = self.take_out(index);
-            if !sweep {
-                self.unindex_owner(index, &holder.owner);
-            }
+            self.take_out(index, !one_pass);
         }
-        if sweep {
+        if one_pass {
             self.by_owner.retain(|index| self.holders.contains(*index));
         }
         self.prune_tokens();
     }
 
-    fn index_of(&self, owner: &[u8]) -> Option<Index> {
-        let is_owner = |&index: &Index| *self.holders[index].owner == *owner;
-        self.by_owner
-            .find(self.hasher.hash_one(owner), is_owner)
-            .copied()
+    fn add(&mut self, Holder { owner, grant }: Holder<'_>) {
+        let index = self.holders.insert(OwnedHolder::new(owner.into(), grant));
+        let hash = |&index: &Index| self.hasher.hash_one(self.holders[index].view().owner);
+        if grant.is_remainder() {
+            self.remainders.insert((hash(&index), grant.token));
+        } else {
+            self.by_owner.insert_unique(hash(&index), index, hash);
+            let oldest = self.oldest_active.get_or_insert(grant.token);
+            *oldest = grant.token.min(*oldest);
+        }
+        match self.token_position(grant.token) {
+            Ok(position) => self.by_token[position].1 = index,
+            Err(position) => self.by_token.insert(position, (grant.token, index)),
+        }
+        self.by_deadline.insert((grant.deadline, index));
+        self.count(&grant);
+        self.owner_bytes += owner.len();
     }
 
-    fn add(&mut self, holder: Holder<'_>) {
-        let index = self.holders.insert(OwnedHolder::new(holder));
-        let hash = |&index: &Index| self.hasher.hash_one(&*self.holders[index].owner);
-        self.by_owner.insert_unique(hash(&index), index, hash);
-        self.index_token(holder.grant.token, index);
-        self.by_deadline.insert((holder.grant.deadline, index));
-        self.count_limit(holder.grant.limit);
-        self.owner_bytes += holder.owner.len();
-    }
-
-    fn take_out(&mut self, index: Index) -> OwnedHolder {
+    /// Leaves `by_deadline` and `by_token` to the caller, and `by_owner` too unless `unindex`.
+    fn take_out(&mut self, index: Index, unindex: bool) {
         let holder = self.holders.remove(index);
-        self.uncount_limit(holder.grant.limit);
-        self.owner_bytes -= holder.owner.len();
-        holder
+        let Holder { owner, grant } = holder.view();
+        if grant.is_remainder() {
+            let hash = self.hasher.hash_one(owner);
+            self.remainders.remove(&(hash, grant.token));
+        } else if unindex {
+            self.unindex_owner(index, self.hasher.hash_one(owner));
+        }
+        self.uncount(&grant);
+        self.owner_bytes -= owner.len();
+    }
+
+    fn index_of(&self, token: Token) -> Option<Index> {
+        let entry = self.by_token[self.token_position(token).ok()?];
+        holder_at(&self.holders, entry).map(|_| entry.1)
     }
 
     fn token_position(&self, token: Token) -> Result<usize, usize> {
@@ -180,51 +227,46 @@ impl ManyHolders {
         }
     }
 
-    fn index_token(&mut self, token: Token, index: Index) {
-        match self.token_position(token) {
-            Ok(position) => self.by_token[position].1 = index,
-            Err(position) => self.by_token.insert(position, (token, index)),
-        }
-    }
-
     /// Keeps the oldest holder at the front, and at most half of the entries stale.
     fn prune_tokens(&mut self) {
-        while self
-            .by_token
-            .front()
-            .is_some_and(|&entry| holder_at(&self.holders, entry).is_none())
-        {
+        let is_current = |entry: &(Token, Index)| holder_at(&self.holders, *entry).is_some();
+        while self.by_token.front().is_some_and(|it| !is_current(it)) {
             self.by_token.pop_front();
         }
-        if self.by_token.len() > 2 * self.len() {
-            self.by_token
-                .retain(|&entry| holder_at(&self.holders, entry).is_some());
+        if self.by_token.len() > 2 * self.holders.len() {
+            self.by_token.retain(is_current);
         }
+        self.find_oldest_active();
     }
 
-    fn unindex_owner(&mut self, index: Index, owner: &[u8]) {
-        let hash = self.hasher.hash_one(owner);
+    /// It only moves forward, so all the searches together pass each entry once.
+    fn find_oldest_active(&mut self) {
+        let oldest = self.active().next().map(|holder| holder.grant.token);
+        self.oldest_active = oldest;
+    }
+
+    fn unindex_owner(&mut self, index: Index, hash: u64) {
         if let Ok(entry) = self.by_owner.find_entry(hash, |&other| other == index) {
             entry.remove();
         }
     }
 
-    fn count_limit(&mut self, limit: Limit) {
-        *self.holders_by_limit.entry(limit).or_default() += 1;
+    fn count(&mut self, grant: &Grant) {
+        *self.holders_by_limit.entry(grant.limit).or_default() += 1;
+        self.weight += u64::from(grant.weight);
     }
 
-    fn uncount_limit(&mut self, limit: Limit) {
-        match self.holders_by_limit.get_mut(&limit) {
+    fn uncount(&mut self, grant: &Grant) {
+        match self.holders_by_limit.get_mut(&grant.limit) {
             Some(count) if *count > 1 => *count -= 1,
-            _ => drop(self.holders_by_limit.remove(&limit)),
+            _ => drop(self.holders_by_limit.remove(&grant.limit)),
         }
+        self.weight -= u64::from(grant.weight);
     }
 }
 
 /// The holder that an entry of `by_token` refers to, unless it has left.
 fn holder_at(holders: &Slab<OwnedHolder>, (token, index): (Token, Index)) -> Option<Holder<'_>> {
-    holders
-        .get(index)
-        .filter(|holder| holder.grant.token == token)
-        .map(OwnedHolder::view)
+    let holder = holders.get(index).map(OwnedHolder::view);
+    holder.filter(|holder| holder.grant.token == token)
 }

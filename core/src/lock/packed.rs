@@ -21,7 +21,7 @@ impl Packed {
     /// `None` if the holder does not fit.
     #[inline(always)]
     pub fn new(Holder { owner, grant }: Holder<'_>) -> Option<Self> {
-        if grant.limit != Limit::EXCLUSIVE {
+        if grant.limit != Limit::EXCLUSIVE || grant.weight != 1 {
             return None;
         }
         let mut inline = [0; OWNER_BYTES];
@@ -47,6 +47,7 @@ impl Packed {
                 granted_at: UnixMs(widen(self.granted_at)),
                 holds: self.holds.into(),
                 limit: Limit::EXCLUSIVE,
+                weight: 1,
                 client: Some(widen(self.client)).filter(|&id| id != 0).map(ClientId),
             },
         }

@@ -7,22 +7,26 @@ use super::grant::{Grant, Holder};
 use super::value::Lock;
 use crate::units::{Limit, Token, UnixMs};
 
+type Entry = ([u8; 1], Grant);
+
 #[test]
 fn a_lock_with_many_holders_answers_as_a_plain_list_would() {
     for seed in 0..4 {
         let rng = &mut SmallRng::seed_from_u64(seed);
-        let (mut lock, mut list) = (Lock::default(), Vec::<([u8; 1], Grant)>::new());
+        let (mut lock, mut list) = (Lock::default(), Vec::<Entry>::new());
         for step in 1..2_000 {
             let owner = [rng.random()];
-            let old = list.iter().position(|&(other, _)| other == owner);
+            let is_active = |&(other, grant): &Entry| other == owner && !grant.is_remainder();
+            let old = list.iter().position(is_active);
             match rng.random_range(0..100) {
                 0..65 => {
                     let grant = Grant {
                         token: old.map_or(Token(step), |at| list[at].1.token),
                         deadline: UnixMs(step + rng.random_range(1..900)),
                         granted_at: UnixMs(step),
-                        holds: 1,
+                        holds: rng.random_range(0..4),
                         limit: Limit::from_number(rng.random_range(300..600)),
+                        weight: rng.random_range(1..4),
                         client: None,
                     };
                     lock.put(Holder {
@@ -35,8 +39,9 @@ fn a_lock_with_many_holders_answers_as_a_plain_list_would() {
                     }
                 }
                 65..95 => {
-                    lock.remove(&owner);
-                    list.retain(|&(other, _)| other != owner);
+                    let token = list.choose(rng).map_or(Token(1), |(_, grant)| grant.token);
+                    lock.remove(token);
+                    list.retain(|(_, grant)| grant.token != token);
                 }
                 roll => {
                     // Usually a few lapse, and now and then most do.
@@ -45,31 +50,38 @@ fn a_lock_with_many_holders_answers_as_a_plain_list_would() {
                     list.retain(|(_, grant)| grant.deadline > through);
                 }
             }
-
-            let holders = || {
-                list.iter().map(|(owner, grant)| Holder {
-                    owner,
-                    grant: *grant,
-                })
-            };
-            let grants = || holders().map(|holder| holder.grant);
-            let token = Token(rng.random_range(0..=step));
-            assert!(lock.holders().eq(holders()), "seed {seed}, step {step}");
-            assert_eq!(lock.len(), list.len());
-            assert_eq!(
-                lock.grant_of(&owner),
-                holders().find(|it| it.owner == owner).map(|it| it.grant)
-            );
-            assert_eq!(
-                lock.holder_of(token),
-                holders().find(|it| it.grant.token == token)
-            );
-            assert_eq!(lock.first_deadline(), grants().map(|it| it.deadline).min());
-            assert_eq!(lock.last_deadline(), grants().map(|it| it.deadline).max());
-            assert_eq!(
-                lock.strictest_limit(),
-                grants().map(|it| it.limit).min().unwrap_or(Limit::SHARED)
-            );
+            assert_same(&lock, &list, &owner, Token(rng.random_range(0..=step)));
         }
     }
+}
+
+fn assert_same(lock: &Lock, list: &[Entry], owner: &[u8], token: Token) {
+    let holders = || {
+        list.iter().map(|(owner, grant)| Holder {
+            owner,
+            grant: *grant,
+        })
+    };
+    let active = || holders().filter(|it| !it.grant.is_remainder());
+    let grants = || holders().map(|holder| holder.grant);
+    assert!(lock.holders().eq(holders()));
+    assert!(lock.active().eq(active()));
+    assert!(
+        lock.all_of(owner).eq(holders()
+            .filter(|it| it.owner == owner && it.grant.is_remainder())
+            .chain(active().filter(|it| it.owner == owner)))
+    );
+    assert_eq!(
+        (lock.len(), lock.active_count()),
+        (list.len(), active().count())
+    );
+    assert_eq!(lock.weight(), grants().map(|it| u64::from(it.weight)).sum());
+    assert_eq!(
+        lock.holder_of(token),
+        holders().find(|it| it.grant.token == token)
+    );
+    assert_eq!(lock.first_deadline(), grants().map(|it| it.deadline).min());
+    assert_eq!(lock.last_deadline(), grants().map(|it| it.deadline).max());
+    let strictest = grants().map(|it| it.limit).min();
+    assert_eq!(lock.strictest_limit(), strictest.unwrap_or(Limit::SHARED));
 }

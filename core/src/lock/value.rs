@@ -5,9 +5,12 @@ use std::mem;
 use super::grant::{Grant, Holder, OwnedHolder};
 use super::many::ManyHolders;
 use super::packed::Packed;
-use crate::units::{Limit, Token, UnixMs};
+use crate::units::{Limit, Share, Token, UnixMs, limits};
 
 /// A lock has no clock: it keeps a lapsed holder until it is told to drop it.
+///
+/// Its holders include the [remainders](Grant::is_remainder), and the others are its *active* ones.
+/// Invariant: tokens differ, and so do the active holders' owners.
 #[derive(Debug, Default)]
 pub struct Lock(Shape);
 
@@ -29,7 +32,10 @@ impl Lock {
     pub fn new(holder: Holder<'_>) -> Self {
         Self(match Packed::new(holder) {
             Some(packed) => Shape::Packed(packed),
-            None => Shape::Single(Box::new(OwnedHolder::new(holder))),
+            None => Shape::Single(Box::new(OwnedHolder::new(
+                holder.owner.into(),
+                holder.grant,
+            ))),
         })
     }
 
@@ -56,6 +62,48 @@ impl Lock {
         self.holders().next()
     }
 
+    /// Oldest first.
+    pub fn active(&self) -> impl Iterator<Item = Holder<'_>> {
+        let many = self.many().into_iter().flat_map(ManyHolders::active);
+        self.sole()
+            .filter(|it| !it.grant.is_remainder())
+            .into_iter()
+            .chain(many)
+    }
+
+    pub fn active_count(&self) -> usize {
+        match self.many() {
+            Some(many) => many.len() - many.remainder_count(),
+            None => self.active().count(),
+        }
+    }
+
+    /// Oldest first.
+    pub fn remainders_of(&self, owner: &[u8]) -> impl Iterator<Item = Holder<'_>> {
+        let many = self
+            .many()
+            .into_iter()
+            .flat_map(|it| it.remainders_of(owner));
+        let sole = self
+            .sole()
+            .filter(|it| it.grant.is_remainder() && it.owner == owner);
+        sole.into_iter().chain(many)
+    }
+
+    /// The owner's remainders, oldest first, and then its grant.
+    pub fn all_of<'l>(&'l self, owner: &'l [u8]) -> impl Iterator<Item = Holder<'l>> {
+        let active = self.grant_of(owner).map(|grant| Holder { owner, grant });
+        self.remainders_of(owner).chain(active)
+    }
+
+    /// Of all the holders together.
+    pub fn weight(&self) -> u64 {
+        match self.many() {
+            Some(many) => many.weight(),
+            None => self.sole().map_or(0, |holder| holder.grant.weight.into()),
+        }
+    }
+
     /// The holders whose deadline is at or before `through`.
     pub fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
         let sole = self
@@ -68,13 +116,14 @@ impl Lock {
         sole.into_iter().chain(many)
     }
 
+    /// Never a remainder.
     #[inline(always)]
     pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
         match self.many() {
             Some(many) => many.grant_of(owner),
             None => self
                 .sole()
-                .filter(|holder| holder.owner == owner)
+                .filter(|holder| holder.owner == owner && !holder.grant.is_remainder())
                 .map(|holder| holder.grant),
         }
     }
@@ -111,22 +160,37 @@ impl Lock {
     }
 
     /// The one admission rule, for mutexes, read-write locks and semaphores alike.
-    pub fn admits(&self, limit: Limit) -> bool {
-        limit.min(self.strictest_limit()).allows(self.len() + 1)
+    pub fn admits(&self, share: Share) -> bool {
+        self.len() < limits::HOLDERS && self.has_room(share, 0)
     }
 
-    /// A holder that must go before this one can be stored: it has the same token, or is the oldest
-    /// in a lock that would be over a limit.
-    pub(crate) fn in_the_way_of(&self, Holder { owner, grant }: Holder<'_>) -> Option<Holder<'_>> {
-        let fits = match self.grant_of(owner) {
-            Some(_) => grant.limit.allows(self.len()),
-            None => self.admits(grant.limit),
-        };
-        let is_other = |holder: &Holder<'_>| holder.owner != owner;
-        match self.holder_of(grant.token).filter(is_other) {
-            None if !fits => self.holders().find(is_other),
-            same_token => same_token,
+    /// Whether every limit would be kept, once `freed` of the present weight has gone.
+    fn has_room(&self, share: Share, freed: u32) -> bool {
+        let weight = self.weight() + u64::from(share.weight) - u64::from(freed);
+        share.limit.min(self.strictest_limit()).allows(weight)
+    }
+
+    /// The token of a holder that must go before this one can be stored: it is another grant with the
+    /// same token or owner, or the oldest in a lock that would be over a limit.
+    pub(crate) fn in_the_way_of(&self, Holder { owner, grant }: Holder<'_>) -> Option<Token> {
+        let owners_other = self.grant_of(owner).filter(|it| it.token != grant.token);
+        if let Some(other) = owners_other.filter(|_| !grant.is_remainder()) {
+            return Some(other.token);
         }
+        let fits = match self.holder_of(grant.token) {
+            None => self.admits(grant.share()),
+            Some(old)
+                if old.owner == owner && (grant.is_remainder() || !old.grant.is_remainder()) =>
+            {
+                self.has_room(grant.share(), old.grant.weight)
+            }
+            Some(_) => return Some(grant.token),
+        };
+        if fits {
+            return None;
+        }
+        let mut tokens = self.holders().map(|holder| holder.grant.token);
+        tokens.find(|&token| token != grant.token)
     }
 
     /// An estimate, for MEMORY USAGE.
@@ -134,17 +198,20 @@ impl Lock {
         size_of::<Self>()
             + match &self.0 {
                 Shape::Empty | Shape::Packed(_) => 0,
-                Shape::Single(holder) => size_of::<OwnedHolder>() + holder.owner.len(),
+                Shape::Single(holder) => size_of::<OwnedHolder>() + holder.view().owner.len(),
                 Shape::Many(many) => many.memory_bytes(),
             }
     }
 
-    /// Adds a holder, or replaces the grant of its owner.
+    /// Adds a holder, or replaces the one with its token.
     #[inline(always)]
     pub(crate) fn put(&mut self, holder: Holder<'_>) {
         if let Shape::Many(many) = &mut self.0 {
             many.put(holder);
-        } else if let Some(first) = self.sole().filter(|first| first.owner != holder.owner) {
+        } else if let Some(first) = self
+            .sole()
+            .filter(|first| first.grant.token != holder.grant.token)
+        {
             self.0 = Shape::Many(ManyHolders::of_two(first, holder));
         } else {
             *self = Self::new(holder);
@@ -152,10 +219,10 @@ impl Lock {
     }
 
     #[inline(always)]
-    pub(crate) fn remove(&mut self, owner: &[u8]) {
+    pub(crate) fn remove(&mut self, token: Token) {
         if let Shape::Many(many) = &mut self.0 {
-            many.remove(owner);
-        } else if self.grant_of(owner).is_some() {
+            many.remove(token);
+        } else if self.holder_of(token).is_some() {
             self.0 = Shape::Empty;
         }
     }

@@ -7,6 +7,7 @@ use super::bindings::Bindings;
 use super::early_ends::EarlyEnds;
 use super::garbage::Garbage;
 use super::held_replies::HeldReplies;
+use super::observers::Observers;
 use super::queues::Queues;
 use super::stats::Stats;
 use super::tracked::{GrantId, KeyId, TrackedKeys};
@@ -30,6 +31,7 @@ pub struct Engine {
     pub(crate) held_replies: HeldReplies,
     pub(crate) keys: TrackedKeys,
     pub(crate) queues: Queues,
+    pub(crate) observers: Observers,
     pub(crate) bindings: Bindings,
     pub(crate) undelivered: Undelivered,
     pub(crate) early_ends: EarlyEnds,
@@ -55,6 +57,7 @@ impl Engine {
             held_replies: HeldReplies::default(),
             keys: TrackedKeys::default(),
             queues: Queues::default(),
+            observers: Observers::default(),
             bindings: Bindings::default(),
             undelivered: Undelivered::default(),
             early_ends: EarlyEnds::default(),
@@ -84,6 +87,7 @@ impl Engine {
     pub fn is_idle(&self) -> bool {
         self.keys.is_empty()
             && self.queues.waits().is_empty()
+            && self.observers.is_empty()
             && self.ended_grants.is_empty()
             && self.garbage.is_empty()
     }
@@ -106,7 +110,11 @@ impl Engine {
         if has_backlog {
             return Some(Monotonic::AT_ONCE);
         }
-        let all = [self.queues.next_due(), self.alarms.next_due()];
+        let all = [
+            self.queues.next_due(),
+            self.observers.next_due(),
+            self.alarms.next_due(),
+        ];
         all.into_iter().flatten().min()
     }
 
@@ -120,9 +128,15 @@ impl Engine {
             .chain(dependents.map(|(grant, _)| grant))
     }
 
+    /// Whether a blocked client has an interest in the key.
+    pub(crate) fn is_awaited(&self, key: KeyId) -> bool {
+        self.queues.is_awaited(key) || self.observers.first_at(key).is_some()
+    }
+
     fn is_in_use(&self, key: KeyId) -> bool {
         self.queues.places().any_at(key)
             || self.grants_known_at(key).next().is_some()
+            || self.observers.first_at(key).is_some()
             || self.keys.needs_visit(key)
     }
 
@@ -157,6 +171,7 @@ impl Engine {
     pub(crate) fn forget_keys(&mut self, error: &Error) {
         let garbage = &mut self.garbage;
         self.queues.fail_all(error, garbage);
+        self.observers.send_all_away();
         self.keys.clear(garbage);
         mem::take(&mut self.bindings).discard(garbage);
         mem::take(&mut self.undelivered).discard(garbage);
@@ -178,7 +193,11 @@ impl Engine {
     fn keys_referred_to(&self) -> impl Iterator<Item = KeyId> {
         let grants = self.bindings.grants().chain(self.undelivered.grants());
         let grants = grants.chain(self.early_ends.grants());
-        let keys = self.queues.keys().chain(self.alarms.keys());
+        let keys = self
+            .queues
+            .keys()
+            .chain(self.observers.keys())
+            .chain(self.alarms.keys());
         keys.chain(grants.map(|grant| grant.key))
     }
 
@@ -186,6 +205,7 @@ impl Engine {
     pub fn check_invariants(&self) {
         self.keys.check_invariants();
         self.queues.check_invariants();
+        self.observers.check_invariants();
         self.bindings.check_invariants();
         self.undelivered.check_invariants();
         self.alarms.check_invariants();

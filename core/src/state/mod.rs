@@ -10,6 +10,7 @@
 //! | wait | One blocked request. It stands in a *place*, which several waits can share |
 //! | visit | Opening a tracked key from a timer, to bring it up to date and serve its queue |
 //! | early end | A closed connection's effect on a grant, until the key can be written |
+//! | remainder | What a release with `AFTER` leaves among the holders. The others are *active* |
 //! | gate | Majority mode's check that a grant, re-entry or renewal may be written now |
 
 mod alarms;
@@ -19,6 +20,7 @@ mod early_ends;
 mod engine;
 mod garbage;
 mod held_replies;
+mod observers;
 mod places;
 mod queues;
 mod schedule;

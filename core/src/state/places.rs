@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::garbage::Garbage;
 use super::schedule::Schedule;
 use super::tracked::KeyId;
-use crate::units::{ClientId, Limit, Monotonic};
+use crate::units::{ClientId, Monotonic, Share};
 
 pub(crate) type Owner = Rc<[u8]>;
 
@@ -21,7 +21,7 @@ pub(crate) struct Arrival(pub(super) u64);
 
 pub(crate) struct Place {
     pub owner: Owner,
-    pub limit: Limit,
+    pub share: Share,
     pub keys: Rc<[KeyId]>,
     pub since: Monotonic,
     /// Which of `keys` last stood in the way. It probably still does, so it is looked at first.
@@ -30,10 +30,10 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub(super) fn new(owner: Owner, limit: Limit, keys: Rc<[KeyId]>, since: Monotonic) -> Self {
+    pub(super) fn new(owner: Owner, share: Share, keys: Rc<[KeyId]>, since: Monotonic) -> Self {
         Self {
             owner,
-            limit,
+            share,
             keys,
             since,
             blocker: 0,

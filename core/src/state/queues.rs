@@ -57,7 +57,7 @@ impl Queues {
         let place = new.place.unwrap_or(arrival);
         self.places.join(place, (arrival, new.client), || {
             let keys = new.lacking.as_slice().into();
-            Place::new(new.owner.clone(), new.terms.limit, keys, now)
+            Place::new(new.owner.clone(), new.terms.share, keys, now)
         });
         let wait = Wait {
             place,

@@ -11,6 +11,8 @@ pub(crate) struct Stats {
     pub reentries: u64,
     pub renewals: u64,
     pub releases: u64,
+    /// The releases that left a remainder.
+    pub minimum_holds: u64,
     pub lapses: u64,
     pub breaks: u64,
     pub timeouts: u64,

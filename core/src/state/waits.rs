@@ -14,9 +14,6 @@ use crate::name::KeyName;
 use crate::syntax::Terms;
 use crate::units::{ClientId, Limit, Monotonic};
 
-const FIRST_CLIENT: ClientId = ClientId(0);
-const LAST_CLIENT: ClientId = ClientId(u64::MAX);
-
 pub(crate) struct Wait {
     pub place: Arrival,
     pub(super) arrival: Arrival,
@@ -89,7 +86,7 @@ impl Waits {
 
     /// The places in which this owner waits with `DETECT`, and was found to close no cycle.
     pub fn detecting_places(&self, owner: &Owner) -> impl Iterator<Item = Arrival> {
-        let all = (owner.clone(), FIRST_CLIENT)..=(owner.clone(), LAST_CLIENT);
+        let all = (owner.clone(), ClientId::MIN)..=(owner.clone(), ClientId::MAX);
         let waits = self.detecting.range(all);
         waits.map(|(_, client)| self.by_client[client].place)
     }
@@ -100,7 +97,7 @@ impl Waits {
         first: GrantId,
         last: GrantId,
     ) -> impl Iterator<Item = (GrantId, ClientId)> {
-        let all = (first, FIRST_CLIENT)..=(last, LAST_CLIENT);
+        let all = (first, ClientId::MIN)..=(last, ClientId::MAX);
         self.dependents.range(all).copied()
     }
 

@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 
 use super::args::{Args, Number, Parsed, SyntaxError, Words, quoted};
-use super::numbers::{LEASE, TOKEN, count, duration};
-use crate::units::{Limit, Millis, Token, limits};
+use super::numbers::{LEASE, TOKEN, WAIT, count, duration};
+use crate::units::{Limit, Millis, Share, Token, limits};
 
 const NUMKEYS: Number = count("numkeys", 1, limits::KEYS as u64);
-const WAIT: Number = duration("WAIT", 0);
 const LINGER: Number = duration("EPHEMERAL linger-ms", 0);
 const HOLDS: Number = count("HOLDS", 1, limits::HOLDS as u64);
 const ONE_HOLD: Number = count("HOLDS of LOCK.MACQUIRE", 1, 1);
 const LIMIT: Number = count("LIMIT", 1, limits::HOLDERS as u64);
+const WEIGHT: Number = count("WEIGHT", 1, limits::HOLDERS as u64);
 
-const OPTIONS: &str = "WAIT, DETECT, HOLDS, TOKEN, SHARED, LIMIT, EPHEMERAL or ORFAIL";
+const OPTIONS: &str = "WAIT, DETECT, HOLDS, TOKEN, SHARED, LIMIT, WEIGHT, EPHEMERAL or ORFAIL";
 const OPTIONS_FOR_MANY: &str = "WAIT, DETECT, HOLDS, SHARED, EPHEMERAL or ORFAIL";
 
 #[derive(Clone, Copy, Debug)]
@@ -27,7 +27,7 @@ pub struct Acquire<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     pub lease: Millis,
-    pub limit: Limit,
+    pub share: Share,
     pub wait: Millis,
     pub detect: bool,
     pub holds: Option<u32>,
@@ -73,7 +73,7 @@ impl<'a> Acquire<'a> {
         let lease = Millis(args.number(&LEASE)?);
         let (mut wait, mut holds, mut token, mut limit, mut linger) =
             (None, None, None, None, None);
-        let (mut detect, mut shared, mut or_fail) = (None, None, None);
+        let (mut detect, mut shared, mut weight, mut or_fail) = (None, None, None, None);
         while let Some(option) = args.keyword() {
             match option.upper() {
                 b"WAIT" => option.set(&mut wait, Millis(args.number(&WAIT)?)),
@@ -83,6 +83,7 @@ impl<'a> Acquire<'a> {
                 b"TOKEN" if one_key => option.set(&mut token, Token(args.number(&TOKEN)?)),
                 b"SHARED" => option.set(&mut shared, ()),
                 b"LIMIT" if one_key => option.set(&mut limit, args.number(&LIMIT)? as u32),
+                b"WEIGHT" if one_key => option.set(&mut weight, args.number(&WEIGHT)? as u32),
                 b"EPHEMERAL" => option.set(&mut linger, Millis(args.number(&LINGER)?)),
                 b"ORFAIL" => option.set(&mut or_fail, ()),
                 _ => Err(option.unknown(if one_key { OPTIONS } else { OPTIONS_FOR_MANY })),
@@ -91,15 +92,11 @@ impl<'a> Acquire<'a> {
         if detect.is_some() && wait.is_none() {
             return Err(SyntaxError::new("DETECT needs WAIT"));
         }
-        let limit = match (shared, limit) {
-            (None, None) => Limit::EXCLUSIVE,
-            (None, Some(_)) => return Err(SyntaxError::new("LIMIT needs SHARED")),
-            (Some(()), limit) => limit.map_or(Limit::SHARED, Limit::from_number),
-        };
+        let share = share(shared.is_some(), limit, weight)?;
         let (wait, detect) = (wait.unwrap_or_default(), detect.is_some());
         let terms = Terms {
             lease,
-            limit,
+            share,
             wait,
             detect,
             holds,
@@ -127,4 +124,21 @@ fn key_count<'a>(args: &mut Args<impl Words<'a>>) -> Parsed<usize> {
         )));
     }
     Ok(count)
+}
+
+#[inline]
+fn share(shared: bool, limit: Option<u32>, weight: Option<u32>) -> Parsed<Share> {
+    let limit = match (shared, limit, weight) {
+        (_, None, Some(_)) => return Err(SyntaxError::new("WEIGHT needs SHARED and LIMIT")),
+        (false, None, _) => Limit::EXCLUSIVE,
+        (false, Some(_), _) => return Err(SyntaxError::new("LIMIT needs SHARED")),
+        (true, Some(limit), Some(weight)) if weight > limit => {
+            return Err(SyntaxError::new(format!(
+                "WEIGHT must be from 1 to {limit}, the LIMIT"
+            )));
+        }
+        (true, limit, _) => limit.map_or(Limit::SHARED, Limit::from_number),
+    };
+    let weight = weight.unwrap_or(1);
+    Ok(Share { limit, weight })
 }

@@ -1,10 +1,11 @@
 //! The commands of one who holds: LOCK.RENEW, LOCK.RELEASE and LOCK.DOWNGRADE.
 
 use super::args::{Args, Number, Parsed, Words};
-use super::numbers::{LEASE, TOKEN, count};
+use super::numbers::{LEASE, TOKEN, count, duration};
 use crate::units::{Millis, Token, limits};
 
 const HOLDS: Number = count("HOLDS", 0, limits::HOLDS as u64);
+const AFTER: Number = duration("AFTER", 0);
 
 /// "I hold this lock", and perhaps "under this token".
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +62,7 @@ impl<'a> Renew<'a> {
 pub struct Release<'a> {
     pub claim: Claim<'a>,
     pub holds: Option<u32>,
+    pub after: Option<Millis>,
 }
 
 impl<'a> Release<'a> {
@@ -70,17 +72,18 @@ impl<'a> Release<'a> {
         self.holds.map_or(held - 1, |holds| holds.min(held))
     }
 
-    /// `key owner [HOLDS n] [TOKEN t]`
+    /// `key owner [HOLDS n] [TOKEN t] [AFTER ms]`
     #[inline(always)]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
         let (key, owner) = (args.word("key")?, args.owner()?);
-        let (mut holds, mut token) = (None, None);
+        let (mut holds, mut token, mut after) = (None, None, None);
         while let Some(option) = args.keyword() {
             match option.upper() {
                 b"HOLDS" => option.set(&mut holds, args.number(&HOLDS)? as u32),
                 b"TOKEN" => option.set(&mut token, Token(args.number(&TOKEN)?)),
-                _ => Err(option.unknown("HOLDS or TOKEN")),
+                b"AFTER" => option.set(&mut after, Millis(args.number(&AFTER)?)),
+                _ => Err(option.unknown("HOLDS, TOKEN or AFTER")),
             }?;
         }
         Ok((
@@ -88,6 +91,7 @@ impl<'a> Release<'a> {
             Self {
                 claim: Claim { owner, token },
                 holds,
+                after,
             },
         ))
     }

@@ -4,6 +4,7 @@ use super::args::Number;
 use crate::units::{Token, limits};
 
 pub(super) const LEASE: Number = duration("lease-ms", 1);
+pub(super) const WAIT: Number = duration("WAIT", 0);
 pub(super) const TOKEN: Number = count("TOKEN", 1, Token::MAX.0);
 
 pub(super) const fn duration(name: &'static str, min: u64) -> Number {

@@ -10,7 +10,7 @@ use crate::name::KeyRef;
 use crate::outcome::{Answer, Response};
 use crate::state::{Arrival, GrantId, HeldGrant, NewWait, WaitState};
 use crate::syntax::Acquire;
-use crate::units::{ClientId, Limit, Millis};
+use crate::units::{ClientId, Millis, Share};
 
 impl<H: Host> Turn<'_, H> {
     /// `client` is `None` in a script.
@@ -67,13 +67,13 @@ impl<H: Host> Turn<'_, H> {
         }
         self.validate(keys, owner, terms)?;
         let place = if keys.iter().any(|key| key.id().is_some()) {
-            self.matching_place(keys, owner, terms.limit)?
+            self.matching_place(keys, owner, terms.share)?
         } else {
             None
         };
 
         let refusal = match gate {
-            Ok(()) => (self.obstacle(keys, owner, terms.limit, place)).map(Error::Busy),
+            Ok(()) => (self.obstacle(keys, owner, terms.share, place)).map(Error::Busy),
             Err(shut) => Some(shut.into()),
         };
         if let Some(refusal) = refusal {
@@ -99,14 +99,14 @@ impl<H: Host> Turn<'_, H> {
         Ok(self.respond(to_hold, Answer::Granted(grants)))
     }
 
-    /// The owner's place for these keys and this limit, if it has one. A kept place that does not
+    /// The owner's place for these keys and this share, if it has one. A kept place that does not
     /// match ends.
     #[inline(never)]
     fn matching_place(
         &mut self,
         keys: &[&mut OpenKey<H::Key>],
         owner: &[u8],
-        limit: Limit,
+        share: Share,
     ) -> Result<Option<Arrival>, Error> {
         let places = self.engine.queues.places();
         let lacking = || keys.iter().filter(|key| key.grant_of(owner).is_none());
@@ -118,7 +118,7 @@ impl<H: Host> Turn<'_, H> {
         let place = |id| places.get(id).expect("it is listed");
         let same_keys = found.iter().all(|&other| other == first)
             && [lacking().count(), place(first).keys.len()] == [found.len(); 2];
-        if same_keys && place(first).limit == limit {
+        if same_keys && place(first).share == share {
             return Ok(Some(first));
         }
         if found.iter().any(|&other| place(other).is_queued()) {
@@ -136,14 +136,14 @@ impl<H: Host> Turn<'_, H> {
         &mut self,
         keys: &[&mut OpenKey<H::Key>],
         owner: &[u8],
-        limit: Limit,
+        share: Share,
         place: Option<Arrival>,
     ) -> Option<Busy> {
         for key in keys.iter().filter(|key| key.grant_of(owner).is_none()) {
             if let Some(left) = self.grace_left() {
                 return Some(Busy::Grace(left));
             }
-            if let Some(lock) = key.lock().filter(|lock| !lock.admits(limit)) {
+            if let Some(lock) = key.lock().filter(|lock| !lock.admits(share)) {
                 let end = lock.last_deadline().unwrap_or(self.now);
                 return Some(Busy::Held(end.since(self.now)));
             }

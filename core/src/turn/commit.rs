@@ -44,7 +44,14 @@ impl<K: Key> OpenKey<'_, K> {
     #[inline(always)]
     pub fn claim(&self, owner: &[u8], token: Option<Token>) -> Result<Grant, NotHeld> {
         let lock = self.lock().ok_or(NotHeld::Free)?;
-        let grant = lock.grant_of(owner).ok_or(NotHeld::Others)?;
+        let grant = lock.grant_of(owner).ok_or_else(|| {
+            let has_remainder = lock.remainders_of(owner).next().is_some();
+            if has_remainder {
+                NotHeld::Released
+            } else {
+                NotHeld::Others
+            }
+        })?;
         if token.is_some_and(|token| token != grant.token) {
             return Err(NotHeld::OtherToken);
         }
@@ -87,6 +94,7 @@ impl<H: Host> Turn<'_, H> {
         if let (Some(id), Some(lock)) = (key.id(), key.lock()) {
             self.before_change(id, lock, &change);
         }
+        let event = change.event(key.lock());
         if let Some(removed) = key.handle.apply(&change).filter(|it| it.len() > BUDGET) {
             self.engine.garbage.add(removed.into_pieces());
         }
@@ -94,11 +102,23 @@ impl<H: Host> Turn<'_, H> {
             Replicate::Record => key.handle.replicate(&change),
             Replicate::Command => key.handle.replicate_command(),
         }
-        key.handle.announce(&change);
+        key.handle.announce(event);
         if let Some(id) = key.id() {
             self.schedule(id, key.lock());
+            self.visit_for_observers(id, key.lock());
         } else if key.lock().is_some_and(|lock| lock.len() > 1) {
             self.track(key);
+        }
+    }
+
+    /// Observers are told by a visit, so that they see no state in the middle of a command.
+    fn visit_for_observers(&mut self, key: KeyId, lock: Option<&Lock>) {
+        if self.engine.observers.first_at(key).is_some() {
+            let oldest = lock.and_then(|lock| lock.active().next());
+            let token = oldest.map_or(Token(0), |holder| holder.grant.token);
+            if self.engine.observers.first_behind(key, token).is_some() {
+                self.visit_soon(key);
+            }
         }
     }
 
@@ -110,9 +130,13 @@ impl<H: Host> Turn<'_, H> {
             self.engine.undelivered.remove(GrantId { key, token });
         }
         match (*change, old) {
-            (Change::Release { holds_left: 0, .. } | Change::Break { .. }, Some(old)) => {
-                self.forget_grants(key, [old.token].into_iter());
-            }
+            (
+                Change::Release { holds_left: 0, .. }
+                | Change::ReleaseAfter(_)
+                | Change::Break { .. },
+                Some(Grant { token, .. }),
+            )
+            | (Change::BreakToken(token), _) => self.forget_grants(key, [token].into_iter()),
             (Change::Downgrade(new), Some(Grant { token, limit, .. }))
                 if new.grant.limit != limit =>
             {

@@ -15,6 +15,8 @@ use crate::units::{ClientId, Limit, limits};
 const MOST_STEPS: usize = 1_000;
 /// or has read this many keys.
 const MOST_KEYS: usize = 3 * limits::KEYS;
+/// Passing over this many remainders costs as much as reading a key.
+const REMAINDERS_PER_KEY: usize = 64;
 
 impl<H: Host> Turn<'_, H> {
     pub(super) fn detect_deadlock(&mut self, client: ClientId) {
@@ -59,23 +61,26 @@ impl<H: Host> Turn<'_, H> {
         let mut owners = Vec::new();
         let places = self.engine.queues.places();
         let place = places.get(id).expect("an undecided wait has a place");
-        let exclusive = place.limit == Limit::EXCLUSIVE;
-        if !exclusive && place.limit != Limit::SHARED {
+        let exclusive = place.share.limit == Limit::EXCLUSIVE;
+        if !exclusive && place.share.limit != Limit::SHARED {
             return (owners, 0);
         }
+        let mut keys_read = place.keys.len();
         for &key in place.keys.iter() {
             let handle = self.host.peek(self.engine.keys.name(key).as_ref()).ok();
             if let Some(lock) = handle.as_ref().and_then(ReadKey::lock)
                 && (exclusive || lock.strictest_limit() == Limit::EXCLUSIVE)
             {
-                let holders = self.live_holders(Some(key), lock);
-                let holders = holders.map(|holder| Owner::from(holder.owner));
-                owners.extend(holders.take(most - owners.len()));
+                keys_read += (lock.len() - lock.active_count()) / REMAINDERS_PER_KEY;
+                let holders = self
+                    .live(Some(key), lock.active())
+                    .take(most - owners.len());
+                owners.extend(holders.map(|holder| Owner::from(holder.owner)));
             }
             let ahead = places.queue(key).take_while(|&(other, _)| other < id);
             let ahead = ahead.map(|(_, owner)| owner.clone());
             owners.extend(ahead.take(most - owners.len()));
         }
-        (owners, place.keys.len())
+        (owners, keys_read)
     }
 }

@@ -25,7 +25,7 @@ impl<H: Host> Turn<'_, H> {
             match key.claim(owner, terms.token) {
                 Ok(held) => self.validate_reentry(&held, terms)?,
                 Err(why) if terms.only_reenters() => return Err(Error::NotHeld(why)),
-                Err(_) => self.validate_newcomer(key.lock(), terms.limit, keys.len())?,
+                Err(_) => self.validate_newcomer(key.lock(), terms.share.limit, keys.len())?,
             }
         }
         Ok(())
@@ -42,8 +42,11 @@ impl<H: Host> Turn<'_, H> {
     }
 
     fn validate_reentry(&mut self, held: &Grant, terms: &Terms) -> Result<(), Error> {
-        if terms.limit < held.limit {
+        if terms.share.limit < held.limit {
             return Err(Error::Upgrade);
+        }
+        if terms.share.weight > held.weight && held.limit != Limit::EXCLUSIVE {
+            return Err(Error::Heavier(held.weight));
         }
         if terms.holds.is_none() && held.holds == limits::HOLDS {
             return Err(Error::TooManyHolds);
@@ -130,13 +133,14 @@ impl<H: Host> Turn<'_, H> {
         terms: &Terms,
         client: Option<ClientId>,
     ) -> Grant {
-        debug_assert!(key.lock().is_none_or(|lock| lock.admits(terms.limit)));
+        debug_assert!(key.lock().is_none_or(|lock| lock.admits(terms.share)));
         let grant = Grant {
             token: self.engine.floor.issue(self.now_us),
             deadline: self.now + terms.lease,
             granted_at: self.now,
             holds: 1,
-            limit: terms.limit,
+            limit: terms.share.limit,
+            weight: terms.share.weight,
             client,
         };
         self.commit(key, Change::Grant(Holder { owner, grant }));

@@ -9,7 +9,7 @@ use crate::error::{Error, NotHeld};
 use crate::host::{Access, Host, Key};
 use crate::outcome::{Answer, Grants};
 use crate::state::{Arrival, KeyId, Wait, WaitState};
-use crate::units::{ClientId, Limit};
+use crate::units::{ClientId, Share};
 
 impl<H: Host> Turn<'_, H> {
     /// The caller must have no other key open.
@@ -48,9 +48,9 @@ impl<H: Host> Turn<'_, H> {
     /// Whether the place is at the head of all its queues, and all their locks admit it.
     fn is_ready(&mut self, id: Arrival, served: &OpenKey<H::Key>) -> Result<bool, Error> {
         let place = self.engine.queues.places().get(id).expect("it is queued");
-        let (owner, limit) = (place.owner.clone(), place.limit);
+        let (owner, share) = (place.owner.clone(), place.share);
         let (keys, blocker) = (place.keys.clone(), place.blocker);
-        if !admits(served, &owner, limit)? || self.grace_left().is_some() || self.gate().is_err() {
+        if !admits(served, &owner, share)? || self.grace_left().is_some() || self.gate().is_err() {
             return Ok(false);
         }
         for index in (blocker..keys.len()).chain(0..blocker) {
@@ -60,7 +60,7 @@ impl<H: Host> Turn<'_, H> {
             }
             let is_ready = self.engine.queues.places().head(key) == Some(id)
                 && self.may_write(key)?
-                && admits(&self.open_tracked(key, &owner)?, &owner, limit)?;
+                && admits(&self.open_tracked(key, &owner)?, &owner, share)?;
             if !is_ready {
                 self.engine.queues.set_blocker(id, index);
                 return Ok(false);
@@ -172,11 +172,11 @@ impl<H: Host> Turn<'_, H> {
     }
 }
 
-fn admits(key: &OpenKey<impl Key>, owner: &[u8], limit: Limit) -> Result<bool, Error> {
+fn admits(key: &OpenKey<impl Key>, owner: &[u8], share: Share) -> Result<bool, Error> {
     match key.grant_of(owner) {
         // Only RENAME and its like can make a waiter a holder.
         Some(_) => Err(Error::Moved),
-        None => Ok(key.lock().is_none_or(|lock| lock.admits(limit))),
+        None => Ok(key.lock().is_none_or(|lock| lock.admits(share))),
     }
 }
 

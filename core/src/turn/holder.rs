@@ -9,7 +9,7 @@ use crate::lock::{Grant, Holder};
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Response};
 use crate::syntax::{Break, Claim, Release, Renew};
-use crate::units::{ClientId, Limit, Token};
+use crate::units::{ClientId, Limit, Millis, Token};
 
 impl<H: Host> Turn<'_, H> {
     /// `client` is `None` in a script.
@@ -47,11 +47,24 @@ impl<H: Host> Turn<'_, H> {
                 }
             };
             let holds_left = request.holds_left(held.holds);
-            turn.commit_as(
-                key,
-                Change::Release { owner, holds_left },
-                Replicate::Command,
-            );
+            match request.after {
+                Some(after) if holds_left == 0 && after > Millis(0) => {
+                    let grant = Grant {
+                        holds: 0,
+                        deadline: turn.now + after,
+                        ..held
+                    };
+                    turn.commit(key, Change::ReleaseAfter(Holder { owner, grant }));
+                    turn.engine.stats.minimum_holds += 1;
+                }
+                // An older release would skip a command that has AFTER in it.
+                Some(_) => turn.commit(key, Change::Release { owner, holds_left }),
+                None => turn.commit_as(
+                    key,
+                    Change::Release { owner, holds_left },
+                    Replicate::Command,
+                ),
+            }
             turn.engine.stats.releases += u64::from(holds_left == 0);
             Ok(holds_left)
         })
@@ -86,17 +99,19 @@ impl<H: Host> Turn<'_, H> {
             let entry = |holder: Holder<'_>| (holder.owner.to_vec(), holder.grant.token);
             let broken = match target {
                 Break::Token(token) => Vec::from_iter(lock.holder_of(token).map(entry)),
-                Break::Owner(owner) => Vec::from_iter(
-                    lock.grant_of(owner)
-                        .map(|grant| entry(Holder { owner, grant })),
-                ),
+                Break::Owner(owner) => lock.all_of(owner).map(entry).collect(),
                 Break::All => lock.holders().map(entry).collect(),
             };
-            match broken.as_slice() {
-                [] => {}
-                [(owner, _)] => turn.commit(key, Change::Break { owner }),
-                _ => turn.commit(key, Change::BreakAll),
-            }
+            // The oldest kind of record that says it, which an older release can replay.
+            let change = match (target, &broken[..]) {
+                (_, []) => return Ok(broken),
+                (Break::All, [_, _, ..]) => Change::BreakAll,
+                (Break::Token(token), [(owner, _)]) if lock.all_of(owner).nth(1).is_some() => {
+                    Change::BreakToken(token)
+                }
+                (_, [(owner, _), ..]) => Change::Break { owner },
+            };
+            turn.commit(key, change);
             turn.engine.stats.breaks += broken.len() as u64;
             Ok(broken)
         })

@@ -8,7 +8,7 @@ use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
 use crate::state::{EarlyEnd, GrantId, KeyId};
 use crate::syntax::{Info, Scan};
-use crate::units::{ClientId, Limit, Millis, Token};
+use crate::units::{ClientId, Limit, Millis, Share, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -38,7 +38,7 @@ pub struct HolderView {
 #[derive(Debug)]
 pub struct WaiterView {
     pub owner: Vec<u8>,
-    pub limit: Limit,
+    pub share: Share,
     pub waited: Millis,
     pub client: Option<ClientId>,
 }
@@ -48,7 +48,8 @@ impl<H: Host> Turn<'_, H> {
     pub fn check(&mut self, name: KeyRef<'_>, token: Token) -> Result<Millis, Error> {
         let (key, id) = (self.host.peek(name)?, self.engine.keys.find(name));
         let holder = key.lock().and_then(|lock| lock.holder_of(token));
-        let live = holder.and_then(|holder| self.if_live(id, holder));
+        let active = holder.filter(|holder| !holder.grant.is_remainder());
+        let live = active.and_then(|holder| self.if_live(id, holder));
         Ok(live.map_or(Millis(0), |holder| self.time_left(holder.grant.deadline)))
     }
 
@@ -58,14 +59,18 @@ impl<H: Host> Turn<'_, H> {
         let live = || {
             key.lock()
                 .into_iter()
-                .flat_map(|it| self.live_holders(id, it))
+                .flat_map(|it| self.live(id, it.holders()))
         };
         let holders = live().take(count).map(|Holder { owner, grant }| {
             let token = grant.token;
             HolderView {
                 owner: owner.to_vec(),
                 grant,
-                ttl: self.time_left(grant.deadline),
+                ttl: if grant.is_remainder() {
+                    grant.deadline.since(self.now)
+                } else {
+                    self.time_left(grant.deadline)
+                },
                 age: self.now.since(grant.granted_at),
                 ephemeral: id
                     .is_some_and(|key| self.engine.bindings.is_bound(GrantId { key, token })),
@@ -75,7 +80,7 @@ impl<H: Host> Turn<'_, H> {
         let queue = queue.filter_map(|(place, _)| places.get(place));
         let waiters = queue.take(count).map(|place| WaiterView {
             owner: place.owner.to_vec(),
-            limit: place.limit,
+            share: place.share,
             waited: now.since(place.since),
             client: place.clients().next(),
         });
@@ -102,20 +107,18 @@ impl<H: Host> Turn<'_, H> {
             Some(owner) => lock
                 .grant_of(owner)
                 .and_then(|grant| self.if_live(id, Holder { owner, grant })),
-            None => self.live_holders(id, lock).next(),
+            None => self.live(id, lock.holders()).next(),
         };
         holder.is_some_and(|holder| self.now.since(holder.grant.granted_at) >= scan.min_age)
             && self.waiter_count(id) >= scan.min_waiters
     }
 
-    /// Oldest first.
-    pub(super) fn live_holders<'l>(
+    pub(super) fn live<'l>(
         &self,
         key: Option<KeyId>,
-        lock: &'l Lock,
+        holders: impl Iterator<Item = Holder<'l>>,
     ) -> impl Iterator<Item = Holder<'l>> {
-        lock.holders()
-            .filter_map(move |holder| self.if_live(key, holder))
+        holders.filter_map(move |holder| self.if_live(key, holder))
     }
 
     /// The holder as the next write will find it.

@@ -13,7 +13,8 @@
 //! | `forget` | Clearing up after grants that have ended |
 //! | `commit`, `open` | Changing a key; bringing it up to date |
 //! | `grant`, `hand_off` | Checking and making a grant; serving a queue |
-//! | `inspect`, `deadlock`, `visit` | Reading locks; following waits; looking after a key |
+//! | `inspect`, `observe`, `deadlock` | Reading locks; waiting for their changes; following waits |
+//! | `visit` | Looking after a key that no command named |
 //! | `acquire`, `holder`, `figures`, `notices`, `tick`, `replay` | What the host calls |
 
 mod acquire;
@@ -28,6 +29,7 @@ mod holder;
 mod inspect;
 mod majority;
 mod notices;
+mod observe;
 mod open;
 mod refuse;
 mod replay;

@@ -14,6 +14,7 @@ pub enum Notice {
     /// Something other than the engine deleted, renamed, overwrote or expired a lock.
     Unlinked {
         name: KeyName,
+        /// Without the remainders.
         holders: usize,
         last_deadline: UnixMs,
     },
@@ -63,6 +64,7 @@ impl<H: Host> Turn<'_, H> {
             }
             Notice::Abandoned(client) => {
                 self.suspend_wait(client);
+                self.remove_observer(client);
                 self.engine.held_replies.remove_client(client);
                 self.undo_undelivered(client);
             }

@@ -53,7 +53,7 @@ impl<H: Host> Turn<'_, H> {
 
     #[inline(never)]
     fn drop_lapsed(&mut self, key: &mut OpenKey<H::Key>) {
-        let holders = |key: &OpenKey<H::Key>| key.lock().map_or(0, Lock::len);
+        let holders = |key: &OpenKey<H::Key>| key.lock().map_or(0, Lock::active_count);
         let before = holders(key);
         self.commit(key, Change::Lapse { through: self.now });
         self.engine.stats.lapses += (before - holders(key)) as u64;
@@ -118,7 +118,8 @@ impl<H: Host> Turn<'_, H> {
         };
         self.engine.untrack_if_unused(id.key);
         self.spend(1);
-        let Some(holder) = key.lock().and_then(|lock| lock.holder_of(id.token)) else {
+        let holder = key.lock().and_then(|lock| lock.holder_of(id.token));
+        let Some(holder) = holder.filter(|it| !it.grant.is_remainder()) else {
             return;
         };
         let (owner, grant) = (&*holder.owner.to_vec(), holder.grant);

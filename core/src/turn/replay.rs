@@ -21,10 +21,11 @@ impl Engine {
             }
             make_room(key, holder);
         }
+        let event = change.event(key.lock());
         key.apply(&change);
         // Onwards, to this server's own AOF and replicas.
         key.replicate_command();
-        key.announce(&change);
+        key.announce(event);
         Ok(())
     }
 
@@ -46,7 +47,6 @@ impl Engine {
 /// so a holder that is in the record's way is one that the primary no longer had.
 fn make_room(key: &mut impl Key, holder: Holder<'_>) {
     while let Some(stale) = key.lock().and_then(|lock| lock.in_the_way_of(holder)) {
-        let owner = &*stale.owner.to_vec();
-        key.apply(&Change::Break { owner });
+        key.apply(&Change::BreakToken(stale));
     }
 }

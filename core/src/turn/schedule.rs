@@ -12,8 +12,11 @@ impl<H: Host> Turn<'_, H> {
     pub(super) fn schedule(&mut self, key: KeyId, lock: Option<&Lock>) {
         self.engine.keys.set_last_seen(key, Some(Summary::of(lock)));
         self.engine.untrack_if_unused(key);
+        self.set_alarms(key, lock);
+    }
 
-        let (now, is_awaited) = (self.monotonic(), self.engine.queues.is_awaited(key));
+    pub(super) fn set_alarms(&mut self, key: KeyId, lock: Option<&Lock>) {
+        let (now, is_awaited) = (self.monotonic(), self.engine.is_awaited(key));
         if is_awaited || self.engine.early_ends.of_key(key).next().is_some() {
             self.engine.alarms.recheck_later(key, now);
         }
@@ -45,7 +48,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// For a key that needs attention, but that this turn may not or cannot write.
     pub(super) fn visit_soon(&mut self, key: KeyId) {
-        let (now, is_awaited) = (self.monotonic(), self.engine.queues.is_awaited(key));
+        let (now, is_awaited) = (self.monotonic(), self.engine.is_awaited(key));
         self.engine.alarms.set(key, urgency(is_awaited), now);
     }
 }

@@ -23,6 +23,10 @@ impl<H: Host> Turn<'_, H> {
             Self::time_out,
         );
         self.for_each(
+            |engine| engine.observers.take_overdue(now),
+            Self::time_out_observer,
+        );
+        self.for_each(
             |engine| engine.queues.waits().first_decided(),
             |turn, client| _ = turn.answer(client, None),
         );

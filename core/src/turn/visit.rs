@@ -18,11 +18,18 @@ impl<H: Host> Turn<'_, H> {
                 Ok(mut key) => {
                     self.schedule(id, key.lock());
                     self.serve_queue(&mut key);
+                    self.tell_observers(id, key.lock());
                 }
                 Err(WrongType) => self.fail_key(id, &Error::WrongType),
             },
             Access::Moved => self.fail_key(id, &Error::Moved),
             Access::NotNow => {
+                if self.engine.observers.first_at(id).is_some() {
+                    match self.host.peek(name) {
+                        Ok(key) => self.tell_observers(id, key.lock()),
+                        Err(WrongType) => self.wake_observers(id, &Err(Error::WrongType)),
+                    }
+                }
                 let now = self.monotonic();
                 self.engine.alarms.recheck_later(id, now);
             }
@@ -30,7 +37,7 @@ impl<H: Host> Turn<'_, H> {
         self.spend(work);
     }
 
-    /// Fails all the key's waiters, because it has moved or now holds another type.
+    /// Fails all the key's waiters and observers, because it has moved or now holds another type.
     fn fail_key(&mut self, id: KeyId, error: &Error) {
         let dependents = self.engine.queues.waits().dependents_at(id);
         self.fail_waits(dependents.map(|(_, client)| client).collect(), error);
@@ -42,6 +49,7 @@ impl<H: Host> Turn<'_, H> {
         while let Some(head) = self.head_within_budget(id) {
             self.fail_place(head, error);
         }
+        self.wake_observers(id, &Err(error.clone()));
         self.schedule(id, None);
     }
 }

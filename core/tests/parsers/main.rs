@@ -42,19 +42,31 @@ fn grant(rng: &mut SmallRng, token: u64) -> Grant {
         token: Token(token),
         deadline: UnixMs(rng.random_range(0..50)),
         granted_at: UnixMs(rng.random_range(0..10)),
-        holds: *[1, 2, 255, 256, 1_000_000].choose(rng).unwrap(),
+        holds: *[0, 1, 1, 1, 2, 255, 256, 1_000_000].choose(rng).unwrap(),
         limit: Limit::from_number(*[0, 0, 0, 0, 1, 3].choose(rng).unwrap()),
+        weight: *[1, 1, 1, 2].choose(rng).unwrap(),
         client: None,
     }
 }
 
 #[test]
 fn any_arguments_give_a_request_within_the_limits_or_a_one_line_error() {
-    const WORDS: &str = "WAIT wait DETECT HOLDS TOKEN Shared LIMIT EPHEMERAL ORFAIL COUNT OWNER ALL MATCH \
+    const WORDS: &str = "WAIT wait DETECT HOLDS TOKEN Shared LIMIT WEIGHT AFTER SEEN EPHEMERAL ORFAIL COUNT OWNER ALL MATCH \
         * k \r\n 0 1 2 -1 100001 31622400000 31622400001 9007199254740992 18446744073709551616";
     check(properties::arguments, |rng| {
         let words: Vec<_> = WORDS.split(' ').collect();
-        let mut input = vec![*["k A 9", "2 x y A 9", "k A", "0"].choose(rng).unwrap()];
+        let mut input = vec![
+            *[
+                "k A 9",
+                "2 x y A 9",
+                "k A 9 SHARED LIMIT 2",
+                "k A",
+                "k",
+                "0",
+            ]
+            .choose(rng)
+            .unwrap(),
+        ];
         input.extend((0..rng.random_range(0..5)).map(|_| words.choose(rng).unwrap()));
         input.join(" ").into_bytes()
     });
@@ -79,7 +91,9 @@ fn any_records_leave_a_lock_that_can_be_saved_and_loaded() {
                     owner,
                     holds_left: rng.random_range(0..3),
                 },
+                Change::ReleaseAfter(holder),
                 Change::Break { owner },
+                Change::BreakToken(Token(token)),
                 Change::BreakAll,
                 Change::Lapse {
                     through: holder.grant.deadline,
@@ -97,14 +111,24 @@ fn any_records_leave_a_lock_that_can_be_saved_and_loaded() {
 fn any_snapshot_that_loads_respects_every_limit_and_saves_the_same() {
     check(properties::snapshots, |rng| {
         let count = rng.random_range(1..5_u32);
-        let mut input = count.to_le_bytes().to_vec();
+        let is_format_2 = rng.random();
+        let mut input = if is_format_2 {
+            vec![0, 0, 0, 0, 2]
+        } else {
+            Vec::new()
+        };
+        input.extend(count.to_le_bytes());
         for token in 1..=count {
-            let owner = &vec![b'a' + token as u8; *[1, 36, 37, 512].choose(rng).unwrap()];
-            let record = record::encode(&Change::Grant(Holder {
-                owner,
-                grant: grant(rng, token.into()),
-            }));
-            input.extend(&record.as_bytes()[1..]);
+            let owner = &vec![rng.random_range(b'a'..b'h'); *[1, 36, 37, 512].choose(rng).unwrap()];
+            let grant = grant(rng, token.into());
+            let times = [grant.token.0, grant.deadline.0, grant.granted_at.0];
+            input.extend(times.map(u64::to_le_bytes).concat());
+            input.extend(
+                [grant.holds, grant.limit.number()]
+                    .map(u32::to_le_bytes)
+                    .concat(),
+            );
+            input.extend(grant.weight.to_le_bytes().iter().filter(|_| is_format_2));
             input.extend((owner.len() as u16).to_le_bytes());
             input.extend(owner);
         }

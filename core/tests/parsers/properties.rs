@@ -4,8 +4,10 @@
 use std::collections::BTreeSet;
 
 use holdfast_core::format::{record, snapshot};
-use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Release, Renew, Scan};
-use holdfast_core::{Change, Engine, Error, Key, Lock, Monotonic, ReadKey, Token, UnixMs, limits};
+use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Observe, Release, Renew, Scan};
+use holdfast_core::{
+    Change, Engine, Error, Key, KeyEvent, Lock, Monotonic, ReadKey, Share, Token, UnixMs, limits,
+};
 
 /// The input is a command's words, separated by spaces. Every command's parser gets them.
 pub fn arguments(input: &[u8]) -> bool {
@@ -21,7 +23,13 @@ pub fn arguments(input: &[u8]) -> bool {
         }),
         Renew::parse(words())
             .map(|(_, it)| assert!((1..=limits::DURATION_MS).contains(&it.lease.0))),
-        Release::parse(words()).map(|(_, it)| assert!(it.holds <= Some(limits::HOLDS))),
+        Release::parse(words()).map(|(_, it)| {
+            assert!(it.holds <= Some(limits::HOLDS));
+            assert!(it.after.unwrap_or_default().0 <= limits::DURATION_MS);
+        }),
+        Observe::parse(words()).map(|(_, it)| {
+            assert!(it.wait.0 <= limits::DURATION_MS && it.seen <= Some(Token::MAX))
+        }),
         Claim::parse(words()).map(|(_, it)| assert!(it.token <= Some(Token::MAX))),
         Break::parse(words()).map(drop),
         Info::parse(words()).map(drop),
@@ -49,7 +57,9 @@ fn within_limits(Acquire { owner, terms, .. }: &Acquire<'_>) {
             .holds
             .is_none_or(|holds| (1..=limits::HOLDS).contains(&holds))
     );
-    assert!(terms.limit.number() as usize <= limits::HOLDERS);
+    let Share { limit, weight } = terms.share;
+    assert!(limit.number() as usize <= limits::HOLDERS);
+    assert!((1..=limit.number().max(1)).contains(&weight));
 }
 
 /// The input is a run of frames: a one-byte owner, a length, and a record. Whatever is replayed, the
@@ -82,8 +92,8 @@ pub fn snapshots(input: &[u8]) -> bool {
     assert_eq!(snapshot::encode(&lock), input);
     assert!(highest <= Token::MAX_RESTORED);
     for holder in lock.holders() {
-        assert!(holder.grant.limit.allows(lock.len()) && holder.grant.token <= highest);
-        assert_eq!(lock.grant_of(holder.owner), Some(holder.grant));
+        assert!(holder.grant.limit.allows(lock.weight()) && holder.grant.token <= highest);
+        assert!(lock.all_of(holder.owner).any(|other| other == holder));
         assert_eq!(lock.holder_of(holder.grant.token), Some(holder));
     }
     true
@@ -128,5 +138,5 @@ impl Key for LoneKey {
 
     fn replicate_command(&mut self) {}
 
-    fn announce(&mut self, _: &Change<'_>) {}
+    fn announce(&mut self, _: Option<KeyEvent>) {}
 }

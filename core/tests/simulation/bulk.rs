@@ -88,6 +88,19 @@ fn an_owner_finds_its_grant_ended_although_the_close_is_still_being_worked_throu
     assert!(server.engine.floor() > floor, "it re-entered the old grant");
 }
 
+#[test]
+fn telling_a_crowd_of_observers() {
+    let mut server = with_bystanders();
+    for client in 1..=CROWD {
+        server.observe(client, b'k', "WAIT 9000");
+    }
+    let outcomes = run(&mut server, |server| {
+        server.acquire(0, b"k", "leader 9000");
+    });
+    let told = |it: &&Outcome| matches!(it, Ok(Answer::Observed(Some(_))));
+    assert_eq!(outcomes.iter().filter(told).count() as u64, CROWD);
+}
+
 /// A hundred requests in one place, which lacks only the lock on key 2.
 fn with_a_crowded_place() -> Server {
     let mut server = with_bystanders();

@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::{
-    Access, Answer, Change, ClientId, Error, Host, Key, KeyRef, Lock, Millis, Monotonic, Notice,
-    Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
+    Access, Answer, Change, ClientId, Error, Host, Key, KeyEvent, KeyRef, Lock, Millis, Monotonic,
+    Notice, Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
 };
 
 pub const MAX_LEASE: Millis = Millis(9_000);
@@ -51,7 +51,7 @@ impl Keyspace {
         self.expiry.remove(&name);
         let lock = self.locks.remove(&name)?;
         let (holders, last_deadline) = (
-            lock.len(),
+            lock.active_count(),
             lock.last_deadline().expect("a key has a holder"),
         );
         self.notices.push(Notice::Unlinked {
@@ -288,5 +288,5 @@ impl Key for FakeKey {
         keyspace.stream.push(command);
     }
 
-    fn announce(&mut self, _: &Change<'_>) {}
+    fn announce(&mut self, _: Option<KeyEvent>) {}
 }

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use holdfast_core::{ClientId, Millis, Notice, UnixMs};
+use holdfast_core::{ClientId, Error, Millis, Notice, UnixMs};
 use rand::prelude::*;
 
 use crate::fake::{MAX_LEASE, Name};
@@ -61,7 +61,7 @@ impl World {
             self.pass(due.micros_since(self.host.monotonic));
         }
         assert!(
-            self.model.places.is_empty(),
+            self.model.places.is_empty() && self.model.observers.is_empty(),
             "never answered: {:?}",
             self.model.places
         );
@@ -119,7 +119,7 @@ impl World {
             " WAIT 9000 DETECT",
         ]);
         let ephemeral = self.pick(&["", "", "", " EPHEMERAL 0", " EPHEMERAL 60"]);
-        let line = match self.rng.random_range(0..20) {
+        let line = match self.rng.random_range(0..22) {
             0..8 => {
                 let mode = self.pick(&[
                     "",
@@ -129,6 +129,8 @@ impl World {
                     " SHARED",
                     " SHARED LIMIT 2",
                     " SHARED LIMIT 3",
+                    " SHARED LIMIT 3 WEIGHT 2",
+                    " SHARED LIMIT 5 WEIGHT 3",
                 ]);
                 let holds = self.pick(&[
                     "",
@@ -147,10 +149,16 @@ impl World {
                 format!("MACQUIRE {keys} {owner} {lease}{wait}{options}{ephemeral}")
             }
             11..16 => format!(
-                "RELEASE {key} {owner}{}{token_option}",
-                self.pick(&["", " HOLDS 0", " HOLDS 0", " HOLDS 1"])
+                "RELEASE {key} {owner}{}{token_option}{}",
+                self.pick(&["", " HOLDS 0", " HOLDS 0", " HOLDS 1"]),
+                self.pick(&["", "", "", " AFTER 0", " AFTER 50", " AFTER 4000"])
             ),
             16 | 17 => format!("RENEW {key} {owner} {lease}{token_option}"),
+            19 | 20 => {
+                let seen = format!(" WAIT 400 SEEN {token}");
+                let wait = self.pick(&["", " WAIT 30", " WAIT 9000", " WAIT 400 SEEN 0", &seen]);
+                format!("OBSERVE {key}{wait}")
+            }
             18 => format!("DOWNGRADE {key} {owner}{token_option}"),
             _ => format!(
                 "BREAK {key} {}",
@@ -203,6 +211,7 @@ impl World {
     fn disconnect(&mut self) {
         let waiting = self.model.requests().map(|request| request.client);
         let clients = waiting
+            .chain(self.model.observers.iter().map(|it| it.client))
             .chain(self.woken.iter().copied())
             .chain(self.host.held.iter().copied())
             .chain(self.idle.iter().copied());
@@ -326,6 +335,12 @@ impl World {
         self.notify(Notice::Demoted);
         self.judge_verdicts(true);
         self.notify(Notice::Promoted);
+        self.turn(|turn| turn.tick());
+        for observer in mem::take(&mut self.model.observers) {
+            let sent_away = (observer.client, Err(Error::Moved));
+            let at = self.host.woken.iter().position(|it| *it == sent_away);
+            self.woken.push(self.host.woken.remove(at.unwrap()).0);
+        }
         self.model.places.clear();
         self.model
             .held

@@ -35,9 +35,11 @@ impl World {
                 .all(|request| moment < request.since + request.terms.wait),
             "a timeout is late"
         );
+        assert!(self.model.observers.iter().all(|it| moment < it.until));
         if self.host.paused || moment < self.noticed_by {
             return;
         }
+        self.check_observers();
         for (at, place) in self
             .model
             .places
@@ -46,7 +48,7 @@ impl World {
             .filter(|(_, place)| !place.requests.is_empty())
         {
             assert!(
-                !self.model.admissible(at, &place.keys, place.limit),
+                !self.model.admissible(at, &place.keys, place.share),
                 "an admissible head waits: {place:?}"
             );
             assert!(
@@ -92,7 +94,7 @@ impl World {
                 &it.owner,
                 it.grant.token,
                 it.grant.holds,
-                it.grant.limit,
+                (it.grant.limit, it.grant.weight),
                 it.grant.deadline,
                 it.ephemeral,
             )
@@ -102,27 +104,32 @@ impl World {
                 &it.owner,
                 it.token,
                 it.holds,
-                it.limit,
+                (it.limit, it.weight),
                 it.deadline,
                 it.binding.is_some(),
             )
         });
         assert_eq!(Vec::from_iter(holders), Vec::from_iter(expected));
+        let weight = view
+            .holders
+            .iter()
+            .map(|it| u64::from(it.grant.weight))
+            .sum();
         assert!(
             view.holders
                 .iter()
-                .all(|holder| holder.grant.limit.allows(view.holders.len())),
+                .all(|holder| holder.grant.limit.allows(weight)),
             "a limit is exceeded"
         );
 
         let waiters = view
             .waiters
             .iter()
-            .map(|waiter| (&waiter.owner, waiter.limit));
+            .map(|waiter| (&waiter.owner, waiter.share));
         let expected = self
             .model
             .queue(key)
-            .map(|at| (&self.model.places[at].owner, self.model.places[at].limit));
+            .map(|at| (&self.model.places[at].owner, self.model.places[at].share));
         assert_eq!(Vec::from_iter(waiters), Vec::from_iter(expected));
         assert_eq!(
             (view.holder_count, view.waiter_count),
@@ -151,6 +158,7 @@ impl World {
                         .map(str::as_bytes)
                         .collect();
                     let (key, request) = Release::parse(words.into_iter()).unwrap();
+                    assert_eq!(request.after, None, "an older release would skip it");
                     engine
                         .replay_release(&mut host.open(key_ref(&key[0])).unwrap(), &request)
                         .unwrap();

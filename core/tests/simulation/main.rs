@@ -10,6 +10,7 @@ mod faults;
 mod invariants;
 mod majority;
 mod model;
+mod observers;
 mod scripted;
 mod wakes;
 mod world;
@@ -24,7 +25,7 @@ const SEEDS: u64 = 300;
 const STEPS: usize = 400;
 
 /// A run that never got these would prove little.
-const EXPECTED_ENDINGS: [&str; 12] = [
+const EXPECTED_ENDINGS: [&str; 15] = [
     "granted",
     "abandoned",
     "undone",
@@ -37,6 +38,9 @@ const EXPECTED_ENDINGS: [&str; 12] = [
     "confirmed",
     "UNCONFIRMED",
     "NOQUORUM",
+    "saw a change",
+    "saw no change",
+    "lost sight",
 ];
 
 fn setting(name: &str) -> Option<u64> {

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use holdfast_core::syntax::{Claim, Terms};
-use holdfast_core::{ClientId, Granted, Limit, Millis, Monotonic, Token, UnixMs};
+use holdfast_core::{ClientId, Granted, Leader, Limit, Millis, Monotonic, Share, Token, UnixMs};
 
 use crate::fake::{MAX_LEASE, Name};
 
@@ -16,8 +16,10 @@ pub struct Held {
     pub key: Name,
     pub owner: Vec<u8>,
     pub token: Token,
+    /// Zero for what a release with AFTER left.
     pub holds: u32,
     pub limit: Limit,
+    pub weight: u32,
     pub deadline: UnixMs,
     pub binding: Option<(ClientId, Millis)>,
     /// The one client that was given this grant, while it has not heard.
@@ -38,10 +40,18 @@ pub struct Request {
 #[derive(Debug)]
 pub struct Place {
     pub owner: Vec<u8>,
-    pub limit: Limit,
+    pub share: Share,
     pub keys: BTreeSet<Name>,
     pub requests: Vec<Request>,
     pub kept_until: Option<Monotonic>,
+}
+
+#[derive(Debug)]
+pub struct Observer {
+    pub client: ClientId,
+    pub key: Name,
+    pub seen: Token,
+    pub until: Monotonic,
 }
 
 pub enum Decision {
@@ -54,6 +64,7 @@ pub struct Model {
     pub held: Vec<Held>,
     /// In order of arrival.
     pub places: Vec<Place>,
+    pub observers: Vec<Observer>,
     pub in_grace: bool,
     pub in_majority_mode: bool,
     pub gate_is_shut: bool,
@@ -66,7 +77,24 @@ impl Model {
     }
 
     pub fn grant_of(&self, key: Name, owner: &[u8]) -> Option<&Held> {
-        self.holders(key).find(|held| held.owner == owner)
+        self.active(key).find(|held| held.owner == owner)
+    }
+
+    fn active(&self, key: Name) -> impl Iterator<Item = &Held> {
+        self.holders(key).filter(|held| held.holds > 0)
+    }
+
+    pub fn leader(&self, key: Name, now: UnixMs) -> Option<Leader> {
+        self.active(key).next().map(|held| Leader {
+            token: held.token,
+            owner: held.owner.clone().into(),
+            ttl: self.ttl(held.deadline, now),
+        })
+    }
+
+    /// Zero if nobody leads.
+    pub fn leading_token(&self, key: Name) -> Token {
+        self.active(key).next().map_or(Token(0), |held| held.token)
     }
 
     /// The positions in `places` of a key's waiters.
@@ -90,11 +118,11 @@ impl Model {
     }
 
     /// Whether someone at position `at` could have all these keys now.
-    pub fn admissible(&self, at: usize, keys: &BTreeSet<Name>, limit: Limit) -> bool {
+    pub fn admissible(&self, at: usize, keys: &BTreeSet<Name>, share: Share) -> bool {
         keys.iter().all(|&key| {
-            let count = self.holders(key).count() + 1;
-            let fits =
-                limit.allows(count) && self.holders(key).all(|held| held.limit.allows(count));
+            let weight = share.weight + self.holders(key).map(|held| held.weight).sum::<u32>();
+            let allows = |limit: Limit| limit == Limit::SHARED || weight <= limit.number();
+            let fits = allows(share.limit) && self.holders(key).all(|held| allows(held.limit));
             let is_open = !self.in_grace && !self.gate_is_shut;
             fits && is_open && self.queue(key).all(|other| other >= at)
         })
@@ -112,7 +140,7 @@ impl Model {
 
     pub fn acquire(&mut self, mut request: Request, may_block: bool) -> Expected<Decision> {
         let Terms {
-            limit,
+            share,
             token,
             holds,
             ..
@@ -130,7 +158,10 @@ impl Model {
                 Some(held) if token.is_some_and(|token| token != held.token) => {
                     return Err("NOTHELD");
                 }
-                Some(held) if limit < held.limit => return Err("WRONGMODE"),
+                Some(held) if share.limit < held.limit => return Err("WRONGMODE"),
+                Some(held) if share.weight > held.weight && held.limit != Limit::EXCLUSIVE => {
+                    return Err("WRONGMODE");
+                }
                 Some(_) if self.in_grace && !only_reenters => return Err("TRYAGAIN"),
                 Some(held) => request.relies_on.push((key, held.token, held.limit)),
                 None if only_reenters => return Err("NOTHELD"),
@@ -141,7 +172,7 @@ impl Model {
         let overlaps =
             |place: &Place| place.owner == request.owner && !place.keys.is_disjoint(&lacking);
         let clashes =
-            |place: &Place| overlaps(place) && (place.keys != lacking || place.limit != limit);
+            |place: &Place| overlaps(place) && (place.keys != lacking || place.share != share);
         if self
             .places
             .iter()
@@ -163,7 +194,7 @@ impl Model {
         if self.gate_is_shut && (lacking.is_empty() || request.terms.wait == Millis(0)) {
             return Err("NOQUORUM");
         }
-        if !joins && self.admissible(at, &lacking, limit) {
+        if !joins && self.admissible(at, &lacking, share) {
             self.places.retain(|place| !overlaps(place));
             return Ok(Decision::Grant);
         }
@@ -174,7 +205,7 @@ impl Model {
             let owner = request.owner.clone();
             self.places.push(Place {
                 owner,
-                limit,
+                share,
                 keys: lacking,
                 requests: Vec::new(),
                 kept_until: None,
@@ -204,13 +235,13 @@ impl Model {
             if is_new {
                 assert!(granted.token.0 > self.last_token, "a token went back");
                 self.last_token = granted.token.0;
-                let (owner, token, limit) = (owner.clone(), granted.token, terms.limit);
                 self.held.push(Held {
                     key,
-                    owner,
-                    token,
-                    holds: 0,
-                    limit,
+                    owner: owner.clone(),
+                    token: granted.token,
+                    holds: 1,
+                    limit: terms.share.limit,
+                    weight: terms.share.weight,
                     deadline: now,
                     binding: None,
                     unheard_by: None,
@@ -222,7 +253,9 @@ impl Model {
                 .expect("it holds by now");
             held.holds = terms
                 .holds
-                .map_or(held.holds + 1, |holds| holds.max(held.holds));
+                .map_or(held.holds + u32::from(!is_new), |holds| {
+                    holds.max(held.holds)
+                });
             held.deadline = held.deadline.max(now + terms.lease);
             held.binding = terms
                 .linger
@@ -251,7 +284,10 @@ impl Model {
     /// An owner that claims its grant knows of it.
     pub fn claim(&mut self, key: Name, Claim { owner, token }: Claim<'_>) -> Expected<&mut Held> {
         let is_claimed = |held: &&mut Held| {
-            held.key == key && held.owner == owner && token.is_none_or(|token| token == held.token)
+            held.key == key
+                && held.holds > 0
+                && held.owner == owner
+                && token.is_none_or(|token| token == held.token)
         };
         let held = self.held.iter_mut().find(is_claimed).ok_or("NOTHELD")?;
         held.unheard_by = None;
@@ -291,6 +327,7 @@ impl Model {
 
     /// Returns whether a grant was undone.
     pub fn close(&mut self, client: ClientId, now: UnixMs) -> bool {
+        self.observers.retain(|observer| observer.client != client);
         for held in &mut self.held {
             if let Some((_, linger)) = held.binding.take_if(|(bound, _)| *bound == client) {
                 held.deadline = held.deadline.min(now + linger);
@@ -337,11 +374,15 @@ impl Model {
     }
 
     fn blockers(&self, at: usize) -> BTreeSet<Vec<u8>> {
-        let Place { limit, keys, .. } = &self.places[at];
+        let Place {
+            share: Share { limit, .. },
+            keys,
+            ..
+        } = &self.places[at];
         let mut owners = BTreeSet::new();
         for &key in keys.iter().filter(|_| limit.number() <= 1) {
             let conflicting = self
-                .holders(key)
+                .active(key)
                 .filter(|held| held.limit.min(*limit) == Limit::EXCLUSIVE);
             owners.extend(conflicting.map(|held| held.owner.clone()));
             owners.extend(

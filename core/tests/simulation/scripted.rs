@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use holdfast_core::syntax::{Acquire, Release};
+use holdfast_core::syntax::{Acquire, Observe, Release};
 use holdfast_core::{ClientId, Engine, Millis, Monotonic, Notice, Outcome, Response};
 
 use crate::fake::{FakeHost, Name, key_ref};
@@ -38,6 +38,13 @@ impl Server {
         let (_, request) = Release::parse(words(rest)).unwrap();
         let mut turn = self.engine.turn(&mut self.host);
         turn.release(key_ref(&key), &request).unwrap()
+    }
+
+    pub fn observe(&mut self, client: u64, key: Name, rest: &str) -> Response {
+        let (_, request) = Observe::parse(words(rest)).unwrap();
+        let mut turn = self.engine.turn(&mut self.host);
+        turn.observe(key_ref(&key), request, Some(ClientId(client)))
+            .unwrap()
     }
 
     pub fn notice(&mut self, notice: Notice) {

@@ -12,6 +12,14 @@ impl World {
     pub fn judge_wakes(&mut self) {
         for (client, outcome) in mem::take(&mut self.host.woken) {
             self.log(|| format!("  wake {client:?}: {outcome:?}"));
+            let observers = &mut self.model.observers;
+            if let Some(at) = observers.iter().position(|it| it.client == client) {
+                let observer = observers.remove(at);
+                let ending = self.judge_observer(observer, outcome);
+                self.count(ending);
+                self.woken.push(client);
+                continue;
+            }
             let is_held = self.host.held.contains(&client);
             assert_eq!(is_held, self.model.in_majority_mode && outcome.is_ok());
             let ending = self.judge_wake(client, outcome);
@@ -39,12 +47,12 @@ impl World {
         let any_key = |keys: &BTreeSet<Name>| request.keys.iter().any(|key| keys.contains(key));
 
         let error = match outcome {
-            Ok(Answer::Renewed(_)) => panic!("a renewal never waits"),
+            Ok(other @ (Answer::Renewed(_) | Answer::Observed(_))) => panic!("{other:?}"),
             Ok(Answer::Granted(grants)) => {
                 if let Some(at) = place {
                     let place = &self.model.places[at];
                     assert!(
-                        self.model.admissible(at, &place.keys, place.limit),
+                        self.model.admissible(at, &place.keys, place.share),
                         "granted out of turn, or past a limit"
                     );
                     assert_eq!(

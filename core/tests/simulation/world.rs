@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use holdfast_core::syntax::{Acquire, Break, Claim, Release, Renew};
+use holdfast_core::syntax::{Acquire, Break, Claim, Observe, Release, Renew};
 use holdfast_core::{Answer, ClientId, Engine, Error, Limit, Millis, Monotonic, Response, Turn};
 use rand::prelude::*;
 
@@ -166,6 +166,7 @@ impl World {
                     right_type.and_then(|()| self.model_release(key, request))
                 );
             }
+            b"OBSERVE" => self.observe(client, key, Observe::parse(args).unwrap().1),
             b"DOWNGRADE" => {
                 let claim = Claim::parse(args).unwrap().1;
                 let expected = right_type
@@ -284,11 +285,23 @@ impl World {
         Ok(self.model.ttl(deadline, now))
     }
 
-    fn model_release(&mut self, key: Name, Release { claim, holds }: Release<'_>) -> Expected<u32> {
+    fn model_release(
+        &mut self,
+        key: Name,
+        Release {
+            claim,
+            holds,
+            after,
+        }: Release<'_>,
+    ) -> Expected<u32> {
         if let Ok(held) = self.model.claim(key, claim) {
             held.holds = holds.map_or(held.holds - 1, |holds| holds.min(held.holds));
             let left = held.holds;
-            self.model.held.retain(|held| held.holds > 0);
+            if left == 0 {
+                held.deadline = self.host.wall.millis() + after.unwrap_or_default();
+                held.binding = None;
+                self.age_model();
+            }
             return Ok(left);
         }
         let place = self

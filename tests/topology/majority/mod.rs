@@ -5,6 +5,7 @@ mod failover;
 mod group;
 mod links;
 mod managed;
+mod options;
 mod settings;
 mod status;
 mod stream;

@@ -1,0 +1,38 @@
+use holdfast_core::{Error, syntax};
+
+use super::answer::answer;
+use super::call::Call;
+use super::command::Command;
+use crate::binding::{Arg, Keys, Spec};
+use crate::host::parked::ReplyForm;
+
+const WAIT: Arg = Arg::block(
+    c"wait",
+    &[
+        Arg::integer(c"wait-ms").after(c"WAIT"),
+        Arg::integer(c"token").after(c"SEEN").optional(),
+    ],
+);
+
+pub struct Observe;
+
+impl Command for Observe {
+    const SPEC: Spec = Spec {
+        name: c"lock.observe",
+        summary: c"Returns a lock's oldest holder. Can wait for that to change, without queueing.",
+        complexity: c"O(log N) in the lock's holders and observers",
+        arity: -2,
+        flags: c"readonly fast blocking",
+        acl: "lock read fast blocking",
+        keys: Keys::ReadsFirst,
+        args: &[Arg::KEY, WAIT.optional()],
+    };
+
+    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+        let (key, request) = syntax::Observe::parse(call.words())?;
+        let (key, client) = (call.first_key(key), call.client());
+        let response = call.decide(|turn| turn.observe(key, request, client));
+        answer(call.context(), ReplyForm::default(), response);
+        Ok(())
+    }
+}

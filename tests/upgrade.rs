@@ -1,0 +1,162 @@
+//! Between this build and the last release, in both directions. Apart from the other tests, because it
+//! builds that release: `make test-upgrade`.
+
+#[allow(dead_code)]
+#[path = "module/support.rs"]
+mod support;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use holdfast_testkit::{module_path, project_root};
+use support::*;
+
+fn last_release() -> &'static Path {
+    static MODULE: LazyLock<PathBuf> = LazyLock::new(|| {
+        let mut script = Command::new(project_root().join("scripts/last-release.sh"));
+        let output = script.stderr(Stdio::inherit()).output().unwrap();
+        assert!(output.status.success(), "the last release did not build");
+        String::from_utf8(output.stdout).unwrap().trim_end().into()
+    });
+    &MODULE
+}
+
+/// Each way to store data: a configuration, and what makes the server write it all.
+const STORES: [(&str, fn(&mut Connection)); 4] = [
+    ("", |c| c.ok("SAVE")),
+    (DURABLE, |_| ()),
+    (DURABLE, rewrite_aof),
+    ("appendonly yes\naof-use-rdb-preamble no", rewrite_aof),
+];
+
+fn state(server: &Server) -> (Vec<String>, String, i64) {
+    let mut c = server.connect();
+    (stored_holders(&mut c), digest(&mut c), floor(&mut c))
+}
+
+/// Also uses the new options in the ways that need nothing new stored.
+fn make_old_changes(server: &Server, module: &Path) {
+    let mut c = server.connect();
+    make_format_1_changes(&mut c);
+    if module == module_path() {
+        c.pipeline(["LOCK.ACQUIRE light A 900000 SHARED LIMIT 2 WEIGHT 1"; 3]);
+        assert_eq!(c.call("LOCK.RELEASE light A AFTER 900000"), 2);
+        assert_eq!(c.call("LOCK.RELEASE plain A AFTER 0"), 0);
+    }
+}
+
+fn both_ways() -> [[&'static Path; 2]; 2] {
+    [
+        [last_release(), module_path()],
+        [module_path(), last_release()],
+    ]
+}
+
+#[test]
+fn files_open_whole_in_both_directions_while_nothing_new_is_used() {
+    for [from, to] in both_ways() {
+        for (config, store) in STORES {
+            let mut server = Server::builder().module(from).config(config).start();
+            make_old_changes(&server, from);
+            store(&mut server.connect());
+            let before = state(&server);
+            server.restart_with(|builder| builder.module(to));
+            assert_eq!(state(&server), before, "{config}, to {to:?}");
+        }
+    }
+}
+
+#[test]
+fn a_replica_of_the_other_release_syncs_follows_and_takes_over() {
+    for [from, to] in both_ways() {
+        let mut primary = Server::builder().module(from).start();
+        let follow = || Server::builder().module(to).replica_of(&primary).start();
+        let by_stream = follow();
+        by_stream.wait_for_sync_with(&primary);
+        make_old_changes(&primary, from);
+        let by_snapshot = follow();
+        for replica in [&by_stream, &by_snapshot] {
+            replica.wait_for_sync_with(&primary);
+            assert_eq!(state(replica), state(&primary));
+        }
+        primary.kill();
+        let mut c = by_stream.connect();
+        c.ok("REPLICAOF NO ONE");
+        assert_busy(c.call("LOCK.ACQUIRE nested B 90000"));
+        assert_eq!(c.call("LOCK.RELEASE nested A"), 2);
+    }
+}
+
+const NEW_FEATURES: [[&str; 2]; 2] = [
+    ["LOCK.ACQUIRE k A 900000", "LOCK.RELEASE k A AFTER 900000"],
+    ["LOCK.ACQUIRE k A 900000 SHARED LIMIT 8 WEIGHT 3", "PING"],
+];
+
+#[test]
+fn the_last_release_refuses_files_and_payloads_that_have_anything_new() {
+    let old = Server::builder().module(last_release()).start();
+    for commands in NEW_FEATURES {
+        for (config, store) in STORES {
+            let (mut server, mut c) = start_with(config);
+            c.pipeline(commands);
+            store(&mut c);
+            let restore = args!["RESTORE", "k", 0, c.call("DUMP k").bytes()];
+            old.connect().call(restore).expect_error("ERR");
+            let log = server
+                .try_restart_with(|builder| builder.module(last_release()))
+                .unwrap_err();
+            let says_why = log.contains("Cannot load a lock") || log.contains("lock.apply2");
+            assert!(says_why, "{log}");
+        }
+    }
+}
+
+#[test]
+fn a_rollback_is_possible_again_once_the_new_locks_are_gone_and_the_files_rewritten() {
+    let (mut server, mut c) = start_with(DURABLE);
+    make_every_kind_of_change(&mut c);
+    for key in ["weighted", "remainder", "twice"] {
+        c.call(["LOCK.BREAK", key, "ALL"]).items();
+    }
+    rewrite_aof(&mut c);
+    let before = state(&server);
+    server.restart_with(|builder| builder.module(last_release()));
+    assert_eq!(state(&server), before);
+}
+
+#[test]
+fn a_replica_of_the_last_release_never_stores_a_new_lock_in_a_wrong_form() {
+    let (primary, mut c) = start();
+    let follow = || {
+        Server::builder()
+            .module(last_release())
+            .replica_of(&primary)
+            .start()
+    };
+    let by_stream = follow();
+    by_stream.wait_for_sync_with(&primary);
+    c.pipeline(NEW_FEATURES[1]);
+    by_stream.wait_for_sync_with(&primary);
+    assert_free(&mut by_stream.connect(), "k");
+    assert!(by_stream.log().contains("CRITICAL"));
+
+    let by_snapshot = follow();
+    wait_until("the replica has refused the snapshot", || {
+        by_snapshot.log().contains("Cannot load a lock")
+    });
+}
+
+#[test]
+fn the_last_release_refuses_a_file_that_was_saved_in_majority_mode_until_it_is_saved_again() {
+    let (mut server, mut c) = start();
+    c.ok("CONFIG SET lock.quorum-nodes 3 lock.max-lease-ms 1000 lock.grace-ms 2000");
+    c.ok("SAVE");
+    let log = server
+        .try_restart_with(|builder| builder.module(last_release()))
+        .unwrap_err();
+    assert_mentions(&log, "Cannot load the token floor");
+    server.restart_with(|builder| builder.module(module_path()));
+    server.connect().ok("SAVE");
+    server.restart_with(|builder| builder.module(last_release()));
+}
