@@ -55,6 +55,7 @@ pub enum Error {
     WrongType,
     #[error("READONLY a replica's locks may be stale: send this command to the primary")]
     Replica,
+    /// Clients read the number from this text.
     #[error("ERR lease-ms must be at most {}, the value of lock.max-lease-ms", .0.0)]
     LeaseTooLong(Millis),
     #[error("ERR this owner already has {} holds, the most allowed", limits::HOLDS)]

@@ -1,6 +1,6 @@
 use holdfast_core::{ClientId, Error, HolderView, Mode, WaiterView, syntax};
 
-use super::arguments::COUNT;
+use super::arguments::{COUNT, OWNER};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Reply, Spec};
@@ -16,7 +16,7 @@ impl Command for Info {
         flags: c"readonly",
         acl: "lock read slow",
         keys: Keys::ReadsFirst,
-        args: &[Arg::KEY, COUNT],
+        args: &[Arg::KEY, OWNER.after(c"OWNER").optional(), COUNT],
     };
 
     fn run(call: &mut Call<'_>) -> Result<(), Error> {

@@ -102,3 +102,21 @@ fn new_owners_are_version_4_uuids_that_a_restart_does_not_repeat() {
         server.restart();
     }
 }
+
+#[test]
+fn owner_narrows_the_lists_and_not_the_counts() {
+    let (server, mut c) = start();
+    c.pipeline(["R1", "R2"].map(|owner| format!("LOCK.ACQUIRE k {owner} 90000 SHARED")));
+    let _waiters = ["W1", "W2"]
+        .map(|owner| block(&server, format!("LOCK.ACQUIRE k {owner} 90000 WAIT 50000")));
+    assert_busy(c.call("LOCK.ACQUIRE k kept 90000 WAIT 1"));
+    for (owner, holders, waiters) in [
+        ("R2", &["R2"][..], &[][..]),
+        ("W2", &[], &["W2"]),
+        ("kept", &[], &[]),
+    ] {
+        let info = c.call(["LOCK.INFO", "k", "OWNER", owner]).lock_info();
+        assert_eq!((&info.owners()[..], &info.queue()[..]), (holders, waiters));
+        assert_eq!((info.holder_count, info.waiter_count), (2, 2));
+    }
+}

@@ -21,7 +21,7 @@ const COMMANDS: [(&str, &str, &str); 12] = [
     ("lock.downgrade", "TOKEN", "write"),
     ("lock.check", "", "readonly"),
     ("lock.observe", "WAIT SEEN", "readonly"),
-    ("lock.info", "COUNT", "readonly"),
+    ("lock.info", "OWNER COUNT", "readonly"),
     ("lock.newowner", "", "fast"),
     ("lock.break", "TOKEN OWNER ALL", "admin"),
     ("lock.scan", "MATCH OWNER MINWAITERS MINAGE COUNT", "admin"),

@@ -36,29 +36,28 @@ pub fn apply<'a>(words: impl Words<'a>) -> Parsed<[&'a [u8]; 3]> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Info {
+pub struct Info<'a> {
     /// Where the lists of holders and waiters are cut.
     pub count: usize,
+    /// The lists have only this owner's entries.
+    pub owner: Option<&'a [u8]>,
 }
 
-impl Info {
-    /// `key [COUNT n]`
-    pub fn parse<'a>(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
+impl<'a> Info<'a> {
+    /// `key [OWNER o] [COUNT n]`
+    pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
         let key = args.word("key")?;
-        let mut most = None;
+        let (mut most, mut owner) = (None, None);
         while let Some(option) = args.keyword() {
             match option.upper() {
+                b"OWNER" => option.set(&mut owner, args.owner()?),
                 b"COUNT" => option.set(&mut most, args.number(&count("COUNT", 0, ANY))? as usize),
-                _ => Err(option.unknown("COUNT")),
+                _ => Err(option.unknown("OWNER or COUNT")),
             }?;
         }
-        Ok((
-            key,
-            Self {
-                count: most.unwrap_or(100),
-            },
-        ))
+        let count = most.unwrap_or(100);
+        Ok((key, Self { count, owner }))
     }
 }
 

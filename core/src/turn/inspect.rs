@@ -1,12 +1,14 @@
 //! CHECK, INFO and SCAN. They may not write, so they look past lapsed holders and early ends
 //! instead of applying them.
 
+use std::iter;
+
 use super::context::Turn;
 use crate::error::Error;
 use crate::host::{Host, ReadKey};
 use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
-use crate::state::{EarlyEnd, GrantId, KeyId};
+use crate::state::{Arrival, EarlyEnd, GrantId, KeyId};
 use crate::syntax::{Info, Scan};
 use crate::units::{ClientId, Limit, Millis, Share, Token};
 
@@ -53,7 +55,11 @@ impl<H: Host> Turn<'_, H> {
         Ok(live.map_or(Millis(0), |holder| self.time_left(holder.grant.deadline)))
     }
 
-    pub fn info(&mut self, name: KeyRef<'_>, Info { count }: Info) -> Result<LockView, Error> {
+    pub fn info(
+        &mut self,
+        name: KeyRef<'_>,
+        Info { count, owner }: Info<'_>,
+    ) -> Result<LockView, Error> {
         let (key, now) = (self.host.peek(name)?, self.monotonic());
         let (id, places) = (self.engine.keys.find(name), self.engine.queues.places());
         let live = || {
@@ -61,7 +67,11 @@ impl<H: Host> Turn<'_, H> {
                 .into_iter()
                 .flat_map(|it| self.live(id, it.holders()))
         };
-        let holders = live().take(count).map(|Holder { owner, grant }| {
+        let listed: Box<dyn Iterator<Item = Holder<'_>>> = match (key.lock(), owner) {
+            (Some(lock), Some(owner)) => Box::new(self.live(id, lock.all_of(owner))),
+            _ => Box::new(live()),
+        };
+        let holders = listed.take(count).map(|Holder { owner, grant }| {
             let token = grant.token;
             HolderView {
                 owner: owner.to_vec(),
@@ -76,8 +86,12 @@ impl<H: Host> Turn<'_, H> {
                     .is_some_and(|key| self.engine.bindings.is_bound(GrantId { key, token })),
             }
         });
-        let queue = id.into_iter().flat_map(|id| places.queue(id));
-        let queue = queue.filter_map(|(place, _)| places.get(place));
+        let queue: Box<dyn Iterator<Item = Arrival>> = match (id, owner) {
+            (None, _) => Box::new(iter::empty()),
+            (Some(id), Some(owner)) => Box::new(places.of_owner(id, owner).into_iter()),
+            (Some(id), None) => Box::new(places.queue(id).map(|(place, _)| place)),
+        };
+        let queue = queue.filter_map(|place| places.get(place).filter(|it| it.is_queued()));
         let waiters = queue.take(count).map(|place| WaiterView {
             owner: place.owner.to_vec(),
             share: place.share,

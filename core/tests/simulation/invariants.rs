@@ -85,7 +85,13 @@ impl World {
         let view = self
             .engine
             .turn(&mut self.host)
-            .info(key_ref(&key), Info { count: usize::MAX })
+            .info(
+                key_ref(&key),
+                Info {
+                    count: usize::MAX,
+                    owner: None,
+                },
+            )
             .unwrap();
         self.host.paused = paused;
 
