@@ -10,8 +10,8 @@ PEER_PATHS := PATH="$$PATH:$$(printf '%s:' /usr/lib/postgresql/*/bin)/usr/bin" \
 bench: toolchain server module ## Measure CPU, memory and contention beside other Redis locks
 	$(BENCH_RUN) -- $(BENCH)
 
-bench-peers: bench-needs ## Measure contention and recovery beside PostgreSQL, etcd and ZooKeeper
-	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),contention recovery)
+bench-peers: bench-needs ## Measure contention, recovery and majority mode beside PostgreSQL, etcd and ZooKeeper
+	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),contention recovery majority)
 
 bench-docs: bench-needs ## Measure everything on three servers, and rewrite docs/performance.md
 	set -e; set --; \

@@ -38,6 +38,11 @@ impl Product {
         Server::builder().binary(&self.binary).config(CONFIG)
     }
 
+    pub fn sentinel(&self) -> Builder {
+        let program = Server::builder().binary(&self.binary);
+        program.without_module().arg("--sentinel")
+    }
+
     pub fn is_at_least(&self, flavour: Flavour, version: (u32, u32)) -> bool {
         self.flavour == flavour && self.version >= version
     }

@@ -49,7 +49,7 @@ impl Deployment {
         }
     }
 
-    fn of(name: &str, product: &Product, protocol: Protocol, server: Server) -> Self {
+    pub(super) fn of(name: &str, product: &Product, protocol: Protocol, server: Server) -> Self {
         recipe::load_scripts(&mut server.connect());
         Self {
             label: format!("{name}, {}", product.name),

@@ -15,7 +15,6 @@ use super::{Client, Deployment, REQUESTS, block_on};
 use crate::machine::cpu_micros_so_far;
 use crate::stats::{Samples, millis};
 
-const LEASE: Duration = Duration::from_secs(60);
 /// A slow lock runs longer, up to three times, until there are this many grants for each client.
 const GRANTS_A_CLIENT: usize = 20;
 
@@ -26,6 +25,7 @@ pub struct Load {
     pub locks: usize,
     pub hold: Duration,
     pub duration: Duration,
+    pub lease: Duration,
 }
 
 #[derive(Debug)]
@@ -33,6 +33,8 @@ pub struct Outcome {
     pub grants_a_second: f64,
     /// From the sending of a release until the next holder has read its grant.
     pub hand_offs_ms: Samples,
+    /// From the sending of an acquire until its grant.
+    pub acquires_ms: Samples,
     pub worst_wait_ms: f64,
     pub fairness: f64,
     pub requests_a_grant: f64,
@@ -57,6 +59,7 @@ struct Tally {
     locks: Vec<LockState>,
     grants: Vec<usize>,
     hand_offs_ms: Samples,
+    acquires_ms: Samples,
     worst_wait: Duration,
 }
 
@@ -72,6 +75,7 @@ impl Tally {
         self.worst_wait = self.worst_wait.max(self.closed.unwrap_or(now) - asked_at);
         if self.closed.is_none() {
             self.grants[client] += 1;
+            self.acquires_ms.push(millis(now - asked_at));
             if let Some(released_at) = state.released_at {
                 self.hand_offs_ms.push(millis(now - released_at));
             }
@@ -94,8 +98,9 @@ impl Load {
             }));
             let mut clients = Vec::new();
             for number in 0..self.clients {
-                clients
-                    .push(Client::connect(deployment.endpoint, number % self.locks, LEASE).await?);
+                clients.push(
+                    Client::connect(deployment.endpoint, number % self.locks, self.lease).await?,
+                );
             }
             let mut tasks = JoinSet::new();
             for (number, client) in clients.into_iter().enumerate() {
@@ -112,6 +117,7 @@ impl Load {
                 worst_wait_ms: millis(tally.worst_wait),
                 fairness: Samples::from_iter(tally.grants.iter().map(|&n| n as f64)).fairness(),
                 hand_offs_ms: tally.hand_offs_ms,
+                acquires_ms: tally.acquires_ms,
                 requests_a_grant: meters.requests as f64 / grants,
                 generator_busy: meters.generator_micros / meters.micros,
                 server_busy: meters.server_micros.map(|busy| busy / meters.micros),

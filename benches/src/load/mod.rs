@@ -6,6 +6,7 @@ mod generator;
 mod peers;
 mod redis_locks;
 mod timer;
+pub mod trio;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -21,6 +22,10 @@ pub use generator::{Load, Outcome};
 pub enum Protocol {
     Holdfast,
     HoldfastEphemeral,
+    /// Each grant is followed by `WAIT 1`.
+    HoldfastThenWait,
+    /// The same, without waiting for the grant's reply in between.
+    HoldfastWithWait,
     PollSlowly,
     PollQuickly,
     RedissonStyle,
@@ -92,6 +97,14 @@ impl Client {
         dispatch!(self, release)
     }
 }
+
+/// etcd and ZooKeeper, in a build with the feature `peers`. Each call of one starts a new trio.
+pub const PEER_TRIOS: &[fn() -> Result<trio::Trio>] = &[
+    #[cfg(feature = "peers")]
+    peers::etcd::start_trio,
+    #[cfg(feature = "peers")]
+    peers::zookeeper::start_trio,
+];
 
 /// Runs clients on this thread, and drops whatever tasks they leave.
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {

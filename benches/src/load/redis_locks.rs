@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use combine::parser::combinator::AnySendSyncPartialState;
 use combine::stream::{Decoder, PointerOffset};
 use holdfast_testkit::{Reply, args};
@@ -16,6 +16,8 @@ use tokio::sync::Notify;
 use super::timer::Timer;
 use super::{Protocol, count_request};
 use crate::recipe::{Recipe, channel, key, owner};
+
+const WAIT_FOR_A_REPLICA: &[u8] = b"*3\r\n$4\r\nWAIT\r\n$1\r\n1\r\n$4\r\n5000\r\n";
 
 /// A bare socket. The `redis` crate's own connection would add a task and two channels to each call.
 struct Socket {
@@ -34,9 +36,13 @@ impl Socket {
     }
 
     async fn call(&mut self, request: &Cmd) -> Result<Reply> {
-        count_request();
-        self.stream.write_all(&request.get_packed_command()).await?;
+        self.send(&request.get_packed_command()).await?;
         self.receive().await
+    }
+
+    async fn send(&mut self, request: &[u8]) -> Result<()> {
+        count_request();
+        Ok(self.stream.write_all(request).await?)
     }
 
     async fn receive(&mut self) -> Result<Reply> {
@@ -58,7 +64,9 @@ pub struct Client {
     socket: Socket,
     recipe: Recipe,
     retry: Retry,
-    acquire: Cmd,
+    protocol: Protocol,
+    /// What is written to ask for the lock.
+    acquire: Vec<u8>,
     key: String,
     owner: String,
     token: i64,
@@ -83,8 +91,13 @@ impl Client {
         if protocol == Protocol::HoldfastEphemeral {
             acquire.arg("EPHEMERAL").arg(0);
         }
+        let mut acquire = acquire.get_packed_command();
+        if protocol == Protocol::HoldfastWithWait {
+            acquire.extend(WAIT_FOR_A_REPLICA);
+        }
         let socket = Socket::open(port).await?;
         Ok(Self {
+            protocol,
             socket,
             recipe,
             retry,
@@ -97,7 +110,9 @@ impl Client {
 
     pub async fn acquire(&mut self) -> Result<()> {
         loop {
-            match (self.socket.call(&self.acquire).await?, &self.retry) {
+            self.socket.send(&self.acquire).await?;
+            match (self.socket.receive().await?, &self.retry) {
+                (Reply::Error { code, text }, _) => bail!("{code} {text}"),
                 (Reply::Nil, Retry::After(pause, timer)) => timer.sleep(*pause).await?,
                 (Reply::Int(left_ms), Retry::OnRelease(released)) => {
                     let lease_left = Duration::from_millis(left_ms.try_into()?);
@@ -106,10 +121,23 @@ impl Client {
                 }
                 (reply, _) => {
                     self.token = self.recipe.granted(&reply);
-                    return Ok(());
+                    return self.confirm().await;
                 }
             }
         }
+    }
+
+    async fn confirm(&mut self) -> Result<()> {
+        match self.protocol {
+            Protocol::HoldfastThenWait => self.socket.send(WAIT_FOR_A_REPLICA).await?,
+            Protocol::HoldfastWithWait => {}
+            _ => return Ok(()),
+        }
+        ensure!(
+            self.socket.receive().await?.int() >= 1,
+            "no replica answered"
+        );
+        Ok(())
     }
 
     pub async fn release(&mut self) -> Result<()> {

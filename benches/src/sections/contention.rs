@@ -25,6 +25,7 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
         locks: 1,
         hold: HEADLINE.1,
         duration,
+        lease: Duration::from_secs(60),
     };
     // ZooKeeper is slow until the JVM has compiled it.
     for peer in deployments

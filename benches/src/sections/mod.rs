@@ -2,6 +2,7 @@
 
 mod contention;
 mod growth;
+mod majority;
 mod memory;
 mod queue;
 pub mod recovery;
@@ -42,6 +43,8 @@ pub enum Section {
     Stalls,
     /// Server CPU for LOCK.MACQUIRE, and for a request past a limit
     SeveralKeys,
+    /// Confirmed grants on three nodes, and the time without one when the leader dies
+    Majority,
 }
 
 impl Section {
@@ -62,6 +65,7 @@ impl Section {
             Self::Sharing => sharing::run(options, products),
             Self::Stalls => stalls::run(options, products),
             Self::SeveralKeys => several_keys::run(options, products),
+            Self::Majority => majority::run(options, products)?,
         })
     }
 }

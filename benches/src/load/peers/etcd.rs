@@ -1,4 +1,4 @@
-//! etcd's own lock service, over gRPC. Three unary calls need no code generator.
+//! etcd's own lock service, over gRPC. Four unary calls need no code generator.
 
 use std::net::Ipv4Addr;
 use std::process::Command;
@@ -11,31 +11,71 @@ use holdfast_testkit::Port;
 use prost::Message;
 use tokio::net::TcpStream;
 
-use super::{Site, with_version};
-use crate::load::{Deployment, Protocol, count_request};
+use super::{Daemon, Site, form_trio, with_version};
+use crate::load::trio::{DETECTION, Trio};
+use crate::load::{Deployment, Protocol, block_on, count_request};
 use crate::recipe::key;
 
 pub fn start() -> Result<Deployment> {
-    let (site, peer_port) = (Site::new()?, Port::reserve());
-    let [clients, peers] =
-        [&site.port, &peer_port].map(|port| format!("http://127.0.0.1:{}", port.number()));
-    let mut command = Command::new("etcd");
-    command
-        .args([
-            "--listen-client-urls",
-            &clients,
-            "--advertise-client-urls",
-            &clients,
-        ])
-        .args([
-            "--listen-peer-urls",
-            &peers,
-            "--initial-advertise-peer-urls",
-            &peers,
-        ])
-        .args(["--initial-cluster", &format!("default={peers}")]);
-    let name = with_version("etcd", Command::new("etcd").arg("--version"))?;
-    site.launch(name, Protocol::Etcd, command)
+    let daemon = spawn(&[Port::reserve()])?.remove(0);
+    daemon.ready(name()?, Protocol::Etcd)
+}
+
+pub fn start_trio() -> Result<Trio> {
+    let peer_ports = [(); 3].map(|()| Port::reserve());
+    form_trio(spawn(&peer_ports)?, &name()?, Protocol::Etcd, leads)
+}
+
+fn name() -> Result<String> {
+    with_version("etcd", Command::new("etcd").arg("--version"))
+}
+
+/// Starts a member for each of the ports on which they talk to each other.
+fn spawn(peer_ports: &[Port]) -> Result<Vec<Daemon>> {
+    let url = |port: &Port| format!("http://127.0.0.1:{}", port.number());
+    let members = peer_ports
+        .iter()
+        .map(|port| format!("{}={}", port.number(), url(port)));
+    let members = Vec::from_iter(members).join(",");
+    let spawn_one = |peer_port: &Port| {
+        let site = Site::new()?;
+        let (clients, peers) = (url(&site.port), url(peer_port));
+        let mut command = Command::new("etcd");
+        command
+            .args(["--name", &peer_port.number().to_string()])
+            .args(["--listen-client-urls", &clients])
+            .args(["--advertise-client-urls", &clients])
+            .args(["--listen-peer-urls", &peers])
+            .args(["--initial-advertise-peer-urls", &peers])
+            .args(["--initial-cluster", &members])
+            .args(["--election-timeout", &DETECTION.as_millis().to_string()]);
+        site.spawn(Protocol::Etcd, command)
+    };
+    peer_ports.iter().map(spawn_one).collect()
+}
+
+fn leads(port: u16) -> Result<bool> {
+    block_on(async {
+        let channel = Channel::open(port).await?;
+        let status: StatusResponse = channel.call("etcdserverpb.Maintenance/Status", &()).await?;
+        Ok(status
+            .header
+            .is_some_and(|header| header.member_id == status.leader))
+    })
+}
+
+#[derive(Message)]
+struct StatusResponse {
+    #[prost(message, optional, tag = "1")]
+    header: Option<ResponseHeader>,
+    #[prost(uint64, tag = "4")]
+    leader: u64,
+}
+
+#[derive(Message)]
+struct ResponseHeader {
+    #[prost(uint64, tag = "2")]
+    member_id: u64,
 }
 
 #[derive(Message)]

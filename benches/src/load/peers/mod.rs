@@ -1,4 +1,4 @@
-//! Real PostgreSQL, etcd and ZooKeeper: one node each, on loopback, in a temporary directory.
+//! Real PostgreSQL, etcd and ZooKeeper, on loopback, each node in a temporary directory.
 //!
 //! Their programs come from the PATH, and ZooKeeper's classes from the CLASSPATH.
 
@@ -17,6 +17,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use super::deployment::Process;
+use super::trio::Trio;
 use super::{Client, Deployment, Endpoint, Protocol, block_on};
 
 /// Where a peer runs.
@@ -30,7 +31,7 @@ pub struct Daemon {
     child: Child,
     /// The signal that ends the program at once, with any children.
     stop: Signal,
-    _site: Site,
+    site: Site,
 }
 
 impl Site {
@@ -42,17 +43,16 @@ impl Site {
     }
 
     /// Starts the program, and waits until a client can connect.
-    fn launch(self, name: String, protocol: Protocol, mut command: Command) -> Result<Deployment> {
-        let (syncs, stop) = match protocol {
-            Protocol::Postgres => (false, Signal::QUIT),
-            _ => (true, Signal::KILL),
+    fn launch(self, name: String, protocol: Protocol, command: Command) -> Result<Deployment> {
+        self.spawn(protocol, command)?.ready(name, protocol)
+    }
+
+    fn spawn(self, protocol: Protocol, mut command: Command) -> Result<Daemon> {
+        let stop = match protocol {
+            Protocol::Postgres => Signal::QUIT,
+            _ => Signal::KILL,
         };
-        let endpoint = Endpoint {
-            protocol,
-            port: self.port.number(),
-        };
-        let log_path = self.dir.path().join("log");
-        let log = File::create(&log_path)?;
+        let log = File::create(self.dir.path().join("log"))?;
         command
             .current_dir(&self.dir)
             .stdin(Stdio::null())
@@ -61,27 +61,56 @@ impl Site {
         let child = command
             .spawn()
             .with_context(|| format!("cannot run {command:?}"))?;
-        let mut daemon = Daemon {
+        Ok(Daemon {
             child,
             stop,
-            _site: self,
+            site: self,
+        })
+    }
+}
+
+/// Waits for three nodes that were started together, and finds their leader.
+fn form_trio(
+    daemons: Vec<Daemon>,
+    name: &str,
+    protocol: Protocol,
+    leads: fn(u16) -> Result<bool>,
+) -> Result<Trio> {
+    let nodes = daemons
+        .into_iter()
+        .map(|it| it.ready(name.to_owned(), protocol));
+    let mut followers = nodes.collect::<Result<Vec<_>>>()?;
+    let roles = followers.iter().map(|node| leads(node.endpoint.port));
+    let leader = roles
+        .collect::<Result<Vec<_>>>()?
+        .iter()
+        .position(|&leads| leads);
+    let leader = followers.remove(leader.with_context(|| format!("{name} has no leader"))?);
+    Ok(Trio { leader, followers })
+}
+
+impl Daemon {
+    fn ready(mut self, name: String, protocol: Protocol) -> Result<Deployment> {
+        let endpoint = Endpoint {
+            protocol,
+            port: self.site.port.number(),
         };
         let began = Instant::now();
         while let Err(error) = block_on(Client::connect(endpoint, 0, Duration::from_secs(2))) {
-            let starting = daemon.child.try_wait()?.is_none() && began.elapsed() < PATIENCE;
+            let starting = self.child.try_wait()?.is_none() && began.elapsed() < PATIENCE;
             ensure!(
                 starting,
                 "{name} did not start: {error}\n{}",
-                fs::read_to_string(log_path)?
+                fs::read_to_string(self.site.dir.path().join("log"))?
             );
             sleep(Duration::from_millis(100));
         }
-        let process = Process::Peer { _daemon: daemon };
+        let process = Process::Peer { _daemon: self };
         Ok(Deployment {
             label: name.clone(),
             server: name,
             endpoint,
-            syncs,
+            syncs: protocol != Protocol::Postgres,
             process,
         })
     }

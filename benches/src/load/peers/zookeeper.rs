@@ -1,37 +1,75 @@
 //! ZooKeeper's lock recipe: an ephemeral sequential node, and a watch on the one before it.
 
 use std::fs;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use holdfast_testkit::Port;
 use zookeeper_client::{Acls, CreateMode, Error};
 
-use super::{Site, with_version};
+use super::{Daemon, Site, form_trio, with_version};
+use crate::load::trio::{DETECTION, Trio};
 use crate::load::{Deployment, Protocol, count_request};
 
 /// Sessions expire on a tick, so a short one keeps them close to their timeout.
-const CONFIG: &str = "tickTime=200
-maxSessionTimeout=60000
+const TICK_MS: u128 = 200;
+const CONFIG: &str = "maxSessionTimeout=60000
 maxClientCnxns=0
 dataDir=data
 admin.enableServer=false
 clientPortAddress=127.0.0.1";
 
 pub fn start() -> Result<Deployment> {
+    spawn(1, "")?.ready(name()?, Protocol::ZooKeeper)
+}
+
+pub fn start_trio() -> Result<Trio> {
+    let ports = [(); 3].map(|()| [Port::reserve(), Port::reserve()]);
+    let mut ensemble = format!(
+        "initLimit=100\nsyncLimit={}\n",
+        DETECTION.as_millis() / TICK_MS
+    );
+    for (id, [quorum, election]) in (1..).zip(&ports) {
+        ensemble += &format!(
+            "server.{id}=127.0.0.1:{}:{}\n",
+            quorum.number(),
+            election.number()
+        );
+    }
+    let daemons = (1..=3)
+        .map(|id| spawn(id, &ensemble))
+        .collect::<Result<_>>()?;
+    form_trio(daemons, &name()?, Protocol::ZooKeeper, leads)
+}
+
+fn name() -> Result<String> {
+    let version = "org.apache.zookeeper.version.VersionInfoMain";
+    with_version("ZooKeeper", Command::new("java").arg(version))
+}
+
+/// Without an ensemble, the server stands alone.
+fn spawn(id: u8, ensemble: &str) -> Result<Daemon> {
     let site = Site::new()?;
-    fs::write(
-        site.dir.path().join("zoo.cfg"),
-        format!("{CONFIG}\nclientPort={}\n", site.port.number()),
-    )?;
+    let port = site.port.number();
+    let config = format!("{CONFIG}\ntickTime={TICK_MS}\nclientPort={port}\n{ensemble}");
+    fs::write(site.dir.path().join("zoo.cfg"), config)?;
+    fs::create_dir(site.dir.path().join("data"))?;
+    fs::write(site.dir.path().join("data/myid"), id.to_string())?;
     let mut command = Command::new("java");
     command.args([
-        "org.apache.zookeeper.server.ZooKeeperServerMain",
+        "org.apache.zookeeper.server.quorum.QuorumPeerMain",
         "./zoo.cfg",
     ]);
-    let version = "org.apache.zookeeper.version.VersionInfoMain";
-    let name = with_version("ZooKeeper", Command::new("java").arg(version))?;
-    site.launch(name, Protocol::ZooKeeper, command)
+    site.spawn(Protocol::ZooKeeper, command)
+}
+
+fn leads(port: u16) -> Result<bool> {
+    let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    socket.write_all(b"srvr")?;
+    Ok(io::read_to_string(socket)?.contains("Mode: leader"))
 }
 
 pub struct Client {
