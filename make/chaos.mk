@@ -14,6 +14,7 @@ chaos-majority: module chaos-tool ## The part of that for majority mode, where f
 
 chaos-short: module server chaos-tool ## Each kind of fault once, on one server
 	@$(CHAOS) short
+	@$(CHAOS) short-majority
 
 chaos-tool: toolchain
 	cargo build --locked --workspace --bin holdfast-chaos
