@@ -2,15 +2,21 @@
 
 use crate::history::{Played, Span, Turn};
 
-/// Whether a renewing holder held its lock during the episode, and none lost one.
+/// Whether a renewing holder had its lock as the episode began, and every one that held during the
+/// episode either released by choice or renewed after its end.
 pub fn renewing_holder_kept_its_lock(turns: &[Turn], episode: Span) -> bool {
-    let outcome = |turn: &Turn| {
-        let grant = turn.grant()?;
-        let held = Span::new(grant.made.end, turn.finished);
-        grant.kept_by_renewing.filter(|_| held.overlaps(episode))
-    };
-    let outcomes: Vec<_> = turns.iter().filter_map(outcome).collect();
-    !outcomes.is_empty() && !outcomes.contains(&false)
+    let mut held_at_first = false;
+    for (turn, grant) in turns.iter().filter_map(|turn| Some((turn, turn.grant()?))) {
+        let held = Span::new(grant.made.start, turn.finished);
+        if let Some(kept) = grant.kept_by_renewing.filter(|_| held.overlaps(episode)) {
+            let renewed_after = grant.found_held.iter().any(|it| it.end > episode.end);
+            if !kept && !renewed_after && grant.made.end < episode.end {
+                return false;
+            }
+            held_at_first |= held.start <= episode.start;
+        }
+    }
+    held_at_first
 }
 
 /// Attempts that got an error or no reply, other than those sent to a node that was struck.
@@ -39,7 +45,11 @@ mod tests {
         let kept = |turns: &[Turn]| renewing_holder_kept_its_lock(turns, Span::new(100, 200));
         assert!(kept(&[renewing(0, false), renewing(90, true)]));
         assert!(!kept(&[renewing(90, false), renewing(150, true)]));
-        assert!(!kept(&[renewing(0, true)]));
+        assert!(!kept(&[renewing(0, true), renewing(150, true)]));
+        let lost_later = changed(renewing(90, false), |it| {
+            it.found_held.push(Span::new(205, 210))
+        });
+        assert!(kept(&[lost_later]));
     }
 
     #[test]

@@ -64,6 +64,8 @@ impl Director {
             it.stage.deployment.is_settled()
         });
         self.clean_from = now() + play.grace_ms() * MS;
-        play.until("the primary grants", |it| it.group.grants());
+        play.until("the primary grants", |it| {
+            it.group.primary_member().grants()
+        });
     }
 }

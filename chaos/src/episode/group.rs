@@ -1,49 +1,34 @@
-//! What the three nodes say of themselves. Any of them may be down, loading or changing its role.
+//! The three nodes, and which of them is the primary by their own account.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
-use holdfast_testkit::{Connection, Reply};
-use uuid::Uuid;
-
+use super::member::Member;
 use crate::client::TAGS;
 use crate::deployment::Deployment;
 
-const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
-
 pub struct Group {
-    members: Vec<Member>,
+    members: BTreeMap<usize, Member>,
+    /// Those that were replicas when they last answered.
+    replicas: BTreeSet<usize>,
     /// The node that was promoted last. A deposed one may still think that it is the primary.
     primary: usize,
-}
-
-struct Member {
-    node: usize,
-    port: u16,
-    connection: Option<Connection>,
-    paused: bool,
-    was_replica: bool,
 }
 
 impl Group {
     /// The nodes that serve the first tag, in a deployment that has settled.
     pub fn find(deployment: &dyn Deployment) -> Self {
         let primary = deployment.primary_for(TAGS[0]);
-        let member = |node: usize| Member {
-            node,
-            port: deployment.nodes()[node].port(),
-            connection: None,
-            paused: false,
-            was_replica: node != primary,
-        };
-        let nodes = deployment.replicas_of(primary).into_iter().chain([primary]);
+        let replicas = BTreeSet::from_iter(deployment.replicas_of(primary));
+        let member = |&node: &usize| (node, Member::new(deployment.nodes()[node].port()));
         Self {
-            members: nodes.map(member).collect(),
+            members: replicas.iter().chain([&primary]).map(member).collect(),
+            replicas,
             primary,
         }
     }
 
     pub fn nodes(&self) -> Vec<usize> {
-        self.members.iter().map(|member| member.node).collect()
+        self.members.keys().copied().collect()
     }
 
     pub fn primary(&self) -> usize {
@@ -55,66 +40,30 @@ impl Group {
         nodes.filter(|&node| node != self.primary).collect()
     }
 
-    /// A paused node is asked nothing.
-    pub fn set_paused(&mut self, node: usize, paused: bool) {
-        self.member(node).paused = paused;
+    pub fn member(&mut self, node: usize) -> &mut Member {
+        self.members
+            .get_mut(&node)
+            .expect("the node is of this group")
+    }
+
+    pub fn primary_member(&mut self) -> &mut Member {
+        self.member(self.primary)
     }
 
     pub fn refresh_roles(&mut self) {
-        let mut primaries = Vec::new();
-        for node in self.nodes() {
-            let Some(Reply::Array(role)) = self.ask(node, "ROLE") else {
-                continue;
-            };
-            let is_replica = role[0] == "slave";
-            let was_replica = std::mem::replace(&mut self.member(node).was_replica, is_replica);
-            if !is_replica {
-                primaries.push(node);
-                if was_replica {
-                    self.primary = node;
+        let mut any_primary = self.primary;
+        for (&node, member) in &mut self.members {
+            match member.is_replica() {
+                Some(true) => {
+                    self.replicas.insert(node);
                 }
+                Some(false) if self.replicas.remove(&node) => self.primary = node,
+                Some(false) => any_primary = node,
+                None => {}
             }
         }
-        if self.member(self.primary).was_replica {
-            self.primary = primaries.pop().unwrap_or(self.primary);
+        if self.replicas.contains(&self.primary) {
+            self.primary = any_primary;
         }
-    }
-
-    /// Whether the primary has a replica online.
-    pub fn has_link(&mut self) -> bool {
-        let role = self.ask(self.primary, "ROLE");
-        matches!(role, Some(Reply::Array(role)) if role[0] == "master" && !role[2].items().is_empty())
-    }
-
-    /// Asks the primary for a lock that nobody else wants.
-    pub fn grants(&mut self) -> bool {
-        let name = Uuid::new_v4();
-        let request = format!("LOCK.ACQUIRE {}{name} {name} 100", TAGS[0]);
-        matches!(self.ask(self.primary, &request), Some(Reply::Array(_)))
-    }
-
-    /// Whether the primary's INFO has this line.
-    pub fn reports(&mut self, line: &str) -> bool {
-        let info = self.ask(self.primary, "INFO lock");
-        matches!(&info, Some(text @ Reply::Bulk(_)) if text.text().lines().any(|it| it == line))
-    }
-
-    /// Nothing, if the node does not answer.
-    pub fn ask(&mut self, node: usize, command: &str) -> Option<Reply> {
-        let member = self.member(node);
-        if member.paused {
-            return None;
-        }
-        let reopen = || Connection::try_open(member.port).ok();
-        let mut connection = member.connection.take().or_else(reopen)?;
-        connection.set_timeout(REPLY_TIMEOUT);
-        let reply = connection.try_call(command).ok()?;
-        member.connection = Some(connection);
-        Some(reply)
-    }
-
-    fn member(&mut self, node: usize) -> &mut Member {
-        let member = self.members.iter_mut().find(|member| member.node == node);
-        member.expect("the node is of this group")
     }
 }

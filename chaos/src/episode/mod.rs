@@ -2,8 +2,10 @@
 
 mod director;
 mod group;
+mod member;
 mod network;
 mod play;
+mod stopwatch;
 mod turmoil;
 
 pub use director::Director;

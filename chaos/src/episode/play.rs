@@ -7,6 +7,7 @@ use holdfast_testkit::PATIENCE;
 use rand::seq::IndexedRandom;
 use rand::{random_bool, random_range, rng};
 
+use super::stopwatch::Stopwatch;
 use super::turmoil::Turmoil;
 use crate::fault::Episode;
 use crate::fault::Strike::{self, *};
@@ -26,8 +27,6 @@ const LAG_MS: i64 = 600;
 /// A primary asks its replicas to vouch every 400 ms. A longer wait than this is for links to age.
 const SLOW_PATH: Micros = 1000 * MS;
 const TICK: Duration = Duration::from_millis(25);
-/// While a failover is timed.
-const FINE_TICK: Duration = Duration::from_millis(4);
 
 /// One episode under way.
 pub struct Play<'a> {
@@ -53,16 +52,11 @@ impl<'a> Play<'a> {
         }
     }
 
-    /// Returns what [`time_failover`](Self::time_failover) measured, if the episode has that.
+    /// Returns the reading of the [`Stopwatch`], if the episode has one.
     pub fn run(&mut self, episode: Episode) -> Option<Micros> {
         let (primary, step_ms) = (self.first_primary, random_range(2000..6000));
         match episode {
-            Episode::Crash => {
-                self.turmoil.strike(KillPrimary);
-                let delay = self.time_failover();
-                self.pause(500);
-                return Some(delay);
-            }
+            Episode::Crash => return self.crash_and_time(),
             Episode::ReplicaCrash => self.strike_for(KillReplica, 1500),
             Episode::SecondCrash => {
                 self.turmoil.strike(KillPrimary);
@@ -147,21 +141,14 @@ impl<'a> Play<'a> {
         }
     }
 
-    /// From the last look that found no replica at a new primary until that primary's first grant.
-    /// So the figure errs on the long side.
-    fn time_failover(&mut self) -> Micros {
-        let (old, mut unattached_at, mut attached) = (self.first_primary, now(), false);
-        self.poll("the new primary grants", FINE_TICK, |it| {
-            let (looked_at, group) = (now(), &mut it.group);
-            group.refresh_roles();
-            let promoted = group.primary() != old;
-            attached = attached || (promoted && group.has_link());
-            if !attached {
-                unattached_at = looked_at;
-            }
-            promoted && group.grants()
-        });
-        now() - unattached_at
+    fn crash_and_time(&mut self) -> Option<Micros> {
+        let nodes = self.turmoil.stage.deployment.nodes();
+        let replicas = self.turmoil.group.others().into_iter();
+        let stopwatch = Stopwatch::start(replicas.map(|node| nodes[node].port()));
+        self.turmoil.strike(KillPrimary);
+        self.until("the new primary grants", |_| stopwatch.reading().is_some());
+        self.pause(500);
+        stopwatch.reading()
     }
 
     fn until_replaced(&mut self) {
@@ -174,19 +161,13 @@ impl<'a> Play<'a> {
         self.until("the pause is over", |_| now() >= end);
     }
 
-    pub fn until(&mut self, what: &str, done: impl FnMut(&mut Turmoil) -> bool) {
-        self.poll(what, TICK, done);
-    }
-
     /// All waiting goes through here, so that links go on flapping and the group is watched.
-    fn poll(&mut self, what: &str, every: Duration, mut done: impl FnMut(&mut Turmoil) -> bool) {
+    pub fn until(&mut self, what: &str, mut done: impl FnMut(&mut Turmoil) -> bool) {
         let give_up = now() + PATIENCE.as_micros() as Micros;
         while !done(&mut self.turmoil) {
             assert!(now() < give_up, "gave up waiting until {what}");
-            sleep(every);
-            if now() - self.last_tick >= TICK.as_micros() as Micros {
-                self.tick();
-            }
+            sleep(TICK);
+            self.tick();
         }
     }
 
@@ -195,7 +176,10 @@ impl<'a> Play<'a> {
         let group = &mut self.turmoil.group;
         group.refresh_roles();
         self.failed_over |= group.primary() != self.first_primary;
-        if group.reports("lock_cannot_grant_reason:young-links") {
+        if group
+            .primary_member()
+            .reports("lock_cannot_grant_reason:young-links")
+        {
             self.with_young_links += now() - self.last_tick;
             if self.with_young_links > SLOW_PATH {
                 self.slow_primary.get_or_insert(group.primary());

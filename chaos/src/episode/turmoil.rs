@@ -76,7 +76,7 @@ impl<'a> Turmoil<'a> {
             }
             PausePrimary | PauseReplica => {
                 self.stage.deployment.nodes()[node].pause();
-                self.group.set_paused(node, true);
+                self.group.member(node).paused = true;
                 (Effect::Paused, Vec::new())
             }
             IsolatePrimary => {
@@ -150,7 +150,7 @@ impl<'a> Turmoil<'a> {
             Effect::Down => self.restart(fault.node, random_bool(0.5)),
             Effect::Paused => {
                 self.stage.deployment.nodes()[fault.node].resume();
-                self.group.set_paused(fault.node, false);
+                self.group.member(fault.node).paused = false;
             }
             Effect::Barred(node) => {
                 self.set_candidacy(node, true);
@@ -217,7 +217,8 @@ impl<'a> Turmoil<'a> {
     fn set_candidacy(&mut self, node: usize, allowed: bool) -> bool {
         let command = self.stage.deployment.candidacy(allowed);
         self.group
-            .ask(node, &command)
+            .member(node)
+            .ask(&command)
             .is_some_and(|reply| reply == "OK")
     }
 
