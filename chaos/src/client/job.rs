@@ -75,9 +75,9 @@ impl Job {
             0..2 => (vec!["x", "y"], &[1, 1, UNLIMITED], &[0, 50, 500]),
             2..4 => (vec!["x"], &[1, 1, 2, UNLIMITED], &[0, 50, 500]),
             4..6 => (vec!["y"], &[1], &[0, 500]),
-            6..8 => (vec!["permits"], &[2, 2, 3], &[0, 500]),
+            6..8 => (vec!["permits"], &[3, 8, 8], &[0, 500]),
             // Nobody queues for this key, so a holder must account for each refusal.
-            _ => (vec!["unqueued"], &[1, 1, 2, UNLIMITED], &[0]),
+            _ => (vec!["unqueued"], &[1, 1, 2, 4, UNLIMITED], &[0]),
         };
         names.shuffle(&mut rng());
         let (pace, lease_ms) = match random_range(0..100) {
@@ -85,12 +85,19 @@ impl Job {
             1..10 => (Pace::Long, self.lease_ms),
             _ => (Pace::Quick, random_range(500..=self.lease_ms)),
         };
+        let limit = pick(limits);
+        let weight = match limit {
+            UNLIMITED => 1,
+            // Mostly light, so that several fit.
+            _ => random_range(1..=limit).min(random_range(1..=limit)),
+        };
         Self {
             keys: names
                 .iter()
                 .map(|name| format!("{}{name}", self.tag))
                 .collect(),
-            limit: pick(limits),
+            limit,
+            weight,
             wait_ms: pick(waits),
             lease_ms,
             pace,
@@ -103,7 +110,8 @@ impl Job {
         let mode = match self.limit {
             1 => String::new(),
             UNLIMITED => "SHARED".to_owned(),
-            limit => format!("SHARED LIMIT {limit}"),
+            limit if self.weight == 1 => format!("SHARED LIMIT {limit}"),
+            limit => format!("SHARED LIMIT {limit} WEIGHT {}", self.weight),
         };
         format!("{} {} {mode}", self.owner, self.lease_ms)
     }
