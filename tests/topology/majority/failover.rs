@@ -59,6 +59,7 @@ fn a_partial_resync_just_after_a_full_one_proves_nothing() {
     let mut c = group.promote(1);
     group.follow(2, 1);
     group.sync(2, 1);
+    c.ok("CONFIG RESETSTAT");
     group.follow(2, 1);
     assert_slow_path(&group, 1, before, token);
     assert_eq!(c.info_int("sync_partial_ok"), 1);

@@ -103,12 +103,12 @@ fn assert_unclean_after(node: usize, disturbance: &str) {
     group.nodes[2].kill();
     group.link(1).cut();
     wait_for_reason(&mut c, "too-few-replicas");
-    let before = Instant::now();
+    let (before, full_resyncs) = (Instant::now(), c.info_int("sync_full"));
     group.connect(node).ok(disturbance);
     group.follow(1, 0);
     wait_for_reason(&mut c, "none");
     assert!(before.elapsed() >= GRACE);
-    assert_eq!(c.info_int("sync_partial_ok"), 1);
+    assert_eq!(c.info_int("sync_full"), full_resyncs);
 }
 
 #[test]

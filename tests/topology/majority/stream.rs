@@ -45,6 +45,7 @@ fn a_pause_holds_back_getack_and_the_vouch_until_it_ends() {
     assert_eq!(admin.receive(), "OK");
 
     let offset = admin.info_int("master_repl_offset");
+    admin.ok("CONFIG RESETSTAT");
     group.follow(1, 0);
     wait_until(
         "the new link is the one that stands for the replica",
