@@ -23,10 +23,15 @@ fn the_usual_failover_pauses_nothing_and_keeps_the_lock() {
     assert!(c.call(acquire("free", "B")).grant().token > token);
 }
 
-/// A grant that only node 2 confirms. Returns its token.
-fn grant_behind_node_1(group: &Group) -> i64 {
+/// Makes a grant that only node 2 confirms, and replaces the primary with node 1. Returns the grant's
+/// token, and a moment before the promotion.
+fn promote_lagging_replica(group: &mut Group) -> (i64, Instant) {
     group.link(1).cut();
-    group.connect(0).call(acquire("k", "A")).grant().token
+    let token = group.connect(0).call(acquire("k", "A")).grant().token;
+    group.nodes[0].kill();
+    let before = Instant::now();
+    group.promote(1);
+    (token, before)
 }
 
 /// The primary lacks the grant, so it must wait for the grace period from `before`.
@@ -40,10 +45,8 @@ fn assert_slow_path(group: &Group, primary: usize, before: Instant, lost_token: 
 #[test]
 fn a_lagging_replica_that_is_promoted_waits_out_the_lease_that_it_lacks() {
     let mut group = Group::settled();
-    let token = grant_behind_node_1(&group);
-    group.nodes[0].kill();
-    let before = Instant::now();
-    let mut c = group.promote(1);
+    let (token, before) = promote_lagging_replica(&mut group);
+    let mut c = group.connect(1);
     group.follow(2, 1);
     assert_slow_path(&group, 1, before, token);
     assert_eq!(c.info_int("sync_full"), 1);
@@ -53,10 +56,8 @@ fn a_lagging_replica_that_is_promoted_waits_out_the_lease_that_it_lacks() {
 #[test]
 fn a_partial_resync_just_after_a_full_one_proves_nothing() {
     let mut group = Group::settled();
-    let token = grant_behind_node_1(&group);
-    group.nodes[0].kill();
-    let before = Instant::now();
-    let mut c = group.promote(1);
+    let (token, before) = promote_lagging_replica(&mut group);
+    let mut c = group.connect(1);
     group.follow(2, 1);
     group.sync(2, 1);
     c.ok("CONFIG RESETSTAT");
@@ -68,10 +69,7 @@ fn a_partial_resync_just_after_a_full_one_proves_nothing() {
 #[test]
 fn a_replica_is_unclean_by_its_primarys_grace_period_and_whatever_its_acl_says() {
     let mut group = Group::settled();
-    let token = grant_behind_node_1(&group);
-    group.nodes[0].kill();
-    let before = Instant::now();
-    group.promote(1);
+    let (token, before) = promote_lagging_replica(&mut group);
     let mut replica = group.connect(2);
     replica.ok("CONFIG SET lock.quorum-nodes 0 lock.grace-ms 0");
     group.follow(2, 1);
