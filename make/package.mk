@@ -21,7 +21,7 @@ uninstall: ## Remove what make install put there
 package: build wheel ## Make a tarball, a .deb and the Python wheel in dist/
 	@packaging/package.sh
 
-test-packages: package server ## Take a lock with each package, and with each install from git
+test-packages: package testbed ## Take a lock with each package, and with each install from git
 	@scripts/need-command.sh bats bats
 	@scripts/need.sh git python3-venv
 	CARGO_TARGET_DIR="$(TARGET_DIR)/test-packages" bats packaging/packages.bats

@@ -43,7 +43,7 @@ pub use paths::{
     server_binary,
 };
 pub use port::Port;
-pub use proxy::{Direction, Proxy, source_address};
+pub use proxy::{Direction, Loss, Proxy, source_address};
 pub use reply::Reply;
 pub use sentinel::SentinelGroup;
 pub use server::{Flavour, Server};

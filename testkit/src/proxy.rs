@@ -2,6 +2,8 @@
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Weak};
 use std::thread;
 
@@ -42,6 +44,8 @@ struct Faults {
     stalled_ways: Vec<(Ipv4Addr, Direction)>,
     drop_next_reply: bool,
     reply_loss: f64,
+    /// The reply to the next request that has these bytes in it is lost.
+    marked: Option<(Vec<u8>, Loss)>,
 }
 
 /// One client's connection and its twin to the server.
@@ -50,6 +54,17 @@ struct Flow {
     server: TcpStream,
     source: IpAddr,
     generation: u64,
+    next_reply: Mutex<Option<Loss>>,
+    /// Nothing passes either way, not even a close.
+    silent: AtomicBool,
+}
+
+/// What becomes of a connection when its reply is lost.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Loss {
+    Closed,
+    Silent,
 }
 
 /// Which way bytes pass through a proxy.
@@ -136,6 +151,18 @@ impl Proxy {
         self.link.state().faults.drop_next_reply = true;
     }
 
+    /// Delivers the next request that has `word` in it, and loses its reply.
+    pub fn lose_reply_to(&self, word: &str, loss: Loss) {
+        self.link.state().faults.marked = Some((word.into(), loss));
+    }
+
+    /// The present connections stay open at both ends, and never carry anything again. New ones work.
+    pub fn silence_connections(&self) {
+        let state = self.link.state();
+        let flows = state.flows.iter().filter_map(Weak::upgrade);
+        flows.for_each(|flow| flow.silent.store(true, SeqCst));
+    }
+
     /// Does to each reply, with this probability, what [`drop_next_reply`](Self::drop_next_reply) does.
     pub fn drop_replies(&self, probability: f64) {
         self.link.state().faults.reply_loss = probability;
@@ -193,11 +220,13 @@ impl Link {
         let mut buffer = [0; 16 * 1024];
         loop {
             let length = from.read(&mut buffer).unwrap_or(0);
+            let bytes = &buffer[..length];
+            if length > 0 && self.loses(flow, direction, bytes) {
+                return flow.close();
+            }
             // The end of the stream waits out a stall too.
-            let delivered = self.wait_for_passage(flow, direction)
-                && length > 0
-                && !(direction == Direction::Reply && self.loses_reply())
-                && to.write_all(&buffer[..length]).is_ok();
+            let delivered =
+                self.wait_for_passage(flow, direction) && length > 0 && to.write_all(bytes).is_ok();
             if !delivered {
                 return flow.close();
             }
@@ -209,18 +238,31 @@ impl Link {
         let state = self.changed.wait_while(self.state(), |state| {
             let mut ways = state.faults.stalled_ways.iter();
             let stalled = state.faults.stalled
+                || flow.silent.load(SeqCst)
                 || ways.any(|&(source, way)| flow.source == source && way == direction);
             stalled && state.generation == flow.generation
         });
         state.expect("no proxy thread panics").generation == flow.generation
     }
 
-    fn loses_reply(&self) -> bool {
+    /// Applies the faults that lose a reply, and tells whether the connection must close.
+    fn loses(&self, flow: &Flow, direction: Direction, bytes: &[u8]) -> bool {
         let mut state = self.state();
-        let lost = std::mem::take(&mut state.faults.drop_next_reply)
+        let mut next_reply = flow.next_reply.lock().expect("no proxy thread panics");
+        if direction == Direction::Request {
+            let is_marked =
+                |(word, _): &mut (Vec<u8>, _)| bytes.windows(word.len()).any(|it| it == word);
+            if let Some((_, loss)) = state.faults.marked.take_if(is_marked) {
+                *next_reply = Some(loss);
+            }
+            return false;
+        }
+        let by_chance = std::mem::take(&mut state.faults.drop_next_reply)
             || rand::random_bool(state.faults.reply_loss);
-        state.replies_dropped += u64::from(lost);
-        lost
+        let loss = next_reply.take().or(by_chance.then_some(Loss::Closed));
+        state.replies_dropped += u64::from(loss.is_some());
+        flow.silent.fetch_or(loss == Some(Loss::Silent), SeqCst);
+        loss == Some(Loss::Closed)
     }
 }
 
@@ -232,6 +274,8 @@ impl Flow {
         Ok(Arc::new(Self {
             source: client.peer_addr()?.ip(),
             generation: state.generation,
+            next_reply: Mutex::default(),
+            silent: AtomicBool::new(false),
             client,
             server,
         }))
