@@ -146,8 +146,10 @@ pub enum Delay {
     ClockStep,
     /// The node that had to wait had itself been restarted.
     PrimaryRestarted,
-    /// A node loaded a data set, in this episode or within a grace period before it.
+    /// A node had loaded a data set in this episode.
     FullResync,
+    /// The episode before, with its restarts and resyncs, ended less than a grace period earlier.
+    EarlierEpisode,
     /// None of those, so a clean replica's answer came too late.
     LateVouch,
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use holdfast_testkit::wait_until;
 
-use super::play::Play;
+use super::play::{Play, SlowPath};
 use crate::fault::Episode;
 use crate::history::{Delay, MS, Micros, Played, Span, now};
 use crate::stage::Stage;
@@ -41,16 +41,20 @@ impl Director {
         let began_clean = start >= self.clean_from;
         let first_grant_after = play.run(episode);
         self.recover(&mut play);
-        let cause = |waiter| match () {
-            () if episode.steps_a_clock() => Delay::ClockStep,
-            () if play.turmoil.restarted.contains(&waiter) => Delay::PrimaryRestarted,
-            () if !began_clean || play.loads() > loads => Delay::FullResync,
-            () => Delay::LateVouch,
+        let cause = |slow: &SlowPath| match slow {
+            _ if episode.steps_a_clock() => Delay::ClockStep,
+            SlowPath {
+                primary_restarted: true,
+                ..
+            } => Delay::PrimaryRestarted,
+            _ if slow.loads > loads => Delay::FullResync,
+            _ if !began_clean => Delay::EarlierEpisode,
+            _ => Delay::LateVouch,
         };
         Played {
             episode,
             span: Span::new(start, now()),
-            slow_path: play.slow_primary.map(cause),
+            slow_path: play.slow_path.as_ref().map(cause),
             failed_over: play.failed_over,
             first_grant_after,
             strikes: play.turmoil.struck,

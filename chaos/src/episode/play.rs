@@ -35,8 +35,13 @@ pub struct Play<'a> {
     pub failed_over: bool,
     last_tick: Micros,
     with_young_links: Micros,
-    /// The primary that was found on the slow path.
-    pub slow_primary: Option<usize>,
+    pub slow_path: Option<SlowPath>,
+}
+
+/// What had happened by the time that the primary was found waiting for its links to age.
+pub struct SlowPath {
+    pub primary_restarted: bool,
+    pub loads: usize,
 }
 
 impl<'a> Play<'a> {
@@ -48,7 +53,7 @@ impl<'a> Play<'a> {
             failed_over: false,
             last_tick: now(),
             with_young_links: 0,
-            slow_primary: None,
+            slow_path: None,
         }
     }
 
@@ -181,8 +186,11 @@ impl<'a> Play<'a> {
             .reports("lock_cannot_grant_reason:young-links")
         {
             self.with_young_links += now() - self.last_tick;
-            if self.with_young_links > SLOW_PATH {
-                self.slow_primary.get_or_insert(group.primary());
+            if self.with_young_links > SLOW_PATH && self.slow_path.is_none() {
+                self.slow_path = Some(SlowPath {
+                    primary_restarted: self.turmoil.restarted.contains(&group.primary()),
+                    loads: self.loads(),
+                });
             }
         }
         self.last_tick = now();
