@@ -201,6 +201,11 @@ pub fn wait_for_lock(key: &str, owner: &str) -> Cmd {
     args!["LOCK.ACQUIRE", key, owner, LEASE_MS, "WAIT", LEASE_MS]
 }
 
+/// Waits as long as it takes for the holder to change.
+pub fn observe(key: &str) -> Cmd {
+    args!["LOCK.OBSERVE", key, "WAIT", LEASE_MS]
+}
+
 pub fn share(key: &str, owner: &str, lease_ms: u64) -> Cmd {
     args!["LOCK.ACQUIRE", key, owner, lease_ms, "SHARED"]
 }

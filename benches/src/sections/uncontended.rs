@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use holdfast_testkit::{Builder, Connection, Server, args};
+use holdfast_testkit::{Builder, Connection, Server, args, wait_until};
 
 use crate::Options;
 use crate::chart::Chart;
@@ -15,6 +15,7 @@ use crate::stats::{Samples, paired_rounds};
 
 /// A process keeps its luck in memory layout, so the servers are replaced after this many rounds.
 const ROUNDS_A_SITTING: usize = 7;
+const OBSERVERS: i64 = 5000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Scenario {
@@ -62,6 +63,8 @@ enum Row<'a> {
     Pair(Recipe),
     /// Holdfast's pair while other keys have waiters, shared holders and a binding.
     PairAmongQueues,
+    /// Holdfast's pair while a crowd observes another key.
+    PairAmongObservers,
     /// Holdfast's pair with another build of the module.
     PairWith(&'a Path),
     Renew(Recipe),
@@ -70,13 +73,14 @@ enum Row<'a> {
 const BASE: Row = Row::Pair(Recipe::SetDel);
 const OURS: Row = Row::Pair(Recipe::Holdfast);
 const SCRIPTED_RENEW: Row = Row::Renew(Recipe::SetScript);
-const ROWS: [Row; 11] = [
+const ROWS: [Row; 12] = [
     BASE,
     Row::Pair(Recipe::SetDelex),
     Row::Pair(Recipe::SetDelifeq),
     OURS,
     Row::Pair(Recipe::HoldfastClient),
     Row::PairAmongQueues,
+    Row::PairAmongObservers,
     Row::Pair(Recipe::SetScript),
     Row::Pair(Recipe::RedissonStyle),
     SCRIPTED_RENEW,
@@ -88,7 +92,9 @@ impl Row<'_> {
     fn recipe(self) -> Recipe {
         match self {
             Self::Pair(recipe) | Self::Renew(recipe) => recipe,
-            Self::PairAmongQueues | Self::PairWith(_) => Recipe::Holdfast,
+            Self::PairAmongQueues | Self::PairAmongObservers | Self::PairWith(_) => {
+                Recipe::Holdfast
+            }
         }
     }
 
@@ -96,6 +102,7 @@ impl Row<'_> {
         match self {
             Self::Pair(recipe) => recipe.label(),
             Self::PairAmongQueues => "Holdfast, other keys contended",
+            Self::PairAmongObservers => "Holdfast, 5,000 observers of another key",
             Self::PairWith(_) => "The other build, over Holdfast",
             Self::Renew(Recipe::Holdfast) => "`LOCK.RENEW`",
             Self::Renew(Recipe::HoldfastClient) => "`LOCK.RENEW` with `TOKEN`",
@@ -136,6 +143,7 @@ impl<'a> Contender<'a> {
         Recipe::SetDel.acquire_all(&mut c, &keys(1_000_000..1_001_100));
         let _bystanders = match row {
             Row::PairAmongQueues => contend(&server),
+            Row::PairAmongObservers => observe(&server),
             _ => Vec::new(),
         };
         Self {
@@ -208,6 +216,19 @@ fn contend(server: &Server) -> Vec<Connection> {
     }
     connections.push(c);
     connections
+}
+
+fn observe(server: &Server) -> Vec<Connection> {
+    let mut c = server.connect();
+    new_grant(&c.call(recipe::wait_for_lock("observed", &owner(0))));
+    let mut observers: Vec<_> = (0..OBSERVERS).map(|_| server.connect()).collect();
+    for observer in &mut observers {
+        observer.send(recipe::observe("observed"));
+    }
+    wait_until("the observers are blocked", || {
+        c.info_int("lock_observers") == OBSERVERS
+    });
+    observers
 }
 
 /// Every row's samples in one scenario on one product.
@@ -285,6 +306,8 @@ impl<'a> Outcome<'a> {
             }
             let claim = "other keys contended, over not";
             target(claim, contended, OURS, Bound::AtMost(1.03));
+            let claim = "another key observed, over not";
+            target(claim, Row::PairAmongObservers, OURS, Bound::AtMost(1.03));
         }
     }
 
@@ -313,6 +336,9 @@ pub fn run(options: &Options, products: &[Product]) -> Report {
         );
         let mut table = Table::new(caption, "");
         for &scenario in &options.scenario {
+            let mut rows = rows.clone();
+            // Their thousands of connections take long to open, and one scenario shows the cost.
+            rows.retain(|&row| row != Row::PairAmongObservers || scenario == Scenario::Pipelined);
             let outcome =
                 Core::Measured.run(|| Outcome::measure(&rows, scenario, product, options.rounds()));
             outcome.tabulate(&mut table, scenario);

@@ -69,6 +69,7 @@ const KINDS: &[Kind] = &[
     kind("demote-keys", "A demotion with ephemeral grants of # keys", 100_000, keys::demote),
     kind("readers", "# readers are admitted", 5000, waiters::admit_readers)
         .beside("one push serves as many `BLPOP`s", waiters::serve_pops),
+    kind("observers", "# observers of one key are told", 5000, waiters::tell_observers),
     kind("detect", "# `DETECT` waiters arrive on one key", 3000, waiters::arrive_detecting)
         .beside("as many `BLPOP`s arrive", waiters::pops_arrive),
     kind("hand-offs", "# keys lapse, each with a waiter", 5000, waiters::inherit),

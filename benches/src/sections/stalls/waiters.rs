@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use holdfast_testkit::{Connection, Request, Server, args, wait_until};
+use holdfast_testkit::{Connection, Reply, Request, Server, args, wait_until};
 use redis::Cmd;
 
 use super::stage::{
@@ -11,7 +11,7 @@ use super::stage::{
     watch_demotion,
 };
 use super::watch::{Delays, watch};
-use crate::recipe::{LEASE_MS, Recipe, key, new_grant, owner, wait_for_lock};
+use crate::recipe::{LEASE_MS, Recipe, key, new_grant, observe, owner, wait_for_lock};
 
 const KEY: &str = "crowd";
 /// A place is kept for this long after its last request, and removing it is work too.
@@ -44,6 +44,19 @@ pub fn admit_readers(server: &Server, size: usize) -> Delays {
     hold(&mut server.connect());
     let readers = park(server, size, |n| wait_with("SHARED", n));
     grant_by(server, readers, ["LOCK.RELEASE", KEY, "holder"])
+}
+
+pub fn tell_observers(server: &Server, size: usize) -> Delays {
+    hold(&mut server.connect());
+    let mut crowd = park(server, size, |_| observe(KEY));
+    let delays = answer_by(server, &crowd, ["LOCK.RELEASE", KEY, "holder"]);
+    for member in &mut crowd {
+        assert_eq!(
+            member.receive().items(),
+            [Reply::Int(0), Reply::Nil, Reply::Int(0)]
+        );
+    }
+    delays
 }
 
 pub fn serve_pops(server: &Server, size: usize) -> Delays {
