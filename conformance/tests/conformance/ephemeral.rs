@@ -1,0 +1,58 @@
+//! Grants that end with their connection.
+
+use crate::support::*;
+
+fn ephemeral(key: &str, linger_ms: i64) -> Acquire {
+    Acquire {
+        linger_ms: Some(linger_ms),
+        ..lock(key)
+    }
+}
+
+#[test]
+fn the_lock_of_a_process_that_dies_is_freed_after_the_linger() {
+    let (_server, mut c, client) = start();
+    client.hold(ephemeral("k", SHORT_LEASE));
+    assert!(c.lock_info("k").holders[0].ephemeral);
+    drop(client);
+    wait_until("the lock is free", || c.call("EXISTS k") == 0);
+}
+
+#[test]
+fn the_holder_counts_on_no_more_than_the_linger() {
+    let (_server, mut c, client) = start();
+    let grant = client.hold(ephemeral("k", SHORT_LEASE));
+    assert!(grant.until_us <= grant.at_us + SHORT_LEASE * MS);
+    assert_stays_held(&client, &mut c, "k", grant.tokens[0]);
+    let status = client.status("k");
+    assert!(status.until_us <= status.at_us + SHORT_LEASE * MS);
+}
+
+/// The server sees the old connection close only after the client has gone on with a new one.
+#[test]
+fn a_grant_is_bound_to_a_new_connection_when_its_own_goes_silent() {
+    let (_server, mut c, proxy, client) = start_with_proxy();
+    let token = client.hold(ephemeral("k", 2 * SHORT_LEASE)).tokens[0];
+    let old = c.lock_info("k").holders[0].client_id.unwrap();
+    proxy.silence_connections();
+    wait_until("it is bound anew", || {
+        c.lock_info("k").holders[0].client_id != Some(old)
+    });
+    assert_eq!(c.call(format!("CLIENT KILL ID {old}")), 1);
+    let holder = &c.lock_info("k").holders[0];
+    assert!(holder.ephemeral && holder.ttl_ms > LONG / 2);
+    assert_eq!((holder.token, holder.holds), (token, 1));
+    assert!(!client.status("k").lost);
+}
+
+#[test]
+fn other_work_and_its_faults_leave_the_grants_connection_alone() {
+    let (_server, mut c, proxy, client) = start_with_proxy();
+    let token = client.hold(ephemeral("k", 0)).tokens[0];
+    for _ in 0..3 {
+        proxy.lose_reply_to("unrelated", Loss::Closed);
+        client.hold(lock("unrelated"));
+        client.release("unrelated").ok();
+    }
+    assert_eq!(held(&mut c, "k"), [(token, 1)]);
+}
