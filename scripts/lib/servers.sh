@@ -45,21 +45,26 @@ chosen_port() {
 fail_with_log() { die "The server stopped. Its log ends:"$'\n'"$(tail -n 20 <<<"$1")"; }
 
 # Usage: start_server DIRECTORY [SERVER-ARGUMENT...]
-# Readiness is read from the log, because a connection could reach a stranger on the same port.
 start_server() {
-    local dir=$1 log=$1/server.log earlier_bytes
-    shift
+    start_process "$1" '[Rr]eady to accept connections' "$root/redis.conf" "${@:2}" \
+        --loadmodule "$HOLDFAST_MODULE"
+}
+
+# Usage: start_process DIRECTORY READY-PATTERN CONFIG-FILE [SERVER-ARGUMENT...]
+# Readiness is read from the log, because a connection could reach a stranger on the same port.
+start_process() {
+    local dir=$1 log=$1/server.log ready=$2 earlier_bytes
+    shift 2
     mkdir -p "$dir"
     touch "$log"
     earlier_bytes=$(wc -c <"$log")
     this_run() { tail -c "+$((earlier_bytes + 1))" "$log"; }
 
-    "${HOLDFAST_SERVER:-redis-server}" "$root/redis.conf" --dir "$dir" "$@" \
-        --loadmodule "$HOLDFAST_MODULE" >>"$log" 2>&1 &
+    "${HOLDFAST_SERVER:-redis-server}" "$@" --dir "$dir" >>"$log" 2>&1 &
     server_pid=$!
     server_pids+=("$server_pid")
 
-    until [[ $(this_run) == *[Rr]'eady to accept connections'* ]]; do
+    until [[ $(this_run) =~ $ready ]]; do
         if ! kill -0 "$server_pid" 2>/dev/null; then
             if [[ $(this_run) =~ :([0-9]+):\ bind:\ Address\ (already\ )?in\ use ]]; then
                 die "Port ${BASH_REMATCH[1]} is in use. Stop what listens there, or choose another with PORT=."
@@ -70,14 +75,15 @@ start_server() {
     done
 }
 
-# Usage: suggest_commands REDIS-CLI-OPTIONS
+# Usage: suggest_commands REDIS-CLI-OPTIONS [LEASE-SECONDS]
 suggest_commands() {
+    local seconds=${2:-30}
     cat <<EOF
 
-In another terminal, take a lock for 30 seconds, renew it and release it:
+In another terminal, take a lock for $seconds seconds, renew it and release it:
 
-  redis-cli $1 LOCK.ACQUIRE lock:report alice 30000
-  redis-cli $1 LOCK.RENEW lock:report alice 30000
+  redis-cli $1 LOCK.ACQUIRE lock:report alice ${seconds}000
+  redis-cli $1 LOCK.RENEW lock:report alice ${seconds}000
   redis-cli $1 LOCK.RELEASE lock:report alice
 
 Press Ctrl-C to stop.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# make run and make run-cluster.
+# make run, make run-cluster and make run-sentinel.
 
 source "$BATS_TEST_DIRNAME/helpers.bash"
 
@@ -8,11 +8,13 @@ local_make() { CARGO_TARGET_DIR=$BATS_TEST_TMPDIR/target project_make "$@"; }
 
 start() { start_on_free_port 'Press Ctrl-C' local_make "$@"; }
 
+# Usage: assert_suggested_commands_work [LEASE-MS]
 assert_suggested_commands_work() {
+    local lease=${1:-30000}
     grep '^  redis-cli ' job.out >suggested.sh
     run -0 bash suggested.sh
     # A token, 1 hold, the lease and no wait; the time left; no holds left.
-    [[ ${lines[*]} =~ ^[0-9]{16}\ 1\ 30000\ 0\ 30000\ 0$ ]]
+    [[ ${lines[*]} =~ ^[0-9]{16}\ 1\ $lease\ 0\ $lease\ 0$ ]]
 }
 
 @test "run suggests three commands that work" {
@@ -55,7 +57,7 @@ assert_suggested_commands_work() {
 
 @test "a busy port is named, and its server is left alone" {
     start run
-    for target in run run-cluster; do
+    for target in run run-cluster run-sentinel; do
         run -2 local_make "$target"
         [[ ${lines[0]} == "Port $PORT is in use."*PORT=* ]]
     done
@@ -103,4 +105,24 @@ assert_suggested_commands_work() {
 
     interrupt_job INT
     [[ -z $(ls tmp) ]]
+}
+
+@test "run-sentinel grants again after the loss of its primary, and Ctrl-C leaves nothing" {
+    before=$(cksum "$project/redis.conf")
+    start run-sentinel
+    assert_suggested_commands_work 15000
+    [[ $(redis-cli -p "$PORT" INFO lock) == *lock_quorum_nodes:3* ]]
+    token=$(redis-cli -p "$PORT" LOCK.ACQUIRE k A 15000 | head -n 1)
+    kill -KILL "$(redis-cli -p "$PORT" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"
+
+    next_holder_has_a_higher_token() {
+        local port next
+        port=$(redis-cli -p $((PORT + 3)) SENTINEL GET-MASTER-ADDR-BY-NAME locks | tail -n 1)
+        next=$(redis-cli -p "$port" LOCK.ACQUIRE other B 1000 | head -n 1)
+        [[ $next =~ ^[0-9]+$ ]] && ((next > token))
+    }
+    wait_until next_holder_has_a_higher_token
+
+    interrupt_job INT
+    [[ -z $(ls tmp) && $(cksum "$project/redis.conf") == "$before" ]]
 }

@@ -24,6 +24,7 @@ mod clock;
 mod cluster;
 mod connection;
 mod lock;
+mod majority;
 mod paths;
 mod port;
 mod proxy;
@@ -38,6 +39,7 @@ pub use clock::FakeClock;
 pub use cluster::Cluster;
 pub use connection::{Connection, Request};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
+pub use majority::{majority_group, wait_for_counted_links};
 pub use paths::{
     build_debug_module, build_test_module, installed_server, module_path, project_root,
     server_binary,

@@ -6,6 +6,7 @@ mod failover;
 mod flood;
 mod grace;
 mod majority;
+mod majority_steps;
 mod resharding;
 mod scan;
 mod several_keys;

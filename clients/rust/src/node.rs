@@ -6,7 +6,7 @@ use std::time::Duration;
 use redis::io::tcp::socket2::TcpKeepalive;
 use redis::{
     Cmd, Connection, ConnectionAddr, ConnectionInfo, FromRedisValue, IntoConnectionInfo,
-    RedisError, RedisResult, Value,
+    RedisError, RedisResult, Value, cmd,
 };
 
 use crate::{Error, Result};
@@ -118,6 +118,10 @@ impl fmt::Display for Node {
     }
 }
 
+/// What fits in one packet. In majority mode each renewal blocks its connection, and Valkey 9.1.0 never
+/// answers a command that it had read only part of by then.
+const PIPELINE_BYTES: usize = 1200;
+
 /// A connection that one call uses at a time, so that a wait never delays a renewal.
 pub(crate) struct Link {
     pub node: Node,
@@ -143,21 +147,24 @@ impl Link {
         commands: &[Cmd],
         asking: bool,
     ) -> RedisResult<Vec<RedisResult<Value>>> {
-        let mut pipeline = redis::pipe();
-        for command in commands {
-            if asking {
-                pipeline.cmd("ASKING");
-            }
-            pipeline.add_command(command.clone());
-        }
-        self.connection
-            .send_packed_command(&pipeline.get_packed_pipeline())?;
-        let receive = |_| {
-            if asking {
-                self.connection.recv_response()?;
-            }
-            Ok(self.connection.recv_response()?.extract_error())
+        let ask = if asking {
+            cmd("ASKING").get_packed_command()
+        } else {
+            Vec::new()
         };
-        commands.iter().map(receive).collect()
+        let pack = |command: &Cmd| [&ask[..], &command.get_packed_command()].concat();
+        let packed: Vec<_> = commands.iter().map(pack).collect();
+        let longest = packed.iter().map(Vec::len).max().unwrap_or(1);
+        let mut replies = Vec::new();
+        for piece in packed.chunks((PIPELINE_BYTES / longest).max(1)) {
+            self.connection.send_packed_command(&piece.concat())?;
+            for _ in piece {
+                if asking {
+                    self.connection.recv_response()?;
+                }
+                replies.push(self.connection.recv_response()?.extract_error());
+            }
+        }
+        Ok(replies)
     }
 }

@@ -3,6 +3,7 @@
 mod connecting;
 mod doctor;
 mod inspect;
+mod majority;
 mod process;
 mod run;
 mod terminal;

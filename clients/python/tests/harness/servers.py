@@ -130,6 +130,23 @@ class Replicated:
         self.primary.await_replica(self.replica)
 
 
+class Majority:
+    """A primary and two replicas in majority mode."""
+
+    LEASE = 8
+
+    def __init__(self, start):
+        settings = ["lock.quorum-nodes 3", "lock.max-lease-ms 8000", "lock.grace-ms 8500"]
+        self.primary = start(*settings)
+        follow = f"replicaof {HOST} {self.primary.port}"
+        self.replicas = [start(*settings, follow) for _ in range(2)]
+        until(lambda: self.primary.stat("quorum_links_counted") == 2)
+
+    def pause_replicas(self):
+        for replica in self.replicas:
+            replica.pause()
+
+
 class Sentinel(Replicated):
     def __init__(self, start):
         super().__init__(start)

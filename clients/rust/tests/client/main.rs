@@ -3,6 +3,7 @@
 mod basics;
 mod faults;
 mod leases;
+mod majority;
 mod topologies;
 mod waiting;
 

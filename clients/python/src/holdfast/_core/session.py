@@ -22,6 +22,18 @@ _BACKOFF = EqualJitterBackoff(cap=0.25, base=0.002)
 _DEFAULT_REPLY_TIMEOUT = 5.0
 # Enough to follow MOVED and then ASK, or to outlast replies that each took a timeout to miss.
 _LEAST_SENDS = 4
+# What fits in one packet. In majority mode each renewal blocks its connection, and Valkey 9.1.0
+# never answers a command that it had read only part of by then.
+_PIPELINE_BYTES = 1200
+
+
+def _in_pieces(batch: list[Words]) -> list[list[Words]]:
+    if len(batch) == 1:
+        return [batch]
+    # Each word is sent with a header, which is under 10 bytes.
+    longest = max(sum(len(ascii(word)) + 10 for word in words) for words in batch)
+    count = max(_PIPELINE_BYTES // longest, 1)
+    return [batch[start : start + count] for start in range(0, len(batch), count)]
 
 
 class NoMajorityError(NotConfirmedError):
@@ -156,8 +168,10 @@ class Session:
 
     async def _exchange(self, link: Link, batch: list[Words], seconds: float) -> list[Any]:
         self._sends += 1
-        await link.send(batch)
-        replies = [await link.read(seconds) for _ in batch]
+        replies: list[Any] = []
+        for piece in _in_pieces(batch):
+            await link.send(piece)
+            replies += [await link.read(seconds) for _ in piece]
         self._replies += 1
         return replies
 
