@@ -1,7 +1,7 @@
 //! The blocked requests, and every way in which they are looked up.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
+use std::{iter, mem};
 
 use smallvec::SmallVec;
 
@@ -12,7 +12,10 @@ use super::tracked::{GrantId, KeyId};
 use crate::error::Error;
 use crate::name::KeyName;
 use crate::syntax::Terms;
-use crate::units::{ClientId, Limit, Monotonic};
+use crate::units::{ClientId, Limit, Millis, Monotonic};
+
+/// Sorting an overdue wait is this much cheaper than answering one.
+const SORTED_PER_TIMEOUT: usize = 32;
 
 pub(crate) struct Wait {
     pub place: Arrival,
@@ -49,8 +52,11 @@ pub(crate) enum WaitState {
 #[derive(Default)]
 pub(crate) struct Waits {
     by_client: BTreeMap<ClientId, Wait>,
-    /// The undecided waits.
+    /// The undecided waits, until they are found to be overdue.
     timeouts: Schedule<ClientId>,
+    /// The other undecided waits, by their length. When thousands time out at once, the shortest are
+    /// answered first, since a delay matters most to them.
+    overdue: BTreeSet<(Millis, ClientId)>,
     /// The undecided waits with `DETECT` that no search has started from yet.
     unsearched: BTreeMap<Arrival, ClientId>,
     /// The other undecided waits with `DETECT`.
@@ -148,7 +154,11 @@ impl Waits {
 
     fn unindex_undecided(&mut self, client: ClientId) {
         self.timeouts.cancel(client);
-        if let Some(wait) = self.by_client.get(&client).filter(|it| it.terms.detect) {
+        let Some(wait) = self.by_client.get(&client) else {
+            return;
+        };
+        self.overdue.remove(&(wait.terms.wait, client));
+        if wait.terms.detect {
             self.unsearched.remove(&wait.arrival);
             self.detecting.remove(&(wait.owner.clone(), client));
         }
@@ -162,11 +172,15 @@ impl Waits {
 
     /// The caller must then remove the wait.
     pub(super) fn take_overdue(&mut self, now: Monotonic) -> Option<ClientId> {
-        self.timeouts.take_due(now)
+        for client in iter::from_fn(|| self.timeouts.take_due(now)).take(SORTED_PER_TIMEOUT) {
+            self.overdue
+                .insert((self.by_client[&client].terms.wait, client));
+        }
+        self.overdue.pop_first().map(|(_, client)| client)
     }
 
     pub(super) fn next_due(&self) -> Option<Monotonic> {
-        if self.decided.is_empty() && self.unsearched.is_empty() {
+        if self.decided.is_empty() && self.overdue.is_empty() && self.unsearched.is_empty() {
             self.timeouts.next_due()
         } else {
             Some(Monotonic::AT_ONCE)
@@ -178,6 +192,7 @@ impl Waits {
         garbage.add(mem::take(&mut self.dependents));
         garbage.add(mem::take(&mut self.detecting));
         mem::take(&mut self.timeouts).discard(garbage);
+        self.overdue.clear();
         self.unsearched.clear();
         for (&client, wait) in &mut self.by_client {
             wait.held.clear();
@@ -192,7 +207,8 @@ impl Waits {
         for (client, wait) in self.iter() {
             let is_undecided = wait.state == WaitState::Undecided;
             let is_detecting = is_undecided && wait.terms.detect;
-            assert_eq!(self.timeouts.contains(client), is_undecided);
+            let is_overdue = self.overdue.contains(&(wait.terms.wait, client));
+            assert_eq!(self.timeouts.contains(client) != is_overdue, is_undecided);
             assert_eq!(self.decided.contains_key(&wait.arrival), !is_undecided);
             let searched = self.detecting.contains(&(wait.owner.clone(), client));
             let unsearched = self.unsearched.contains_key(&wait.arrival);
@@ -204,7 +220,10 @@ impl Waits {
             detecting += usize::from(is_detecting);
             held += wait.held.len();
         }
-        assert_eq!(self.timeouts.items().count(), undecided);
+        assert_eq!(
+            self.timeouts.items().count() + self.overdue.len(),
+            undecided
+        );
         assert_eq!(self.decided.len(), self.len() - undecided);
         assert_eq!(self.unsearched.len() + self.detecting.len(), detecting);
         assert_eq!(self.dependents.len(), held);

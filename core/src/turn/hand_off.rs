@@ -11,6 +11,9 @@ use crate::outcome::{Answer, Grants};
 use crate::state::{Arrival, KeyId, Wait, WaitState};
 use crate::units::{ClientId, Share};
 
+/// A wait's keys in order, with `None` for the one that is being served.
+type OtherKeys<'n, K> = SmallVec<[Option<OpenKey<'n, K>>; 1]>;
+
 impl<H: Host> Turn<'_, H> {
     /// The caller must have no other key open.
     #[inline(always)]
@@ -146,12 +149,11 @@ impl<H: Host> Turn<'_, H> {
         Ok(grants)
     }
 
-    /// The wait's keys in order, with `None` for the one that is being served.
     fn open_other_keys<'n>(
         &mut self,
         wait: &Wait,
         served: Option<KeyId>,
-    ) -> Result<SmallVec<[Option<OpenKey<'n, H::Key>>; 1]>, Error> {
+    ) -> Result<OtherKeys<'n, H::Key>, Error> {
         let mut keys = SmallVec::new();
         let mut held = wait.held.iter().peekable();
         for (position, name) in wait.keys.iter().enumerate() {

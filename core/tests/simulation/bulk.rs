@@ -11,13 +11,17 @@ const SHORT_TURN: usize = 300;
 const TIMES_OUT: u64 = 1_000_001;
 const IS_GRANTED: u64 = 1_000_002;
 
-/// A server on which, in 50 ms, one bystander's wait runs out and another's holder lapses.
-fn with_bystanders() -> Server {
-    let mut server = Server::new();
+/// In 50 ms, one bystander's wait runs out and another's holder lapses.
+fn add_bystanders(server: &mut Server) {
     server.acquire(0, &[0], "holder 9000");
     server.acquire(TIMES_OUT, &[0], "bystander 9000 WAIT 50");
     server.acquire(0, &[1], "holder 50");
     server.acquire(IS_GRANTED, &[1], "bystander 9000 WAIT 9000");
+}
+
+fn with_bystanders() -> Server {
+    let mut server = Server::new();
+    add_bystanders(&mut server);
     server
 }
 
@@ -63,6 +67,18 @@ fn a_crowd_that_asks_for_deadlock_detection() {
         server.acquire(client, b"k", &format!("{client} 9000 WAIT 9000 DETECT"));
     }
     assert_eq!(run(&mut server, |_| ()), []);
+}
+
+#[test]
+fn a_crowd_whose_waits_run_out_just_before_a_shorter_one() {
+    let mut server = Server::new();
+    server.acquire(0, b"k", "holder 9000");
+    for client in 1..=CROWD {
+        server.acquire(client, b"k", &format!("{client} 9000 WAIT 1049"));
+    }
+    server.tick_after(1000);
+    add_bystanders(&mut server);
+    assert_eq!(run(&mut server, |_| ()).len() as u64, CROWD);
 }
 
 #[test]

@@ -48,6 +48,7 @@ impl World {
     pub fn drain(&mut self) {
         self.unpause();
         self.heal_links();
+        self.group.ack_chance = 1.0;
         for _ in 0..10_000 {
             self.tick();
             while !self.woken.is_empty() {

@@ -21,8 +21,8 @@ pub struct Group {
     acked: BTreeMap<u16, u64>,
     /// Where each held reply's write ends in the stream, and when it was made.
     held: BTreeMap<ClientId, (u64, Monotonic)>,
-    /// No replica acknowledges anything.
-    stalled: bool,
+    /// How likely each replica is to catch up before a poll.
+    pub ack_chance: f64,
 }
 
 impl Group {
@@ -62,7 +62,7 @@ impl World {
         // The third is one too many.
         let port = self.rng.random_range(1..=3);
         match self.rng.random_range(0..8) {
-            0 => self.group.stalled = true,
+            0 => self.group.ack_chance = 0.0,
             1 | 2 => self.set_link(port, false),
             3 => self.set_link(port, true),
             _ => self.heal_links(),
@@ -70,7 +70,7 @@ impl World {
     }
 
     pub fn heal_links(&mut self) {
-        self.group.stalled = false;
+        self.group.ack_chance = 0.7;
         (1..=3).for_each(|port| self.set_link(port, port < 3));
     }
 
@@ -91,11 +91,11 @@ impl World {
         self.judge_verdicts(false);
     }
 
-    /// Most replicas acknowledge, and the engine is shown what they have.
+    /// Some replicas acknowledge, and the engine is shown what they have.
     pub fn poll(&mut self) {
         let end = self.stream_end();
         for acked in self.group.acked.values_mut() {
-            if !self.group.stalled && self.rng.random_bool(0.7) {
+            if self.rng.random_bool(self.group.ack_chance) {
                 *acked = end;
             }
         }
