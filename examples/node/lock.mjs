@@ -1,5 +1,5 @@
 // A lock with a heartbeat, on ioredis. ioredis resends after a reconnect, so every call
-// states its count with HOLDS and, once there is one, its TOKEN.
+// states its count with HOLDS, and each acquire has an owner of its own.
 
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -19,48 +19,46 @@ export class LockLostError extends Error {}
  * @returns {Promise<T>}
  */
 export async function withLock(redis, key, work, { leaseMs = 60_000, waitMs = 10_000 } = {}) {
+  // ioredis does not know which argument of a module's command is a key, so it adds no prefix.
+  const name = (redis.options.keyPrefix ?? "") + key;
   const owner = randomUUID();
-  const token = await acquire(redis, key, owner, leaseMs, waitMs);
-  const heartbeat = new Heartbeat(key, leaseMs, () =>
-    redis.call("LOCK.RENEW", key, owner, leaseMs, "TOKEN", token),
-  );
+  const connection = connectLike(redis);
+  /** @type {(command: string, ...words: (string | number)[]) => Promise<unknown>} */
+  const call = (command, ...words) => connection.call(command, name, owner, ...words);
+  let heartbeat;
   try {
+    const grant = await call("LOCK.ACQUIRE", leaseMs, "WAIT", waitMs, "HOLDS", 1);
+    if (!Array.isArray(grant)) throw new LockBusyError(`lock ${JSON.stringify(key)} is busy`);
+    /** @type {number} It is below 2^53. */
+    const token = grant[0];
+    heartbeat = new Heartbeat(key, leaseMs, () => call("LOCK.RENEW", leaseMs, "TOKEN", token));
     await heartbeat.start();
     const result = await work({ token, signal: heartbeat.signal });
     heartbeat.throwIfLost();
     return result;
   } finally {
-    heartbeat.stop();
-    // A resent release gets NOTHELD, and one that never arrives costs a lease. Neither is news.
-    const released = redis.call("LOCK.RELEASE", key, owner, "HOLDS", 0, "TOKEN", token);
-    await Promise.race([released.catch(() => {}), sleep(1000, null, { ref: false })]);
+    heartbeat?.stop();
+    // An acquire that failed may have been granted all the same. NOTHELD is no news here, and a
+    // release that never arrives costs one lease.
+    const released = call("LOCK.RELEASE", "HOLDS", 0).catch(() => {});
+    await Promise.race([released, sleep(1000, null, { ref: false })]);
+    connection.disconnect();
   }
 }
 
 /**
+ * A connection for one lock, in the database that `redis` is in now. On a shared one, a wait would
+ * hold up other locks' renewals, and a later SELECT would send them to another lock.
  * @param {Redis} redis
- * @param {string} key
- * @param {string} owner
- * @param {number} leaseMs
- * @param {number} waitMs
- * @returns {Promise<number>} the fencing token, which is below 2^53
  */
-async function acquire(redis, key, owner, leaseMs, waitMs) {
-  // A wait blocks its connection, and would hold up the renewals of other locks.
-  const waiting = redis.duplicate({ commandTimeout: undefined, enableOfflineQueue: true });
-  waiting.on("error", () => {}); // The call below reports it.
-  let grant;
-  try {
-    grant = await waiting.call("LOCK.ACQUIRE", key, owner, leaseMs, "WAIT", waitMs, "HOLDS", 1);
-  } catch (error) {
-    // The server may have granted it all the same.
-    redis.call("LOCK.RELEASE", key, owner, "HOLDS", 0).catch(() => {});
-    throw error;
-  } finally {
-    waiting.disconnect();
-  }
-  if (!Array.isArray(grant)) throw new LockBusyError(`lock ${JSON.stringify(key)} is busy`);
-  return grant[0];
+function connectLike(redis) {
+  const connection = redis.duplicate({
+    db: redis.condition?.select ?? redis.options.db,
+    keyPrefix: "",
+    commandTimeout: undefined,
+    enableOfflineQueue: true,
+  });
+  return connection.on("error", () => {}); // The calls report it.
 }
 
 /** Renews at each third of the lease, and gives up on the local clock a tenth before its end. */
@@ -113,7 +111,9 @@ class Heartbeat {
     try {
       await this.#renew();
     } catch (error) {
-      if (error instanceof Error && error.message.startsWith("NOTHELD")) this.#lose(error.message);
+      if (error instanceof Error && /^(NOTHELD|WRONGTYPE) /.test(error.message)) {
+        this.#lose(error.message);
+      }
       throw this.signal.reason ?? error;
     }
     if (this.#stopped) return;

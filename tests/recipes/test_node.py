@@ -41,3 +41,29 @@ def test_a_silent_server_aborts_the_job(server, launch):
 def test_a_bad_url_is_named_without_its_password(launch):
     output = launch(*NODE, 0, REDIS_URL="redis://:se/cret@127.0.0.1").communicate()
     assert output == ("", "REDIS_URL is not a valid URL; percent-encode its password\n")
+
+
+IN_ANOTHER_NAMESPACE = """
+import { Redis } from "./node/node_modules/ioredis/built/index.js";
+import { withLock } from "./node/lock.mjs";
+const redis = new Redis(process.env.REDIS_URL, { keyPrefix: "app:" });
+await redis.select(2);
+await withLock(redis, "k", async () => {
+  console.log(await redis.type("k"));
+  await redis.select(3);
+});
+redis.disconnect();
+"""
+
+
+def test_the_lock_is_in_the_clients_prefix_and_selected_database(server, launch):
+    job = launch("node", "--input-type=module", "--eval", IN_ANOTHER_NAMESPACE)
+    assert job.communicate() == ("hold-fast\n", "")
+    assert server.stat("releases") == 1
+
+
+def test_a_key_that_is_overwritten_aborts_the_job(server, launch):
+    job = launch(*NODE, 60_000, 3000)
+    job.stdout.readline()
+    server.call("SET", "k", "text")
+    assert job.stderr.readline().startswith('lock "k" was lost: WRONGTYPE')
