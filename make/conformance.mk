@@ -1,0 +1,22 @@
+# The conformance suite, for each client's driver.
+
+DRIVERS ?= rust-blocking rust-tokio python-threads python-asyncio python-gevent
+driver = $(if $(filter rust-%,$1),'$(TARGET_DIR)/debug/holdfast-driver',\
+	'$(TARGET_DIR)/venv/bin/python' clients/python/conformance/driver.py) $(lastword $(subst -, ,$1))
+
+.PHONY: conformance conformance-short drivers
+
+drivers: toolchain venv
+	cargo build --locked --workspace --bin holdfast-driver
+
+conformance: conformance-on-redis-7.0 conformance-on-redis-8.8 conformance-on-valkey-9.1 ## Hold each client to the contract, on three servers
+
+conformance-short: ## The same with each driver on one server
+	$(MAKE) conformance-on-redis-7.0 DRIVERS="rust-blocking python-gevent"
+	$(MAKE) conformance-on-redis-8.8 DRIVERS="python-threads"
+	$(MAKE) conformance-on-valkey-9.1 DRIVERS="rust-tokio python-asyncio"
+
+# Nearly all of a scenario's time is spent waiting.
+conformance-on-%: server module drivers
+	export HOLDFAST_SERVER && HOLDFAST_SERVER=$$(scripts/server-path.sh $*) $(foreach name,$(DRIVERS),&& \
+		HOLDFAST_DRIVER="$(call driver,$(name))" cargo test --locked --workspace --test conformance -- --test-threads 12)
