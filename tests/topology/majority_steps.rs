@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use holdfast_testkit::{
-    Builder, SentinelGroup, Server, majority_group, wait_for_counted_links, wait_until,
+    Builder, Cluster, SentinelGroup, Server, majority_group, wait_for_counted_links, wait_until,
 };
 
 const GRACE: Duration = Duration::from_millis(3000);
@@ -87,6 +87,34 @@ fn a_replica_is_replaced_under_sentinel_while_the_primary_grants() {
     group.nodes[1].kill();
     assert_grants(&group.nodes[0], 1000);
     drop(new);
+}
+
+#[test]
+fn a_replica_is_replaced_in_a_cluster_while_the_primary_grants() {
+    let node = node(3).config("cluster-allow-replica-migration no");
+    let mut cluster = Cluster::start_with(&node, 1, 2);
+    wait_for_counted_links(&cluster.nodes[0], 2);
+    let [primary_id, old_id] = [0, 2].map(|node| cluster.connect(node).call("CLUSTER MYID").text());
+
+    cluster.nodes[2].shut_down();
+    let new = node.config("cluster-enabled yes").start();
+    let mut c = new.connect();
+    c.ok(format!(
+        "CLUSTER MEET 127.0.0.1 {}",
+        cluster.nodes[0].port()
+    ));
+    wait_until("it has met the primary", || {
+        c.call(format!("CLUSTER REPLICATE {primary_id}")) == "OK"
+    });
+    assert_grants(&cluster.nodes[0], 1000);
+    for node in [0, 1] {
+        cluster.connect(node).ok(format!("CLUSTER FORGET {old_id}"));
+    }
+    new.wait_for_sync_with(&cluster.nodes[0]);
+    wait_for_counted_links(&cluster.nodes[0], 2);
+
+    cluster.nodes[1].kill();
+    assert_grants(&cluster.nodes[0], 1000);
 }
 
 #[test]
