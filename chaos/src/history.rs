@@ -129,6 +129,16 @@ pub struct Played {
     pub first_grant_after: Option<Micros>,
     /// Why the group had to wait for its links to grow old, if it did.
     pub slow_path: Option<Delay>,
+    pub repair: Option<Repair>,
+}
+
+/// What had to be done by hand, because of a fault in the server or Sentinel itself.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub enum Repair {
+    /// A node hung while it read a message of the cluster bus, and was restarted.
+    HungInClusterBus,
+    /// The nodes or the Sentinels did not come to follow one primary, and were told to.
+    Realigned,
 }
 
 #[derive(Clone, Debug, Serialize)]

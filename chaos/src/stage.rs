@@ -52,7 +52,9 @@ impl Stage {
         let node = Server::builder()
             .binary(server)
             .module_args(settings)
-            .config("appendonly yes\nappendfsync no");
+            .config("appendonly yes\nappendfsync no")
+            // A node that hangs logs where.
+            .config("watchdog-period 10000");
         let automatic_failover = workload == Workload::Paced;
         let replicas = match (topology, workload) {
             (Topology::Cluster, Workload::Busy) => 1,

@@ -167,6 +167,13 @@ impl SentinelGroup {
         opinions.iter().all(|&node| node == first).then_some(first)
     }
 
+    /// Makes the Sentinels forget all that they know, and watch this primary.
+    #[track_caller]
+    pub fn monitor_anew(&self, primary: usize) {
+        self.tell_sentinels(&format!("SENTINEL REMOVE {}", Self::SERVICE));
+        self.monitor(primary);
+    }
+
     fn monitor(&self, primary: usize) {
         let (service, port) = (Self::SERVICE, self.links[primary].port());
         self.tell_sentinels(&format!("SENTINEL MONITOR {service} 127.0.0.1 {port} 2"));

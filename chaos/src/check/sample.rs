@@ -61,5 +61,6 @@ pub fn played(episode: Episode, faults: &[(Micros, Micros)]) -> Played {
         failed_over: false,
         first_grant_after: None,
         slow_path: None,
+        repair: None,
     }
 }

@@ -70,7 +70,20 @@ impl Deployment for Cluster {
         self.fail_over(Cluster::replicas_of(self, primary)[0]);
     }
 
+    /// A node that returns after two failovers can stay the replica of a replica.
+    fn realign(&self, primary: usize, replicas: &[usize]) -> bool {
+        let direct = Cluster::replicas_of(self, primary);
+        let strays = Vec::from_iter(replicas.iter().filter(|node| !direct.contains(node)));
+        let id = self.connect(primary).call("CLUSTER MYID").text();
+        for &&stray in &strays {
+            self.connect(stray).ok(["CLUSTER", "REPLICATE", &id]);
+        }
+        !strays.is_empty()
+    }
+
     fn is_settled(&self) -> bool {
+        let members = |primary| 1 + Cluster::replicas_of(self, primary).len();
         Cluster::is_settled(self)
+            && self.primaries().into_iter().map(members).sum::<usize>() == self.nodes.len()
     }
 }

@@ -51,5 +51,9 @@ pub trait Deployment {
     /// Swaps a primary with its replica by the server's own command.
     fn hand_over(&self, primary: usize);
 
+    /// Does what an operator must when the servers cannot settle by themselves on `primary` and its
+    /// `replicas`. Tells whether it found anything of that kind.
+    fn realign(&self, primary: usize, replicas: &[usize]) -> bool;
+
     fn is_settled(&self) -> bool;
 }

@@ -85,6 +85,16 @@ impl Deployment for SentinelGroup {
         self.allow_failover(false, &[]);
     }
 
+    /// Failovers in quick succession can leave a Sentinel with another primary for the same epoch.
+    fn realign(&self, primary: usize, _replicas: &[usize]) -> bool {
+        let split = self.opinions().iter().any(|&node| node != primary);
+        if split {
+            self.monitor_anew(primary);
+            self.allow_failover(true, &[]);
+        }
+        split
+    }
+
     fn is_settled(&self) -> bool {
         SentinelGroup::is_settled(self)
     }

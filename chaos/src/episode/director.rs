@@ -6,9 +6,12 @@ use std::time::Duration;
 use holdfast_testkit::wait_until;
 
 use super::play::{Play, SlowPath};
+use super::repair;
 use crate::fault::Episode;
-use crate::history::{Delay, MS, Micros, Played, Span, now};
+use crate::history::{Delay, MS, Micros, Played, Repair, Span, now};
 use crate::stage::Stage;
+
+const SETTLES_WITHIN: Micros = 15_000 * MS;
 
 /// Plays episodes on one stage, one after another.
 pub struct Director {
@@ -40,7 +43,7 @@ impl Director {
         let (start, loads) = (now(), play.loads());
         let began_clean = start >= self.clean_from;
         let first_grant_after = play.run(episode);
-        self.recover(&mut play);
+        let repair = self.recover(&mut play);
         let cause = |slow: &SlowPath| match slow {
             _ if episode.steps_a_clock() => Delay::ClockStep,
             SlowPath {
@@ -57,19 +60,25 @@ impl Director {
             slow_path: play.slow_path.as_ref().map(cause),
             failed_over: play.failed_over,
             first_grant_after,
+            repair,
             strikes: play.turmoil.struck,
         }
     }
 
-    fn recover(&mut self, play: &mut Play) {
+    fn recover(&mut self, play: &mut Play) -> Option<Repair> {
         play.mend_all();
-        play.turmoil.lift_bars();
+        let (mut repair, overdue) = (None, now() + SETTLES_WITHIN);
         play.until("the deployment has settled", |it| {
-            it.stage.deployment.is_settled()
+            let settled = it.lift_bars() && it.stage.deployment.is_settled();
+            if !settled && repair.is_none() && now() > overdue {
+                repair = repair::attempt(it);
+            }
+            settled
         });
         self.clean_from = now() + play.grace_ms() * MS;
         play.until("the primary grants", |it| {
             it.group.primary_member().grants()
         });
+        repair
     }
 }

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::client::TAGS;
 
-const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Member {
     port: u16,

@@ -5,6 +5,7 @@ mod group;
 mod member;
 mod network;
 mod play;
+mod repair;
 mod stopwatch;
 mod turmoil;
 

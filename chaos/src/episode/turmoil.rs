@@ -1,6 +1,5 @@
 //! The faults that are in force: how each begins, goes on and is undone.
 
-use holdfast_testkit::wait_until;
 use rand::seq::SliceRandom;
 use rand::{random_bool, random_range, rng};
 
@@ -163,11 +162,10 @@ impl<'a> Turmoil<'a> {
     }
 
     /// A node that was down when its bar was lifted, or that saved the bar, may still have it.
-    pub fn lift_bars(&mut self) {
-        for node in self.group.nodes() {
-            let lifted = || self.set_candidacy(node, true);
-            wait_until("the node may be promoted", lifted);
-        }
+    /// Tells whether every node answered.
+    pub fn lift_bars(&mut self) -> bool {
+        let mut nodes = self.group.nodes().into_iter();
+        nodes.all(|node| self.set_candidacy(node, true))
     }
 
     /// Moves each flapping link on, if its time has come.

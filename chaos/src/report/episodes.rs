@@ -34,6 +34,9 @@ impl EpisodeTotals {
                 self.count(format!("episode {episode:?}, on the slow path"));
                 self.count(format!("slow path, by {delay:?}"));
             }
+            if let Some(repair) = played.repair {
+                self.count(format!("repair by hand: {repair:?}"));
+            }
             if check::is_uncovered(played) {
                 self.count("unchecked: a failover met a step of a clock".to_owned());
             }
