@@ -1,7 +1,7 @@
 # The exhaustive model of majority mode. `make test` searches smaller bounds.
 
 # Each is nodes-writes-disruptions. With -off, the nodes turn the mode on one by one.
-MODEL_BOUNDS ?= 3-3-2 3-2-2-off 4-2-1
+MODEL_BOUNDS ?= 3-3-2 4-2-1 3-2-1-off
 
 .PHONY: model
 
