@@ -13,7 +13,7 @@ $(NODE_MODULES): examples/node/package-lock.json
 	@scripts/need-command.sh npm npm
 	cd examples/node && npm ci --no-audit --no-fund --ignore-scripts
 
-test-recipes: server module recipe-needs ## Run the shell, Node, Python and Java recipes
+test-recipes: testbed recipe-needs ## Run the shell, Node, Python and Java recipes
 	@scripts/need-command.sh redis-cli redis-tools
 	$(PYTEST) 4 tests/recipes
 

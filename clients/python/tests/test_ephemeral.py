@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 from queue import SimpleQueue
 
 from harness.servers import PATIENCE, until
@@ -49,3 +50,13 @@ def test_with_no_linger_a_closed_connection_is_reported_as_a_loss(server, actor)
     actor(server).lock("k", lease=3600, ephemeral=True, linger=0, on_lost=losses.put).acquire()
     server.admin.client_kill_filter(_id=server.holder("k")["client-id"])
     assert "no longer has the grant" in str(losses.get(timeout=PATIENCE))
+
+
+def test_a_forked_child_does_not_keep_the_grant_of_its_dead_parent_alive(server, kind):
+    command = [sys.executable, Path(__file__).parent / "programs/forking.py", server.url, kind]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as parent:
+        assert parent.stdout.readline() == "the child may count on 0\n"
+        assert server.holder("k")["ephemeral"] == 1
+        parent.kill()
+        until(lambda: not server.admin.exists("k"))

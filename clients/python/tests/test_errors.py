@@ -25,7 +25,7 @@ def failure_at(kind):
     def acquire(url):
         package = holdfast.asyncio if kind == "asyncio" else holdfast
         actor = Actor(kind, lambda _: package.from_url(url))
-        error = actor.lock("k", retry_for=0).start_acquire().exception()
+        error = actor.lock("k", wait=0, retry_for=0).start_acquire().exception()
         actor.close()
         return error
 
@@ -42,13 +42,14 @@ def test_nothing_listens_at_the_url(failure_at):
 
 
 def test_a_wrong_password(start, failure_at):
-    error = failure_at(f"redis://:{PASSWORD}@{HOST}:{start(password='other').port}")
+    error = failure_at(f"redis://app:{PASSWORD}@{HOST}:{start('user app on >other').port}")
     assert isinstance(error, redis.AuthenticationError)
     assert_one_clear_line(error, "invalid username-password pair")
 
 
 def test_a_server_without_the_module(start, failure_at):
-    error = failure_at(f"redis://:{PASSWORD}@{HOST}:{start(module=False, password=PASSWORD).port}")
+    server = start(f"user app on >{PASSWORD} ~* +@all", module=False)
+    error = failure_at(f"redis://app:{PASSWORD}@{HOST}:{server.port}")
     assert isinstance(error, holdfast.ModuleMissingError)
     assert_one_clear_line(error, "does not have the Holdfast module")
 
@@ -62,6 +63,7 @@ def test_a_server_without_the_module(start, failure_at):
         (f"redis://:{PASSWORD}", "bad host or port"),
         (f"redis://:x@{PASSWORD}#y@localhost", "an @ after its host"),
         (f"redis://:{PASSWORD}@localhost/locks", "database number"),
+        (f"redis://:{PASSWORD}@localhost/1?db=2", "two databases"),
     ],
 )
 def test_a_malformed_url(package, url, cause):
@@ -84,6 +86,12 @@ def test_a_malformed_url(package, url, cause):
         {"replicas": -1},
         {"replica_timeout": 0},
         {"on_lost": "stop"},
+        {"on_event": "count"},
+        {"weight": 2},
+        {"weight": 3, "limit": 2},
+        {"min_hold": -1},
+        {"max_hold": 0},
+        {"label": 7},
     ],
 )
 def test_a_bad_option_is_named(options):

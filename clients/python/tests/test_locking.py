@@ -83,14 +83,15 @@ def test_a_semaphore_admits_its_limit(server, actor):
     assert c.acquire(blocking=False)
 
 
-def test_a_downgrade_admits_readers_and_can_be_reentered(server, actor):
+def test_a_downgrade_admits_readers_and_a_nested_writer_is_refused(server, actor):
     with actor(server).lock("k") as writer:
         token, read = writer.token, actor(server).lock("k", shared=True).start_acquire()
         server.await_waiters("k", 1)
         writer.downgrade()
         assert read.result(PATIENCE)
-        with writer:
-            assert writer.token == token
+        with pytest.raises(holdfast.WrongModeError), writer:
+            pytest.fail("a writer beside a reader")
+        assert (writer.token, server.info("k")["holders"][0]["holds"]) == (token, 1)
 
 
 def test_several_keys_are_taken_all_or_none(server, actor):
@@ -138,7 +139,8 @@ def test_renew_lengthens_a_lease(server, actor):
 
 def test_waiters_and_holders_do_not_depend_on_room_in_the_pool(server, actor):
     holder, crowded = actor(server).lock("k"), actor(server, max_connections=1)
-    crowded.start(crowded.client.connection_pool.get_connection).result(PATIENCE)
+    subscriber = crowded.client.pubsub()
+    crowded.run(lambda: subscriber.subscribe("uses up the pool"))
     with holder:
         lock = crowded.lock("k")
         wait = lock.start_acquire()

@@ -35,7 +35,7 @@ async def test_more_tasks_than_the_pool_has_connections_exclude_each_other(serve
                 await client.set("n", int(await client.get("n") or 0) + 1)
 
         tasks = asyncio.gather(*(increment() for _ in range(50)))
-        await asyncio.to_thread(server.await_waiters, "k", 50)
+        await asyncio.to_thread(server.await_waiters, "k", 8)
         await lock.release()
         await tasks
         assert await client.get("n") == b"50"
@@ -73,21 +73,6 @@ async def test_a_grant_that_the_cancelled_task_never_heard_of_is_given_back(serv
 
 
 @in_a_loop
-async def test_a_cancellation_between_the_reply_and_the_return_leaks_nothing(server):
-    class CancellingPool(redis.asyncio.ConnectionPool):
-        async def release(self, connection):
-            await super().release(connection)
-            if asyncio.current_task() is task:
-                task.cancel()
-                await asyncio.sleep(0)
-
-    async with redis.asyncio.Redis.from_pool(CancellingPool.from_url(server.url)) as client:
-        task = asyncio.create_task(hold(Lock(client, "k")))
-        await asyncio.wait([task])
-    assert (server.stat("grants"), server.admin.dbsize()) == (1, 0)
-
-
-@in_a_loop
 async def test_the_caller_of_wait_for_is_the_holder(server):
     async with server.client(redis.asyncio) as client:
         lock = Lock(client, "k")
@@ -111,7 +96,8 @@ async def test_on_lost_can_be_a_coroutine_that_cancels_the_holder(server):
 @in_a_loop
 async def test_a_full_blocking_pool_does_not_hold_a_lock_up(server):
     pool = redis.asyncio.BlockingConnectionPool.from_url(server.url, max_connections=1, timeout=1)
-    await pool.get_connection()
+    subscriber = redis.asyncio.Redis(connection_pool=pool).pubsub()
+    await subscriber.subscribe("uses up the pool")
     async with Lock(redis.asyncio.Redis(connection_pool=pool), "k") as lock:
         assert server.holder("k")["token"] == lock.token
     await pool.disconnect()

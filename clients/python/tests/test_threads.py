@@ -1,5 +1,6 @@
 """What is particular to threads and processes."""
 
+import gc
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ from signal import SIGINT
 
 import pytest
 import redis
+from redis.cache import CacheConfig
 
 import holdfast
 from harness.servers import PATIENCE, until
@@ -75,7 +77,8 @@ def test_a_forked_child_has_its_own_watchdog_and_not_its_parents_grant(server):
 
 def test_a_full_blocking_pool_does_not_hold_a_lock_up(server):
     pool = redis.BlockingConnectionPool.from_url(server.url, max_connections=1, timeout=1)
-    pool.get_connection()
+    subscriber = redis.Redis(connection_pool=pool).pubsub()
+    subscriber.subscribe("uses up the pool")
     with holdfast.Lock(redis.Redis(connection_pool=pool), "k") as lock:
         assert server.holder("k")["token"] == lock.token
     pool.disconnect()
@@ -93,3 +96,25 @@ def test_renewals_go_on_after_a_thread_could_not_be_started(server, monkeypatch)
         monkeypatch.setattr(threading.Thread, "start", start_or_refuse)
         until(lambda: server.stat("renewals") >= 2)
     assert not refusals
+
+
+def test_no_reply_comes_from_the_applications_cache(server):
+    class Everything(CacheConfig):
+        def is_allowed_to_cache(self, command):
+            return True
+
+    # redis-py caches only for Redis 7.4 or later, which the server need not be.
+    pool = redis.ConnectionPool.from_url(server.url, protocol=3, cache_config=Everything())
+    lock = holdfast.Lock(redis.Redis(connection_pool=pool), "k", owner="job")
+    with lock:
+        assert (lock.owned(), lock.locked()) == (True, True)
+    server.call("LOCK.ACQUIRE", "k", "other", 60_000)
+    assert not lock.acquire(blocking=False)
+    assert pool.cache.size == 0
+
+
+def test_the_connections_go_with_the_client(server):
+    with holdfast.Lock(server.client(redis), "k"):
+        assert len(server.admin.client_list()) == 2
+    gc.collect()
+    until(lambda: len(server.admin.client_list()) == 1)

@@ -1,5 +1,6 @@
 """Replicas, Sentinel and Cluster."""
 
+from functools import partial
 from queue import SimpleQueue
 
 import pytest
@@ -33,7 +34,7 @@ def test_each_kind_of_lock_is_waited_for_renewed_and_released(start, actor, topo
         assert primary.admin.dbsize() == 0
 
 
-@pytest.mark.parametrize("topology", [Sentinel, Cluster])
+@pytest.mark.parametrize("topology", [Sentinel, partial(Cluster, replicas=1)])
 def test_a_holder_and_a_waiter_ride_out_a_failover(start, actor, topology):
     group = topology(start)
     waiter = actor(group).lock("k", wait=None)
@@ -49,18 +50,17 @@ def test_a_holder_and_a_waiter_ride_out_a_failover(start, actor, topology):
 
 def test_a_holder_and_a_waiter_follow_a_slot_to_a_new_node(start, actor):
     cluster, keys = Cluster(start), ["{a}x", "{a}y"]
-    waiter = actor(cluster).lock(keys[0], wait=None)
+    waiter, target = actor(cluster).lock(keys[0], wait=None), cluster.primary_of("{b}")
     with actor(cluster).lock(keys) as holder:
         wait = waiter.start_acquire()
         cluster.primary_of(keys[0]).await_waiters(keys[0], 1)
-        cluster.begin_move(keys[0])
+        cluster.begin_move(keys[0], target)
         holder.renew()  # One key answers ASK, and the other is still at home.
-        cluster.begin_move(keys[1])
-        cluster.finish_move(keys[0])
+        cluster.finish_move(keys[0], target)
         holder.renew()
-        cluster.spare.await_waiters(keys[0], 1)
+        target.await_waiters(keys[0], 1)
     assert wait.result(PATIENCE)
-    assert cluster.spare.holder(keys[0])["token"] == waiter.token
+    assert target.holder(keys[0])["token"] == waiter.token
 
 
 def test_keys_in_two_slots_are_an_error_and_not_busy(start, actor):
@@ -103,7 +103,7 @@ def test_an_unconfirmed_renewal_does_not_count(start, actor):
 def test_a_primary_that_was_demoted_ends_a_wait_with_an_error(start, actor):
     primary, successor = start(), start()
     primary.call("LOCK.ACQUIRE", "k", "other", 60_000)
-    wait = actor(primary).lock("k").start_acquire()
+    wait = actor(primary).lock("k", wait=4).start_acquire()
     primary.await_waiters("k", 1)
     primary.call("REPLICAOF", HOST, successor.port)
     with pytest.raises(redis.ReadOnlyError):

@@ -9,6 +9,7 @@ __all__ = [
     "ModuleMissingError",
     "NotAcquiredError",
     "NotConfirmedError",
+    "WrongModeError",
 ]
 
 
@@ -30,3 +31,7 @@ class NotConfirmedError(LockError):
 
 class ModuleMissingError(ResponseError):
     """The server does not have the LOCK commands."""
+
+
+class WrongModeError(LockError, ResponseError):
+    """A holder asked to enter again in a stricter mode than it has."""

@@ -4,10 +4,8 @@ import asyncio
 import inspect
 import threading
 from concurrent.futures import Future
+from importlib import import_module
 from queue import SimpleQueue
-
-import redis
-import redis.asyncio
 
 import holdfast
 import holdfast.asyncio
@@ -15,13 +13,13 @@ from harness.servers import PATIENCE
 
 
 class Actor:
-    def __init__(self, kind, connect):
+    def __init__(self, kind, connect, library="redis"):
         self.asynchronous = kind == "asyncio"
         self.package = holdfast.asyncio if self.asynchronous else holdfast
         self._inbox = SimpleQueue()
         serve = (lambda: asyncio.run(self._serve_task())) if self.asynchronous else self._serve
         threading.Thread(target=serve, daemon=True).start()
-        library = redis.asyncio if self.asynchronous else redis
+        library = import_module(f"{library}.asyncio" if self.asynchronous else library)
         self.client = self.start(lambda: connect(library)).result(PATIENCE)
 
     def start(self, action):
@@ -31,6 +29,14 @@ class Actor:
 
     def lock(self, name, **options):
         return RemoteLock(self, self.package.Lock(self.client, name, **options))
+
+    def make(self, factory, *args, **options):
+        """Call the package's `factory` on the client, and return what it makes."""
+        build = getattr(self.package, factory)
+        return RemoteLock(self, self.run(lambda: build(self.client, *args, **options)))
+
+    def run(self, action):
+        return self.start(action).result(PATIENCE)
 
     def close(self):
         self.start(self.client.aclose if self.asynchronous else self.client.close)
@@ -64,7 +70,7 @@ class RemoteLock:
         return self._actor.start(lambda: self._lock.acquire(**arguments))
 
     def _run(self, action):
-        return self._actor.start(action).result(PATIENCE)
+        return self._actor.run(action)
 
     def __getattr__(self, name):
         value = self._run(lambda: getattr(self._lock, name))

@@ -7,20 +7,21 @@ import pytest
 
 from harness.actors import Actor
 from harness.proxy import Proxy
-from harness.servers import Server
+from harness.servers import Launcher
+from harness.testbed import Testbed
 
 # Locks that a test left held would report their loss in the middle of pytest's output.
 logging.getLogger("holdfast").addHandler(logging.NullHandler())
 
 
-def _closing_all(make):
-    with ExitStack() as stack:
-        yield lambda *args, **kwargs: stack.enter_context(closing(make(*args, **kwargs)))
+def pytest_addoption(parser):
+    parser.addoption("--library", default="redis", help="whose clients to use: redis or valkey")
 
 
 @pytest.fixture
 def start():
-    yield from _closing_all(Server)
+    with closing(Testbed()) as testbed:
+        yield Launcher(testbed)
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def server(start):
 
 @pytest.fixture
 def proxy():
-    yield from _closing_all(Proxy)
+    return Proxy
 
 
 @pytest.fixture(params=["threads", "asyncio"])
@@ -39,10 +40,16 @@ def kind(request):
 
 
 @pytest.fixture
-def actor(start, kind):
-    """`actor(target)` has its own client, with redis-py's default settings unless told."""
+def actor(start, kind, pytestconfig):
+    """`actor(target)` has its own client, with the library's default settings unless told."""
+    with ExitStack() as stack:
 
-    def make(target, **settings):
-        return Actor(kind, lambda library: target.client(library, **settings))
+        def make(target, **settings):
+            made = Actor(
+                kind,
+                lambda library: target.client(library, **settings),
+                pytestconfig.getoption("library"),
+            )
+            return stack.enter_context(closing(made))
 
-    yield from _closing_all(make)
+        yield make

@@ -1,65 +1,27 @@
-"""A TCP proxy that delivers every request and loses the replies that it is told to."""
+"""The testbed's fault proxy, in front of a server."""
 
-import socket
-import threading
-from contextlib import suppress
-
-from harness.servers import HOST
-
-
-class Proxy:
-    """`drop(request)` says whether to lose a reply. A silent loss leaves the socket open."""
-
-    def __init__(self, server, drop, silent=False):
-        self._server = server
-        self._drop = drop
-        self._silent = silent
-        self.dropped = 0
-        self._listener = socket.create_server((HOST, 0))
-        self.port = self._listener.getsockname()[1]
-        self.url = f"redis://{HOST}:{self.port}"
-        threading.Thread(target=self._accept, daemon=True).start()
-
-    def client(self, library, **settings):
-        return library.Redis(host=HOST, port=self.port, **settings)
-
-    def close(self):
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-
-    def _accept(self):
-        with suppress(OSError):
-            while True:
-                client, _ = self._listener.accept()
-                threading.Thread(target=self._serve, args=(client,), daemon=True).start()
-
-    def _serve(self, client):
-        with suppress(OSError), client, socket.create_connection((HOST, self._server.port)) as up:
-            last_request = bytearray()
-            requests = threading.Thread(target=_forward, args=(client, up, last_request))
-            requests.daemon = True
-            requests.start()
-            while reply := up.recv(65536):
-                if not self._drop(bytes(last_request)):
-                    client.sendall(reply)
-                    continue
-                self.dropped += 1
-                if not self._silent:
-                    break
-            client.shutdown(socket.SHUT_RDWR)
-            requests.join()
-
-
-def _forward(client, upstream, last_request):
-    with suppress(OSError):
-        while request := client.recv(65536):
-            last_request[:] = request
-            upstream.sendall(request)
-    with suppress(OSError):
-        upstream.shutdown(socket.SHUT_RDWR)
+from harness.servers import Endpoint
 
 
 def first(word):
-    """Drop the reply to the first request that contains `word`."""
-    chances = [True]
-    return lambda request: word in request and bool(chances) and chances.pop()
+    """Lose the reply to the first request that contains `word`."""
+    return {"fault": "lose_reply_to", "word": word.decode()}
+
+
+class Proxy(Endpoint):
+    """A silent loss leaves the connection open."""
+
+    def __init__(self, server, drop=None, silent=False):
+        self._testbed = server.testbed
+        started = self._testbed.proxy(upstream=server.port)
+        super().__init__(started["port"])
+        self._id = started["id"]
+        if drop:
+            self.inject(**drop, loss="silent" if silent else "closed")
+
+    def inject(self, fault, **fields):
+        return self._testbed.fault(id=self._id, fault=fault, **fields)
+
+    @property
+    def dropped(self):
+        return self.inject("none")["replies_dropped"]

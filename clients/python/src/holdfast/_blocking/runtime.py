@@ -1,22 +1,22 @@
 """The core's runtime on threads and blocking sockets. Its coroutines never suspend."""
 
+import os
 import threading
 import time
-from collections.abc import Coroutine, Sequence
-from contextlib import suppress
-from typing import Any
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import redis
-from redis.exceptions import MaxConnectionsError
 
-from holdfast._blocking.timers import timers
-from holdfast._core.endpoints import private_connection
-from holdfast._core.runtime import Address, Cancel, Job, Key, T, Words
+from holdfast._blocking.timers import Timers, Wakeup, start_when_possible
+from holdfast._core.replies import FAILURES, translated
+from holdfast._core.runtime import Cancel, T, Words, Work
 
-Client = redis.Redis | redis.RedisCluster
+_PART_OF_A_REPLY_TIMEOUT = 5.0
 
 
-def run(work: Coroutine[Any, Any, T]) -> T:
+def run(work: Work[T]) -> T:
     try:
         work.send(None)
     except StopIteration as done:
@@ -26,79 +26,138 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("holdfast.Lock cannot await; use holdfast.asyncio.Lock")
 
 
+class Abandonable(Protocol):
+    async def abandon(self) -> None: ...
+
+
+def run_guarded(step: Abandonable, work: Work[T]) -> T:
+    """Unlike a cancellation, an interrupt can also come just before or after the coroutine."""
+    try:
+        return run(work)
+    except FAILURES:
+        raise
+    except BaseException:
+        work.close()
+        run(step.abandon())
+        raise
+
+
 class _Link:
-    def __init__(self, connection: Any, pool: Any = None) -> None:
+    def __init__(self, connection: Any) -> None:
         self._connection = connection
-        self._pool = pool
-        self.socket_timeout: float | None = connection.socket_timeout
+        _links.add(self)
+
+    def is_sound(self) -> bool:
+        try:
+            return self._connection._sock is not None and not self._connection.can_read(timeout=0)
+        except Exception as error:
+            if isinstance(translated(error), FAILURES):
+                return False
+            raise
 
     async def send(self, commands: Sequence[Words]) -> None:
-        packed = self._connection.pack_commands(commands)
-        self._connection.send_packed_command(packed, check_health=False)
+        try:
+            packed = self._connection.pack_commands(commands)
+            self._connection.send_packed_command(packed, check_health=False)
+        except Exception as error:
+            raise translated(error) from None
 
-    async def read(self, seconds: float) -> Any:
-        # read_response alone would end a long wait at the client's socket_timeout.
-        if not self._connection.can_read(timeout=seconds):
-            raise redis.TimeoutError(f"no reply from the server in {seconds:.3g} s")
+    async def poll(self, seconds: float) -> bool:
+        try:
+            return bool(self._connection.can_read(timeout=seconds))
+        except Exception as error:
+            raise translated(error) from None
+
+    def take(self) -> Any:
         try:
             return self._connection.read_response()
-        except redis.ResponseError as error:
-            return error
+        except Exception as error:
+            failure = translated(error)
+            if isinstance(failure, redis.ResponseError):
+                return failure.with_traceback(None)
+            raise failure from None
 
-    async def close(self, *, reusable: bool) -> None:
-        if not (reusable and self._pool):
-            self._connection.disconnect()
-        if self._pool:
-            self._pool.release(self._connection)
+    async def close(self) -> None:
+        self._connection.disconnect()
 
 
-class _Mutex:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
+class _Life:
+    """Lives in a thread's local storage, and so ends with the thread."""
 
-    async def __aenter__(self) -> None:
-        self._lock.acquire()
 
-    async def __aexit__(self, *_: object) -> None:
-        self._lock.release()
+class _Caller:
+    def __init__(self, life: _Life) -> None:
+        self._life = weakref.ref(life)
+
+    def done(self) -> bool:
+        return self._life() is None
 
 
 class BlockingRuntime:
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self) -> None:
+        self._timers = Timers()
+        self._local = threading.local()
 
-    async def connect(self, key: Key, *, private: bool, address: Address | None) -> _Link:
-        client: Any = self.client
-        server = client
-        if isinstance(self.client, redis.RedisCluster):
-            server = client.get_redis_connection(client.get_node_from_key(key))
-        pool = server.connection_pool
-        # A blocking pool that is full would hold a renewal up, instead of saying so.
-        if not (private or address or isinstance(pool, redis.BlockingConnectionPool)):
-            with suppress(MaxConnectionsError):
-                return _Link(pool.get_connection(), pool)
-        connection = private_connection(client, pool, address)
-        connection.connect()
-        return _Link(connection)
+    async def connect(self, kind: Any, settings: dict[str, Any], seconds: float) -> _Link:
+        settings["socket_timeout"] = settings["socket_connect_timeout"] = seconds
+        connection = kind(**settings)
+        link = _Link(connection)
+        try:
+            connection.connect()
+        except Exception as error:
+            raise translated(error) from None
+        connection.socket_timeout = _PART_OF_A_REPLY_TIMEOUT
+        return link
 
-    async def refresh_topology(self) -> None:
-        if isinstance(self.client, redis.RedisCluster):
-            self.client.nodes_manager.initialize()
+    async def finish(self, result: Any) -> Any:
+        return result
+
+    async def at_exit(self, clean_up: Callable[[], Work[None]]) -> object:
+        # A blocking connection closes when it is collected.
+        return True
 
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def shield(self, work: Coroutine[Any, Any, T]) -> T:
+    async def shield(self, work: Work[T]) -> T:
         return await work
 
-    def call_later(self, seconds: float, job: Job) -> Cancel:
-        return timers.call_later(seconds, lambda: run(job()))
+    def spawn(self, job: Callable[[], Work[None]]) -> None:
+        start_when_possible(self._timers, lambda: run(job()))
 
-    def mutex(self) -> _Mutex:
-        return _Mutex()
+    def call_at(self, when: float, action: Callable[[], None]) -> Cancel:
+        return self._timers.call_at(when, action)
 
-    def caller(self) -> object:
-        return threading.current_thread()
+    def signal(self) -> Wakeup:
+        return Wakeup()
 
-    def is_running(self, caller: object) -> bool:
-        return isinstance(caller, threading.Thread) and caller.is_alive()
+    def caller(self) -> _Caller:
+        # Not current_thread(), whose objects say nothing reliable about a greenlet.
+        caller: _Caller | None = getattr(self._local, "caller", None)
+        if caller is None:
+            self._local.life = _Life()
+            caller = self._local.caller = _Caller(self._local.life)
+        return caller
+
+
+_links: weakref.WeakSet[_Link] = weakref.WeakSet()
+_runtimes: dict[type, BlockingRuntime] = {}
+
+
+def current() -> BlockingRuntime:
+    """gevent and eventlet replace `threading.local`, and what was made before is of no use then."""
+    return _runtimes.get(threading.local) or _runtimes.setdefault(
+        threading.local, BlockingRuntime()
+    )
+
+
+def _disown_the_parent() -> None:
+    """A child has no timer thread, and its copy of a socket would keep a grant alive."""
+    _runtimes.clear()
+    for link in list(_links):
+        # In another process than its own, redis-py closes a socket without shutting it down.
+        run(link.close())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_the_parent)

@@ -1,60 +1,84 @@
 """One thread keeps every timer, so that a lock which is soon released starts none of its own."""
 
-import os
-import sched
+import heapq
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from holdfast._core.events import log
+from holdfast._core.runtime import Cancel
 
-class _Timers:
+Action = Callable[[], None]
+
+
+class Wakeup:
+    """An event for one sleeper. Unlike `threading.Event`, it survives an interrupt in `set`."""
+
     def __init__(self) -> None:
-        self.reset()
+        self._unset = threading.Lock()
+        self._unset.acquire()
 
-    def reset(self) -> None:
-        self._schedule = sched.scheduler()
-        self._changed = threading.Event()
-        self._unstarted = threading.Lock()
+    def set(self) -> None:
+        with suppress(RuntimeError):  # It is set already.
+            self._unset.release()
 
-    def call_later(self, seconds: float, action: Callable[[], None]) -> Callable[[], None]:
-        """Run `action` on a thread of its own, where it can block. Return a way to cancel it."""
-        schedule = self._schedule
-        event = schedule.enter(seconds, 0, _spawn_when_possible, (action,))
-        self._changed.set()
-        if self._unstarted.acquire(blocking=False):
-            try:
-                _spawn(self._run)
-            except RuntimeError:
-                self._unstarted.release()
-                raise
+    def block(self, seconds: float) -> None:
+        self._unset.acquire(timeout=seconds)
 
-        def cancel() -> None:
-            with suppress(ValueError):  # It has already run.
-                schedule.cancel(event)
+    async def wait(self, seconds: float) -> None:
+        self.block(seconds)
 
-        return cancel
+
+class Timers:
+    """Invariant: each time in `_due` is in the heap `_times`."""
+
+    def __init__(self) -> None:
+        self._due: dict[float, dict[Action, None]] = {}
+        self._times: list[float] = []
+        self._mutex = threading.RLock()
+        self._changed = Wakeup()
+        self._keeper: dict[None, object] = {}
+
+    def call_at(self, when: float, action: Action) -> Cancel:
+        if not self._keeper:
+            _start(self._run)
+        with self._mutex:
+            if when not in self._due:
+                if not self._times or when < self._times[0]:
+                    self._changed.set()
+                heapq.heappush(self._times, when)
+            actions = self._due.setdefault(when, {})
+            actions[action] = None
+        return lambda: actions.pop(action, None)
 
     def _run(self) -> None:
-        while True:
-            self._changed.wait(self._schedule.run(blocking=False))
-            self._changed.clear()
+        me = object()
+        # Several threads may have started one at once.
+        while self._keeper.setdefault(None, me) is me:
+            with self._mutex:
+                left = self._times[0] - time.monotonic() if self._times else 3600
+                actions = self._due.pop(heapq.heappop(self._times), {}) if left <= 0 else {}
+            if left > 0:
+                self._changed.block(min(left, 3600))
+            self._call(actions)
+
+    @staticmethod
+    def _call(actions: dict[Action, None]) -> None:
+        for action in list(actions):
+            try:
+                action()
+            except Exception:
+                log.exception("a lock's timer failed")
 
 
-def _spawn(action: Callable[[], None]) -> None:
+def _start(action: Action) -> None:
     threading.Thread(target=action, name="holdfast", daemon=True).start()
 
 
-def _spawn_when_possible(action: Callable[[], None]) -> None:
-    """Outlast a shortage of threads: if the timer thread died, no lock would be renewed again."""
-    while True:
-        with suppress(RuntimeError):
-            _spawn(action)
-            return
-        time.sleep(0.05)
-
-
-timers = _Timers()
-if hasattr(os, "register_at_fork"):
-    # A child has no timer thread, and must not renew its parent's grants.
-    os.register_at_fork(after_in_child=timers.reset)
+def start_when_possible(timers: Timers, action: Action) -> None:
+    """Outlast a shortage of threads, without holding the other timers up."""
+    try:
+        _start(action)
+    except RuntimeError:
+        timers.call_at(time.monotonic() + 0.05, lambda: start_when_possible(timers, action))

@@ -1,92 +1,110 @@
-"""An outermost acquire: try, wait, and leave nothing behind unless it succeeds."""
+"""An outermost acquire: wait for a grant, and leave nothing behind unless it comes."""
 
 import time
-import uuid
 from contextlib import suppress
 
 from holdfast._core import commands
-from holdfast._core.holding import Holding
+from holdfast._core.holding import Holding, Part
 from holdfast._core.options import Options
-from holdfast._core.owners import OwnerClaim
-from holdfast._core.replies import Answer
-from holdfast._core.runtime import Runtime
-from holdfast._core.session import FAILURES, NoMajorityError, Session
-from holdfast._core.watchdog import margin
-from holdfast.errors import LockLostError
+from holdfast._core.replies import FAILURES, Answer, fields
+from holdfast._core.session import Session
+from holdfast._core.site import Site
+
+_BRIEF = 0.5
 
 
 class Acquisition:
-    """One owner's attempt on a lock."""
+    """One owner's attempt on a lock. Making one has no effect; `withdraw` undoes any part of it."""
 
-    def __init__(self, runtime: Runtime, options: Options) -> None:
-        self._runtime = runtime
+    def __init__(self, site: Site, options: Options, hold: Part) -> None:
+        self._site = site
         self._options = options
-        self._owner = str(uuid.uuid4()) if options.owner is None else options.owner
-        self._claim = OwnerClaim(runtime, options)
-        self._pooled = Session(runtime, options)
-        # Waits stay out of the pool, or enough of them would starve the holder of connections.
-        self._private = Session(runtime, options, private=True)
+        self._hold = hold
+        self._owner = options.new_owner()
+        self._session = Session(site, options, self._owner, bound=options.ephemeral)
 
-    async def run(self, caller: object, wait: float) -> Holding | None:
+    async def run(self, wait: float) -> Holding | None:
+        site, options, began = self._site, self._options, time.monotonic()
+        site.owners.claim(options, self._hold)
         holding = None
         try:
-            answer = await self._ask(time.monotonic() + wait)
-            if answer.reply is not None:
-                if not self._options.ephemeral:
-                    await self._private.close()
-                holding = self._hold(caller, answer)
+            # The server can find a deadlock only among the requests that it has.
+            queues = wait > 0 and not options.detect
+            if not queues or await site.waits.enter(options.keys, self, began + wait):
+                answer = await self._ask(began, wait)
+                if answer.reply is not None:
+                    holding = self._granted(answer)
         finally:
-            if holding is None:
-                await self._runtime.shield(self._leave())
+            site.waits.leave(options.keys, self)
+            seconds = time.monotonic() - began
+            options.report("wait", self._owner, seconds=seconds, granted=holding is not None)
         return holding
 
-    async def _ask(self, wait_until: float) -> Answer:
-        options = self._options
-        session = self._private if options.ephemeral else self._pooled
-        # The first request does not wait, so that a wrong address is soon reported.
+    async def withdraw(self) -> None:
+        """Leave the queue, and give back whatever the server may have granted."""
+        site, options = self._site, self._options
+        site.waits.leave(options.keys, self)
         try:
-            (answer,) = await session.call([commands.acquire(options, self._owner)], confirm=True)
-        except NoMajorityError:
-            if time.monotonic() >= wait_until:
-                raise
-            answer = await self._wait(wait_until)
-        while answer.value() is None and time.monotonic() < wait_until:
-            answer = await self._wait(wait_until)
-        return answer
+            await self._session.close()
+            if self._session.may_have_written:
+                with suppress(*FAILURES):
+                    await self._give_back()
+        finally:
+            site.owners.drop(options, self._hold)
 
-    async def _wait(self, wait_until: float) -> Answer:
-        request = commands.acquire(self._options, self._owner, wait_until)
-        (answer,) = await self._private.call([request], confirm=True, retry_until=wait_until)
-        return answer
+    async def _ask(self, began: float, wait: float) -> Answer:
+        site, options, wait_until = self._site, self._options, began + wait
+        deadline = began + max(wait, options.retry_for) if wait > 0 else None
+        while True:
+            lease = site.lease(options)
+            request = commands.acquire(options, self._owner, lease, wait_until)
+            (answer,) = await self._session.call(
+                [request], confirm=True, deadline=deadline, probe=self._is_queued
+            )
+            if site.shrinks_lease(options, lease, answer):
+                continue
+            if answer.value() is not None or time.monotonic() >= wait_until:
+                return answer
 
-    def _hold(self, caller: object, answer: Answer) -> Holding:
+    async def _is_queued(self) -> bool:
+        """Ask the present primary, on another connection, whether it has this wait."""
+        self._site.topology.doubt(if_older_than=1)
+        session = Session(self._site, self._options, self._owner)
+        batch = [commands.info(key, b"OWNER", self._owner) for key in self._options.keys]
+        for answer in await session.call_once(batch, reply_timeout=1):
+            if isinstance(answer.reply, Exception):
+                # A user who may not ask learns nothing, and waits on.
+                return not answer.is_setback
+            if fields(answer.reply)[b"waiters"]:
+                return True
+        return False
+
+    def _granted(self, answer: Answer) -> Holding:
         options = self._options
         grants = [answer.reply] if len(options.keys) == 1 else answer.reply
-        tokens = {key: token for key, (token, *_) in zip(options.keys, grants, strict=True)}
+        tokens = {key: grant[0] for key, grant in zip(options.keys, grants, strict=True)}
         safe_until = min(
             answer.safe_until(ttl_ms, waited_ms, options.silence_limit)
             for _, _, ttl_ms, waited_ms in grants
         )
-        if safe_until - margin(options) <= time.monotonic():
-            raise LockLostError(f"lock {options.label} was lost: its lease ran out on the way here")
-        bound = self._private if options.ephemeral else None
-        return Holding(
-            self._runtime, options, caller, self._owner, tokens, safe_until, bound, self._claim
-        )
+        bound = self._session if options.ephemeral else None
+        return Holding(self._site, options, self._owner, tokens, safe_until, self._hold, bound)
 
-    async def _leave(self) -> None:
-        try:
-            await self._withdraw()
-        finally:
-            self._claim.drop()
-
-    async def _withdraw(self) -> None:
-        """Leave the queue, and give back whatever the server may have granted."""
-        await self._private.close()
-        if not (self._pooled.may_have_written or self._private.may_have_written):
-            return
+    async def _give_back(self) -> None:
+        session = Session(self._site, self._options, self._owner)
         batch = [commands.withdraw(key, self._owner) for key in self._options.keys]
-        with suppress(*FAILURES):
-            if any(answer.not_held for answer in await self._pooled.call(batch)):
-                # The server may have read this before the acquire, which is on another socket.
-                await self._pooled.call(batch)
+
+        async def insist() -> None:
+            with suppress(*FAILURES):
+                await session.call(batch)
+
+        answers = await session.call_once(batch, reply_timeout=_BRIEF)
+        if any(answer.is_setback for answer in answers):
+            if self._options.owner is None:
+                self._site.runtime.spawn(insist)
+            else:
+                # Sent later, it could end the next grant of the same owner.
+                await insist()
+        elif any(answer.is_gone for answer in answers):
+            # The server may have read this before the acquire, which is on another socket.
+            await session.call_once(batch, reply_timeout=_BRIEF)

@@ -1,95 +1,80 @@
-"""The part of `Lock` that threads and asyncio share: its settings, and who holds it."""
+"""What the locks for threads and for asyncio share: which hold a call means."""
 
-import math
-import os
+import inspect
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from typing import Generic, TypeVar
+from collections.abc import Iterator
+from contextvars import ContextVar
+from types import FrameType
+from typing import Any, Self, Unpack
 
-from holdfast._core import commands
-from holdfast._core.acquisition import Acquisition
 from holdfast._core.grant import Grant
-from holdfast._core.holding import Holding
-from holdfast._core.options import Options, check_seconds
-from holdfast._core.runtime import Key, Runtime
-from holdfast._core.session import FAILURES, Session
-from holdfast._core.watchdog import log
-from holdfast.errors import LockError, LockLostError, NotAcquiredError
+from holdfast._core.options import Name, Options, Settings, check_count, keys_of
+from holdfast._core.runtime import Caller, Runtime
+from holdfast._core.site import Site, site_of
+from holdfast._core.ticket import Release, Ticket
+from holdfast.errors import LockError, NotAcquiredError
 
-Client = TypeVar("Client")
+_GENERATOR = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+# The holds that generators took in this context. A web framework runs the generators of many
+# requests on one pool thread, each in its own context, and they must not re-enter each other's.
+_generator_holds: ContextVar[tuple[Ticket, ...]] = ContextVar("holdfast", default=())
 
 
-class BaseLock(ABC, Generic[Client]):
-    """A lock on one key or several, held by a thread or by a task."""
+class BaseLock(ABC):
+    """A description of a lock, and the holds that were taken through it."""
 
-    def __init__(
-        self,
-        client: Client,
-        name: Key | Iterable[Key],
-        *,
-        lease: float = 60,
-        wait: float | None = 10,
-        shared: bool = False,
-        limit: int | None = None,
-        owner: Key | None = None,
-        detect: bool = False,
-        watchdog: bool = True,
-        on_lost: Callable[[LockLostError], object] | None = None,
-        ephemeral: bool = False,
-        linger: float = 3,
-        replicas: int = 0,
-        replica_timeout: float = 1,
-        retry_for: float = 3,
-    ) -> None:
-        """Describe a lock; nothing is sent. All times are in seconds.
+    _DEFAULTS: Settings = {}  # noqa: RUF012 (never changed)
+
+    def __init__(self, client: Any, name: Name, **options: Unpack[Settings]) -> None:
+        """Describe a lock; nothing is sent.
 
         Args:
-            client: A redis-py client for one server, a Sentinel's primary or a cluster.
+            client: Of redis-py or valkey-py, for one server, a Sentinel's primary or a cluster.
             name: The key, or several keys to take together.
-            lease: How long a grant lasts unless it is renewed.
-            wait: How long `acquire` and `with` wait; None is for ever.
-            shared: Hold it together with other shared holders, as a reader.
-            limit: Make it a semaphore with this many permits.
-            owner: Names one piece of work; by default, a new UUID for each outermost acquire.
-            detect: Raise `DeadlockError` where waiting would close a cycle. Needs `owner`.
-            watchdog: Renew at each third of the lease, until the release.
-            on_lost: Called once, beside the holder, if the grant is lost.
-            ephemeral: Tie the grant to a connection of its own.
-            linger: How long an ephemeral grant outlives its connection.
-            replicas: How many replicas must confirm each grant, re-entry and renewal.
-            replica_timeout: How long they have to do so.
-            retry_for: How long a call is resent once it has first failed.
+            options: See `holdfast.Settings`.
         """
-        self._runtime = self._runtime_for(client)
-        self._options = Options(
-            keys=(name,) if isinstance(name, str | bytes) else tuple(name),
-            lease=lease,
-            wait=math.inf if wait is None else wait,
-            shared=shared,
-            limit=limit,
-            owner=owner,
-            detect=detect,
-            watchdog=watchdog,
-            on_lost=on_lost,
-            ephemeral=ephemeral,
-            linger=linger,
-            replicas=replicas,
-            replica_timeout=replica_timeout,
-            retry_for=retry_for,
-        )
+        self._check_client(client)
         self.name = name
-        self._holdings: weakref.WeakKeyDictionary[object, Holding] = weakref.WeakKeyDictionary()
-        self._acquiring: set[object] = set()
+        self._client = client
+        self._options = Options(keys_of(name), **(self._DEFAULTS | options))
+        self._tickets: dict[Ticket, None] = {}
 
     def __repr__(self) -> str:
-        return f"<holdfast.Lock {self._options.label}>"
+        return f"<holdfast.{type(self).__name__} {self._options.title}>"
+
+    @staticmethod
+    @abstractmethod
+    def _check_client(client: object) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def _runtime() -> Runtime: ...
+
+    @abstractmethod
+    def _release(self, frame: FrameType | None = None) -> Release:
+        """Say which hold a release ends: with a `frame`, the exit of a `with` statement there."""
+
+    def _site(self) -> Site:
+        return site_of(self._runtime(), self._client)
+
+    def _held(self) -> list[Ticket]:
+        return [ticket for ticket in list(self._tickets) if ticket.is_held]
+
+
+class ReentrantLock(BaseLock):
+    """Each hold belongs to a thread or task."""
+
+    _DEFAULTS: Settings = {"label": False}  # noqa: RUF012
+
+    def __init__(self, client: Any, name: Name, **options: Unpack[Settings]) -> None:
+        super().__init__(client, name, **options)
+        self._acquiring: dict[Caller | None, Ticket] = {}
 
     @property
     def grant(self) -> Grant:
         """The caller's grant, which other threads and tasks can be given to watch."""
-        return self._held(self._runtime.caller()).grant
+        return self._own(self._runtime().caller()).holding.grant
 
     @property
     def token(self) -> int:
@@ -106,74 +91,181 @@ class BaseLock(ABC, Generic[Client]):
         """Whether the caller's grant has been lost. This does no I/O."""
         return self.grant.lost
 
-    @abstractmethod
-    def _runtime_for(self, client: Client) -> Runtime: ...
+    def _ticket(self, frame: FrameType | None = None) -> Ticket:
+        site = self._site()
+        caller = site.runtime.caller()
+        if frame is None or not frame.f_code.co_flags & _GENERATOR:
+            return Ticket(site, self._tickets, lambda: not caller.done(), caller)
+        # A generator outlives the thread that started it, and leaves its block when collected.
+        ticket = Ticket(site, self._tickets, lambda: True, caller, frame)
+        _generator_holds.set((*(t for t in _generator_holds.get() if t.is_held), ticket))
+        return ticket
 
-    def _holding(self, caller: object) -> Holding | None:
-        holding = self._holdings.get(caller)
-        # A forked child inherits the thread, but not its grant.
-        return holding if holding and holding.pid == os.getpid() else None
-
-    def _held(self, caller: object) -> Holding:
-        holding = self._holding(caller)
-        if holding is None:
-            raise LockError(f"lock {self._options.label} is not held by this thread or task")
-        return holding
-
-    async def _acquire(self, caller: object, blocking: bool, timeout: float | None) -> bool:
-        wait = self._options.wait_for(blocking, timeout)
-        with self._one_at_a_time(caller):
-            if holding := self._holding(caller):
-                await holding.reenter()
-                return True
-            holding = await Acquisition(self._runtime, self._options).run(caller, wait)
-            if holding:
-                self._holdings[caller] = holding
-            return holding is not None
-
-    @contextmanager
-    def _one_at_a_time(self, caller: object) -> Iterator[None]:
-        if caller in self._acquiring:
-            raise LockError(f"this thread or task is already acquiring lock {self._options.label}")
-        self._acquiring.add(caller)
+    async def _acquire(self, ticket: Ticket, wait: float) -> bool:
+        options, caller = self._options, ticket.caller
+        if (other := self._acquiring.get(caller)) and other.is_pending:
+            raise LockError(f"this thread or task is already acquiring lock {options.title}")
         try:
-            yield
+            self._acquiring[caller] = ticket
+            for outer in self._holds_of(caller):
+                if outer.frame is None or outer in _generator_holds.get():
+                    await ticket.reenter(outer.holding, options)
+                    return True
+            return await ticket.acquire(options, wait)
         finally:
-            self._acquiring.discard(caller)
+            self._acquiring.pop(caller, None)
 
-    async def _release(self, caller: object) -> None:
-        holding = self._held(caller)
-        if holding.holds == 1:
-            del self._holdings[caller]
-        await holding.release()
+    async def _enter(self, ticket: Ticket) -> Self:
+        options = self._options
+        if not await self._acquire(ticket, options.wait_for()):
+            raise NotAcquiredError(f"lock {options.title} was still busy after {options.wait} s")
+        return self
 
-    async def _renew(self, caller: object, lease: float | None) -> None:
-        if lease is not None:
-            check_seconds("lease", lease, 0.001)
-        await self._held(caller).renew(lease)
+    def _release(self, frame: FrameType | None = None) -> Release:
+        caller = self._runtime().caller()
 
-    async def _downgrade(self, caller: object) -> None:
-        await self._held(caller).downgrade()
+        def candidates() -> list[Ticket]:
+            held = self._held()[::-1]
+            entered_here = [t for t in held if t.frame is frame] if frame else []
+            # Those of suspended generators come last: they may be another request's.
+            own = sorted((t for t in held if t.caller is caller), key=lambda t: t.frame is not None)
+            return entered_here + own
 
-    async def _owned(self, caller: object) -> bool:
-        holding = self._holding(caller)
-        return holding is not None and await holding.is_held()
+        return Release(candidates, self._not_held)
 
-    async def _locked(self) -> bool:
-        batch = [commands.info(key) for key in self._options.keys]
-        answers = await Session(self._runtime, self._options).call(batch)
-        return any(answer.holder_count() for answer in answers)
+    async def _renew(self, caller: Caller, lease: float | None) -> None:
+        await self._own(caller).renew(lease)
 
-    async def _enter(self) -> None:
-        if not await self._acquire(self._runtime.caller(), blocking=True, timeout=None):
-            label, wait = self._options.label, self._options.wait
-            raise NotAcquiredError(f"lock {label} was still busy after {wait} s")
+    async def _downgrade(self, caller: Caller) -> None:
+        await self._own(caller).holding.downgrade()
 
-    async def _exit(self, failure: BaseException | None) -> None:
-        try:
-            await self._release(self._runtime.caller())
-        except FAILURES as error:
-            if failure is None:
-                raise
-            # The block's own exception, which may be a cancellation, must get through.
-            log.warning("could not release lock %s: %s", self._options.label, error)
+    async def _owned(self, caller: Caller) -> bool:
+        ticket = next(self._holds_of(caller), None)
+        return ticket is not None and await ticket.holding.is_held()
+
+    def _holds_of(self, caller: Caller | None) -> Iterator[Ticket]:
+        return (t for t in reversed(list(self._tickets)) if t.caller is caller and t.is_held)
+
+    def _own(self, caller: Caller) -> Ticket:
+        if ticket := next(self._holds_of(caller), None):
+            return ticket
+        raise LockError(self._not_held())
+
+    def _not_held(self) -> str:
+        return f"lock {self._options.title} is not held by this thread or task"
+
+
+class PlainLock(BaseLock):
+    """Each acquire is a new contender, and any thread or task may release."""
+
+    @property
+    def grants(self) -> list[Grant]:
+        """The grants that were taken through this object and not yet released, oldest first."""
+        return [ticket.holding.grant for ticket in self._held()]
+
+    def _ticket(self, frame: FrameType | None = None) -> Ticket:
+        site, lock = self._site(), weakref.ref(self)
+        return Ticket(site, self._tickets, lambda: lock() is not None, site.runtime.caller(), frame)
+
+    async def _enter(self, ticket: Ticket) -> Grant:
+        await ticket.acquire_or_raise(self._options)
+        return ticket.holding.grant
+
+    def _release(self, frame: FrameType | None = None) -> Release:
+        caller = self._runtime().caller() if frame else None
+
+        def rank(ticket: Ticket) -> tuple[bool, ...]:
+            # If it is unknown whose turn ends, a lost grant goes first: that never frees too early.
+            in_block = ticket.frame is not None
+            return (
+                in_block != bool(frame),
+                ticket.caller is not caller,
+                not ticket.holding.grant.lost,
+            )
+
+        def candidates() -> Iterator[Ticket]:
+            if frame:
+                yield from (
+                    t for t in reversed(list(self._tickets)) if t.frame is frame and t.is_held
+                )
+            yield from sorted(self._held(), key=rank)
+
+        return Release(candidates, lambda: f"lock {self._options.title} is not held by this object")
+
+
+class BaseSemaphore(PlainLock):
+    """A lock with permits, which waits for ever by default."""
+
+    _DEFAULTS: Settings = {"wait": None}  # noqa: RUF012
+
+    def __init__(self, client: Any, name: Name, value: int = 1, **options: Unpack[Settings]):
+        check_count("value", value, 1)
+        if "limit" in options:
+            raise TypeError("limit is not an option of a semaphore: pass it as value")
+        options["limit"] = value
+        super().__init__(client, name, **options)
+
+    def _wait_for(self, blocking: bool, timeout: float | None) -> float:
+        """Unlike a lock, `threading.Semaphore` takes any negative timeout for none left."""
+        return self._options.wait_for(blocking, None if timeout is None else max(timeout, 0))
+
+    def _check_releasable(self, n: int) -> None:
+        check_count("n", n, 1)
+        if n > 1 and n > len(self._held()):
+            raise LockError(f"lock {self._options.title} is not held {n} times by this object")
+
+
+class BaseHold:
+    """A hold that belongs to whoever has this object."""
+
+    def __init__(self, site: Site) -> None:
+        hold = weakref.ref(self)
+        self._ticket = Ticket(site, {}, lambda: hold() is not None)
+
+    def __repr__(self) -> str:
+        return f"<holdfast.Hold {self._ticket.holding.options.title}, token {self.token}>"
+
+    @property
+    def grant(self) -> Grant:
+        """What is known of the grant without asking the server."""
+        return self._ticket.holding.grant
+
+    @property
+    def token(self) -> int:
+        """The fencing token."""
+        return self.grant.token
+
+    @property
+    def lost(self) -> bool:
+        """Whether the grant has been lost. This does no I/O."""
+        return self.grant.lost
+
+    def export(self) -> str:
+        """Stop renewing, and return text with which any client can resume the grant."""
+        return self._held().export()
+
+    def _held(self) -> Ticket:
+        if not self._ticket.is_held:
+            raise LockError(self._not_held())
+        return self._ticket
+
+    def _release(self) -> Release:
+        return Release(lambda: [self._ticket] if self._ticket.is_held else [], self._not_held)
+
+    def _not_held(self) -> str:
+        title = self._ticket.holding.options.title
+        return f"this hold on lock {title} was released or exported, or is another process's"
+
+    async def _acquire(self, options: Options) -> Self:
+        await self._ticket.acquire_or_raise(options)
+        return self
+
+    async def _resume(self, text: str, settings: Settings) -> Self:
+        await self._ticket.resume(text, settings)
+        return self
+
+    async def _reenter(self, outer: "BaseHold", shared: bool | None) -> Self:
+        holding = outer._held().holding
+        mode = holding.options if shared is None else holding.options.in_mode(shared=shared)
+        await self._ticket.reenter(holding, mode)
+        return self

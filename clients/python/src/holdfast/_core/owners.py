@@ -7,28 +7,34 @@ import threading
 import weakref
 
 from holdfast._core.options import Options
-from holdfast._core.runtime import Runtime
+from holdfast._core.runtime import Key
 from holdfast.errors import LockError
 
-_claims: "weakref.WeakValueDictionary[object, OwnerClaim]" = weakref.WeakValueDictionary()
-_mutex = threading.Lock()
 
+class OwnerClaims:
+    """Who uses each owner that a caller chose. A claim ends when its claimant is collected."""
 
-class OwnerClaim:
-    """The right to use the caller's owner on a lock's keys, until dropped or collected."""
+    def __init__(self) -> None:
+        self._claims: weakref.WeakValueDictionary[tuple[Key, Key], object]
+        self._claims = weakref.WeakValueDictionary()
+        self._mutex = threading.RLock()
 
-    def __init__(self, runtime: Runtime, options: Options) -> None:
-        keys = () if options.owner is None else options.keys
-        self._names = {(id(runtime.client), key, options.owner) for key in keys}
-        with _mutex:
-            if any(name in _claims for name in self._names):
+    def claim(self, options: Options, claimant: object) -> None:
+        if options.owner is None:
+            return
+        names = [(key, options.owner) for key in options.keys]
+        with self._mutex:
+            if any(name in self._claims for name in names):
                 raise LockError(
-                    f"owner {options.owner!r} already holds or awaits lock {options.label}: "
+                    f"owner {options.owner!r} already holds or awaits lock {options.title}: "
                     "each piece of work needs an owner of its own"
                 )
-            _claims.update(dict.fromkeys(self._names, self))
+            self._claims.update(dict.fromkeys(names, claimant))
 
-    def drop(self) -> None:
-        with _mutex:
-            while self._names:
-                del _claims[self._names.pop()]
+    def drop(self, options: Options, claimant: object) -> None:
+        if options.owner is None:
+            return
+        with self._mutex:
+            for key in options.keys:
+                if self._claims.get((key, options.owner)) is claimant:
+                    del self._claims[key, options.owner]

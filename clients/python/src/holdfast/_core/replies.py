@@ -1,56 +1,92 @@
-"""What the server's replies mean."""
+"""What the server's replies mean, and the errors of redis-py and valkey-py."""
 
-from dataclasses import dataclass
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 from redis import exceptions
 
-from holdfast.errors import DeadlockError, ModuleMissingError
+from holdfast.errors import DeadlockError, ModuleMissingError, WrongModeError
 
-ROUNDING = 0.001
+FAILURES = (exceptions.RedisError, exceptions.RedisClusterException)
+UNREACHABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.SlotNotCoveredError)
+REFUSED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
 
+WRONG_NODE = {"READONLY", "UNBLOCKED"}
+NO_MAJORITY = {"NOQUORUM", "UNCONFIRMED"}
+NOT_NOW = {"LOADING", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS"}
+TRANSIENT = WRONG_NODE | NO_MAJORITY | NOT_NOW
+REDIRECTS = {"MOVED", "ASK"}
+# In majority mode, these can replace the reply to a write that was made.
+HIDES_A_WRITE = {"UNCONFIRMED", "UNBLOCKED"}
 
-def _has_code(reply: object, code: str) -> bool:
-    # redis-py leaves a code that it does not know at the start of the message.
-    return isinstance(reply, exceptions.ResponseError) and str(reply).startswith(f"{code} ")
-
-
-def is_demotion(reply: object) -> bool:
-    return _has_code(reply, "UNBLOCKED")
-
-
-def lacks_majority(reply: object) -> bool:
-    return _has_code(reply, "NOQUORUM") or _has_code(reply, "UNCONFIRMED")
-
-
-def hides_a_write(reply: object) -> bool:
-    """In majority mode, these errors can replace the reply to a write that was made."""
-    return _has_code(reply, "UNCONFIRMED") or is_demotion(reply)
-
-
-def is_transient(reply: object) -> bool:
-    """Tell whether the same request may succeed later or elsewhere. AskError covers MOVED."""
-    kinds = (exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError)
-    return isinstance(reply, kinds) or is_demotion(reply) or lacks_majority(reply)
+_ROUNDING = 0.001
+# redis-py takes a code that it knows off the message, and leaves the others on.
+_CODES = {
+    exceptions.AskError: "ASK",
+    exceptions.BusyLoadingError: "LOADING",
+    exceptions.ClusterDownError: "CLUSTERDOWN",
+    exceptions.MasterDownError: "MASTERDOWN",
+    exceptions.MovedError: "MOVED",
+    exceptions.ReadOnlyError: "READONLY",
+    exceptions.TryAgainError: "TRYAGAIN",
+}
 
 
-@dataclass(frozen=True)
-class Answer:
-    """A reply, and when the request that drew it was sent."""
+def code_of(reply: object) -> str | None:
+    """Return the code of an error that the server sent."""
+    if type(reply) is exceptions.ResponseError:
+        return str(reply).partition(" ")[0]
+    return _CODES.get(type(reply)) if isinstance(reply, Exception) else None
+
+
+def translated(error: Exception) -> Exception:
+    """Turn an error of valkey-py into the one of redis-py that it was copied from."""
+    if type(error).__module__.startswith("valkey."):
+        for kind in type(error).__mro__:
+            if twin := getattr(exceptions, kind.__name__.replace("Valkey", "Redis"), None):
+                same: Exception = twin(*error.args)
+                return same
+    return error
+
+
+def fields(reply: Any) -> dict[bytes, Any]:
+    """Read a map, which RESP2 flattens into an array."""
+    return reply if isinstance(reply, dict) else dict(zip(reply[::2], reply[1::2], strict=True))
+
+
+class Answer(NamedTuple):
+    """A reply or a failure, when its request was sent, and when it came."""
 
     reply: Any
-    sent_at: float
+    code: str | None = None
+    sent_at: float = 0
+    received_at: float = 0
 
     @property
-    def not_held(self) -> bool:
-        return _has_code(self.reply, "NOTHELD")
+    def is_gone(self) -> bool:
+        """Whether this shows that the grant no longer exists."""
+        return self.code in ("NOTHELD", "WRONGTYPE")
+
+    @property
+    def is_setback(self) -> bool:
+        """Whether the same request may succeed later or elsewhere."""
+        return self.code in TRANSIENT or isinstance(self.reply, UNREACHABLE)
+
+    @property
+    def lease_limit(self) -> float | None:
+        """The server's longest lease, if this refuses a longer one."""
+        if self.code and (found := re.match(r"lease-ms must be at most (\d+)", str(self.reply))):
+            return int(found[1]) / 1000
+        return None
 
     def value(self) -> Any:
         """Return the reply, or raise it if it is an error."""
-        if not isinstance(self.reply, exceptions.ResponseError):
+        if not isinstance(self.reply, Exception):
             return self.reply
-        if _has_code(self.reply, "DEADLOCK"):
+        if self.code == "DEADLOCK":
             raise DeadlockError(str(self.reply))
+        if self.code == "WRONGMODE":
+            raise WrongModeError(str(self.reply))
         if str(self.reply).startswith("unknown command"):
             raise ModuleMissingError(
                 "the server does not have the Holdfast module: "
@@ -60,10 +96,5 @@ class Answer:
 
     def safe_until(self, ttl_ms: int, waited_ms: int, silence_limit: float) -> float:
         """Return the time on our monotonic clock before which the grant cannot have ended."""
-        return self.sent_at + waited_ms / 1000 + min(ttl_ms / 1000, silence_limit) - ROUNDING
-
-    def holder_count(self) -> int:
-        """Read LOCK.INFO, which is a map in RESP3 and a flat array in RESP2."""
-        info = self.value()
-        fields = info if isinstance(info, dict) else dict(zip(info[::2], info[1::2], strict=True))
-        return int(fields["holder-count" if "holder-count" in fields else b"holder-count"])
+        granted_at = min(self.sent_at + waited_ms / 1000, self.received_at)
+        return granted_at + min(ttl_ms / 1000, silence_limit) - _ROUNDING

@@ -1,61 +1,74 @@
-"""All that the core needs from threads or asyncio, and from redis-py."""
+"""All that the core needs from threads or asyncio."""
 
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 Key = str | bytes
 Words = tuple[str | bytes | int, ...]
-Address = tuple[str, int]
-Job = Callable[[], Coroutine[Any, Any, None]]
-Cancel = Callable[[], None]
+Work = Coroutine[Any, Any, T]
+Cancel = Callable[[], object]
 
 
 class Link(Protocol):
     """One connection. It never resends: the core must know when each request left."""
 
-    @property
-    def socket_timeout(self) -> float | None:
-        """The client's own limit on waiting for a reply."""
+    def is_sound(self) -> bool:
+        """Tell whether an idle connection is still open, with nothing to read."""
 
     async def send(self, commands: Sequence[Words]) -> None:
         """Write the commands in one go."""
 
-    async def read(self, seconds: float) -> Any:
-        """Return the next reply. An error reply is returned, not raised."""
+    async def poll(self, seconds: float) -> bool:
+        """Wait for the next reply, and tell whether it has come."""
 
-    async def close(self, *, reusable: bool) -> None:
-        """Give the connection up. Only a reusable one from a pool stays open."""
+    def take(self) -> Any:
+        """Return the reply that `poll` found. An error reply is returned, not raised."""
+
+    async def close(self) -> None:
+        """Close the connection, if it is open."""
+
+
+class Signal(Protocol):
+    """Wakes one sleeper. A signal that comes early is kept."""
+
+    def set(self) -> None: ...
+
+    async def wait(self, seconds: float) -> None: ...
+
+
+class Caller(Protocol):
+    """A thread, a greenlet or a task."""
+
+    def done(self) -> bool: ...
 
 
 class Runtime(Protocol):
-    """One redis-py client, and the kind of concurrency that goes with it."""
+    """The threads of one process, or the tasks of one event loop."""
 
-    @property
-    def client(self) -> object:
-        """The redis-py client."""
+    async def connect(self, kind: Any, settings: dict[str, Any], seconds: float) -> Link:
+        """Open a connection of this redis-py class."""
 
-    async def connect(self, key: Key, *, private: bool, address: Address | None) -> Link:
-        """Connect to `address`, or else to the key's primary. A private link is in no pool."""
+    async def finish(self, result: Any) -> Any:
+        """Finish a call of redis-py, which returns a coroutine only in its asyncio half."""
 
-    async def refresh_topology(self) -> None:
-        """Ask a cluster where its slots are now."""
+    async def at_exit(self, clean_up: Callable[[], Work[None]]) -> object:
+        """Clean up when the runtime ends or the result is collected, if sockets need that."""
 
     async def sleep(self, seconds: float) -> None:
         """Pause the caller."""
 
-    async def shield(self, work: Coroutine[Any, Any, T]) -> T:
+    async def shield(self, work: Work[T]) -> T:
         """Run `work` to its end, even if the caller is cancelled."""
 
-    def call_later(self, seconds: float, job: Job) -> Cancel:
-        """Run `job` beside the caller. Cancelling does not stop a job that has begun."""
+    def spawn(self, job: Callable[[], Work[None]]) -> None:
+        """Run `job` beside the caller."""
 
-    def mutex(self) -> AbstractAsyncContextManager[object]:
-        """Return a new mutex, which may be held across I/O."""
+    def call_at(self, when: float, action: Callable[[], None]) -> Cancel:
+        """Call `action`, which must not block, at a time on the monotonic clock."""
 
-    def caller(self) -> object:
+    def signal(self) -> Signal:
+        """Return a new signal."""
+
+    def caller(self) -> Caller:
         """Return the current thread or task."""
-
-    def is_running(self, caller: object) -> bool:
-        """Tell whether that thread or task has yet to end."""

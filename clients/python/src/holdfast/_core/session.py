@@ -3,59 +3,56 @@
 import math
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
 
 from redis import exceptions
 from redis.backoff import EqualJitterBackoff
 
+from holdfast._core import replies
 from holdfast._core.commands import Command
+from holdfast._core.events import log
+from holdfast._core.exchange import Probe, exchange
 from holdfast._core.options import Options, milliseconds
-from holdfast._core.replies import Answer, hides_a_write, is_demotion, is_transient, lacks_majority
-from holdfast._core.runtime import Link, Runtime, Words
+from holdfast._core.pool import Loan
+from holdfast._core.replies import Answer, code_of
+from holdfast._core.runtime import Key, Link, Words
+from holdfast._core.site import Site
+from holdfast._core.topology import Address
 from holdfast.errors import NotConfirmedError
 
-FAILURES = (exceptions.RedisError, exceptions.RedisClusterException)
-_UNREACHABLE = (exceptions.ConnectionError, exceptions.TimeoutError, exceptions.SlotNotCoveredError)
-_REFUSED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
-_BACKOFF = EqualJitterBackoff(cap=0.25, base=0.002)
-_DEFAULT_REPLY_TIMEOUT = 5.0
-# Enough to follow MOVED and then ASK, or to outlast replies that each took a timeout to miss.
-_LEAST_SENDS = 4
-# What fits in one packet. In majority mode each renewal blocks its connection, and Valkey 9.1.0
-# never answers a command that it had read only part of by then.
-_PIPELINE_BYTES = 1200
+_BACKOFF = EqualJitterBackoff(cap=0.1, base=0.002)
+_MOST_REDIRECTS = 5
+# Giving up on a bound connection cuts its grant short, so it gets longer.
+_BOUND_REPLY_TIMEOUT = 5.0
 
 
-def _in_pieces(batch: list[Words]) -> list[list[Words]]:
-    if len(batch) == 1:
-        return [batch]
-    # Each word is sent with a header, which is under 10 bytes.
-    longest = max(sum(len(ascii(word)) + 10 for word in words) for words in batch)
-    count = max(_PIPELINE_BYTES // longest, 1)
-    return [batch[start : start + count] for start in range(0, len(batch), count)]
+def pause_after(failures: int) -> float:
+    return _BACKOFF.compute(min(failures, 10))
 
 
-class NoMajorityError(NotConfirmedError):
-    """The server kept replying NOQUORUM or UNCONFIRMED."""
+def note_resend(options: Options, owner: Key, setback: Answer) -> None:
+    log.info("sending again for lock %s: %s", options.title, setback.reply)
+    options.report("resend", owner, cause=setback.code)
 
 
 class Session:
-    """A series of calls. A private one keeps a connection of its own until it is closed."""
+    """A series of calls. A bound one keeps its connection until it is closed."""
 
-    def __init__(self, runtime: Runtime, options: Options, *, private: bool = False) -> None:
-        self._runtime = runtime
+    def __init__(
+        self, site: Site, options: Options, owner: Key = "", *, bound: bool = False
+    ) -> None:
+        self._site = site
         self._options = options
-        self._private = private
-        self._link: Link | None = None
+        self._owner = owner
+        self._bound = bound
+        self._loan: Loan | None = None
         self._sends = 0
-        self._replies = 0
+        self._unanswered = 0
         self._took_effect = False
 
     @property
     def in_doubt(self) -> bool:
         """Whether a request went unanswered, and so may have taken effect."""
-        return self._replies < self._sends
+        return self._unanswered > 0
 
     @property
     def may_have_written(self) -> bool:
@@ -67,122 +64,175 @@ class Session:
         commands: Sequence[Command],
         *,
         confirm: bool = False,
-        retry_for: float | None = None,
-        retry_until: float = -math.inf,
+        deadline: float | None = None,
+        probe: Probe | None = None,
+    ) -> list[Answer]:
+        """Send the commands until each has a final answer.
+
+        Without a `deadline`, that goes on for `retry_for` from the first failure.
+        """
+        # A request that reached a server deserves a second try, however short the time.
+        least_sends = self._sends + (2 if deadline is None else 0)
+        sends, failures = self._sends, 0
+        answers = await self.call_once(commands, confirm=confirm, probe=probe)
+        while pending := [i for i, answer in enumerate(answers) if answer.is_setback]:
+            setback, now = answers[pending[0]], time.monotonic()
+            deadline = now + self._options.retry_for if deadline is None else deadline
+            if now >= deadline and not sends < self._sends < least_sends:
+                raise self._final(setback)
+            sends, failures = self._sends, failures + 1
+            note_resend(self._options, self._owner, setback)
+            await self._site.runtime.sleep(pause_after(failures))
+            again = await self.call_once(
+                [commands[i] for i in pending],
+                confirm=confirm,
+                probe=probe,
+                reply_timeout=max(deadline - now, 1),
+            )
+            for i, answer in zip(pending, again, strict=True):
+                answers[i] = answer
+        return answers
+
+    async def call_once(
+        self,
+        commands: Sequence[Command],
+        *,
+        confirm: bool = False,
+        probe: Probe | None = None,
         reply_timeout: float = math.inf,
     ) -> list[Answer]:
-        """Send the commands, which share a slot, until each has a final answer."""
-        retry_for = self._options.retry_for if retry_for is None else retry_for
-        answers: dict[int, Answer] = {}
-        redirect: exceptions.AskError | None = None
-        failures = 0
-        while True:
-            pending = {i: command for i, command in enumerate(commands) if i not in answers}
-            sends = self._sends
-            try:
-                got = await self._attempt(list(pending.values()), redirect, confirm, reply_timeout)
-            except _REFUSED:
-                raise
-            except _UNREACHABLE as error:
-                setbacks: list[Exception] = [error]
-            else:
-                setbacks = [answer.reply for answer in got if is_transient(answer.reply)]
-                numbered = zip(pending, got, strict=True)
-                answers |= {i: answer for i, answer in numbered if not is_transient(answer.reply)}
-                if not setbacks:
-                    return [answers[i] for i in range(len(commands))]
+        """Send the commands and follow redirects. A setback is returned like any answer."""
+        topology = self._site.topology
+        usual = _BOUND_REPLY_TIMEOUT if self._bound else min(max(self._options.retry_for / 2, 1), 2)
+        seconds = min(reply_timeout, usual, topology.socket_timeout)
+        try:
+            address = await topology.locate(commands[0].key)
+        except replies.REFUSED:
+            raise
+        except replies.UNREACHABLE as error:
+            topology.doubt()
+            return [Answer(error)] * len(commands)
+        answers = await self._attempt(address, commands, seconds, confirm, probe)
+        if not topology.is_cluster:
+            return answers
+        for i, command in enumerate(commands):
+            sender = address
+            for _ in range(_MOST_REDIRECTS):
+                if answers[i].code not in replies.REDIRECTS:
+                    break
+                moved = answers[i].code == "MOVED"
+                sender = topology.redirect(command.key, answers[i].reply, sender, moved=moved)
+                (answers[i],) = await self._attempt(
+                    sender, [command], seconds, confirm, probe, asking=not moved
+                )
+            if answers[i].code in replies.REDIRECTS:
+                circle = exceptions.TryAgainError("the nodes disagree on who has the key's slot")
+                answers[i] = Answer(circle, "TRYAGAIN")
+        return answers
 
-            failures += 1
-            if failures == 1:
-                retry_until = max(retry_until, time.monotonic() + retry_for)
-            redirect = await self._reroute(setbacks)
-            connected = self._sends > sends
-            if time.monotonic() >= retry_until and (failures >= _LEAST_SENDS or not connected):
-                raise self._final(setbacks[0])
-            await self._runtime.sleep(_BACKOFF.compute(min(failures, 10)))
+    async def close(self) -> None:
+        if self._loan is not None:
+            await self._loan.link.close()
+            self._loan = None
 
-    async def close(self, *, reusable: bool = False) -> None:
-        link, self._link = self._link, None
-        if link is not None:
-            await link.close(reusable=reusable)
-
-    def _final(self, setback: Exception) -> Exception:
-        if lacks_majority(setback):
-            return NoMajorityError(f"lock {self._options.label} was not confirmed: {setback}")
-        return setback
-
-    async def _reroute(self, setbacks: list[Exception]) -> exceptions.AskError | None:
-        """Prepare the next attempt, and return the redirect that it should follow."""
-        first = setbacks[0]
-        redirected = all(isinstance(setback, exceptions.AskError) for setback in setbacks)
-        if redirected or is_demotion(first):
-            await self.close()
-        if type(first) not in (exceptions.AskError, exceptions.TryAgainError):
-            with suppress(*FAILURES):
-                await self._runtime.refresh_topology()
-        return first if redirected and isinstance(first, exceptions.AskError) else None
+    def _final(self, setback: Answer) -> Exception:
+        error: Exception = setback.reply
+        if setback.code in replies.NO_MAJORITY:
+            return NotConfirmedError(f"lock {self._options.title} was not confirmed: {error}")
+        return error
 
     async def _attempt(
         self,
-        commands: list[Command],
-        redirect: exceptions.AskError | None,
+        address: Address,
+        commands: Sequence[Command],
+        seconds: float,
         confirm: bool,
-        reply_timeout: float,
+        probe: Probe | None,
+        *,
+        asking: bool = False,
     ) -> list[Answer]:
-        if self._link is None:
-            address = redirect.node_addr if redirect else None
-            key = commands[0].key
-            self._link = await self._runtime.connect(key, private=self._private, address=address)
-        link = self._link
-        reply_timeout = min(reply_timeout, link.socket_timeout or _DEFAULT_REPLY_TIMEOUT)
         try:
+            loan = self._loan = await self._borrow(address, seconds)
             now = time.monotonic()
             batch = [command.words_at(now) for command in commands]
-            seconds = reply_timeout + max(command.wait_left(now) for command in commands)
-            if type(redirect) is exceptions.AskError:
-                batch = [words for command in batch for words in (("ASKING",), command)]
-                replies = (await self._exchange(link, batch, seconds))[1::2]
+            if wait := commands[0].wait_left(now):
+                # A wait has had its time, so its reply gets little more.
+                patience = max(wait + min(seconds, 1), seconds)
             else:
-                replies = await self._exchange(link, batch, seconds)
-            took_effect = any(r is not None and not isinstance(r, Exception) for r in replies)
-            self._took_effect |= took_effect or any(map(hides_a_write, replies))
-            if confirm and took_effect and self._options.replicas:
-                await self._confirm(link, reply_timeout)
-        except NotConfirmedError:
-            # The connection is sound, and closing it would cut an ephemeral grant short.
-            await self._put_back()
-            raise
-        except BaseException:
+                patience, probe = seconds, None
+            if asking:
+                batch.insert(0, (b"ASKING",))
+            answers = (await self._exchange(loan.link, batch, patience, probe))[asking:]
+            if confirm and self._options.replicas:
+                answers = await self._confirmed(loan.link, answers, seconds)
+        except BaseException as error:
             await self.close()
-            raise
-        is_bound = self._private and self._options.ephemeral
-        if any(map(lacks_majority, replies)) and not is_bound:
-            # The primary may have been replaced, and only a new connection asks Sentinel again.
+            if isinstance(error, replies.REFUSED) or not isinstance(error, replies.UNREACHABLE):
+                raise
+            await self._distrust(address)
+            return [Answer(error, code_of(error))] * len(commands)
+
+        codes = {answer.code for answer in answers}
+        if not self._bound:
+            self._loan = None
+            await self._site.pool.give_back(loan)
+        elif codes & replies.WRONG_NODE:
             await self.close()
-        await self._put_back()
-        return [Answer(reply, now) for reply in replies]
+        if codes & replies.TRANSIENT:
+            await self._distrust(address)
+        return answers
 
-    async def _put_back(self) -> None:
-        if not self._private:
-            await self.close(reusable=True)
+    async def _borrow(self, address: Address, seconds: float) -> Loan:
+        if self._loan is not None:
+            if self._loan.address == address and self._loan.link.is_sound():
+                return self._loan
+            await self.close()
+        site = self._site
+        if site.clean_up is None:
+            site.clean_up = await site.runtime.at_exit(site.pool.close)
+        return await site.pool.borrow(address, seconds)
 
-    async def _exchange(self, link: Link, batch: list[Words], seconds: float) -> list[Any]:
+    async def _distrust(self, address: Address) -> None:
+        """The primary may have been replaced, and every open connection leads to the old one."""
+        self._site.topology.doubt()
+        await self._site.pool.discard(address)
+
+    async def _exchange(
+        self, link: Link, batch: list[Words], seconds: float, probe: Probe | None = None
+    ) -> list[Answer]:
         self._sends += 1
-        replies: list[Any] = []
-        for piece in _in_pieces(batch):
-            await link.send(piece)
-            replies += [await link.read(seconds) for _ in piece]
-        self._replies += 1
-        return replies
+        self._unanswered += 1
+        try:
+            answers = await exchange(link, batch, seconds, probe)
+        except exceptions.BusyLoadingError:
+            # redis-py raises this reply as if the connection had broken.
+            self._unanswered -= 1
+            raise
+        for answer in answers:
+            if _succeeded(answer) or answer.code in replies.HIDES_A_WRITE:
+                self._took_effect = True
+        self._unanswered -= 1
+        return answers
 
-    async def _confirm(self, link: Link, reply_timeout: float) -> None:
+    async def _confirmed(self, link: Link, answers: list[Answer], seconds: float) -> list[Answer]:
         """WAIT covers only the writes of its own connection, so it uses the same link."""
-        wanted, timeout = self._options.replicas, self._options.replica_timeout
-        wait = ("WAIT", wanted, milliseconds(timeout))
-        (count,) = await self._exchange(link, [wait], timeout + reply_timeout)
-        if isinstance(count, Exception):
-            raise NotConfirmedError(f"lock {self._options.label} was not confirmed: {count}")
-        if count < wanted:
-            raise NotConfirmedError(
-                f"{count} of {wanted} replicas confirmed lock {self._options.label} in {timeout} s"
-            )
+        if not any(map(_succeeded, answers)):
+            return answers
+        options = self._options
+        wanted, timeout = options.replicas, options.replica_timeout
+        wait = (b"WAIT", wanted, milliseconds(timeout))
+        (verdict,) = await self._exchange(link, [wait], timeout + seconds)
+        if not verdict.is_setback:
+            count = verdict.reply
+            if isinstance(count, Exception):
+                text = f"lock {options.title} was not confirmed: {count}"
+            elif count < wanted:
+                text = f"{count} of {wanted} replicas confirmed lock {options.title} in {timeout} s"
+            else:
+                return answers
+            verdict = Answer(NotConfirmedError(text))
+        return [verdict if _succeeded(answer) else answer for answer in answers]
+
+
+def _succeeded(answer: Answer) -> bool:
+    return answer.reply is not None and not isinstance(answer.reply, Exception)

@@ -1,7 +1,7 @@
 """Checks a URL before redis-py sees it, because its errors can quote part of a password."""
 
 import re
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 _ESCAPE = "percent-encode any / ? # @ [ ] in the password"
 
@@ -23,4 +23,7 @@ def checked(url: str) -> str:
         # redis-py would fall back to database 0, where the same key is another lock.
         if not re.fullmatch(r"/?\d*/?", parts.path):
             raise ValueError("the Redis URL's path must be a database number")
+        named = [parts.path.strip("/"), *parse_qs(parts.query).get("db", [])]
+        if len({number.lstrip("0") for number in named if number}) > 1:
+            raise ValueError("the Redis URL names two databases")
     return url

@@ -1,85 +1,58 @@
 """When to renew a grant, and when to tell the holder that it is gone."""
 
-import logging
-import threading
+import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from holdfast._core.grant import Grant
-from holdfast._core.options import Options
-from holdfast._core.runtime import Cancel, Job, Runtime
-
-log = logging.getLogger("holdfast")
+from holdfast._core.runtime import Cancel, Runtime
 
 
-def _span(options: Options) -> float:
-    """How long one renewal is good for."""
-    return min(options.lease, options.silence_limit)
-
-
-def margin(options: Options) -> float:
-    """The end of each lease, which is given up so that a holder in trouble has time to stop."""
-    return _span(options) / 10 if options.watchdog else 0
+def _on_a_grid(when: float) -> float:
+    """Bring a time forward by up to a 16th, so that timers fall together and renewals batch."""
+    distance = when - time.monotonic()
+    return when if distance < 0.05 else when - when % 2 ** math.floor(math.log2(distance / 16))
 
 
 class Watchdog:
     """Two timers. The alarm does no I/O, so a renewal that hangs cannot delay it."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        options: Options,
-        grant: Grant,
-        renew: Callable[[float], Awaitable[None]],
-        announce_loss: Job,
+        self, runtime: Runtime, grant: Grant, renew: Callable[[], None], end: Callable[[], None]
     ) -> None:
         self._runtime = runtime
-        self._options = options
         self._grant = grant
         self._renew = renew
-        self._announce_loss = announce_loss
-        self._settled = False
-        self._period = _span(options) / 3
-        if options.ephemeral and options.linger == 0:
-            # The grant dies with its connection, and only a request finds that out.
-            self._period = min(self._period, 1)
-        self._timers: dict[Job, Cancel] = {}
-        self._mutex = threading.Lock()
+        self._end = end
+        self._timers: dict[str, Cancel] = {}
 
-    def start(self) -> None:
-        self._arm(self._alarm, self._grant.ttl)
-        if self._options.watchdog:
-            self._arm(self._beat, min(self._period, self._grant.ttl / 2))
+    def renew_at(self, when: float) -> None:
+        self._arm("renewal", when, self._renewal_is_due)
+        if when >= self._grant._ends_at:
+            self._set_alarm()
 
-    def settle(self) -> None:
-        """If the grant has ended, drop its timers and announce any loss, once."""
-        with self._mutex:
-            if self._grant.ttl > 0 or self._settled:
-                return
-            self._settled = True
-            while self._timers:
-                self._timers.popitem()[1]()
-        if self._grant.lost:
-            self._runtime.call_later(0, self._announce_loss)
-
-    def _arm(self, job: Job, seconds: float) -> None:
-        with self._mutex:
-            if self._grant.ttl > 0:
-                self._timers[job] = self._runtime.call_later(seconds, job)
-                return
-        self.settle()
-
-    async def _alarm(self) -> None:
-        self._arm(self._alarm, self._grant.ttl)
-
-    async def _beat(self) -> None:
-        began = time.monotonic()
-        try:
-            # The timeout leaves room for a second try if a reply goes missing.
-            await self._renew(_span(self._options) / 4)
-        except Exception as error:
-            if self._grant.ttl > 0:
-                log.warning("could not renew lock %s: %s", self._options.label, error)
-            self._arm(self._beat, min(self._period / 4, 1))
+    def watch(self) -> None:
+        """Call `end` when the grant's time runs out."""
+        if self._grant.ttl > 0:
+            self._arm("alarm", self._grant._ends_at, self.watch)
         else:
-            self._arm(self._beat, began + self._period - time.monotonic())
+            self._end()
+
+    def stop(self) -> None:
+        for cancel in list(self._timers.values()):
+            cancel()
+        self._timers.clear()
+
+    def _renewal_is_due(self) -> None:
+        # Most grants are released before this, and never need an alarm.
+        self._set_alarm()
+        self._renew()
+
+    def _set_alarm(self) -> None:
+        if "alarm" not in self._timers:
+            self.watch()
+
+    def _arm(self, name: str, when: float, action: Callable[[], None]) -> None:
+        self._timers[name] = self._runtime.call_at(_on_a_grid(when), action)
+        if self._grant.ttl == 0:
+            self._end()

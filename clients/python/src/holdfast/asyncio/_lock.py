@@ -1,58 +1,81 @@
-"""`Lock` for tasks."""
+"""`Lock`, `Mutex` and `Semaphore` for tasks.
 
-from collections.abc import Coroutine
-from typing import Any, Self
+Each method is that of the class in `holdfast`, awaited. They note the task when they are called,
+not when they run, because `wait_for` and `shield` run them in another task.
+"""
 
-import redis.asyncio
+import sys
+from contextlib import AsyncExitStack
+from typing import Self
 
-from holdfast._core import url as urls
-from holdfast._core.lock import BaseLock
-from holdfast.asyncio._runtime import AsyncioRuntime, Client
+from holdfast._core import queries
+from holdfast._core.clients import check_client
+from holdfast._core.grant import Grant
+from holdfast._core.lock import BaseLock, BaseSemaphore, PlainLock, ReentrantLock
+from holdfast._core.runtime import Work
+from holdfast.asyncio._runtime import current
 
 
-def from_url(url: str, **settings: Any) -> redis.asyncio.Redis:
-    """Like `redis.asyncio.Redis.from_url`, but a bad URL's error never quotes the password."""
-    return redis.asyncio.Redis.from_url(urls.checked(url), **settings)
+class _Asyncio(BaseLock):
+    _runtime = staticmethod(current)
+
+    @staticmethod
+    def _check_client(client: object) -> None:
+        check_client(client, asyncio=True)
+
+    async def locked(self) -> bool:
+        return await queries.is_locked(self._site(), self._options)
+
+    def __aexit__(self, kind: object, failure: BaseException | None, trace: object) -> Work[None]:
+        return self._release(sys._getframe(1)).run(failure)
 
 
-class Lock(BaseLock[Client]):
-    """A reentrant lock that belongs to the task which acquired it.
+class Lock(_Asyncio, ReentrantLock):
+    """A reentrant lock that belongs to the task which acquired it."""
 
-    Each method is that of `holdfast.Lock`, awaited. They note the task when they are called,
-    not when they run, because `wait_for` and `shield` run them in another task.
-    """
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> Work[bool]:
+        return self._acquire(self._ticket(), self._options.wait_for(blocking, timeout))
 
-    def _runtime_for(self, client: Client) -> AsyncioRuntime:
-        if not isinstance(client, Client):
-            kind = f"{type(client).__module__}.{type(client).__name__}"
-            raise TypeError(f"holdfast.asyncio.Lock needs a client from redis.asyncio, not {kind}")
-        return AsyncioRuntime(client)
+    def release(self) -> Work[None]:
+        return self._release().run()
 
-    def acquire(
-        self, blocking: bool = True, timeout: float | None = None
-    ) -> Coroutine[Any, Any, bool]:
-        return self._acquire(self._runtime.caller(), blocking, timeout)
+    def renew(self, lease: float | None = None) -> Work[None]:
+        return self._renew(current().caller(), lease)
 
-    def release(self) -> Coroutine[Any, Any, None]:
-        return self._release(self._runtime.caller())
+    def downgrade(self) -> Work[None]:
+        return self._downgrade(current().caller())
 
-    def renew(self, lease: float | None = None) -> Coroutine[Any, Any, None]:
-        return self._renew(self._runtime.caller(), lease)
+    def owned(self) -> Work[bool]:
+        return self._owned(current().caller())
 
-    def downgrade(self) -> Coroutine[Any, Any, None]:
-        return self._downgrade(self._runtime.caller())
+    def __aenter__(self) -> Work[Self]:
+        return self._enter(self._ticket(sys._getframe(1)))
 
-    def locked(self) -> Coroutine[Any, Any, bool]:
-        return self._locked()
 
-    def owned(self) -> Coroutine[Any, Any, bool]:
-        return self._owned(self._runtime.caller())
+class _Plain(_Asyncio, PlainLock):
+    def __aenter__(self) -> Work[Grant]:
+        return self._enter(self._ticket(sys._getframe(1)))
 
-    async def __aenter__(self) -> Self:
-        await self._enter()
-        return self
 
-    async def __aexit__(
-        self, kind: object, failure: BaseException | None, traceback: object
-    ) -> None:
-        await self._exit(failure)
+class Mutex(_Plain):
+    """A lock that is not reentrant and that any task may release."""
+
+    async def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        wait = self._options.wait_for(blocking, timeout)
+        return await self._ticket().acquire(self._options, wait)
+
+    async def release(self) -> None:
+        await self._release().run()
+
+
+class Semaphore(_Plain, BaseSemaphore):
+    """`value` permits, of which each acquire takes `weight`."""
+
+    async def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        return await self._ticket().acquire(self._options, self._wait_for(blocking, timeout))
+
+    async def release(self, n: int = 1) -> None:
+        self._check_releasable(n)
+        async with AsyncExitStack() as releases:
+            for _ in range(n):
+                releases.push_async_callback(self._release().run)

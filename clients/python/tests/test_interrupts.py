@@ -1,0 +1,75 @@
+"""Ctrl-C at each line of the client in turn."""
+
+import itertools
+import linecache
+import sys
+from pathlib import Path
+
+import pytest
+import redis
+
+import holdfast
+from harness.servers import until
+
+PACKAGE = str(Path(holdfast.__file__).parent)
+# Tracing also stops where the interpreter never looks for a signal: at `try`, and as `with` ends.
+NO_SIGNAL_HERE = ("try:", "with ", "release = None")
+
+
+class Interrupter:
+    def __init__(self, lines):
+        self._left = lines
+        self.place = None
+
+    def __call__(self, frame, event, _):
+        file = frame.f_code.co_filename
+        if not file.startswith(PACKAGE):
+            return None
+        text = linecache.getline(file, frame.f_lineno).strip()
+        if event == "line" and not text.startswith(NO_SIGNAL_HERE):
+            self._left -= 1
+            if self._left == 0:
+                self.place = f"{file}:{frame.f_lineno}"
+                raise KeyboardInterrupt
+        return self
+
+
+def nested(lock):
+    with lock, lock:
+        pass
+
+
+def once(lock):
+    with lock:
+        pass
+
+
+@pytest.mark.parametrize(
+    ("kind_of_lock", "use", "options"),
+    [
+        (holdfast.Lock, nested, {}),
+        (holdfast.Mutex, once, {"owner": "job"}),
+        (holdfast.Mutex, once, {"ephemeral": True, "linger": 600}),
+    ],
+)
+def test_an_interrupt_at_any_line_leaks_nothing_and_blocks_nothing(
+    server, kind_of_lock, use, options
+):
+    lock = kind_of_lock(server.client(redis), "k", lease=600, **options)
+    for lines in itertools.count(1):
+        use(lock)
+        interrupter = Interrupter(lines)
+        try:
+            sys.settrace(interrupter)
+            use(lock)
+        except KeyboardInterrupt:
+            pass
+        finally:
+            sys.settrace(None)
+        if interrupter.place is None:
+            break
+        print(interrupter.place)
+        until(lambda: server.admin.dbsize() == 0)
+        with pytest.raises(holdfast.LockError, match="not held"):
+            lock.release()
+    assert lines > 200

@@ -1,0 +1,195 @@
+"""`Mutex`, `Semaphore`, `Hold` and the decorator."""
+
+import asyncio
+import gc
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import redis
+import redis.asyncio
+
+import holdfast
+from harness.servers import PATIENCE, until
+
+
+@pytest.fixture(params=["threading", "holdfast"])
+def like_threading(request, server):
+    """Makes one of ours, or the class of `threading` that it must behave like."""
+    client = server.client(redis)
+    if request.param == "holdfast":
+        return lambda name, *args: getattr(holdfast, name)(client, "k", *args)
+    models = {"Mutex": threading.Lock, "Semaphore": threading.BoundedSemaphore}
+    return lambda name, *args: models[name](*args)
+
+
+def test_a_mutex_is_not_reentrant_and_any_thread_releases_it(like_threading):
+    mutex = like_threading("Mutex")
+    assert (mutex.acquire(), mutex.locked()) == (True, True)
+    assert (mutex.acquire(False), mutex.acquire(timeout=0.01)) == (False, False)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(mutex.release).result()
+    assert not mutex.locked()
+    with pytest.raises((RuntimeError, holdfast.LockError)):
+        mutex.release()
+    with pytest.raises(ValueError, match="non-blocking"):
+        mutex.acquire(False, 1)
+
+
+def test_each_acquire_of_a_semaphore_takes_a_permit(like_threading):
+    semaphore = like_threading("Semaphore", 2)
+    assert [semaphore.acquire(blocking=False) for _ in range(3)] == [True, True, False]
+    assert not semaphore.acquire(timeout=-1)
+    with pytest.raises(ValueError, match=r"too many times|not held 3 times"):
+        semaphore.release(3)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(semaphore.release, 2).result()
+    with semaphore, semaphore:
+        assert not semaphore.acquire(timeout=0.01)
+    with pytest.raises(ValueError, match=r"too many times|not held"):
+        semaphore.release()
+
+
+def test_threads_that_release_at_once_each_give_back_another_permit(server):
+    semaphore = holdfast.Semaphore(server.client(redis), "k", 40)
+    for _ in range(40):
+        semaphore.acquire()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: semaphore.release(), range(40)))
+    assert (server.admin.dbsize(), server.stat("notheld")) == (0, 0)
+
+
+def test_a_semaphore_counts_weights(server, actor):
+    a = actor(server)
+    heavy, light = a.make("Semaphore", "k", 5, weight=2), a.make("Semaphore", "k", 5)
+    assert [heavy.acquire(blocking=False) for _ in range(3)] == [True, True, False]
+    assert [light.acquire(blocking=False) for _ in range(2)] == [True, False]
+    heavy.release(2)
+    assert server.holder("k")["token"] == light.grants[0].token
+
+
+def test_a_late_release_of_a_lost_mutex_does_not_free_the_next_holder(server):
+    mutex = holdfast.Mutex(server.client(redis), "k")
+    mutex.acquire()
+    server.call("LOCK.BREAK", "k", "ALL")
+    with mutex as successor:
+        with pytest.raises(holdfast.LockLostError):
+            mutex.release()
+        assert server.holder("k")["token"] == successor.token
+
+
+def test_tasks_that_acquire_a_mutex_through_to_thread_exclude_each_other(server):
+    mutex, inside = holdfast.Mutex(server.client(redis), "k", wait=None), []
+
+    async def work():
+        await asyncio.to_thread(mutex.acquire)
+        inside.append(server.holder("k")["token"])
+        await asyncio.sleep(0.01)
+        assert server.holder("k")["token"] == inside[-1]
+        await asyncio.to_thread(mutex.release)
+
+    async def main():
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(6))
+        for _ in range(3):
+            await asyncio.gather(*(work() for _ in range(5)))
+
+    asyncio.run(main())
+    assert (len(set(inside)), server.admin.dbsize()) == (15, 0)
+
+
+def test_a_hold_is_labelled_listed_exported_and_released_elsewhere(server, actor):
+    web, job = actor(server), actor(server)
+    with web.make("acquire", ["x", b"\xff"]) as hold:
+        (holder,) = job.run(lambda: job.package.holders(job.client, "x"))
+        assert (holder.token, holder.owner.split(":")[1]) == (hold.token, str(os.getpid()))
+        tokens, text = hold.grant.tokens, hold.export()
+    with pytest.raises(holdfast.LockError, match="exported"):
+        hold.release()
+    with job.make("resume", text) as resumed:
+        assert (resumed.grant.tokens, resumed.owned()) == (tokens, True)
+    assert server.admin.dbsize() == 0
+
+
+def test_a_hold_that_nobody_can_release_is_not_renewed_for_ever(server):
+    losses = []
+    holdfast.acquire(server.client(redis), "k", lease=3, on_lost=losses.append)
+    gc.collect()
+    until(lambda: losses and not server.admin.exists("k"))
+    assert "without releasing" in str(losses[0])
+
+
+def test_a_hook_gets_the_times_and_its_failure_harms_nothing(server, actor):
+    events = []
+
+    def hook(event):
+        events.append(event)
+        raise RuntimeError
+
+    server.call("LOCK.ACQUIRE", "k", "other", 60_000)
+    lock = actor(server).lock("k", on_event=hook, label="billing")
+    assert not lock.acquire(timeout=0.05)
+    server.call("LOCK.RELEASE", "k", "other")
+    with lock:
+        owner = server.holder("k")["owner"]
+    told = [(event.kind, event.granted) for event in events]
+    assert told == [("wait", False), ("wait", True), ("hold", False)]
+    assert events[0].seconds >= 0.05
+    assert events[2].owner == owner
+    assert owner.startswith("billing:")
+
+
+def test_waits_with_detect_all_go_to_the_server(server):
+    client = server.client(redis)
+
+    def wait(n):
+        with holdfast.Mutex(client, "k", owner=f"t{n}", detect=True, wait=PATIENCE):
+            pass
+
+    with ThreadPoolExecutor(12) as pool, holdfast.Mutex(client, "k"):
+        waits = pool.map(wait, range(12))
+        server.await_waiters("k", 12)
+    assert len(list(waits)) == 12
+
+
+def test_a_decorated_function_runs_under_its_lock_or_is_skipped(server):
+    client = server.client(redis)
+
+    @holdfast.locked(client, lambda n: f"job:{n}", skip=True)
+    def job(n):
+        return server.admin.keys()
+
+    @holdfast.locked(client, "job:1", wait=0, skip=True)
+    def nested():
+        return holdfast.locked(client, "job:1", wait=0)(pytest.fail)("two holders")
+
+    assert (job(1), job.__name__, server.admin.dbsize()) == (["job:1"], "job", 0)
+    # Only its own lock's being busy is skipped.
+    with pytest.raises(holdfast.NotAcquiredError):
+        nested()
+    server.call("LOCK.ACQUIRE", "job:1", "other", 60_000)
+    assert job(n=1) is None
+
+
+def test_a_decorated_coroutine_runs_under_its_lock_or_is_skipped(server):
+    @holdfast.locked(server.client(redis.asyncio), "k", skip=True)
+    async def job():
+        return server.admin.keys(), await job()
+
+    # Twice, because a client made at import can meet several event loops.
+    assert [asyncio.run(job()) for _ in range(2)] == [(["k"], None)] * 2
+    until(lambda: len(server.admin.client_list()) == 1)
+
+
+def test_the_decorator_refuses_what_it_could_not_protect():
+    async def coroutine():
+        pass
+
+    def generator():
+        yield
+
+    decorate = holdfast.locked(redis.Redis(), "k")
+    with pytest.raises(TypeError, match=r"redis\.asyncio"):
+        decorate(coroutine)
+    with pytest.raises(TypeError, match="generator"):
+        decorate(generator)
