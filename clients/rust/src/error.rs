@@ -1,5 +1,7 @@
 //! What can go wrong.
 
+use std::time::Duration;
+
 use redis::{ErrorKind, RedisError};
 
 /// The result of this crate's calls.
@@ -12,7 +14,7 @@ pub enum Error {
     /// The wait ended and others still have the lock.
     #[error("the lock is busy")]
     Busy,
-    /// The wait was ended by [`Lock::cancel_on`](crate::Lock::cancel_on).
+    /// The wait was ended by [`cancel_on`](crate::generic::Lock::cancel_on).
     #[error("the wait was cancelled")]
     Cancelled,
     /// The holder can no longer count on the lock.
@@ -54,7 +56,7 @@ pub enum Loss {
     /// The server says that the grant is gone.
     #[error("it has lapsed or was broken")]
     NotHeld,
-    /// By this machine's clock, the lease is about to end or has ended.
+    /// By this machine's clock, the lease is about to end or has ended, or the maximum hold is over.
     #[error("its lease was not renewed in time")]
     NotRenewed,
 }
@@ -87,8 +89,12 @@ pub(crate) fn may_pass(error: &RedisError) -> bool {
         .is_none_or(|code| PASSING_CODES.contains(&code))
 }
 
-pub(crate) fn lacks_majority(error: &RedisError) -> bool {
-    matches!(error.code(), Some("NOQUORUM" | "UNCONFIRMED"))
+/// The server is the right one and is up, so its connection is worth keeping.
+pub(crate) fn lacks_replicas(error: &RedisError) -> bool {
+    matches!(
+        error.code(),
+        Some("NOQUORUM" | "NOREPLICAS" | "UNCONFIRMED")
+    )
 }
 
 /// In majority mode, these can replace the reply to a write that was made.
@@ -112,10 +118,31 @@ impl Error {
         }
     }
 
+    /// To a holder, a key of another type means that its grant is gone.
+    pub(crate) fn for_holder(self) -> Self {
+        match self {
+            Self::Refused(error) if error.code() == Some("WRONGTYPE") => Loss::NotHeld.into(),
+            other => other,
+        }
+    }
+
+    /// The server's `lock.max-lease-ms`, if this refuses a longer lease.
+    pub(crate) fn longest_lease(&self) -> Option<Duration> {
+        let Self::Refused(error) = self else {
+            return None;
+        };
+        let rest = error.detail()?.strip_prefix("lease-ms must be at most ")?;
+        Some(Duration::from_millis(rest.split(',').next()?.parse().ok()?))
+    }
+
     /// Whether the same call may succeed if it is sent again.
     pub(crate) fn may_pass(&self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Unconfirmed { .. })
     }
+}
+
+pub(crate) fn timed_out() -> RedisError {
+    std::io::Error::from(std::io::ErrorKind::TimedOut).into()
 }
 
 fn describe(error: &RedisError) -> String {

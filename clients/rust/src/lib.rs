@@ -10,25 +10,34 @@
 //! ```
 //!
 //! A [`Client`] makes a [`Lock`], which says what to take and how. Acquiring it gives a [`Guard`],
-//! whose watchdog renews the lease until the guard is dropped.
+//! whose lease is renewed until the guard is dropped. These block. The feature `tokio` adds the
+//! module `tokio`, with the same types for async code. [`generic`] documents both.
 
-#![forbid(unsafe_code)]
+// The layers, each of which imports only those before it:
+// - `rules` decides, with no I/O and no clock;
+// - `io` has a driver for threads and one for tokio, which know nothing of locks;
+// - `flow` carries out the rules on either driver;
+// - `generic` has what the two public APIs share, and `blocking` and `tokio` have the rest.
+
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-mod acquire;
-mod call;
-mod claims;
-mod client;
+mod address;
+mod blocking;
 mod error;
-mod grant;
-mod guard;
-mod lease;
-mod lock;
+mod event;
+mod flow;
+pub mod generic;
+mod io;
 mod node;
-mod router;
+mod rules;
+#[cfg(feature = "tokio")]
+pub mod tokio;
 
-pub use client::Client;
+pub use address::parse_url;
+pub use blocking::{Blocking, Client, Guard, Lock, Watcher};
 pub use error::{Error, Loss, Result};
-pub use guard::Guard;
-pub use lock::Lock;
+pub use event::{Event, EventKind};
+pub use flow::holders::Holder;
+pub use generic::client::host_label;
 pub use node::Node;

@@ -1,26 +1,28 @@
-//! One server, and one connection to it.
+//! One server.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use redis::io::tcp::socket2::TcpKeepalive;
-use redis::{
-    Cmd, Connection, ConnectionAddr, ConnectionInfo, FromRedisValue, IntoConnectionInfo,
-    RedisError, RedisResult, Value, cmd,
-};
+use redis::{Connection, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, RedisError};
 
-use crate::{Error, Result};
+use crate::address::connection_info;
+use crate::error::{Error, Result};
+use crate::io::blocking::plain_connection;
 
-/// A waiting connection is silent, so only TCP can notice that the server's machine has gone.
+/// A waiting connection is silent, and a firewall may forget one that stays so.
 const KEEPALIVE: TcpKeepalive = TcpKeepalive::new()
     .with_time(Duration::from_secs(5))
     .with_interval(Duration::from_secs(1));
 
 /// A server of the deployment. It displays as its address, without credentials.
 #[derive(Clone, Debug)]
-pub struct Node(ConnectionInfo);
+pub struct Node(Arc<ConnectionInfo>);
 
 pub(crate) struct Member {
+    /// Its name in a cluster, and otherwise empty.
+    pub id: String,
     pub node: Node,
     /// Whether it is the primary of any keys.
     pub has_keys: bool,
@@ -28,9 +30,7 @@ pub(crate) struct Member {
 
 impl Node {
     pub(crate) fn new(url: impl IntoConnectionInfo) -> Result<Self> {
-        let info = url.into_connection_info();
-        let info =
-            info.map_err(|error| Error::Invalid(format!("the URL is not valid: {error}")))?;
+        let info = connection_info(url)?;
         let mut tcp = info.tcp_settings().clone().set_nodelay(true);
         if tcp.keepalive().is_none() {
             tcp = tcp.set_keepalive(KEEPALIVE);
@@ -39,7 +39,13 @@ impl Node {
         if redis.lib_name().is_none() {
             redis = redis.set_skip_set_lib_name();
         }
-        Ok(Self(info.set_tcp_settings(tcp).set_redis_settings(redis)))
+        Ok(Self(
+            info.set_tcp_settings(tcp).set_redis_settings(redis).into(),
+        ))
+    }
+
+    pub(crate) fn info(&self) -> &ConnectionInfo {
+        &self.0
     }
 
     /// Another server, reached with the same credentials. An empty host is this server's host.
@@ -54,7 +60,7 @@ impl Node {
             }
             _ => address = ConnectionAddr::Tcp(new_host.to_owned(), new_port),
         }
-        Self(self.0.clone().set_addr(address))
+        Self(self.info().clone().set_addr(address).into())
     }
 
     /// The members of this node's cluster, from its reply to CLUSTER NODES.
@@ -69,6 +75,7 @@ impl Node {
             let hostname = hostname.filter(|name| uses_tls && !name.is_empty());
             let port = port.parse().ok().filter(|&port| port != 0)?;
             Some(Member {
+                id: line.split(' ').next()?.to_owned(),
                 node: self.sibling(hostname.unwrap_or(ip), port),
                 // Slots, and those that are on their way here, follow the eighth field.
                 has_keys: line.split(' ').nth(8).is_some(),
@@ -79,25 +86,7 @@ impl Node {
 
     /// Opens a plain connection, on which each read and write may take `timeout`.
     pub fn connect(&self, timeout: Duration) -> Result<Connection> {
-        Ok(self.link(timeout)?.connection)
-    }
-
-    pub(crate) fn link(&self, timeout: Duration) -> Result<Link> {
-        // The crate sits out the whole timeout once for each command of its handshake.
-        let redis = self.0.redis_settings();
-        let logs_in = redis.password().is_some() || redis.protocol().supports_resp3();
-        let names_library = !redis.skip_set_lib_name();
-        let commands =
-            u32::from(logs_in) + u32::from(redis.db() != 0) + 2 * u32::from(names_library);
-        let each = timeout / commands.max(1);
-        let connection = redis::Client::open(self.0.clone())
-            .and_then(|client| client.get_connection_with_timeout(each));
-        let link = Link {
-            node: self.clone(),
-            connection: connection.map_err(|error| self.error(error))?,
-        };
-        link.set_timeout(timeout).map_err(|e| self.error(e))?;
-        Ok(link)
+        plain_connection(&self.0, timeout).map_err(|error| self.error(error))
     }
 
     /// Names the cause of an error that came from this server.
@@ -115,56 +104,5 @@ impl PartialEq for Node {
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.addr().fmt(f)
-    }
-}
-
-/// What fits in one packet. In majority mode each renewal blocks its connection, and Valkey 9.1.0 never
-/// answers a command that it had read only part of by then.
-const PIPELINE_BYTES: usize = 1200;
-
-/// A connection that one call uses at a time, so that a wait never delays a renewal.
-pub(crate) struct Link {
-    pub node: Node,
-    connection: Connection,
-}
-
-impl Link {
-    pub fn set_timeout(&self, timeout: Duration) -> RedisResult<()> {
-        self.connection.set_read_timeout(Some(timeout))?;
-        self.connection.set_write_timeout(Some(timeout))
-    }
-
-    pub fn query<T: FromRedisValue>(&mut self, command: &Cmd) -> RedisResult<T> {
-        command.query(&mut self.connection)
-    }
-
-    /// Sends the commands together, each after ASKING if `asking`, and returns a reply or an error reply
-    /// for each. They are no transaction, since majority mode refuses renewals in one.
-    ///
-    /// The crate's own pipeline would sit out the timeout once for each reply that is missing.
-    pub fn exchange(
-        &mut self,
-        commands: &[Cmd],
-        asking: bool,
-    ) -> RedisResult<Vec<RedisResult<Value>>> {
-        let ask = if asking {
-            cmd("ASKING").get_packed_command()
-        } else {
-            Vec::new()
-        };
-        let pack = |command: &Cmd| [&ask[..], &command.get_packed_command()].concat();
-        let packed: Vec<_> = commands.iter().map(pack).collect();
-        let longest = packed.iter().map(Vec::len).max().unwrap_or(1);
-        let mut replies = Vec::new();
-        for piece in packed.chunks((PIPELINE_BYTES / longest).max(1)) {
-            self.connection.send_packed_command(&piece.concat())?;
-            for _ in piece {
-                if asking {
-                    self.connection.recv_response()?;
-                }
-                replies.push(self.connection.recv_response()?.extract_error());
-            }
-        }
-        Ok(replies)
     }
 }

@@ -4,6 +4,9 @@ mod basics;
 mod faults;
 mod leases;
 mod majority;
+#[cfg(feature = "tokio")]
+mod on_tokio;
+mod scheduler;
 mod topologies;
 mod waiting;
 

@@ -1,0 +1,158 @@
+//! The API for threads.
+
+use std::time::{Duration, Instant};
+
+use pollster::block_on;
+use redis::{Cmd, FromRedisValue, IntoConnectionInfo};
+
+use crate::error::{Loss, Result};
+use crate::flow::holders::{Holder, holders, query};
+use crate::flow::router::Service;
+use crate::generic;
+use crate::io::blocking::Threads;
+use crate::node::Node;
+use crate::rules::commands::Change;
+use crate::rules::terms::Mode;
+
+/// Marks the types whose calls block.
+#[derive(Clone, Copy, Debug)]
+pub struct Blocking;
+
+/// A deployment's address, idle connections and scheduler. See [`generic::Client`].
+pub type Client = generic::Client<Blocking>;
+/// A lock's keys and options. See [`generic::Lock`].
+pub type Lock = generic::Lock<Blocking>;
+/// One hold of a lock, which is released when this is dropped. See [`generic::Guard`].
+pub type Guard = generic::Guard<Blocking>;
+/// Follows the oldest holder of a key.
+pub type Watcher = generic::Watcher<Blocking>;
+
+impl Client {
+    /// For a single server, or any node of a cluster. It connects when first used.
+    pub fn open(url: impl IntoConnectionInfo) -> Result<Self> {
+        Self::cluster([url])
+    }
+
+    /// For a cluster, of which at least one of these nodes is up.
+    pub fn cluster(urls: impl IntoIterator<Item = impl IntoConnectionInfo>) -> Result<Self> {
+        Self::new(Threads, urls, None)
+    }
+
+    /// For the primary that Sentinels know as `service`.
+    ///
+    /// `primary` gives its user, password, database and TLS settings. Its host and port are unused.
+    pub fn sentinel(
+        sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
+        service: &str,
+        primary: impl IntoConnectionInfo,
+    ) -> Result<Self> {
+        let service = Service::new(service, primary)?;
+        Self::new(Threads, sentinels, Some(service))
+    }
+
+    /// Takes over a grant that was [exported](generic::Guard::export), and renews it from now on.
+    pub fn resume(&self, text: &str) -> Result<Guard> {
+        block_on(self.take_over(text))
+    }
+
+    /// Who holds `key`, oldest first. A minimum hold has no holder.
+    pub fn holders(&self, key: impl AsRef<[u8]>) -> Result<Vec<Holder>> {
+        block_on(holders(&self.session, key.as_ref()))
+    }
+
+    /// Sends any command that is safe to repeat to the primary of `key`, and tells which that was.
+    pub fn query<T: FromRedisValue>(&self, key: &[u8], command: &Cmd) -> Result<(T, Node)> {
+        let answer = block_on(query(&self.session, key, command.clone()))?;
+        Ok((answer.parse()?, answer.node))
+    }
+
+    /// Every server: a cluster's members, or else the primary and the replicas that follow it.
+    pub fn nodes(&self) -> Result<Vec<Node>> {
+        let members = block_on(self.session.members())?;
+        Ok(members.into_iter().map(|member| member.node).collect())
+    }
+
+    /// The servers among which the keys are spread.
+    pub fn primaries(&self) -> Result<Vec<Node>> {
+        let members = block_on(self.session.members())?;
+        let primaries = members.into_iter().filter(|member| member.has_keys);
+        Ok(primaries.map(|member| member.node).collect())
+    }
+}
+
+impl Lock {
+    /// Waits for up to 10 seconds, and then fails with [`Busy`](crate::Error::Busy).
+    pub fn acquire(&self) -> Result<Guard> {
+        block_on(self.take(Self::DEFAULT_WAIT))
+    }
+
+    /// Waits for up to `wait`, and then fails with [`Busy`](crate::Error::Busy).
+    pub fn acquire_within(&self, wait: Duration) -> Result<Guard> {
+        block_on(self.take(wait))
+    }
+
+    /// Waits for as long as it takes.
+    pub fn acquire_unbounded(&self) -> Result<Guard> {
+        block_on(self.take_whenever())
+    }
+
+    /// Does not wait, and gives `None` if the lock is busy.
+    pub fn try_acquire(&self) -> Result<Option<Guard>> {
+        block_on(self.take_unless_busy(Duration::ZERO))
+    }
+
+    /// Whether any of the keys is taken.
+    pub fn is_locked(&self) -> Result<bool> {
+        block_on(self.has_holder())
+    }
+}
+
+impl Guard {
+    /// Sleeps for `timeout`, but wakes as soon as the lock is lost.
+    pub fn wait_for_loss(&self, timeout: Duration) -> Option<Loss> {
+        block_on(
+            self.grant()
+                .wait_for_loss(Instant::now().checked_add(timeout)),
+        )
+    }
+
+    /// Adds a hold to the same grant, in whatever mode that now has. The lock is free once all its
+    /// guards are gone, in any order.
+    pub fn reenter(&self) -> Result<Self> {
+        block_on(self.enter(Mode::Shared))
+    }
+
+    /// Like [`reenter`](Self::reenter), for code that writes: a shared grant gets `WRONGMODE`.
+    pub fn reenter_exclusive(&self) -> Result<Self> {
+        block_on(self.enter(Mode::Exclusive))
+    }
+
+    /// Makes the lease last at least `lease` from now.
+    pub fn renew(&self, lease: Duration) -> Result<()> {
+        block_on(self.grant().renew(lease))
+    }
+
+    /// Turns an exclusive grant into a shared one, with the same token.
+    pub fn downgrade(&self) -> Result<()> {
+        block_on(self.grant().send_within_lease(Change::Downgrade))
+    }
+
+    /// Releases this hold, and tells if the lock had been lost or the server is out of reach.
+    pub fn release(self) -> Result<()> {
+        self.release_after(Duration::ZERO)
+    }
+
+    /// Like [`release`](Self::release), but if this is the last hold, the server keeps the lock for
+    /// `delay` more. It returns at once, and the program may exit.
+    pub fn release_after(mut self, delay: Duration) -> Result<()> {
+        block_on(self.0.release(delay))
+    }
+}
+
+impl Watcher {
+    /// The first call gives the oldest holder, or `None`. Each later one waits for that to change.
+    /// After an error, the next call carries on.
+    pub fn next_leader(&mut self) -> Result<Option<Holder>> {
+        block_on(self.0.next())
+    }
+}

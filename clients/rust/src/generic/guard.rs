@@ -1,0 +1,95 @@
+//! One hold of a lock.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::error::{Loss, Result};
+use crate::flow::grant::Grant;
+use crate::flow::hold::Hold;
+use crate::rules::lease::End;
+use crate::rules::terms::Mode;
+
+/// One hold of a lock, which is released when this is dropped. Any thread or task may have it.
+#[must_use = "the lock is released as soon as the guard is dropped"]
+pub struct Guard<D>(pub(crate) Hold, PhantomData<D>);
+
+impl<D> Guard<D> {
+    pub(super) fn new(hold: Hold) -> Self {
+        Self(hold, PhantomData)
+    }
+
+    pub(crate) fn grant(&self) -> &Arc<Grant> {
+        &self.0.grant
+    }
+
+    /// The fencing token, to hand to the resource with each write. With several keys, the first's.
+    pub fn token(&self) -> u64 {
+        self.grant().tokens[0]
+    }
+
+    /// A token for each key, in the order of the keys.
+    pub fn tokens(&self) -> &[u64] {
+        &self.grant().tokens
+    }
+
+    /// The holder's name on the server.
+    pub fn owner(&self) -> &[u8] {
+        &self.grant().subject.owner
+    }
+
+    /// The earliest moment at which the lease can end. Each renewal moves it.
+    pub fn safe_until(&self) -> Instant {
+        self.grant().lease().safe_until()
+    }
+
+    /// [`safe_until`](Self::safe_until) on this machine's calendar clock, for display.
+    pub fn expires_at(&self) -> SystemTime {
+        let (safe_until, now) = (self.safe_until(), Instant::now());
+        SystemTime::now() + (safe_until - now) - (now - safe_until)
+    }
+
+    /// Fails once the lock is lost, and for ever after. It never asks the server.
+    pub fn check(&self) -> Result<(), Loss> {
+        self.grant().lease().check()
+    }
+
+    /// How long before [`safe_until`](Self::safe_until) an unrenewed lock counts as lost.
+    pub fn notice(&self) -> Duration {
+        self.grant().lease().terms().notice()
+    }
+
+    /// Whether the lock was lost because its maximum hold is over.
+    pub fn reached_max_hold(&self) -> bool {
+        self.grant().lease().end() == Some(End::MaxHold)
+    }
+
+    /// Calls `handler` on a thread of its own if the lock is lost before its last release.
+    pub fn on_loss(&self, handler: impl FnOnce(Loss) + Send + 'static) {
+        self.grant().on_loss(Box::new(handler));
+    }
+
+    /// Hands the grant over as text, which a client in any language can resume before the lease
+    /// ends. Renewals stop, and this guard no longer holds or releases anything.
+    ///
+    /// A grant that is ephemeral or has several holds is refused, and stays as it was.
+    pub fn export(&self) -> Result<String> {
+        self.0.export()
+    }
+
+    pub(crate) async fn enter(&self, mode: Mode) -> Result<Self> {
+        Hold::enter(Arc::clone(self.grant()), mode, None)
+            .await
+            .map(Self::new)
+    }
+}
+
+impl<D> fmt::Debug for Guard<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard")
+            .field("owner", &String::from_utf8_lossy(self.owner()))
+            .field("tokens", &self.tokens())
+            .finish_non_exhaustive()
+    }
+}

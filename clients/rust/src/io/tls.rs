@@ -1,0 +1,58 @@
+//! A blocking connection with TLS, which only the `redis` crate can set up.
+//!
+//! Its reads cannot be paused, so a thread does them. That thread cannot be interrupted either:
+//! a connection that is dropped in mid-request stays open until the reply, or until TCP gives up.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use redis::{Pipeline, RedisResult, Value};
+
+use super::driver::{Connection, Task};
+
+pub struct TlsConnection {
+    requests: Sender<Pipeline>,
+    replies: Receiver<RedisResult<Vec<Value>>>,
+}
+
+impl TlsConnection {
+    pub fn new(mut connection: redis::Connection) -> Self {
+        let (requests, inbox) = mpsc::channel();
+        let (outbox, replies) = mpsc::channel();
+        thread::spawn(move || {
+            let mut inbox = inbox.iter();
+            inbox.try_for_each(|commands| outbox.send(exchange(&mut connection, &commands)).ok())
+        });
+        Self { requests, replies }
+    }
+}
+
+fn exchange(connection: &mut redis::Connection, commands: &Pipeline) -> RedisResult<Vec<Value>> {
+    connection.set_read_timeout(None)?;
+    connection.send_packed_command(&commands.get_packed_pipeline())?;
+    (0..commands.len())
+        .map(|_| connection.recv_response())
+        .collect()
+}
+
+impl Connection for TlsConnection {
+    fn send(&mut self, commands: Pipeline, _: Duration) -> RedisResult<()> {
+        Ok(self.requests.send(commands).map_err(io::Error::other)?)
+    }
+
+    fn receive(&mut self, until: Instant) -> Task<'_, RedisResult<Option<Vec<Value>>>> {
+        Box::pin(async move {
+            let left = until.saturating_duration_since(Instant::now());
+            self.replies.recv_timeout(left).ok().transpose()
+        })
+    }
+
+    /// The socket is out of reach, so this asks the server.
+    fn is_closed(&mut self, timeout: Duration) -> Task<'_, bool> {
+        Box::pin(async move {
+            let sent = self.send(redis::pipe().cmd("PING").clone(), timeout);
+            sent.is_err() || !matches!(self.replies.recv_timeout(timeout), Ok(Ok(_)))
+        })
+    }
+}

@@ -1,0 +1,164 @@
+//! The API for tokio.
+//!
+//! ```no_run
+//! # async fn example() -> holdfast_client::Result<()> {
+//! let client = holdfast_client::tokio::Client::open("redis://127.0.0.1")?;
+//! let guard = client.lock("lock:report").acquire().await?;
+//! guard.release().await
+//! # }
+//! ```
+//!
+//! Any future here may be dropped: a wait leaves the queue, and a release goes on. A client belongs
+//! to the runtime in which it is first used. Its owners are `HOST:PID:UUID` by default.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::IntoConnectionInfo;
+use tokio::sync::oneshot;
+
+use crate::error::{Error, Loss, Result};
+use crate::flow::holders::{Holder, holders};
+use crate::flow::router::Service;
+use crate::generic;
+use crate::generic::client::host_label;
+use crate::io::tokio::Runtime;
+use crate::rules::commands::Change;
+use crate::rules::terms::Mode;
+
+/// Marks the types whose calls are async.
+#[derive(Clone, Copy, Debug)]
+pub struct Tokio;
+
+/// A deployment's address, idle connections and scheduler. See [`generic::Client`].
+pub type Client = generic::Client<Tokio>;
+/// A lock's keys and options. See [`generic::Lock`].
+pub type Lock = generic::Lock<Tokio>;
+/// One hold of a lock, which is released when this is dropped. See [`generic::Guard`].
+pub type Guard = generic::Guard<Tokio>;
+/// Follows the oldest holder of a key.
+pub type Watcher = generic::Watcher<Tokio>;
+
+impl Client {
+    /// For a single server, or any node of a cluster. It connects when first used.
+    pub fn open(url: impl IntoConnectionInfo) -> Result<Self> {
+        Self::cluster([url])
+    }
+
+    /// For a cluster, of which at least one of these nodes is up.
+    pub fn cluster(urls: impl IntoIterator<Item = impl IntoConnectionInfo>) -> Result<Self> {
+        Ok(Self::new(Runtime::default(), urls, None)?.label(host_label()))
+    }
+
+    /// For the primary that Sentinels know as `service`.
+    ///
+    /// `primary` gives its user, password, database and TLS settings. Its host and port are unused.
+    pub fn sentinel(
+        sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
+        service: &str,
+        primary: impl IntoConnectionInfo,
+    ) -> Result<Self> {
+        let service = Service::new(service, primary)?;
+        Ok(Self::new(Runtime::default(), sentinels, Some(service))?.label(host_label()))
+    }
+
+    /// Takes over a grant that was [exported](generic::Guard::export), and renews it from now on.
+    pub async fn resume(&self, text: &str) -> Result<Guard> {
+        self.take_over(text).await
+    }
+
+    /// Who holds `key`, oldest first. A minimum hold has no holder.
+    pub async fn holders(&self, key: impl AsRef<[u8]>) -> Result<Vec<Holder>> {
+        holders(&self.session, key.as_ref()).await
+    }
+}
+
+impl Lock {
+    /// Waits for up to 10 seconds, and then fails with [`Busy`](crate::Error::Busy).
+    pub async fn acquire(&self) -> Result<Guard> {
+        self.take(Self::DEFAULT_WAIT).await
+    }
+
+    /// Waits for up to `wait`, and then fails with [`Busy`](crate::Error::Busy).
+    pub async fn acquire_within(&self, wait: Duration) -> Result<Guard> {
+        self.take(wait).await
+    }
+
+    /// Waits for as long as it takes.
+    pub async fn acquire_unbounded(&self) -> Result<Guard> {
+        self.take_whenever().await
+    }
+
+    /// Does not wait, and gives `None` if the lock is busy.
+    pub async fn try_acquire(&self) -> Result<Option<Guard>> {
+        self.take_unless_busy(Duration::ZERO).await
+    }
+
+    /// Whether any of the keys is taken.
+    pub async fn is_locked(&self) -> Result<bool> {
+        self.has_holder().await
+    }
+}
+
+impl Guard {
+    /// Ends once the lock is lost. It is safe to cancel, so it suits `select!`.
+    pub async fn lost(&self) -> Loss {
+        let loss = self.grant().wait_for_loss(None).await;
+        loss.expect("only a loss ends a wait that has no limit")
+    }
+
+    /// Adds a hold to the same grant, in whatever mode that now has. The lock is free once all its
+    /// guards are gone, in any order.
+    pub async fn reenter(&self) -> Result<Self> {
+        self.enter(Mode::Shared).await
+    }
+
+    /// Like [`reenter`](Self::reenter), for code that writes: a shared grant gets `WRONGMODE`.
+    pub async fn reenter_exclusive(&self) -> Result<Self> {
+        self.enter(Mode::Exclusive).await
+    }
+
+    /// Makes the lease last at least `lease` from now.
+    pub async fn renew(&self, lease: Duration) -> Result<()> {
+        let grant = Arc::clone(self.grant());
+        self.to_the_end(async move { grant.renew(lease).await })
+            .await
+    }
+
+    /// Turns an exclusive grant into a shared one, with the same token.
+    pub async fn downgrade(&self) -> Result<()> {
+        self.grant().send_within_lease(Change::Downgrade).await
+    }
+
+    /// Releases this hold, and tells if the lock had been lost or the server is out of reach.
+    pub async fn release(self) -> Result<()> {
+        self.release_after(Duration::ZERO).await
+    }
+
+    /// Like [`release`](Self::release), but if this is the last hold, the server keeps the lock for
+    /// `delay` more. It returns at once, and the program may exit.
+    pub async fn release_after(mut self, delay: Duration) -> Result<()> {
+        let release = self.0.release(delay);
+        self.to_the_end(release).await
+    }
+
+    /// Runs `work` as a task, since half of it would leave a lock taken or close a bound connection.
+    async fn to_the_end(
+        &self,
+        work: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Result<()> {
+        let (sender, outcome) = oneshot::channel();
+        let task = async { drop(sender.send(work.await)) };
+        self.grant().session.driver.spawn(Box::pin(task));
+        let stopped = || Error::Invalid("the client's runtime has shut down".to_owned());
+        outcome.await.map_err(|_| stopped())?
+    }
+}
+
+impl Watcher {
+    /// The first call gives the oldest holder, or `None`. Each later one waits for that to change.
+    /// After an error or a cancellation, the next call carries on.
+    pub async fn next_leader(&mut self) -> Result<Option<Holder>> {
+        self.0.next().await
+    }
+}
