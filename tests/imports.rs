@@ -1,4 +1,4 @@
-//! No module of `src/` or `core/src/` imports itself through others.
+//! No module of `src/`, `core/src/`, the Rust client or the command imports itself through others.
 //!
 //! An import leads to the module that defines the item, through any `pub use`. A directory counts as one
 //! module to its siblings, so two directories cannot import each other through different files.
@@ -123,7 +123,9 @@ impl Crate {
 /// Each set of modules that import one another.
 fn cycles(source: &Path) -> Vec<String> {
     let mut modules = Crate::default();
-    modules.read(vec!["crate".into()], &source.join("lib.rs"), source);
+    let roots = ["lib.rs", "main.rs"].map(|name| source.join(name));
+    let root = roots.iter().find(|root| root.exists()).unwrap();
+    modules.read(vec!["crate".into()], root, source);
     let mut imports = Vec::new();
     for (from, module) in &modules.0 {
         for to in module.paths.iter().map(|path| modules.resolve(from, path)) {
@@ -148,6 +150,13 @@ fn the_module_has_no_import_cycle() {
 #[test]
 fn the_core_has_no_import_cycle() {
     assert_eq!(cycles(&project_root().join("core/src")), [""; 0]);
+}
+
+#[test]
+fn the_rust_client_and_the_command_have_no_import_cycle() {
+    for source in ["clients/rust/src", "clients/cli/src"] {
+        assert_eq!(cycles(&project_root().join(source)), [""; 0], "{source}");
+    }
 }
 
 #[test]

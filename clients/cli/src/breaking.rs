@@ -8,11 +8,11 @@ use anyhow::Result;
 use holdfast_client::{Client, Error};
 use redis::{Value, cmd};
 
-use crate::args::{Key, key};
 use crate::exit;
 use crate::inspect::look_up;
 use crate::locks::Holder;
 use crate::output::{Format, complain, span, text};
+use crate::words::{Key, key};
 
 #[derive(clap::Args)]
 pub struct Options {

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use holdfast_client::{Client, Error, Result};
+use holdfast_client::{Client, Error, Result, host_label, parse_url};
 use redis::{ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
 
-use crate::args::duration;
+use crate::words::duration;
 
 #[derive(clap::Args)]
 #[group(id = "connection")]
@@ -44,6 +44,9 @@ impl Options {
         }
         let (mut nodes, sentinels) = (self.servers(&self.url)?, self.servers(&self.sentinel)?);
         let client = match &self.service {
+            Some(_) if nodes.len() > 1 => Err(invalid(
+                "with --sentinel, give one --url: the Sentinels name the primary",
+            )),
             Some(service) => Client::sentinel(sentinels, service, nodes.remove(0)),
             None => Client::cluster(nodes),
         }?;
@@ -51,7 +54,7 @@ impl Options {
         if (self.cacert.is_some() || self.cert.is_some()) && !all_urls.any(|url| uses_tls(url)) {
             return Err(invalid("--cacert and --cert need a rediss:// URL"));
         }
-        Ok(client.timeout(self.connect_timeout))
+        Ok(client.timeout(self.connect_timeout).label(host_label()))
     }
 
     fn servers(&self, urls: &[String]) -> Result<Vec<ConnectionInfo>> {
@@ -64,14 +67,13 @@ impl Options {
             let after_host = [Some(parsed.path()), parsed.query(), parsed.fragment()];
             !parsed.has_host() || !after_host.iter().flatten().any(|part| part.contains('@'))
         });
-        let parsed = parsed.ok_or_else(|| {
+        parsed.ok_or_else(|| {
             invalid(
                 "the URL is not valid: expected redis://[USER:PASSWORD@]HOST[:PORT][/DB] \
                  or rediss://, with the password percent-encoded",
             )
         })?;
-        let info = (parsed.into_connection_info())
-            .map_err(|error| invalid(format!("the URL is not valid: {error}")))?;
+        let info = parse_url(url)?;
         match info.addr() {
             ConnectionAddr::TcpTls { insecure: true, .. } => Err(invalid(
                 "#insecure is not supported; name the server's certificate authority with --cacert",

@@ -9,10 +9,10 @@ use anyhow::Result;
 use holdfast_client::{Client, Node};
 use redis::{ConnectionLike, Value, cmd};
 
-use crate::args::{Key, duration, key};
 use crate::exit;
-use crate::locks::{Addresses, EVERYONE, LockState, info_command};
+use crate::locks::{Addresses, EVERYONE, Holder, LockState, info_command};
 use crate::output::{Format, span};
+use crate::words::{Key, duration, key};
 
 /// How many holders and waiters of each lock a listing has.
 const LISTED: u32 = 100;
@@ -60,7 +60,7 @@ pub fn list(client: &Client, options: &ListOptions, timeout: Duration) -> Result
     }
     if answered {
         let locks: Vec<_> = found.into_values().collect();
-        let mut lines = vec!["KEY\tMODE\tOWNER\tADDRESS\tHELD\tLEFT\tWAITERS".to_owned()];
+        let mut lines = vec!["KEY\tMODE\tOWNER\tADDRESS\tHELD\tLEFT\tWAITERS\tWEIGHT".to_owned()];
         lines.extend(locks.iter().map(summary));
         options.format.print(&locks, &lines)?;
     }
@@ -112,33 +112,34 @@ fn summary(lock: &LockState) -> String {
         others => format!("{} (+{others})", oldest.owner),
     };
     let (address, waiters) = (or_dash(&oldest.address), lock.waiter_count);
-    let (held, left) = (span(oldest.age_ms), span(oldest.ttl_ms));
+    let (held, left) = (span(oldest.age_ms), time_left(oldest));
+    let weight = oldest.weight;
     let LockState { key, mode, .. } = lock;
-    format!("{key}\t{mode}\t{owner}\t{address}\t{held}\t{left}\t{waiters}")
+    format!("{key}\t{mode}\t{owner}\t{address}\t{held}\t{left}\t{waiters}\t{weight}")
 }
 
 pub fn show(client: &Client, options: &ShowOptions, timeout: Duration) -> Result<u8> {
     let lock = look_up(client, &options.key, timeout)?;
     let mut lines = vec![format!("{} is {} on {}", lock.key, lock.mode, lock.node)];
     if !lock.holders.is_empty() {
-        lines.push("\nHOLDER\tADDRESS\tLIMIT\tHELD\tLEFT\tHOLDS\tTOKEN".to_owned());
+        lines.push("\nHOLDER\tADDRESS\tLIMIT\tHELD\tLEFT\tHOLDS\tTOKEN\tWEIGHT".to_owned());
     }
     for holder in &lock.holders {
         let (owner, holds, token) = (&holder.owner, holder.holds, holder.token);
         let (address, limit) = (or_dash(&holder.address), limit(holder.limit));
-        let (held, left) = (span(holder.age_ms), span(holder.ttl_ms));
+        let (held, left, weight) = (span(holder.age_ms), time_left(holder), holder.weight);
         let note = if holder.ephemeral { " (ephemeral)" } else { "" };
         lines.push(format!(
-            "{owner}\t{address}\t{limit}\t{held}\t{left}{note}\t{holds}\t{token}"
+            "{owner}\t{address}\t{limit}\t{held}\t{left}{note}\t{holds}\t{token}\t{weight}"
         ));
     }
     if !lock.waiters.is_empty() {
-        lines.push("\nWAITER\tADDRESS\tLIMIT\tWAITED".to_owned());
+        lines.push("\nWAITER\tADDRESS\tLIMIT\tWAITED\tWEIGHT".to_owned());
     }
     for waiter in &lock.waiters {
         let (owner, address) = (&waiter.owner, or_dash(&waiter.address));
-        let (limit, waited) = (limit(waiter.limit), span(waiter.waited_ms));
-        lines.push(format!("{owner}\t{address}\t{limit}\t{waited}"));
+        let (limit, waited, weight) = (limit(waiter.limit), span(waiter.waited_ms), waiter.weight);
+        lines.push(format!("{owner}\t{address}\t{limit}\t{waited}\t{weight}"));
     }
     options.format.print(&lock, &lines)?;
     Ok(exit::OK)
@@ -147,6 +148,15 @@ pub fn show(client: &Client, options: &ShowOptions, timeout: Duration) -> Result
 pub fn look_up(client: &Client, Key(key): &Key, timeout: Duration) -> Result<LockState> {
     let (info, node): (Value, _) = client.query(key, &info_command(key, EVERYONE))?;
     LockState::new(key, &node, info, &Addresses::of(&node, timeout)?)
+}
+
+fn time_left(holder: &Holder) -> String {
+    let note = if holder.minimum_hold {
+        " (minimum hold)"
+    } else {
+        ""
+    };
+    span(holder.ttl_ms) + note
 }
 
 fn or_dash(address: &Option<String>) -> &str {

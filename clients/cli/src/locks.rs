@@ -30,10 +30,13 @@ pub struct Holder {
     pub token: u64,
     pub holds: u64,
     pub limit: u64,
+    pub weight: u64,
     pub age_ms: u64,
     pub ttl_ms: u64,
     pub expires_at_ms: u64,
     pub ephemeral: bool,
+    /// Whether the owner has released the lock, which stays taken until `expires_at_ms`.
+    pub minimum_hold: bool,
     pub address: Option<String>,
 }
 
@@ -41,6 +44,7 @@ pub struct Holder {
 pub struct Waiter {
     pub owner: String,
     pub limit: u64,
+    pub weight: u64,
     pub waited_ms: u64,
     pub address: Option<String>,
 }
@@ -86,10 +90,12 @@ impl LockState {
                 token: entry.get("token")?,
                 holds: entry.get("holds")?,
                 limit: entry.get("limit")?,
+                weight: entry.weight(),
                 age_ms: entry.get("age-ms")?,
                 ttl_ms: entry.get("ttl-ms")?,
                 expires_at_ms: entry.get("expires-at-ms")?,
                 ephemeral: entry.get("ephemeral")?,
+                minimum_hold: entry.get::<u64>("holds")? == 0,
                 address: address(&entry)?,
             })
         };
@@ -97,6 +103,7 @@ impl LockState {
             Ok(Waiter {
                 owner: text(&entry.get::<Vec<u8>>("owner")?),
                 limit: entry.get("limit")?,
+                weight: entry.weight(),
                 waited_ms: entry.get("waited-ms")?,
                 address: address(&entry)?,
             })
@@ -123,6 +130,11 @@ impl FromRedisValue for Fields {
 }
 
 impl Fields {
+    /// A server that has yet to be upgraded knows no weights.
+    fn weight(&self) -> u64 {
+        self.get("weight").unwrap_or(1)
+    }
+
     fn get<T: FromRedisValue>(&self, name: &str) -> Result<T> {
         let value = self.0.get(name);
         let value = value.with_context(|| format!("LOCK.INFO has no field {name}"))?;

@@ -8,12 +8,11 @@ mod connect;
 mod doctor;
 mod exit;
 mod inspect;
-mod job;
 mod locks;
 mod output;
 mod run;
-mod signals;
-mod supervise;
+mod watch;
+mod words;
 
 use std::process::ExitCode;
 
@@ -34,6 +33,7 @@ fn dispatch(args: Args) -> anyhow::Result<u8> {
         Action::Run(options) => run::run(&client, &options),
         Action::Ls(options) => inspect::list(&client, &options, timeout),
         Action::Show(options) => inspect::show(&client, &options, timeout),
+        Action::Watch(options) => watch::watch(&client, &options),
         Action::Break(options) => breaking::break_lock(&client, &options, timeout),
         Action::Doctor(format) => doctor::examine(&client, &format, timeout),
     }

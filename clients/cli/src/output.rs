@@ -26,6 +26,14 @@ impl Format {
         }
         table.flush()
     }
+
+    /// Prints one of a stream of items, each on a line.
+    pub fn print_line(&self, value: &impl Serialize, line: &str) -> io::Result<()> {
+        match self.json {
+            true => writeln!(io::stdout(), "{}", serde_json::to_string(value)?),
+            false => writeln!(io::stdout(), "{line}"),
+        }
+    }
 }
 
 /// Bytes as printable text. Backslashes are escaped too, so that no two names look the same.

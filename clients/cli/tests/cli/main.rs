@@ -2,8 +2,11 @@
 
 mod connecting;
 mod doctor;
+mod habits;
+mod holding;
 mod inspect;
 mod majority;
 mod process;
 mod run;
 mod terminal;
+mod watch;

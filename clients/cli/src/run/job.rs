@@ -10,7 +10,7 @@ use std::process::{Child, Command, Stdio};
 
 use nix::errno::Errno;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
-use nix::sys::signal::{SigSet, Signal, killpg};
+use nix::sys::signal::{SigSet, Signal, kill, killpg};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
@@ -56,6 +56,10 @@ pub struct Job {
 impl Job {
     /// Starts `words` in a new process group. Unlike `std`, this can unblock signals for it alone.
     pub fn start(words: &[OsString], token: u64, mut dead_man: DeadMan) -> io::Result<Self> {
+        // The job's orphans come to us. A container may have nobody else to reap them, and the
+        // group would never be gone.
+        #[cfg(target_os = "linux")]
+        nix::sys::prctl::set_child_subreaper(true)?;
         let mut attributes = PosixSpawnAttr::init()?;
         attributes.set_pgroup(Pid::from_raw(0))?;
         attributes.set_sigmask(&SigSet::empty())?;
@@ -96,10 +100,21 @@ impl Job {
         killpg(self.leader, None).is_err()
     }
 
-    /// What has become of the command since the last call.
+    /// What has become of the command since the last call. It fails once the command has ended.
     pub fn poll(&self) -> nix::Result<WaitStatus> {
         let flags = WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED;
-        waitpid(self.leader, Some(flags))
+        let mut status = None;
+        while let Ok(next) = waitpid(None, Some(flags))
+            && next != WaitStatus::StillAlive
+        {
+            status = Some(next)
+                .filter(|it| it.pid() == Some(self.leader))
+                .or(status);
+        }
+        status.map_or_else(
+            || kill(self.leader, None).map(|()| WaitStatus::StillAlive),
+            Ok,
+        )
     }
 
     /// Makes the job the terminal's foreground, if we are that now.

@@ -11,14 +11,15 @@ use nix::sys::signal::killpg;
 use nix::sys::wait::WaitStatus;
 use nix::unistd::getpgrp;
 
-use crate::job::Job;
-use crate::signals;
+use super::job::Job;
+use super::signals;
 
 const EXIT_POLL: Duration = Duration::from_millis(5);
+const GROUP_POLL: Duration = Duration::from_millis(100);
 
 pub enum Event {
     Signal(Signal),
-    Acquired(holdfast_client::Result<Guard>),
+    Acquired(Result<Option<Guard>>),
     Lost,
 }
 
@@ -41,6 +42,19 @@ pub struct Ending {
     pub margin: Duration,
 }
 
+impl Ending {
+    pub fn notice(&self) -> Duration {
+        self.kill_after + self.margin
+    }
+
+    /// Both times shrink with the notice, when the default lease has had to.
+    pub fn within(&self, notice: Duration) -> Self {
+        let margin = (self.margin).mul_f64(notice.div_duration_f64(self.notice()).min(1.0));
+        let kill_after = notice.saturating_sub(margin);
+        Self { kill_after, margin }
+    }
+}
+
 /// Returns how the command ended by itself, or the loss for which it was ended.
 pub fn supervise(
     job: Job,
@@ -48,7 +62,7 @@ pub fn supervise(
     events: &Receiver<Event>,
     ending: &Ending,
 ) -> Result<Result<Status, Loss>> {
-    let mut stopped = false;
+    let (mut stopped, mut signalled, mut status) = (false, false, None);
     let outcome = loop {
         if let Err(loss) = guard.check() {
             let kill_at = Instant::now() + ending.kill_after;
@@ -59,10 +73,24 @@ pub fn supervise(
         if std::mem::take(&mut stopped) {
             job.signal(SIGCONT);
         }
-        match events.recv()? {
+        // After a signal, a shell may be gone while its children are still cleaning up.
+        if let Some(status) = status.take_if(|_| !signalled || job.is_gone()) {
+            break Ok(status);
+        }
+        let event = match status {
+            // Not every member's end sends us a signal.
+            Some(_) => events.recv_timeout(GROUP_POLL).unwrap_or(SIGCHLD.into()),
+            None => events.recv()?,
+        };
+        match event {
+            Event::Signal(SIGCHLD) if status.is_some() => _ = job.poll(),
             Event::Signal(SIGCHLD) => match job.poll()? {
-                WaitStatus::Exited(_, code) => break Ok(Status::Exited(code as u8)),
-                WaitStatus::Signaled(_, signal, _) => break Ok(Status::Killed(signal)),
+                WaitStatus::Exited(_, code) => status = Some(Status::Exited(code as u8)),
+                WaitStatus::Signaled(_, signal, _) => {
+                    // The terminal sends these to the whole group, past us.
+                    signalled |= matches!(signal, SIGHUP | SIGINT | SIGQUIT);
+                    status = Some(Status::Killed(signal));
+                }
                 WaitStatus::Stopped(_, signal @ (SIGTSTP | SIGTTIN | SIGTTOU)) => {
                     follow_stop(&job, signal, events)?;
                     stopped = true;
@@ -74,7 +102,10 @@ pub fn supervise(
                 killpg(getpgrp(), SIGCONT)?;
             }
             Event::Signal(SIGTTIN | SIGTTOU) => job.signal(SIGTSTP),
-            Event::Signal(signal) => job.signal(signal),
+            Event::Signal(signal) => {
+                signalled |= !matches!(signal, SIGTSTP | SIGWINCH);
+                job.signal(signal);
+            }
             Event::Acquired(_) | Event::Lost => {}
         }
     };
