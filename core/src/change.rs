@@ -1,6 +1,6 @@
 //! The only ways in which a lock changes. A primary, a replica and AOF replay all apply them here.
 
-use crate::lock::{Holder, Lock};
+use crate::lock::{Holder, Lock, Removed};
 use crate::units::{Token, UnixMs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,9 +77,8 @@ impl<'a> Change<'a> {
         }
     }
 
-    /// Returns the old lock if the change replaced it whole.
     #[inline(always)]
-    pub(crate) fn apply_to(&self, lock: &mut Lock) -> Option<Lock> {
+    pub(crate) fn apply_to(&self, lock: &mut Lock) -> Option<Removed> {
         match *self {
             Self::Grant(holder)
             | Self::Update(holder)
@@ -98,7 +97,7 @@ impl<'a> Change<'a> {
                 tokens.into_iter().for_each(|token| lock.remove(token));
             }
             Self::BreakToken(token) => lock.remove(token),
-            Self::BreakAll => return Some(std::mem::take(lock)),
+            Self::BreakAll => return lock.clear(),
             Self::Lapse { through } => return lock.drop_lapsed(through),
         }
         None

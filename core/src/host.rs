@@ -3,7 +3,7 @@
 
 use crate::change::{Change, KeyEvent};
 use crate::error::WrongType;
-use crate::lock::Lock;
+use crate::lock::{Lock, Removed};
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Outcome};
 use crate::units::{ClientId, Millis, Monotonic, UnixMs, UnixUs};
@@ -69,22 +69,21 @@ pub trait Key: ReadKey {
     /// Tells WATCH and client-side caches that the key has changed, and subscribers of any event.
     fn announce(&mut self, event: Option<KeyEvent>);
 
-    /// A held lock's key expires with its last holder, and a free lock has no key. Returns the old
-    /// lock if the change replaced it whole.
+    /// A held lock's key expires with its last holder, and a free lock has no key.
     #[inline(always)]
-    fn apply(&mut self, change: &Change<'_>) -> Option<Lock> {
+    fn apply(&mut self, change: &Change<'_>) -> Option<Removed> {
         let Some(lock) = self.lock_mut() else {
             let holder = change.holder()?;
             self.create(Lock::new(holder));
             self.expire_at(holder.grant.deadline);
             return None;
         };
-        let replaced = change.apply_to(lock);
+        let removed = change.apply_to(lock);
         match lock.last_deadline() {
             Some(deadline) => self.expire_at(deadline),
             None => self.delete(),
         }
-        replaced
+        removed
     }
 }
 

@@ -22,7 +22,7 @@ mod units;
 pub use change::{Change, KeyEvent};
 pub use error::{Busy, CannotGrant, Error, NotHeld, WrongType};
 pub use host::{Access, Host, Key, Policy, ReadKey};
-pub use lock::{Grant, Holder, Lock};
+pub use lock::{Grant, Holder, Lock, Removed};
 pub use name::{KeyName, KeyRef};
 pub use outcome::{Answer, Granted, Grants, Leader, Outcome, Response};
 pub use state::Engine;

@@ -8,4 +8,4 @@ mod tests;
 mod value;
 
 pub use grant::{Grant, Holder};
-pub use value::Lock;
+pub use value::{Lock, Removed};

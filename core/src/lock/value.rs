@@ -222,16 +222,22 @@ impl Lock {
     pub(crate) fn remove(&mut self, token: Token) {
         if let Shape::Many(many) = &mut self.0 {
             many.remove(token);
-        } else if self.holder_of(token).is_some() {
+        } else if self.sole().is_some_and(|it| it.grant.token == token) {
             self.0 = Shape::Empty;
         }
     }
 
-    /// Where most holders have lapsed, it is cheaper to start afresh with the others. The old lock is
-    /// then returned, for the caller to free.
-    pub(crate) fn drop_lapsed(&mut self, through: UnixMs) -> Option<Self> {
+    pub(crate) fn clear(&mut self) -> Option<Removed> {
+        match mem::take(&mut self.0) {
+            Shape::Many(many) => Some(Removed(many)),
+            _ => None,
+        }
+    }
+
+    /// Where most holders have lapsed, it is cheaper to start afresh with the others.
+    pub(crate) fn drop_lapsed(&mut self, through: UnixMs) -> Option<Removed> {
         if self.last_deadline() <= Some(through) {
-            return Some(mem::take(self));
+            return self.clear();
         }
         let Shape::Many(many) = &mut self.0 else {
             return None;
@@ -242,16 +248,7 @@ impl Lock {
         };
         let mut fresh = Self::default();
         live.into_iter().for_each(|holder| fresh.put(holder));
-        Some(mem::replace(self, fresh))
-    }
-
-    /// Frees a lock of many holders one holder at a time.
-    pub(crate) fn into_pieces(self) -> impl Iterator {
-        let many = match self.0 {
-            Shape::Many(many) => Some(many),
-            _ => None,
-        };
-        many.into_iter().flat_map(|many| many.into_pieces())
+        mem::replace(self, fresh).clear()
     }
 
     #[inline(always)]
@@ -269,5 +266,19 @@ impl Lock {
             Shape::Many(many) => Some(many),
             _ => None,
         }
+    }
+}
+
+/// What a lock of many holders has left behind, which can take long to free.
+pub struct Removed(Box<ManyHolders>);
+
+impl Removed {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Frees one holder at a time.
+    pub(crate) fn into_pieces(self) -> impl Iterator {
+        self.0.into_pieces()
     }
 }

@@ -95,7 +95,9 @@ impl<H: Host> Turn<'_, H> {
             self.before_change(id, lock, &change);
         }
         let event = change.event(key.lock());
-        if let Some(removed) = key.handle.apply(&change).filter(|it| it.len() > BUDGET) {
+        if let Some(removed) = key.handle.apply(&change)
+            && removed.len() > BUDGET
+        {
             self.engine.garbage.add(removed.into_pieces());
         }
         match how {
