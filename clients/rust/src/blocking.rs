@@ -1,15 +1,17 @@
 //! The API for threads.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use pollster::block_on;
-use redis::{Cmd, FromRedisValue, IntoConnectionInfo};
+use redis::{Cmd, FromRedisValue};
 
 use crate::error::{Loss, Result};
 use crate::flow::holders::{Holder, holders, query};
-use crate::flow::router::Service;
 use crate::generic;
+use crate::generic::client::Defaults;
 use crate::io::blocking::Threads;
+use crate::io::driver::Driver;
 use crate::node::Node;
 use crate::rules::commands::Change;
 use crate::rules::terms::Mode;
@@ -17,6 +19,18 @@ use crate::rules::terms::Mode;
 /// Marks the types whose calls block.
 #[derive(Clone, Copy, Debug)]
 pub struct Blocking;
+
+impl generic::Api for Blocking {}
+
+impl Defaults for Blocking {
+    fn driver() -> Arc<dyn Driver> {
+        Arc::new(Threads)
+    }
+
+    fn label() -> Option<String> {
+        None
+    }
+}
 
 /// A deployment's address, idle connections and scheduler. See [`generic::Client`].
 pub type Client = generic::Client<Blocking>;
@@ -28,28 +42,6 @@ pub type Guard = generic::Guard<Blocking>;
 pub type Watcher = generic::Watcher<Blocking>;
 
 impl Client {
-    /// For a single server, or any node of a cluster. It connects when first used.
-    pub fn open(url: impl IntoConnectionInfo) -> Result<Self> {
-        Self::cluster([url])
-    }
-
-    /// For a cluster, of which at least one of these nodes is up.
-    pub fn cluster(urls: impl IntoIterator<Item = impl IntoConnectionInfo>) -> Result<Self> {
-        Self::new(Threads, urls, None)
-    }
-
-    /// For the primary that Sentinels know as `service`.
-    ///
-    /// `primary` gives its user, password, database and TLS settings. Its host and port are unused.
-    pub fn sentinel(
-        sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
-        service: &str,
-        primary: impl IntoConnectionInfo,
-    ) -> Result<Self> {
-        let service = Service::new(service, primary)?;
-        Self::new(Threads, sentinels, Some(service))
-    }
-
     /// Takes over a grant that was [exported](generic::Guard::export), and renews it from now on.
     pub fn resume(&self, text: &str) -> Result<Guard> {
         block_on(self.take_over(text))

@@ -14,14 +14,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::IntoConnectionInfo;
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Loss, Result};
 use crate::flow::holders::{Holder, holders};
-use crate::flow::router::Service;
 use crate::generic;
-use crate::generic::client::host_label;
+use crate::generic::client::{Defaults, host_label};
+use crate::io::driver::Driver;
 use crate::io::tokio::Runtime;
 use crate::rules::commands::Change;
 use crate::rules::terms::Mode;
@@ -29,6 +28,18 @@ use crate::rules::terms::Mode;
 /// Marks the types whose calls are async.
 #[derive(Clone, Copy, Debug)]
 pub struct Tokio;
+
+impl generic::Api for Tokio {}
+
+impl Defaults for Tokio {
+    fn driver() -> Arc<dyn Driver> {
+        Arc::new(Runtime::default())
+    }
+
+    fn label() -> Option<String> {
+        Some(host_label())
+    }
+}
 
 /// A deployment's address, idle connections and scheduler. See [`generic::Client`].
 pub type Client = generic::Client<Tokio>;
@@ -40,28 +51,6 @@ pub type Guard = generic::Guard<Tokio>;
 pub type Watcher = generic::Watcher<Tokio>;
 
 impl Client {
-    /// For a single server, or any node of a cluster. It connects when first used.
-    pub fn open(url: impl IntoConnectionInfo) -> Result<Self> {
-        Self::cluster([url])
-    }
-
-    /// For a cluster, of which at least one of these nodes is up.
-    pub fn cluster(urls: impl IntoIterator<Item = impl IntoConnectionInfo>) -> Result<Self> {
-        Ok(Self::new(Runtime::default(), urls, None)?.label(host_label()))
-    }
-
-    /// For the primary that Sentinels know as `service`.
-    ///
-    /// `primary` gives its user, password, database and TLS settings. Its host and port are unused.
-    pub fn sentinel(
-        sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
-        service: &str,
-        primary: impl IntoConnectionInfo,
-    ) -> Result<Self> {
-        let service = Service::new(service, primary)?;
-        Ok(Self::new(Runtime::default(), sentinels, Some(service))?.label(host_label()))
-    }
-
     /// Takes over a grant that was [exported](generic::Guard::export), and renews it from now on.
     pub async fn resume(&self, text: &str) -> Result<Guard> {
         self.take_over(text).await

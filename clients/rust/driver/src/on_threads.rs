@@ -9,7 +9,7 @@ use std::{process, thread};
 use holdfast_client::{Blocking, Client, Error, Result, Watcher};
 use serde_json::{Value, json};
 
-use crate::protocol::{self, Guards, Order, PRIMARY, nothing};
+use crate::protocol::{self, Guards, Order, nothing};
 
 #[derive(Default)]
 struct Driver {
@@ -36,13 +36,7 @@ impl Driver {
         let (guards, name) = (&self.guards, &order.grant);
         let client = || (self.client.get()).ok_or_else(|| Error::Invalid("not connected".into()));
         match order.op.as_str() {
-            "connect" => {
-                let client = match &order.service {
-                    Some(service) => Client::sentinel(order.urls.clone(), service, PRIMARY),
-                    None => Client::cluster(order.urls.clone()),
-                };
-                Ok(nothing(self.client.set(order.configure(client?))))
-            }
+            "connect" => Ok(nothing(self.client.set(order.connect()?))),
             "acquire" => {
                 let cancel = order.cancellable.then_some(cancel).into_iter();
                 let lock = cancel.fold(order.lock(client()?), |lock, flag| lock.cancel_on(flag));

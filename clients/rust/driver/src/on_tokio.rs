@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
-use crate::protocol::{self, Guards, Order, PRIMARY, nothing};
+use crate::protocol::{self, Guards, Order, nothing};
 
 #[derive(Default)]
 struct Driver {
@@ -54,13 +54,7 @@ impl Driver {
         let (guards, name) = (&self.guards, &order.grant);
         let client = || (self.client.get()).ok_or_else(|| Error::Invalid("not connected".into()));
         match order.op.as_str() {
-            "connect" => {
-                let client = match &order.service {
-                    Some(service) => Client::sentinel(order.urls.clone(), service, PRIMARY),
-                    None => Client::cluster(order.urls.clone()),
-                };
-                Ok(nothing(self.client.set(order.configure(client?))))
-            }
+            "connect" => Ok(nothing(self.client.set(order.connect()?))),
             "acquire" => {
                 let guard = order.lock(client()?).acquire_within(order.wait()).await?;
                 Ok(guards.keep(name, guard))

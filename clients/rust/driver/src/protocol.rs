@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use holdfast_client::generic::{Client, Guard, Lock};
+use holdfast_client::generic::{Api, Client, Guard, Lock};
 use holdfast_client::{Error, Event, EventKind, Holder, Result, host_label};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Deserialize;
@@ -17,10 +17,10 @@ use serde_json::{Value, json};
 pub struct Order {
     pub id: u64,
     pub op: String,
-    pub urls: Vec<String>,
+    urls: Vec<String>,
     retry_ms: u64,
     label: Option<String>,
-    pub service: Option<String>,
+    service: Option<String>,
     pub grant: String,
     keys: Vec<String>,
     wait_ms: u64,
@@ -41,7 +41,7 @@ pub struct Order {
 }
 
 /// Stands for the primary's credentials and database, which are the defaults.
-pub const PRIMARY: &str = "redis://primary";
+const PRIMARY: &str = "redis://primary";
 
 pub fn orders() -> impl Iterator<Item = Order> {
     let lines = io::stdin().lines().map_while(io::Result::ok);
@@ -49,12 +49,17 @@ pub fn orders() -> impl Iterator<Item = Order> {
 }
 
 impl Order {
-    pub fn configure<D: Clone>(&self, client: Client<D>) -> Client<D> {
+    pub fn connect<D: Api>(&self) -> Result<Client<D>> {
+        let client = match &self.service {
+            Some(service) => Client::sentinel(self.urls.clone(), service, PRIMARY),
+            None => Client::cluster(self.urls.clone()),
+        }?;
+        let label = self.label.clone().unwrap_or_else(host_label);
         let client = client.timeout(Duration::from_millis(self.retry_ms));
-        (client.label(self.label.clone().unwrap_or_else(host_label))).on_event(write_event)
+        Ok(client.label(label).on_event(write_event))
     }
 
-    pub fn lock<D: Clone>(&self, client: &Client<D>) -> Lock<D> {
+    pub fn lock<D: Api>(&self, client: &Client<D>) -> Lock<D> {
         let ms = Duration::from_millis;
         let mut lock = client.lock_all(&self.keys).confirm(self.replicas);
         if self.shared {

@@ -194,9 +194,9 @@ impl Call {
         let was_in_doubt = std::mem::replace(&mut self.in_doubt, true);
         let (sent_at, mut replies) = (Instant::now(), Vec::new());
         for batch in request.commands.chunks(batch_len(&request.commands)) {
-            let timeout = self.timeout();
+            let timeout = request.blocks_for + self.timeout();
             self.link().send(batch, asking, timeout)?;
-            let until = Instant::now() + request.blocks_for + timeout;
+            let until = Instant::now() + timeout;
             replies.extend(self.receive(until, request.queues).await?);
         }
         self.in_doubt = was_in_doubt || leaves_doubt(&replies);

@@ -181,9 +181,14 @@ impl Grant {
         F: Future<Output = Result<()>>,
     {
         loop {
-            match send(self.lease().terms().lease()).await {
-                Err(error) if self.update(|state, _| state.lease.shrink_to_fit(&error)) => {}
-                outcome => return outcome,
+            let asked = self.lease().terms().lease();
+            let Err(error) = send(asked).await else {
+                return Ok(());
+            };
+            // Another call may have shrunk it meanwhile.
+            self.update(|state, _| state.lease.shrink_to_fit(&error));
+            if self.lease().terms().lease() == asked {
+                return Err(error);
             }
         }
     }

@@ -35,17 +35,46 @@ pub fn host_label() -> String {
     format!("{}:{}", host.display(), process::id())
 }
 
-impl<D: Clone> Client<D> {
-    pub(crate) fn new(
-        driver: impl Driver + 'static,
+/// [`Blocking`](crate::Blocking) or `Tokio`.
+pub trait Api: Clone + Defaults {}
+
+pub trait Defaults {
+    fn driver() -> Arc<dyn Driver>;
+    fn label() -> Option<String>;
+}
+
+impl<D: Api> Client<D> {
+    /// For a single server, or any node of a cluster. It connects when first used.
+    pub fn open(url: impl IntoConnectionInfo) -> Result<Self> {
+        Self::cluster([url])
+    }
+
+    /// For a cluster, of which at least one of these nodes is up.
+    pub fn cluster(urls: impl IntoIterator<Item = impl IntoConnectionInfo>) -> Result<Self> {
+        Self::new(urls, None)
+    }
+
+    /// For the primary that Sentinels know as `service`.
+    ///
+    /// `primary` gives its user, password, database and TLS settings. Its host and port are unused.
+    pub fn sentinel(
+        sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
+        service: &str,
+        primary: impl IntoConnectionInfo,
+    ) -> Result<Self> {
+        let service = Service::new(service, primary)?;
+        Self::new(sentinels, Some(service))
+    }
+
+    fn new(
         urls: impl IntoIterator<Item = impl IntoConnectionInfo>,
         service: Option<Service>,
     ) -> Result<Self> {
         let seeds = urls.into_iter().map(Node::new).collect::<Result<_>>()?;
         Ok(Self {
-            session: Session::new(Arc::new(driver), seeds, service)?,
+            session: Session::new(D::driver(), seeds, service)?,
             acquirer: Arc::new(Acquirer::new()),
-            label: None,
+            label: D::label().map(Arc::from),
             driver: PhantomData,
         })
     }

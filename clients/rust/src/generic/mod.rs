@@ -5,7 +5,7 @@ mod guard;
 mod lock;
 mod watcher;
 
-pub use client::Client;
+pub use client::{Api, Client};
 pub use guard::Guard;
 pub use lock::Lock;
 pub use watcher::Watcher;

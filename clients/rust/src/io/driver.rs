@@ -31,7 +31,7 @@ pub trait Driver: Send + Sync {
 
 /// Dropping it closes it.
 pub trait Connection: Send {
-    /// Begins a request. The one before must have been answered.
+    /// Begins a request, whose replies are of no use after `timeout`. The one before must have been answered.
     fn send(&mut self, commands: Pipeline, timeout: Duration) -> RedisResult<()>;
 
     /// A reply for each command, or `None` if `until` comes first. It can then be called again.

@@ -1,7 +1,7 @@
 //! A blocking connection with TLS, which only the `redis` crate can set up.
 //!
 //! Its reads cannot be paused, so a thread does them. That thread cannot be interrupted either:
-//! a connection that is dropped in mid-request stays open until the reply, or until TCP gives up.
+//! a connection that is dropped in mid-request stays open until the reply, or the request's timeout.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
@@ -12,24 +12,29 @@ use redis::{Pipeline, RedisResult, Value};
 use super::driver::{Connection, Task};
 
 pub struct TlsConnection {
-    requests: Sender<Pipeline>,
+    requests: Sender<(Pipeline, Duration)>,
     replies: Receiver<RedisResult<Vec<Value>>>,
 }
 
 impl TlsConnection {
     pub fn new(mut connection: redis::Connection) -> Self {
-        let (requests, inbox) = mpsc::channel();
+        let (requests, inbox) = mpsc::channel::<(Pipeline, Duration)>();
         let (outbox, replies) = mpsc::channel();
         thread::spawn(move || {
-            let mut inbox = inbox.iter();
-            inbox.try_for_each(|commands| outbox.send(exchange(&mut connection, &commands)).ok())
+            for (commands, timeout) in inbox {
+                let _ = outbox.send(exchange(&mut connection, &commands, timeout));
+            }
         });
         Self { requests, replies }
     }
 }
 
-fn exchange(connection: &mut redis::Connection, commands: &Pipeline) -> RedisResult<Vec<Value>> {
-    connection.set_read_timeout(None)?;
+fn exchange(
+    connection: &mut redis::Connection,
+    commands: &Pipeline,
+    timeout: Duration,
+) -> RedisResult<Vec<Value>> {
+    connection.set_read_timeout(Some(timeout))?;
     connection.send_packed_command(&commands.get_packed_pipeline())?;
     (0..commands.len())
         .map(|_| connection.recv_response())
@@ -37,8 +42,11 @@ fn exchange(connection: &mut redis::Connection, commands: &Pipeline) -> RedisRes
 }
 
 impl Connection for TlsConnection {
-    fn send(&mut self, commands: Pipeline, _: Duration) -> RedisResult<()> {
-        Ok(self.requests.send(commands).map_err(io::Error::other)?)
+    fn send(&mut self, commands: Pipeline, timeout: Duration) -> RedisResult<()> {
+        Ok(self
+            .requests
+            .send((commands, timeout))
+            .map_err(io::Error::other)?)
     }
 
     fn receive(&mut self, until: Instant) -> Task<'_, RedisResult<Option<Vec<Value>>>> {

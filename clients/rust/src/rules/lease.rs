@@ -66,8 +66,8 @@ impl Lease {
         self.terms
     }
 
-    pub fn shrink_to_fit(&mut self, error: &Error) -> bool {
-        self.terms.shrink_to_fit(error)
+    pub fn shrink_to_fit(&mut self, error: &Error) {
+        self.terms.shrink_to_fit(error);
     }
 
     pub fn began_at(&self) -> Instant {

@@ -43,13 +43,13 @@ fn several_keys_are_renewed_and_re_entered_with_and_without_wait() {
 
 /// Their renewals are more than a server reads at once.
 #[test]
-fn five_hundred_keys_are_renewed() {
+fn a_hundred_long_keys_are_renewed() {
     let group = start();
-    let keys = (0..500).map(|key| format!("key:{key}"));
+    let keys = (0..100).map(|key| format!("key:{key:0400}"));
     let lock = patient_client(&group[0].url()).lock_all(keys).lease(LEASE);
     let guard = lock.acquire().unwrap();
     guard.renew(LEASE).unwrap();
-    assert!(group[0].connect().info_int("lock_renewals") >= 500);
+    assert!(group[0].connect().info_int("lock_renewals") >= 100);
     guard.release().unwrap();
 }
 
