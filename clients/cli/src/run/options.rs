@@ -87,7 +87,14 @@ impl Options {
         let from_dashes = env::args_os().skip_while(|word| word != "--").count();
         // Only a key that looks like an option has a reason to come after the dashes.
         let key_is_command = from_dashes > self.command.len() + 1 && !self.key.0.starts_with(b"-");
-        let problem = if key_is_command || self.key.0.is_empty() {
+        let mut from_flag = env::args_os().skip_while(|word| word != "--ephemeral");
+        let key_is_linger = self.ephemeral.is_some()
+            && from_flag.nth(1).is_some_and(|word| {
+                word.as_encoded_bytes() == self.key.0 && duration(&word.to_string_lossy()).is_ok()
+            });
+        let problem = if key_is_linger {
+            "that time would be taken for the key; write --ephemeral=TIME"
+        } else if key_is_command || self.key.0.is_empty() {
             "the key is missing or empty, perhaps an unset variable; use holdfast run KEY -- COMMAND"
         } else if self
             .weight

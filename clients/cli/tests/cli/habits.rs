@@ -101,6 +101,7 @@ fn a_refusal_names_its_cause_and_the_cure() {
     c.ok("SET text 1");
     for (words, code, cause, cure) in [
         ("k --lease 10s", 70, "at most 9000", "lower --lease"),
+        ("--ephemeral 5s k", 64, "the key", "--ephemeral=TIME"),
         ("text", 70, "WRONGTYPE", "choose another"),
         ("k --limit 2 --weight 3", 64, "--weight", "at most --limit"),
     ] {
