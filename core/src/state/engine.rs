@@ -43,6 +43,10 @@ pub struct Engine {
     pub(crate) stats: Stats,
     /// The keys for which this turn may have removed the last use.
     maybe_unused: Vec<KeyId>,
+    /// Invariant: between turns, it is what `next_due` returns.
+    next_alarm: Option<Monotonic>,
+    /// False while the turn has dealt only with untracked keys, and so has nothing to finish.
+    pub(crate) may_have_changed: bool,
     turns_until_check: usize,
 }
 
@@ -66,6 +70,8 @@ impl Engine {
             garbage: Garbage::default(),
             stats: Stats::default(),
             maybe_unused: Vec::new(),
+            next_alarm: None,
+            may_have_changed: false,
             turns_until_check: 0,
         }
     }
@@ -83,7 +89,6 @@ impl Engine {
     }
 
     /// True when nothing is kept in memory for any key or connection.
-    #[inline]
     pub fn is_idle(&self) -> bool {
         self.keys.is_empty()
             && self.queues.waits().is_empty()
@@ -95,11 +100,7 @@ impl Engine {
     /// When the next tick is due. The host asks after every turn.
     #[inline]
     pub fn next_alarm(&self) -> Option<Monotonic> {
-        if self.is_idle() {
-            None
-        } else {
-            self.next_due()
-        }
+        self.next_alarm
     }
 
     fn next_due(&self) -> Option<Monotonic> {
@@ -149,15 +150,16 @@ impl Engine {
 
     #[inline]
     pub(crate) fn end_turn(&mut self) {
-        if !self.maybe_unused.is_empty() {
-            self.untrack_unused();
+        if self.may_have_changed {
+            self.finish_changes();
         }
         if cfg!(debug_assertions) && !std::thread::panicking() {
             self.check_invariants_if_due();
         }
     }
 
-    fn untrack_unused(&mut self) {
+    #[inline(never)]
+    fn finish_changes(&mut self) {
         while let Some(key) = self.maybe_unused.pop() {
             if !self.is_in_use(key) {
                 self.alarms.cancel_all(key);
@@ -165,6 +167,8 @@ impl Engine {
             }
         }
         self.maybe_unused.shrink_to(16);
+        self.next_alarm = self.next_due();
+        self.may_have_changed = false;
     }
 
     /// Fails every wait with `error`, and forgets every key.
@@ -211,6 +215,8 @@ impl Engine {
         self.alarms.check_invariants();
         self.quorum.check_invariants();
         self.held_replies.check_invariants();
+        assert!(self.maybe_unused.is_empty());
+        assert_eq!(self.next_alarm, self.next_due());
         assert!(self.keys_referred_to().all(|key| self.keys.contains(key)));
         assert!(self.keys.ids().all(|key| self.is_in_use(key)));
     }

@@ -98,6 +98,7 @@ impl<H: Host> Turn<'_, H> {
         if let Some(removed) = key.handle.apply(&change)
             && removed.len() > BUDGET
         {
+            self.engine.may_have_changed = true;
             self.engine.garbage.add(removed.into_pieces());
         }
         match how {

@@ -114,6 +114,7 @@ impl<H: Host> Turn<'_, H> {
         let gate = self.engine.quorum.gate(now);
         let opens_in = gate.map_or_else(|shut| shut.opens_in(), |()| Some(Millis(0)));
         let opens_at = opens_in.map(|span| now + span);
+        self.engine.may_have_changed = true;
         self.engine.alarms.note_gate_opens(opens_at);
         gate
     }

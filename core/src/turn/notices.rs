@@ -38,6 +38,7 @@ pub enum Notice {
 
 impl<H: Host> Turn<'_, H> {
     pub fn notice(&mut self, notice: Notice) {
+        self.engine.may_have_changed = true;
         match notice {
             Notice::Unlinked {
                 name,

@@ -61,6 +61,7 @@ impl<H: Host> Turn<'_, H> {
 
     #[inline(never)]
     fn catch_up(&mut self, id: KeyId, key: &mut OpenKey<H::Key>, owner: &[u8]) {
+        self.engine.may_have_changed = true;
         if self.engine.keys.last_seen(id) != Some(Summary::of(key.lock())) {
             self.adopt(id, key);
         }

@@ -16,6 +16,7 @@ impl<H: Host> Turn<'_, H> {
     }
 
     pub(super) fn set_alarms(&mut self, key: KeyId, lock: Option<&Lock>) {
+        self.engine.may_have_changed = true;
         let (now, is_awaited) = (self.monotonic(), self.engine.is_awaited(key));
         if is_awaited || self.engine.early_ends.of_key(key).next().is_some() {
             self.engine.alarms.recheck_later(key, now);

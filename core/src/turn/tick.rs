@@ -10,6 +10,7 @@ use crate::state::{Engine, KeyId, Urgency};
 impl<H: Host> Turn<'_, H> {
     pub fn tick(&mut self) {
         let now = self.monotonic();
+        self.engine.may_have_changed = true;
 
         // What a client is waiting for. A grant or a DEADLOCK that is due beats a timeout.
         self.visit_each(|engine| engine.alarms.take_due(Urgency::HandOff, now));
