@@ -34,7 +34,7 @@ def test_the_defaults_are_a_minute_and_a_fresh_uuid(server, actor):
             assert holder["ttl-ms"] + holder["age-ms"] == pytest.approx(60_000, abs=1)
             assert time.time() < lock.expires_at < holder["expires-at-ms"] / 1000
             owners.add(uuid.UUID(holder["owner"]))
-    assert len(owners) == 2
+    assert [owner.version for owner in owners] == [4, 4]
 
 
 def test_reentry_counts_on_the_server_and_keeps_the_token(server, actor):

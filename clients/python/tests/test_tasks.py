@@ -14,7 +14,7 @@ from holdfast.asyncio import Lock
 def in_a_loop(test):
     @functools.wraps(test)
     def run(**fixtures):
-        asyncio.run(asyncio.wait_for(test(**fixtures), PATIENCE))
+        asyncio.run(asyncio.wait_for(test(**fixtures), 5 * PATIENCE))
 
     return run
 

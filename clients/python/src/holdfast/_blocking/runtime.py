@@ -4,16 +4,13 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
-import redis
-
+from holdfast._blocking.link import BlockingLink
 from holdfast._blocking.timers import Timers, Wakeup, start_when_possible
 from holdfast._core.replies import FAILURES, translated
-from holdfast._core.runtime import Cancel, T, Words, Work
-
-_PART_OF_A_REPLY_TIMEOUT = 5.0
+from holdfast._core.runtime import Cancel, T, Work
 
 
 def run(work: Work[T]) -> T:
@@ -42,45 +39,6 @@ def run_guarded(step: Abandonable, work: Work[T]) -> T:
         raise
 
 
-class _Link:
-    def __init__(self, connection: Any) -> None:
-        self._connection = connection
-        _links.add(self)
-
-    def is_sound(self) -> bool:
-        try:
-            return self._connection._sock is not None and not self._connection.can_read(timeout=0)
-        except Exception as error:
-            if isinstance(translated(error), FAILURES):
-                return False
-            raise
-
-    async def send(self, commands: Sequence[Words]) -> None:
-        try:
-            packed = self._connection.pack_commands(commands)
-            self._connection.send_packed_command(packed, check_health=False)
-        except Exception as error:
-            raise translated(error) from None
-
-    async def poll(self, seconds: float) -> bool:
-        try:
-            return bool(self._connection.can_read(timeout=seconds))
-        except Exception as error:
-            raise translated(error) from None
-
-    def take(self) -> Any:
-        try:
-            return self._connection.read_response()
-        except Exception as error:
-            failure = translated(error)
-            if isinstance(failure, redis.ResponseError):
-                return failure.with_traceback(None)
-            raise failure from None
-
-    async def close(self) -> None:
-        self._connection.disconnect()
-
-
 class _Life:
     """Lives in a thread's local storage, and so ends with the thread."""
 
@@ -98,15 +56,16 @@ class BlockingRuntime:
         self._timers = Timers()
         self._local = threading.local()
 
-    async def connect(self, kind: Any, settings: dict[str, Any], seconds: float) -> _Link:
+    async def connect(self, kind: Any, settings: dict[str, Any], seconds: float) -> BlockingLink:
         settings["socket_timeout"] = settings["socket_connect_timeout"] = seconds
+        settings["protocol"] = 2
         connection = kind(**settings)
-        link = _Link(connection)
+        link = BlockingLink(connection)
+        _links.add(link)
         try:
             connection.connect()
         except Exception as error:
             raise translated(error) from None
-        connection.socket_timeout = _PART_OF_A_REPLY_TIMEOUT
         return link
 
     async def finish(self, result: Any) -> Any:
@@ -140,7 +99,7 @@ class BlockingRuntime:
         return caller
 
 
-_links: weakref.WeakSet[_Link] = weakref.WeakSet()
+_links: weakref.WeakSet[BlockingLink] = weakref.WeakSet()
 _runtimes: dict[type, BlockingRuntime] = {}
 
 

@@ -1,5 +1,6 @@
 """An outermost acquire: wait for a grant, and leave nothing behind unless it comes."""
 
+import math
 import time
 from contextlib import suppress
 
@@ -82,11 +83,12 @@ class Acquisition:
     def _granted(self, answer: Answer) -> Holding:
         options = self._options
         grants = [answer.reply] if len(options.keys) == 1 else answer.reply
-        tokens = {key: grant[0] for key, grant in zip(options.keys, grants, strict=True)}
-        safe_until = min(
-            answer.safe_until(ttl_ms, waited_ms, options.silence_limit)
-            for _, _, ttl_ms, waited_ms in grants
-        )
+        tokens, safe_until = {}, math.inf
+        for key, (token, _, ttl_ms, waited_ms) in zip(options.keys, grants, strict=True):
+            tokens[key] = token
+            safe_until = min(
+                safe_until, answer.safe_until(ttl_ms, waited_ms, options.silence_limit)
+            )
         bound = self._session if options.ephemeral else None
         return Holding(self._site, options, self._owner, tokens, safe_until, self._hold, bound)
 

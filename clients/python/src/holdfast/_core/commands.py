@@ -16,7 +16,8 @@ class Command(NamedTuple):
     wait_options: Words = ()
 
     def wait_left(self, now: float) -> float:
-        return min(self.wait_until - now, MAX_SECONDS) if self.wait_until > now else 0
+        left = self.wait_until - now
+        return 0 if left <= 0 else left if left < MAX_SECONDS else MAX_SECONDS
 
     def words_at(self, now: float) -> Words:
         if self.wait_until <= now:

@@ -39,8 +39,10 @@ class Grant:
     @property
     def ttl(self) -> float:
         """Seconds for which the holder may still rely on the grant; 0 once it has ended."""
-        if self._released or self._loss or self._is_inherited():
+        if self._released or self._loss or self._pid != os.getpid():
             return 0
+        if (left := self._ends_at - time.monotonic()) > 0:
+            return left
         with self._mutex:
             left = self._ends_at - time.monotonic()
             if left <= 0:

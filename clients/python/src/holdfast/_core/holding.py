@@ -50,7 +50,8 @@ class Holding:
     ) -> None:
         self.site = site
         self.options = options
-        self._first = first
+        # Without a claim to drop, this would only be a cycle for the collector to find.
+        self._claimant = None if options.owner is None else first
         self._holds = {first}
         self._bound = bound
         self._began = time.monotonic()
@@ -58,16 +59,17 @@ class Holding:
         # Each is popped by the one thread that gets to report it.
         self._unreported = {"loss": True, "hold": True}
         limit = self._began + (options.max_hold or math.inf)
-        self.grant = Grant(owner, tokens, safe_until, self._margin(), limit)
+        self._fit_to(site.lease(options))
+        self.grant = Grant(owner, tokens, safe_until, self._margin, limit)
         self._watchdog: Watchdog | None = None
-        if safe_until - self._margin() <= self._began:
+        if safe_until - self._margin <= self._began:
             raise LockLostError(f"lock {options.title} was lost: its lease ran out on the way here")
 
     def start(self) -> None:
-        left = self.grant._safe_until - self._margin() - self._began
+        left = self.grant._safe_until - self._margin - self._began
         self._watchdog = Watchdog(self.site.runtime, self.grant, self._queue_renewal, self._settle)
         if self.options.watchdog:
-            self._watchdog.renew_at(self._began + min(self._period(), left / 2))
+            self._watchdog.renew_at(self._began + min(self._period, left / 2))
         else:
             self._watchdog.watch()
 
@@ -114,7 +116,7 @@ class Holding:
             raise LockError("only a grant with one hold can be exported, and not an ephemeral one")
         self.grant._release()
         self._settle()
-        self.site.owners.drop(self.options, self._first)
+        self.site.owners.drop(self.options, self._claimant)
 
     async def release(self, hold: Part, *, again: bool = False) -> None:
         """Take one hold away. It counts as taken even if the server cannot be told."""
@@ -157,7 +159,7 @@ class Holding:
                 self.options.report("hold", self.grant.owner, seconds=seconds)
 
     async def _let_go(self) -> None:
-        self.site.owners.drop(self.options, self._first)
+        self.site.owners.drop(self.options, self._claimant)
         if self._bound is not None:
             await self._bound.close()
 
@@ -181,24 +183,24 @@ class Holding:
 
     def _prolonged(self, answers: Sequence[Answer]) -> None:
         self._check(answers)
+        self._fit_to(self.site.lease(self.options))
         limit = self.options.silence_limit
         safe_until = min(
             a.safe_until(a.reply if isinstance(a.reply, int) else a.reply[2], 0, limit)
             for a in answers
         )
-        self.grant._extend(safe_until, self._margin())
+        self.grant._extend(safe_until, self._margin)
 
-    def _span(self) -> float:
-        """How long one renewal is good for."""
-        return min(self.site.lease(self.options), self.options.silence_limit)
-
-    def _margin(self) -> float:
-        """The end of each lease, which is given up so that a holder in trouble has time to stop."""
-        return self._span() / 10 if self.options.watchdog else 0
-
-    def _period(self) -> float:
-        # With no linger the grant dies with its connection, and only a request finds that out.
-        return min(self._span() / 3, 1 if self._bound and not self.options.linger else math.inf)
+    def _fit_to(self, lease: float) -> None:
+        options = self.options
+        # How long one renewal is good for.
+        self._span = min(lease, options.silence_limit)
+        # The end of each lease is given up, so that a holder in trouble has time to stop.
+        self._margin = self._span / 10 if options.watchdog else 0
+        self._period = self._span / 3
+        if self._bound and not options.linger:
+            # The grant dies with its connection, and only a request finds that out.
+            self._period = min(self._period, 1)
 
     def _queue_renewal(self) -> None:
         if not self._is_wanted():
@@ -209,7 +211,7 @@ class Holding:
             options = self.options
             # Grants share a batch if they have one server, and are in about the same hurry.
             address = self.site.topology.known_address(options.keys[0])
-            hurry = math.floor(math.log(self._span(), 4))
+            hurry = math.floor(math.log(self._span, 4))
             lane = (address, hurry, options.replicas, options.replica_timeout)
             self.site.renewals.add(lane, self, Holding._renew_all)
 
@@ -233,7 +235,7 @@ class Holding:
             for command in holding._prolonging(lease, holding.options if first._bound else None, 1)
         ]
         # The timeout leaves room for a second try if a reply goes missing.
-        timeout = min(holding._span() for holding in due) / 4
+        timeout = min(holding._span for holding in due) / 4
         try:
             session = first._bound or first._session()
             answers = await session.call_once(batch, confirm=True, reply_timeout=timeout)
@@ -248,7 +250,7 @@ class Holding:
             if not self.site.shrinks_lease(self.options, lease, answers[0]):
                 self._prolonged(answers)
                 self._failed_renewals = 0
-                when = began + self._period()
+                when = began + self._period
             else:
                 when = began
         except Exception as error:
@@ -260,8 +262,8 @@ class Holding:
             failed = next((a for a in answers if a.reply is error), Answer(error))
             note_resend(self.options, self.grant.owner, failed)
             # Long leases can afford to spare a server that is in trouble.
-            pause = pause_after(self._failed_renewals) * min(max(self._period(), 1), 10)
-            when = time.monotonic() + min(pause, self._period() / 4)
+            pause = pause_after(self._failed_renewals) * min(max(self._period, 1), 10)
+            when = time.monotonic() + min(pause, self._period / 4)
         if watchdog := self._watchdog:
             watchdog.renew_at(when)
 

@@ -124,12 +124,16 @@ class ReentrantLock(BaseLock):
     def _release(self, frame: FrameType | None = None) -> Release:
         caller = self._runtime().caller()
 
-        def candidates() -> list[Ticket]:
+        def candidates() -> Iterator[Ticket]:
             held = self._held()[::-1]
-            entered_here = [t for t in held if t.frame is frame] if frame else []
+            for ticket in held:
+                if frame is not None and ticket.frame is frame:
+                    yield ticket
             # Those of suspended generators come last: they may be another request's.
-            own = sorted((t for t in held if t.caller is caller), key=lambda t: t.frame is not None)
-            return entered_here + own
+            for in_generator in False, True:
+                for ticket in held:
+                    if ticket.caller is caller and (ticket.frame is not None) is in_generator:
+                        yield ticket
 
         return Release(candidates, self._not_held)
 

@@ -1,12 +1,11 @@
 """A lock's settings, checked once."""
 
+import copy
 import math
 import os
 import socket
-import uuid
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 from holdfast._core.events import Event, Kind, log
 from holdfast._core.runtime import Key
@@ -14,6 +13,18 @@ from holdfast.errors import LockLostError
 
 MAX_SECONDS = 366 * 24 * 3600
 Name = Key | Iterable[Key]
+_SECONDS = {
+    "lease": (0.001, MAX_SECONDS),
+    "wait": (0, math.inf),
+    "min_hold": (0, MAX_SECONDS),
+    "max_hold": (0.001, MAX_SECONDS),
+    "linger": (0, MAX_SECONDS),
+    # The server's WAIT takes 0 to mean for ever.
+    "replica_timeout": (0.001, 3600),
+    "retry_for": (0, MAX_SECONDS),
+}
+_LEAST_COUNTS = {"limit": 1, "weight": 1, "replicas": 0}
+_OPTIONAL = {"lease", "wait", "max_hold", "limit", "on_lost", "on_event"}
 
 
 class Settings(TypedDict, total=False):
@@ -82,7 +93,27 @@ def keys_of(name: Name) -> tuple[Key, ...]:
     return keys
 
 
-@dataclass
+def _uuid4() -> str:
+    """`str(uuid.uuid4())`, in a third of the time."""
+    h = os.urandom(16).hex()
+    return f"{h[:8]}-{h[8:12]}-4{h[13:16]}-{'89ab'[int(h[16], 16) % 4]}{h[17:20]}-{h[20:]}"
+
+
+def _check(name: str, value: object) -> None:
+    if name not in Settings.__annotations__:
+        raise TypeError(f"{name} is not an option of a lock")
+    if value is None and name in _OPTIONAL:
+        return
+    if name in _SECONDS:
+        check_seconds(name, value, *_SECONDS[name])
+    elif name in _LEAST_COUNTS:
+        check_count(name, value, _LEAST_COUNTS[name])
+    elif name == "label" and not isinstance(value, (str, bool)):
+        raise TypeError(f"label must be a str, True or False, not {value!r}")
+    elif name in ("on_lost", "on_event") and not callable(value):
+        raise TypeError(f"{name} must be callable, not {value!r}")
+
+
 class Options:
     """The keys and `Settings`. Limits that depend on the server are left to the server."""
 
@@ -106,36 +137,18 @@ class Options:
     replica_timeout: float = 1
     retry_for: float = 3
 
-    def __post_init__(self) -> None:
-        self._check_times()
-        check_count("replicas", self.replicas, 0)
-        check_count("weight", self.weight, 1)
-        if self.limit is not None:
-            check_count("limit", self.limit, 1)
-            if len(self.keys) > 1:
-                raise ValueError("limit works with one key only")
+    def __init__(self, keys: tuple[Key, ...], **settings: Unpack[Settings]) -> None:
+        # Only what was given is checked and stored, since a lock is often made for one use.
+        self.keys = keys
+        for name, value in settings.items():
+            _check(name, value)
+            setattr(self, name, value)
+        if self.limit is not None and len(keys) > 1:
+            raise ValueError("limit works with one key only")
         if self.weight > (self.limit or 1):
             raise ValueError(f"weight {self.weight} needs a limit of at least as many permits")
         if self.detect and self.owner is None:
             raise ValueError("detect needs an owner, shared by all the locks of one transaction")
-        if not isinstance(self.label, (str, bool)):
-            raise TypeError(f"label must be a str, True or False, not {self.label!r}")
-        for name, callback in ("on_lost", self.on_lost), ("on_event", self.on_event):
-            if callback is not None and not callable(callback):
-                raise TypeError(f"{name} must be callable, not {callback!r}")
-
-    def _check_times(self) -> None:
-        if self.lease is not None:
-            check_seconds("lease", self.lease, 0.001)
-        if self.wait is not None:
-            check_seconds("wait", self.wait, 0, math.inf)
-        if self.max_hold is not None:
-            check_seconds("max_hold", self.max_hold, 0.001)
-        check_seconds("min_hold", self.min_hold, 0)
-        check_seconds("linger", self.linger, 0)
-        # The server's WAIT takes 0 to mean for ever.
-        check_seconds("replica_timeout", self.replica_timeout, 0.001, 3600)
-        check_seconds("retry_for", self.retry_for, 0)
 
     @property
     def title(self) -> str:
@@ -148,13 +161,15 @@ class Options:
         return self.linger if self.ephemeral and self.linger > 0 else math.inf
 
     def in_mode(self, *, shared: bool) -> "Options":
-        return replace(self, shared=shared, limit=None, weight=1)
+        mode = copy.copy(self)
+        mode.shared, mode.limit, mode.weight = shared, None, 1
+        return mode
 
     def new_owner(self) -> Key:
         if self.owner is not None:
             return self.owner
         label = f"{socket.gethostname()}:{os.getpid()}" if self.label is True else self.label
-        return f"{label}:{uuid.uuid4()}" if label else str(uuid.uuid4())
+        return f"{label}:{_uuid4()}" if label else _uuid4()
 
     def wait_for(self, blocking: bool = True, timeout: float | None = None) -> float:
         """Turn the arguments of `acquire`, which follow `threading.RLock`, into seconds."""

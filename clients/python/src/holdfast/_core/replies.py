@@ -34,9 +34,11 @@ _CODES = {
 
 def code_of(reply: object) -> str | None:
     """Return the code of an error that the server sent."""
+    if not isinstance(reply, Exception):
+        return None
     if type(reply) is exceptions.ResponseError:
         return str(reply).partition(" ")[0]
-    return _CODES.get(type(reply)) if isinstance(reply, Exception) else None
+    return _CODES.get(type(reply))
 
 
 def translated(error: Exception) -> Exception:

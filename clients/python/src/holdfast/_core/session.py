@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 from redis import exceptions
 from redis.backoff import EqualJitterBackoff
@@ -27,6 +28,12 @@ _BOUND_REPLY_TIMEOUT = 5.0
 
 def pause_after(failures: int) -> float:
     return _BACKOFF.compute(min(failures, 10))
+
+
+@lru_cache
+def _usual_timeout(retry_for: float) -> float:
+    """Short enough that a reply which never comes leaves time to ask again."""
+    return min(max(retry_for / 2, 1), 2)
 
 
 def note_resend(options: Options, owner: Key, setback: Answer) -> None:
@@ -75,6 +82,8 @@ class Session:
         least_sends = self._sends + (2 if deadline is None else 0)
         sends, failures = self._sends, 0
         answers = await self.call_once(commands, confirm=confirm, probe=probe)
+        if len(answers) == 1 and not isinstance(answers[0].reply, Exception):
+            return answers
         while pending := [i for i, answer in enumerate(answers) if answer.is_setback]:
             setback, now = answers[pending[0]], time.monotonic()
             deadline = now + self._options.retry_for if deadline is None else deadline
@@ -103,10 +112,10 @@ class Session:
     ) -> list[Answer]:
         """Send the commands and follow redirects. A setback is returned like any answer."""
         topology = self._site.topology
-        usual = _BOUND_REPLY_TIMEOUT if self._bound else min(max(self._options.retry_for / 2, 1), 2)
+        usual = _BOUND_REPLY_TIMEOUT if self._bound else _usual_timeout(self._options.retry_for)
         seconds = min(reply_timeout, usual, topology.socket_timeout)
         try:
-            address = await topology.locate(commands[0].key)
+            address = None if topology.is_one_address else await topology.locate(commands[0].key)
         except replies.REFUSED:
             raise
         except replies.UNREACHABLE as error:
@@ -172,14 +181,14 @@ class Session:
             await self._distrust(address)
             return [Answer(error, code_of(error))] * len(commands)
 
-        codes = {answer.code for answer in answers}
         if not self._bound:
             self._loan = None
             await self._site.pool.give_back(loan)
-        elif codes & replies.WRONG_NODE:
-            await self.close()
-        if codes & replies.TRANSIENT:
-            await self._distrust(address)
+        for answer in answers:
+            if answer.code in replies.TRANSIENT:
+                if answer.code in replies.WRONG_NODE:
+                    await self.close()
+                await self._distrust(address)
         return answers
 
     async def _borrow(self, address: Address, seconds: float) -> Loan:

@@ -31,6 +31,7 @@ def _own_settings(settings: dict[str, Any]) -> dict[str, Any]:
 class Topology:
     """One address. A proxy or DNS may move it to another server."""
 
+    is_one_address = True
     is_cluster = False
 
     def __init__(self, runtime: Runtime, kind: Any, settings: dict[str, Any]) -> None:
@@ -86,6 +87,8 @@ class Topology:
 class Sentinels(Topology):
     """A primary that Sentinels name."""
 
+    is_one_address = False
+
     def __init__(self, runtime: Runtime, pool: Any) -> None:
         # A managed connection would ask the Sentinels again, with no limit on the time.
         kinds = pool.connection_class.__mro__
@@ -135,6 +138,7 @@ class Sentinels(Topology):
 class Cluster(Topology):
     """The primaries of a cluster's slots."""
 
+    is_one_address = False
     is_cluster = True
 
     def __init__(self, runtime: Runtime, client: Any) -> None:
@@ -180,7 +184,12 @@ class Cluster(Topology):
                     raise exceptions.ConnectionError(str(error)) from error
                 raise failure from error.__cause__
         nodes = client.get_nodes()
-        source = nodes[0] if is_asyncio else client.get_redis_connection(nodes[0]).connection_pool
+        source = nodes[0]
+        if not is_asyncio:
+            client_of = (
+                getattr(client, "get_redis_connection", None) or client.get_valkey_connection
+            )
+            source = client_of(source).connection_pool
         self._kind, self._settings = source.connection_class, source.connection_kwargs
         slots = dict(client.nodes_manager.slots_cache)
         self._slots = {slot: (first.host, first.port) for slot, (first, *_) in slots.items()}

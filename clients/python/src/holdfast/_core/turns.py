@@ -41,6 +41,7 @@ class Turns:
             queue.pop(who, None)
             if not queue:
                 self._queues.pop(name, None)
+                return
             for signal in islice(queue.values(), self._width):
                 if signal is not None:
                     signal.set()

@@ -11,7 +11,7 @@ from holdfast._core.runtime import Cancel, Runtime
 def _on_a_grid(when: float) -> float:
     """Bring a time forward by up to a 16th, so that timers fall together and renewals batch."""
     distance = when - time.monotonic()
-    return when if distance < 0.05 else when - when % 2 ** math.floor(math.log2(distance / 16))
+    return when if distance < 0.05 else when - when % 2.0 ** (math.frexp(distance)[1] - 5)
 
 
 class Watchdog:

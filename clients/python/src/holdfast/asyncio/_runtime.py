@@ -13,6 +13,7 @@ import redis
 
 from holdfast._core.replies import translated
 from holdfast._core.runtime import Cancel, T, Words, Work
+from holdfast._core.wire import pack
 
 # The event loop keeps only weak references to its tasks.
 _background: set[asyncio.Task[Any]] = set()
@@ -68,7 +69,7 @@ class _Link:
 
     async def send(self, commands: Sequence[Words]) -> None:
         try:
-            packed = self._connection.pack_commands(commands)
+            packed = pack(commands, self._connection.encoder.encode)
             await self._connection.send_packed_command(packed, check_health=False)
         except Exception as error:
             raise translated(error) from None
