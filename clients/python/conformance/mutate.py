@@ -36,7 +36,13 @@ MUTATIONS = [
     Mutation(
         3, "site", "options.lease is not None or limit is None", "True", "the_default_lease_shrinks"
     ),
-    Mutation(3, "holding", "lane = (address,", "lane = (self, address,", "many_grants_are_renewed"),
+    Mutation(
+        3,
+        "../_blocking/runtime",
+        "self._timers.call_at",
+        "Timers().call_at",
+        "many_grants_are_renewed",
+    ),
     Mutation(
         4,
         "replies",

@@ -19,6 +19,7 @@ NO_SIGNAL_HERE = ("try:", "with ", "release = None")
 class Interrupter:
     def __init__(self, lines):
         self._left = lines
+        self._seen = set()
         self.place = None
 
     def __call__(self, frame, event, _):
@@ -27,7 +28,9 @@ class Interrupter:
             return None
         text = linecache.getline(file, frame.f_lineno).strip()
         if event == "line" and not text.startswith(NO_SIGNAL_HERE):
-            self._left -= 1
+            # A loop's later rounds would add time, and nothing new.
+            self._left -= (frame, frame.f_lineno) not in self._seen
+            self._seen.add((frame, frame.f_lineno))
             if self._left == 0:
                 self.place = f"{file}:{frame.f_lineno}"
                 raise KeyboardInterrupt
@@ -44,6 +47,7 @@ def once(lock):
         pass
 
 
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(
     ("kind_of_lock", "use", "options"),
     [

@@ -148,3 +148,14 @@ def test_waiters_and_holders_do_not_depend_on_room_in_the_pool(server, actor):
     assert wait.result(PATIENCE)
     lock.release()
     assert not server.admin.exists("k")
+
+
+def test_a_request_and_a_reply_larger_than_a_sockets_buffer_arrive_whole(server, actor):
+    home, keys = actor(server), [f"{n}é\r\n".ljust(8000) for n in range(1000)]
+    with home.lock(keys, retry_for=PATIENCE) as lock:
+        assert server.holder(keys[-1])["token"] == lock.grant.tokens[keys[-1]]
+    owners = [f"{n}\r\n".ljust(500, "x") for n in range(300)]
+    for owner in owners:
+        server.call("LOCK.ACQUIRE", "k", owner, 600_000, "SHARED")
+    holders = home.run(lambda: home.package.holders(home.client, "k"))
+    assert [holder.owner for holder in holders] == owners

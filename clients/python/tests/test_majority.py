@@ -26,9 +26,11 @@ def test_several_keys_are_renewed_and_reentered_with_and_without_wait(start, act
 
 def test_more_keys_are_renewed_than_a_server_reads_at_once(start, actor):
     primary = Majority(start).primary
-    with actor(primary).lock([f"key:{n}" for n in range(500)], lease=LEASE) as lock:
+    # Each renewal waits for a replica, so these are few and long. A server reads 16 KB.
+    keys = [str(n).ljust(500) for n in range(80)]
+    with actor(primary).lock(keys, lease=LEASE) as lock:
         lock.renew()
-        assert primary.stat("renewals") >= 500
+        assert primary.stat("renewals") >= len(keys)
 
 
 def test_an_acquire_gives_up_and_releases_or_waits_until_the_replicas_answer(start, actor):

@@ -27,6 +27,7 @@ class BlockingLink:
         self._connection = connection
         self._input = b""
         self._read = 0
+        self._timeout: float | None = None
 
     def is_sound(self) -> bool:
         try:
@@ -37,7 +38,13 @@ class BlockingLink:
     async def send(self, commands: Sequence[Words]) -> None:
         (request,) = pack(commands, self._connection.encoder.encode)
         try:
-            self._socket(_TRANSFER_TIMEOUT).sendall(request)
+            # There is nearly always room, and a socket with a timeout would first ask.
+            try:
+                sent = self._socket(0).send(request)
+            except _NOTHING_YET:
+                sent = 0
+            if sent < len(request):
+                self._socket(_TRANSFER_TIMEOUT).sendall(request[sent:])
         except OSError as error:
             raise redis.ConnectionError(f"could not write to the server: {error}") from error
 
@@ -80,7 +87,10 @@ class BlockingLink:
     def _socket(self, timeout: float) -> Any:
         if (socket := self._connection._sock) is None:
             raise redis.ConnectionError("the connection is closed")
-        socket.settimeout(timeout)
+        if timeout != self._timeout:
+            self._timeout = None
+            socket.settimeout(timeout)
+            self._timeout = timeout
         return socket
 
     def _receive(self, seconds: float) -> bool:

@@ -6,7 +6,8 @@ from typing import Any
 
 from holdfast._core.runtime import Runtime, Work
 
-_LARGEST = 500
+# No item hears of its result before its whole batch is done.
+_LARGEST = 100
 
 
 class Batches:

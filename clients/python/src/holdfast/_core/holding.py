@@ -154,7 +154,7 @@ class Holding:
     async def _let_go_if_last(self) -> None:
         if not self._holds:
             await self._let_go()
-            if self._unreported.pop("hold", False):
+            if self.options.on_event and self._unreported.pop("hold", False):
                 seconds = time.monotonic() - self._began
                 self.options.report("hold", self.grant.owner, seconds=seconds)
 

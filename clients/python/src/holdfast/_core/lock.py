@@ -107,7 +107,7 @@ class ReentrantLock(BaseLock):
             raise LockError(f"this thread or task is already acquiring lock {options.title}")
         try:
             self._acquiring[caller] = ticket
-            for outer in self._holds_of(caller):
+            for outer in self._holds_of(caller) if self._tickets else ():
                 if outer.frame is None or outer in _generator_holds.get():
                     await ticket.reenter(outer.holding, options)
                     return True
