@@ -94,7 +94,7 @@ def keys_of(name: Name) -> tuple[Key, ...]:
 
 
 def _uuid4() -> str:
-    """`str(uuid.uuid4())`, in a third of the time."""
+    """`str(uuid.uuid4())`, without the cost of the object."""
     h = os.urandom(16).hex()
     return f"{h[:8]}-{h[8:12]}-4{h[13:16]}-{'89ab'[int(h[16], 16) % 4]}{h[17:20]}-{h[20:]}"
 
