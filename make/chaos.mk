@@ -1,4 +1,4 @@
-CHAOS := "$(TARGET_DIR)/debug/holdfast-chaos"
+CHAOS = "$(TARGET_DIR)/debug/holdfast-chaos" $(foreach name,$(DRIVERS),--driver "$(call driver,$(name))")
 
 # Sets the shell's arguments to the paths of the servers.
 CHAOS_SERVERS = set -e; set --; \
@@ -16,5 +16,5 @@ chaos-short: module server chaos-tool ## Each kind of fault once, on one server
 	@$(CHAOS) short
 	@$(CHAOS) short-majority
 
-chaos-tool: toolchain
+chaos-tool: drivers
 	cargo build --locked --workspace --bin holdfast-chaos

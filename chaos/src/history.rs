@@ -5,22 +5,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use rustix::time::{ClockId, clock_gettime};
-use serde::{Deserialize, Serialize};
+pub use holdfast_conformance::{Micros, now};
+use serde::Serialize;
 
 use crate::fault::{Episode, Fault, Strike};
 
-/// Microseconds on the monotonic clock, which all the processes share.
-pub type Micros = i64;
-
 pub const MS: Micros = 1000;
 
-pub fn now() -> Micros {
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec * 1000 * MS + time.tv_nsec / 1000
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub struct Span {
     pub start: Micros,
     pub end: Micros,
@@ -41,10 +33,13 @@ impl Span {
 }
 
 /// One owner's dealings with one key, from asking for it to letting it go.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Turn {
     pub key: String,
+    /// It begins with the name of the client.
     pub owner: String,
+    /// The client had only just started, and may still have been looking for the primary.
+    pub newcomer: bool,
     /// The most weight that this owner accepts among the holders, its own included.
     pub limit: usize,
     pub weight: usize,
@@ -55,20 +50,19 @@ pub struct Turn {
     pub doubtful: bool,
     pub answer: Answer,
     pub finished: Micros,
-    /// Every attempt of the turn's calls that had to be made again, redirections aside.
+    /// Each resend for its keys, and each call that failed.
     pub setbacks: Vec<Setback>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Setback {
     pub at: Micros,
-    /// The announced port.
-    pub node: u16,
-    /// The error's code; nothing if there was no reply.
-    pub error: Option<String>,
+    pub cause: String,
+    /// The client gave an error that no fault of the campaign should cause.
+    pub unexpected: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub enum Answer {
     Granted(Grant),
     /// Nil, to a request for this key alone.
@@ -77,20 +71,18 @@ pub enum Answer {
     Inconclusive,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Grant {
     pub token: i64,
-    /// The announced port of the node that made it, for whoever reads a failed history.
-    pub node: u16,
     /// The server made the grant at some moment in here.
     pub made: Span,
-    /// When the client would have acted as a holder. Nothing, if replicas did not confirm in time.
-    pub believed: Option<Span>,
+    /// When the client would have acted as a holder.
+    pub believed: Span,
     /// Unless released, the grant lasts until this: the lease's end, or an unanswered RELEASE.
     pub kept_until: Micros,
     /// Renewals and re-entries that succeeded.
     pub found_held: Vec<Span>,
-    /// A call that gave NOTHELD.
+    /// The server told the client that the grant was gone.
     pub found_gone: Option<Span>,
     /// A RELEASE that succeeded.
     pub released: Option<Span>,
@@ -100,7 +92,7 @@ pub struct Grant {
 }
 
 /// A write to the register, which compares the grant's token with the highest that it has taken.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 pub struct FencedWrite {
     /// The register numbers writes as they arrive.
     pub arrival: i64,
@@ -195,11 +187,6 @@ impl Turn {
 impl History {
     pub fn grants(&self) -> impl Iterator<Item = &Grant> {
         self.turns.iter().filter_map(Turn::grant)
-    }
-
-    /// The grants on which a client acted.
-    pub fn believed_grants(&self) -> usize {
-        self.grants().filter(|g| g.believed.is_some()).count()
     }
 
     /// The times at which the deployment was not whole, in order.

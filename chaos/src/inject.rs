@@ -3,11 +3,12 @@
 use std::thread::sleep;
 use std::time::{Duration, UNIX_EPOCH};
 
-use holdfast_testkit::{FakeClock, wait_until};
+use holdfast_testkit::{Direction, FakeClock, SentinelGroup, source_address, wait_until};
 use rand::seq::IndexedRandom;
 
 use crate::client::TAGS;
-use crate::deployment::{Deployment, SENTINELS_ADDRESS};
+use crate::deployment::Deployment;
+use crate::deployment::network;
 use crate::fault::Fault;
 use crate::history::{Injection, Span, now};
 use crate::stage::Stage;
@@ -22,7 +23,9 @@ impl Stage {
         match fault {
             Fault::Crash => lost_writes = self.crash(primary),
             Fault::CrashWithReplicationCut => {
-                self.deployment.link(primary).stall();
+                let replicas = self.deployment.replicas_of(primary).into_iter();
+                let ways = replicas.map(|node| (source_address(node), Direction::Reply));
+                self.deployment.link(primary).stall_only(ways.collect());
                 let replicated = self.info(primary, "lock_token_floor");
                 sleep(Duration::from_millis(400));
                 wait_until("there is a grant to lose", || {
@@ -37,7 +40,9 @@ impl Stage {
             }
             Fault::HandOver => self.deployment.hand_over(primary),
             Fault::Partition => {
-                self.replace(primary, |deployment| deployment.isolate(primary));
+                self.replace(primary, |deployment| {
+                    network::stall_only(deployment, &network::around(deployment, primary));
+                });
                 sleep(Duration::from_millis(self.grace_ms + 500));
                 self.deployment.heal();
             }
@@ -125,7 +130,9 @@ impl Stage {
         wait_until("the second primary grants", || {
             self.info(second, "lock_grace_left_ms") == 0
         });
-        self.deployment.link(second).stall_from(SENTINELS_ADDRESS);
+        self.deployment
+            .link(second)
+            .stall_from(SentinelGroup::SOURCE_ADDRESS);
         replicas.retain(|&node| node != second);
         self.deployment.wait_for_promotion_among(&replicas);
         self.deployment.allow_failover(false, &replicas);
@@ -142,13 +149,13 @@ impl Stage {
     }
 
     fn lose_replies(&self, node: usize) {
-        let door = &self.doors[node];
-        let enough = door.replies_dropped() + 50;
-        door.drop_replies(0.1);
+        let link = self.deployment.link(node);
+        let enough = link.replies_dropped() + 50;
+        link.drop_replies(0.1);
         wait_until("replies have been lost", || {
-            door.replies_dropped() >= enough
+            link.replies_dropped() >= enough
         });
-        door.heal();
+        link.heal();
     }
 
     fn rewrite_aof(&self, node: usize) {

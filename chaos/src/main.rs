@@ -27,6 +27,7 @@ use deployment::Topology;
 use plan::Quota;
 use report::Report;
 use scenario::{Run, Scenario};
+use stage::Programs;
 
 /// Injects faults into Sentinel groups and Clusters on loopback, and checks what their clients saw.
 /// Each scenario's history and its servers' logs are saved in target/chaos.
@@ -35,6 +36,9 @@ struct Options {
     /// Run only the scenarios whose names contain this. The quotas then do not apply.
     #[arg(long, global = true, value_name = "TEXT")]
     only: Option<String>,
+    /// The command of a client's driver, once for each. The first is started again and again.
+    #[arg(long, required = true, value_name = "COMMAND")]
+    driver: Vec<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -58,8 +62,6 @@ enum Command {
         #[arg(long, default_value_t = 5)]
         rounds: usize,
     },
-    #[command(hide = true)]
-    Client { briefing: String },
 }
 
 /// Scenarios that run one after another on a server binary. Lanes run side by side.
@@ -84,12 +86,12 @@ fn main() -> ExitCode {
             let lanes = lanes(&servers, |topology| plan::majority(topology, rounds));
             (lanes, plan::MAJORITY_QUOTA)
         }
-        Command::Client { briefing } => {
-            client::run(&serde_json::from_str(&briefing).expect("a briefing in JSON"));
-            return ExitCode::SUCCESS;
-        }
     };
-    let report = campaign(lanes, options.only.as_deref().unwrap_or_default());
+    let report = campaign(
+        lanes,
+        &options.driver,
+        options.only.as_deref().unwrap_or_default(),
+    );
     match report.finish(&options.only.map_or(quota, |_| Quota::default())) {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,
@@ -107,15 +109,19 @@ fn lanes(servers: &[PathBuf], plan: impl Fn(Topology) -> Vec<Scenario>) -> Vec<L
     servers.iter().flat_map(on).collect()
 }
 
+/// Deals the scenarios out among as many lanes as two cores can carry.
 fn side_by_side(scenarios: Vec<Scenario>) -> Vec<Lane> {
-    let lane = |scenario| Lane {
+    let mut lanes = [(); 4].map(|()| Lane {
         server: server_binary(),
-        scenarios: vec![scenario],
-    };
-    scenarios.into_iter().map(lane).collect()
+        scenarios: Vec::new(),
+    });
+    for (scenario, lane) in scenarios.into_iter().zip((0..lanes.len()).cycle()) {
+        lanes[lane].scenarios.push(scenario);
+    }
+    lanes.into()
 }
 
-fn campaign(lanes: Vec<Lane>, only: &str) -> Report {
+fn campaign(lanes: Vec<Lane>, drivers: &[String], only: &str) -> Report {
     let records = project_root().join("target/chaos");
     println!("Recording histories and logs in {}", records.display());
     let report = Mutex::new(Report::default());
@@ -123,18 +129,22 @@ fn campaign(lanes: Vec<Lane>, only: &str) -> Report {
         for mut lane in lanes {
             lane.scenarios.retain(|it| it.to_string().contains(only));
             let (records, report) = (&records, &report);
-            scope.spawn(move || lane.run(records, report));
+            scope.spawn(move || lane.run(drivers, records, report));
         }
     });
     report.into_inner().expect("no lane panicked")
 }
 
 impl Lane {
-    fn run(&self, records: &Path, report: &Mutex<Report>) {
+    fn run(&self, drivers: &[String], records: &Path, report: &Mutex<Report>) {
         let server = name_of(&self.server);
+        let programs = Programs {
+            server: self.server.clone(),
+            drivers: drivers.to_vec(),
+        };
         for scenario in &self.scenarios {
             let start = Instant::now();
-            let run = scenario.run(&self.server);
+            let run = scenario.run(&programs);
             let title = format!("{server}, {scenario}");
             let folder = title.replace(',', "").replace(' ', "-").to_lowercase();
             save(&run, &records.join(folder)).expect("the target directory is writable");

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -14,7 +13,7 @@ use crate::deployment::Topology;
 use crate::episode::Director;
 use crate::fault::{Episode, Fault};
 use crate::history::{History, now};
-use crate::stage::{Protection, Stage};
+use crate::stage::{Programs, Protection, Stage};
 
 /// What the checker should find. Anything but `NoViolation` makes the scenario a control.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,14 +65,15 @@ pub struct Run {
 }
 
 impl Scenario {
-    pub fn run(&self, server: &Path) -> Run {
+    pub fn run(&self, programs: &Programs) -> Run {
         let mut run = Run::default();
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let mut stage = Stage::set(server, self.topology, self.protection, self.workload());
+            let mut stage = Stage::set(programs, self.topology, self.protection, self.workload());
             let played = catch_unwind(AssertUnwindSafe(|| self.play(&mut stage, &mut run.history)));
+            let lasted = stage.clients.finish();
             run.logs = stage.logs();
-            run.history.turns.extend(stage.clients.finish());
-            played.is_ok()
+            run.history.turns.extend(stage.clients.new_turns());
+            played.is_ok() && lasted
         }));
         run.completed = outcome.unwrap_or(false);
         run
@@ -103,11 +103,11 @@ impl Scenario {
                 });
             }
         }
-        let mut grants = history.believed_grants();
+        let mut grants = history.grants().count();
         while grants < self.min_grants
-            && work_until(stage, history, |h| h.believed_grants() > grants)
+            && work_until(stage, history, |h| h.grants().count() > grants)
         {
-            grants = history.believed_grants();
+            grants = history.grants().count();
         }
     }
 

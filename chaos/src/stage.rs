@@ -1,9 +1,9 @@
 //! A running deployment with its clients: everything that a fault can strike.
 
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
-use holdfast_testkit::{FakeClock, Proxy, Server};
+use holdfast_testkit::{FakeClock, Server};
 
 use crate::client::{Briefing, Fleet, Workload};
 use crate::deployment::{Deployment, Topology};
@@ -20,10 +20,15 @@ pub enum Protection {
     Majority,
 }
 
+/// What a scenario runs on.
+pub struct Programs {
+    pub server: PathBuf,
+    /// The command of each client's driver.
+    pub drivers: Vec<String>,
+}
+
 pub struct Stage {
     pub clients: Fleet,
-    /// The proxies between the clients and each node.
-    pub doors: Vec<Proxy>,
     pub deployment: Box<dyn Deployment>,
     /// One for each node.
     pub clocks: Vec<FakeClock>,
@@ -33,11 +38,12 @@ pub struct Stage {
 
 impl Stage {
     pub fn set(
-        server: &Path,
+        programs: &Programs,
         topology: Topology,
         protection: Protection,
         workload: Workload,
     ) -> Self {
+        let server = &programs.server;
         let lease_ms = workload.lease_ms().unsigned_abs();
         let majority = protection == Protection::Majority;
         let grace_ms = match protection {
@@ -65,23 +71,24 @@ impl Stage {
             clocks.push(FakeClock::new(0));
             clocks[clocks.len() - 1].drive(node.clone())
         });
-        let open_door = |node: &Server| Proxy::start(node.port());
-        let doors: Vec<_> = deployment.nodes().iter().map(open_door).collect();
         let register = Server::builder().binary(server).without_module().start();
         let confirmed = protection == Protection::GraceAndConfirmation;
+        let urls = match topology {
+            Topology::Sentinel => deployment.sentinels().iter().map(Server::url).collect(),
+            Topology::Cluster => (0..clocks.len())
+                .map(|node| deployment.link(node).url())
+                .collect(),
+        };
         let briefing = Briefing {
             workload,
-            sentinels: deployment.sentinels().iter().map(Server::port).collect(),
-            doors: (0..doors.len())
-                .map(|node| (deployment.link(node).port(), doors[node].port()))
-                .collect(),
+            drivers: programs.drivers.clone(),
+            urls,
+            is_cluster: topology == Topology::Cluster,
             confirmations: if confirmed { replicas } else { 0 },
-            majority,
             register: register.port(),
         };
         Self {
             clients: Fleet::start(&briefing),
-            doors,
             deployment,
             clocks,
             grace_ms,
@@ -95,13 +102,14 @@ impl Stage {
         fs::remove_dir_all(server.dir().join("appendonlydir")).expect("the server had an AOF");
     }
 
-    /// Each server's name and log. A node is named by the port that histories and other logs give.
+    /// Each server's and client's name and log. A node is named by the port that histories and other logs give.
     pub fn logs(&self) -> Vec<(String, String)> {
         let nodes = self.deployment.nodes().iter().enumerate();
         let nodes = nodes.map(|(n, it)| (format!("node-{}", self.deployment.link(n).port()), it));
         let sentinels = self.deployment.sentinels().iter();
         let sentinels = sentinels.map(|it| (format!("sentinel-{}", it.port()), it));
         let servers = nodes.chain(sentinels);
-        servers.map(|(name, server)| (name, server.log())).collect()
+        let servers = servers.map(|(name, server)| (name, server.log()));
+        servers.chain(self.clients.logs()).collect()
     }
 }

@@ -163,7 +163,7 @@ impl Proxy {
         flows.for_each(|flow| flow.silent.store(true, SeqCst));
     }
 
-    /// Does to each reply, with this probability, what [`drop_next_reply`](Self::drop_next_reply) does.
+    /// Does to each reply to a client, with this probability, what [`drop_next_reply`](Self::drop_next_reply) does.
     pub fn drop_replies(&self, probability: f64) {
         self.link.state().faults.reply_loss = probability;
     }
@@ -258,7 +258,7 @@ impl Link {
             return false;
         }
         let by_chance = std::mem::take(&mut state.faults.drop_next_reply)
-            || rand::random_bool(state.faults.reply_loss);
+            || (flow.source == Ipv4Addr::LOCALHOST && rand::random_bool(state.faults.reply_loss));
         let loss = next_reply.take().or(by_chance.then_some(Loss::Closed));
         state.replies_dropped += u64::from(loss.is_some());
         flow.silent.fetch_or(loss == Some(Loss::Silent), SeqCst);

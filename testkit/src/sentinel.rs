@@ -1,5 +1,6 @@
 //! A primary and its replicas, watched by three real Sentinels.
 
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use crate::{Builder, Connection, Proxy, Reply, Server, source_address, wait_for, wait_until};
@@ -24,6 +25,9 @@ pub struct SentinelGroup {
 impl SentinelGroup {
     /// The name under which the Sentinels know the primary.
     pub const SERVICE: &str = "locks";
+
+    /// Where the Sentinels' connections come from, by which proxies tell them from clients.
+    pub const SOURCE_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 2, 1);
 
     /// Starts a primary with two replicas.
     #[track_caller]
@@ -54,9 +58,13 @@ impl SentinelGroup {
             link.forward_to(server.port());
             server
         };
+        let sentinel = nodes[0]
+            .sentinel()
+            .config(format!("bind-source-addr {}", Self::SOURCE_ADDRESS))
+            .config("sentinel announce-ip 127.0.0.1");
         let group = Self {
             nodes: links.iter().enumerate().map(start_node).collect(),
-            sentinels: (0..3).map(|_| nodes[0].sentinel().start()).collect(),
+            sentinels: (0..3).map(|_| sentinel.clone().start()).collect(),
             links,
         };
         group.tell_sentinels(BRISK_PERIODS);

@@ -1,6 +1,6 @@
 //! What the clients noticed of a fault that majority mode should hide.
 
-use crate::history::{Played, Span, Turn};
+use crate::history::{Span, Turn};
 
 /// Whether a renewing holder had its lock as the episode began, and every one that held during the
 /// episode either released by choice or renewed after its end.
@@ -19,20 +19,28 @@ pub fn renewing_holder_kept_its_lock(turns: &[Turn], episode: Span) -> bool {
     held_at_first
 }
 
-/// Attempts that got an error or no reply, other than those sent to a node that was struck.
-pub fn failed_calls(turns: &[Turn], played: &Played) -> usize {
-    let setbacks = turns.iter().flat_map(|turn| &turn.setbacks);
-    setbacks
-        .filter(|setback| (played.span.start..played.span.end).contains(&setback.at))
-        .filter(|setback| played.strikes.iter().all(|it| it.node != setback.node))
+/// Resends and failed calls. A newcomer may try the node that is down, so its own are left out.
+pub fn failed_calls(turns: &[Turn], episode: Span) -> usize {
+    let lasting = turns.iter().filter(|turn| !turn.newcomer);
+    lasting
+        .flat_map(|turn| &turn.setbacks)
+        .filter(|setback| (episode.start..episode.end).contains(&setback.at))
         .count()
+}
+
+/// The errors that no fault should cause.
+pub fn unexpected_errors(turns: &[&Turn]) -> Vec<String> {
+    let of = |turn: &&Turn| {
+        let unexpected = turn.setbacks.iter().filter(|setback| setback.unexpected);
+        Vec::from_iter(unexpected.map(|it| format!("{} at {}: {}", turn.owner, it.at, it.cause)))
+    };
+    turns.iter().flat_map(of).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::sample::{changed, held, played};
+    use super::super::sample::{changed, held};
     use super::*;
-    use crate::fault::Episode;
     use crate::history::Setback;
 
     #[test]
@@ -53,20 +61,21 @@ mod tests {
     }
 
     #[test]
-    fn a_call_to_the_killed_replica_does_not_count() {
-        let episode = played(Episode::ReplicaCrash, &[(100, 200)]);
-        let (struck, other) = (episode.strikes[0].node, episode.strikes[0].node + 1);
-        let setback = |(at, node)| Setback {
+    fn only_a_lasting_clients_setbacks_within_the_episode_count() {
+        let setback = |at| Setback {
             at,
-            node,
-            error: None,
+            cause: String::new(),
+            unexpected: at == 50,
         };
-        let turn = Turn {
-            setbacks: [(150, struck), (150, other), (50, other)]
-                .map(setback)
-                .into(),
+        let turn = |newcomer| Turn {
+            newcomer,
+            setbacks: [50, 150].map(setback).into(),
             ..held(1, 1, 0, 300)
         };
-        assert_eq!(failed_calls(&[turn], &episode), 1);
+        assert_eq!(
+            failed_calls(&[turn(false), turn(true)], Span::new(100, 200)),
+            1
+        );
+        assert_eq!(unexpected_errors(&[&turn(true)]).len(), 1);
     }
 }

@@ -5,7 +5,7 @@ use crate::history::{Span, Turn};
 pub fn overlaps(turns: &[&Turn]) -> Vec<String> {
     let mut beliefs: Vec<(Span, &Turn)> = turns
         .iter()
-        .filter_map(|&turn| Some((turn.grant()?.believed?, turn)))
+        .filter_map(|&turn| Some((turn.grant()?.believed, turn)))
         .filter(|(belief, _)| belief.start < belief.end)
         .collect();
     beliefs.sort_by_key(|(belief, _)| belief.start);
@@ -28,7 +28,7 @@ pub fn overlaps(turns: &[&Turn]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::sample::{changed, held};
+    use super::super::sample::held;
     use super::*;
 
     #[test]
@@ -58,11 +58,5 @@ mod tests {
         };
         assert_eq!(overlaps(&[&weighing(5, 1), &weighing(3, 2)]).len(), 0);
         assert_eq!(overlaps(&[&weighing(5, 1), &weighing(4, 2)]).len(), 1);
-    }
-
-    #[test]
-    fn an_unconfirmed_grant_is_no_holder() {
-        let unconfirmed = changed(held(1, 2, 5, 20), |grant| grant.believed = None);
-        assert_eq!(overlaps(&[&held(1, 1, 0, 10), &unconfirmed]).len(), 0);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{exclusion, linearizability, progress, tokens};
+use super::{availability, exclusion, linearizability, progress, tokens};
 use crate::fault::Episode;
 use crate::history::{History, Played, Turn};
 
@@ -14,6 +14,7 @@ pub struct Findings {
     pub stale_writes: Vec<String>,
     pub not_linearizable: Vec<String>,
     pub stalls: Vec<String>,
+    pub unexpected_errors: Vec<String>,
     pub operations_linearized: usize,
 }
 
@@ -33,6 +34,9 @@ pub fn everything(history: &History) -> Findings {
     found.stalls = progress::stalls(history);
     let (periods, scope) = linearizability::periods(history);
     for turns in by_key(history).values() {
+        found
+            .unexpected_errors
+            .extend(availability::unexpected_errors(turns));
         for &period in &periods {
             match linearizability::check(turns, period, scope) {
                 Ok(operations) => found.operations_linearized += operations,
@@ -62,13 +66,14 @@ fn by_key(history: &History) -> BTreeMap<&str, Vec<&Turn>> {
 }
 
 impl Findings {
-    fn kinds(&self) -> [(&str, &[String]); 5] {
+    fn kinds(&self) -> [(&str, &[String]); 6] {
         [
             ("overlaps", &self.overlaps),
             ("falling tokens", &self.falling_tokens),
             ("stale writes", &self.stale_writes),
             ("histories not linearizable", &self.not_linearizable),
             ("stalls", &self.stalls),
+            ("unexpected errors", &self.unexpected_errors),
         ]
     }
 

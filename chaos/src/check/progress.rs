@@ -7,7 +7,7 @@ use crate::history::{History, Micros, Turn};
 
 pub fn progressed(turns: &[Turn], tags: &[&str], period: Range<Micros>) -> bool {
     let is_fresh = |turn: &Turn| {
-        let grant = turn.grant().filter(|grant| grant.believed.is_some());
+        let grant = turn.grant();
         grant.is_some_and(|grant| period.contains(&grant.made.start))
     };
     tags.iter().all(|tag| {

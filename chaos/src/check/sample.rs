@@ -8,6 +8,7 @@ pub fn refused(limit: usize, start: Micros) -> Turn {
     Turn {
         key: "k".to_owned(),
         owner: format!("owner-{start}"),
+        newcomer: false,
         limit,
         weight: 1,
         setbacks: Vec::new(),
@@ -23,9 +24,8 @@ pub fn refused(limit: usize, start: Micros) -> Turn {
 pub fn held(limit: usize, token: i64, start: Micros, end: Micros) -> Turn {
     let grant = Grant {
         token,
-        node: 0,
         made: Span::new(start, start + 1),
-        believed: Some(Span::new(start + 1, end)),
+        believed: Span::new(start + 1, end),
         kept_until: end + 1000,
         found_held: Vec::new(),
         found_gone: None,

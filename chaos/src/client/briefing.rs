@@ -1,6 +1,4 @@
-//! What a client is told when it starts.
-
-use serde::{Deserialize, Serialize};
+//! What the workers are told when they start.
 
 /// Hash tags, one on each of a new cluster's three primaries. Every key starts with one.
 pub const TAGS: [&str; 3] = ["{b}", "{c}", "{a}"];
@@ -8,21 +6,20 @@ pub const TAGS: [&str; 3] = ["{b}", "{c}", "{a}"];
 /// No workload has a longer one.
 pub const LONGEST_LEASE_MS: i64 = 4000;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Briefing {
     pub workload: Workload,
-    /// The Sentinels' ports; none for a Cluster.
-    pub sentinels: Vec<u16>,
-    /// For each node, the port by which it is announced and the port by which clients reach it.
-    pub doors: Vec<(u16, u16)>,
+    /// The command of each driver. Newcomers use the first, which should start quickly.
+    pub drivers: Vec<String>,
+    /// Of a Cluster's nodes, or else of the Sentinels.
+    pub urls: Vec<String>,
+    pub is_cluster: bool,
     /// How many replicas must answer WAIT after each grant, re-entry and renewal.
     pub confirmations: usize,
-    /// The server holds replies back, so an error can follow a write.
-    pub majority: bool,
     pub register: u16,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Workload {
     /// Short holds in quick succession, under every tag.
     Busy,

@@ -1,47 +1,83 @@
-//! Starts the client processes and gathers what they print.
+//! Starts the drivers and the workers' threads, and gathers the turns.
 
-use std::env;
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::mpsc::{self, Receiver};
-use std::thread;
+use std::thread::{self, JoinHandle};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rand::seq::IndexedRandom;
 
-use super::briefing::Briefing;
+use super::briefing::{Briefing, Workload};
+use super::job::Habit::{self, Abandon, Contend, Lead, Trust};
+use super::session::Session;
+use super::worker::Worker;
 use crate::history::Turn;
 
-const PROCESSES: usize = 3;
+const LASTING_DRIVERS: usize = 2;
 
-/// Dropping it kills the clients.
+/// A client stays with a primary until that fails it. Newcomers find the latest one, so with both
+/// a partition has clients on each side.
+const TURNS_OF_A_NEWCOMER: usize = 8;
+
+/// The workers that are dealt out among the lasting drivers, and those that come anew.
+fn crew(workload: Workload) -> (&'static [Habit], &'static [Habit]) {
+    match workload {
+        Workload::Busy => (&[Contend; 10], &[Contend; 2]),
+        Workload::Paced => (
+            &[
+                Contend, Contend, Contend, Contend, Contend, Abandon, Abandon, Abandon, Lead, Lead,
+                Trust, Trust,
+            ],
+            &[Contend, Abandon, Abandon],
+        ),
+    }
+}
+
+/// Scenarios take turns at the drivers, since some cost a second of CPU to start.
+fn next_drivers(all: &[String]) -> impl Iterator<Item = &String> {
+    static DEALT: AtomicUsize = AtomicUsize::new(0);
+    let first = DEALT.fetch_add(LASTING_DRIVERS, Relaxed);
+    all.iter().cycle().skip(first).take(LASTING_DRIVERS)
+}
+
+/// Dropping it ends the workers, and with them the drivers.
 pub struct Fleet {
-    processes: Vec<Child>,
+    sessions: Vec<Arc<Session>>,
+    workers: Vec<JoinHandle<()>>,
+    stop: Arc<AtomicBool>,
     turns: Receiver<Turn>,
 }
 
 impl Fleet {
     pub fn start(briefing: &Briefing) -> Self {
-        let (sender, turns) = mpsc::channel();
-        let start_one = |_| {
-            let mut process = Command::new(env::current_exe().expect("this program has a path"))
-                .arg("client")
-                .arg(serde_json::to_string(briefing).expect("plain data"))
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .spawn()
-                .expect("a client starts");
-            let output = BufReader::new(process.stdout.take().expect("it is piped"));
-            let sender = sender.clone();
+        let start = |command: &String| Arc::new(Session::start(command, briefing));
+        let sessions: Vec<_> = next_drivers(&briefing.drivers).map(start).collect();
+        let (stop, (sender, turns)) = (Arc::<AtomicBool>::default(), mpsc::channel());
+        let (lasting, newcomers) = crew(briefing.workload);
+        let dealt = sessions.iter().cloned().map(Some).cycle();
+        let lasting = lasting.iter().zip(dealt);
+        let spawn = |(&habit, session): (&Habit, Option<Arc<Session>>)| {
+            let (briefing, stop, sender) = (briefing.clone(), stop.clone(), sender.clone());
             thread::spawn(move || {
-                output.lines().map_while(Result::ok).try_for_each(|line| {
-                    let turn = serde_json::from_str(&line).expect("clients print turns");
-                    sender.send(turn).ok()
-                })
-            });
-            process
+                let mut worker = Worker::new(&briefing, habit, session.is_none());
+                let newcomer = || Arc::new(Session::start(&briefing.drivers[0], &briefing));
+                while !stop.load(Relaxed) {
+                    let session = session.clone().unwrap_or_else(newcomer);
+                    let jobs = (0..TURNS_OF_A_NEWCOMER).take_while(|_| !stop.load(Relaxed));
+                    for turn in jobs.flat_map(|_| worker.take_turn(&session)) {
+                        sender.send(turn).expect("the fleet outlives its workers");
+                    }
+                }
+            })
         };
-        let processes = (0..PROCESSES).map(start_one).collect();
-        Self { processes, turns }
+        let workers = lasting.chain(newcomers.iter().map(|habit| (habit, None)));
+        Self {
+            workers: workers.map(spawn).collect(),
+            sessions,
+            stop,
+            turns,
+        }
     }
 
     /// The turns that have ended since the last call.
@@ -51,29 +87,33 @@ impl Fleet {
 
     /// Holds one client under SIGSTOP while `meanwhile` runs.
     pub fn with_one_stopped(&self, meanwhile: impl FnOnce()) {
-        let pid = Pid::from_child(&self.processes[rand::random_range(0..PROCESSES)]);
-        kill_process(pid, Signal::STOP).expect("our own child takes signals");
-        meanwhile();
-        kill_process(pid, Signal::CONT).expect("our own child takes signals");
+        let session = self
+            .sessions
+            .choose(&mut rand::rng())
+            .expect("there are some");
+        session.driver.stop_during(meanwhile);
     }
 
-    /// Lets the clients finish their turns, and returns those.
-    pub fn finish(&mut self) -> Vec<Turn> {
-        for process in &mut self.processes {
-            drop(process.stdin.take());
-        }
-        for process in &mut self.processes {
-            let status = process.wait().expect("our own child can be awaited");
-            assert!(status.success(), "a client failed: {status}");
-        }
-        self.turns.iter().collect()
+    /// Each lasting client's name and log.
+    pub fn logs(&self) -> impl Iterator<Item = (String, String)> {
+        self.sessions
+            .iter()
+            .map(|it| (format!("client-{}", it.name), it.driver.log()))
+    }
+
+    /// Lets the workers finish their turns, and tells whether all of them lasted until now.
+    pub fn finish(&mut self) -> bool {
+        self.stop.store(true, Relaxed);
+        self.workers
+            .drain(..)
+            .filter_map(|it| it.join().err())
+            .count()
+            == 0
     }
 }
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        for process in &mut self.processes {
-            let _ = process.kill().and_then(|()| process.wait());
-        }
+        self.finish();
     }
 }

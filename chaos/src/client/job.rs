@@ -1,8 +1,8 @@
 //! What a worker asks for, and what it does once it holds the lock.
 
+use holdfast_conformance::Acquire;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{random_range, rng};
-use uuid::Uuid;
 
 use super::briefing::Workload;
 
@@ -21,6 +21,8 @@ pub enum Habit {
     Abandon,
     /// Holds one key for seconds, by renewing.
     Lead,
+    /// Holds another for seconds, and leaves the renewing to its client.
+    Trust,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,12 +36,13 @@ pub enum Pace {
     Silent,
     /// Renews many times, and tries again for as long as its lease lasts.
     Persistent,
+    /// The client's watchdog renews.
+    Watched,
 }
 
 pub struct Job {
-    pub tag: &'static str,
+    tag: &'static str,
     pub keys: Vec<String>,
-    pub owner: String,
     pub limit: usize,
     pub weight: usize,
     pub wait_ms: i64,
@@ -53,7 +56,6 @@ impl Job {
         let exclusive = |name: &str, wait_ms, pace| Self {
             tag,
             keys: vec![format!("{tag}{name}")],
-            owner: Uuid::new_v4().to_string(),
             limit: 1,
             weight: 1,
             wait_ms,
@@ -67,6 +69,7 @@ impl Job {
                 exclusive(&name, 0, Pace::Silent)
             }
             Habit::Lead => exclusive("leader", 500, Pace::Persistent),
+            Habit::Trust => exclusive("watched", 5000, Pace::Watched),
         }
     }
 
@@ -81,7 +84,7 @@ impl Job {
         };
         names.shuffle(&mut rng());
         let (pace, lease_ms) = match random_range(0..100) {
-            0 => (Pace::Oversleeping, 50),
+            0 => (Pace::Oversleeping, 200),
             1..10 => (Pace::Long, self.lease_ms),
             _ => (Pace::Quick, random_range(500..=self.lease_ms)),
         };
@@ -105,23 +108,20 @@ impl Job {
         }
     }
 
-    /// The owner, the lease and the mode, as every acquire of this job states them.
-    pub fn terms(&self) -> String {
-        let mode = match self.limit {
-            1 => String::new(),
-            UNLIMITED => "SHARED".to_owned(),
-            limit if self.weight == 1 => format!("SHARED LIMIT {limit}"),
-            limit => format!("SHARED LIMIT {limit} WEIGHT {}", self.weight),
-        };
-        format!("{} {} {mode}", self.owner, self.lease_ms)
-    }
-
-    pub fn acquire_command(&self) -> String {
-        let command = match &self.keys[..] {
-            [key] => format!("LOCK.ACQUIRE {key}"),
-            keys => format!("LOCK.MACQUIRE {} {}", keys.len(), keys.join(" ")),
-        };
-        format!("{command} {} HOLDS 1 WAIT {}", self.terms(), self.wait_ms)
+    pub fn order(&self, name: &str, confirmations: usize) -> Acquire {
+        let is_limited = (2..UNLIMITED).contains(&self.limit);
+        Acquire {
+            grant: name.to_owned(),
+            keys: self.keys.clone(),
+            wait_ms: self.wait_ms,
+            lease_ms: Some(self.lease_ms),
+            shared: (self.limit > 1).then_some(true),
+            limit: is_limited.then_some(self.limit),
+            weight: is_limited.then_some(self.weight),
+            watchdog: Some(self.pace == Pace::Watched),
+            replicas: (confirmations > 0).then_some(confirmations),
+            ..Acquire::default()
+        }
     }
 }
 

@@ -35,10 +35,6 @@ impl Deployment for Cluster {
         vec![self.data_link(node), self.bus_link(node)]
     }
 
-    fn isolate(&self, node: usize) {
-        Cluster::isolate(self, node);
-    }
-
     fn heal(&self) {
         Cluster::heal(self);
     }
@@ -75,10 +71,10 @@ impl Deployment for Cluster {
         let direct = Cluster::replicas_of(self, primary);
         let strays = Vec::from_iter(replicas.iter().filter(|node| !direct.contains(node)));
         let id = self.connect(primary).call("CLUSTER MYID").text();
-        for &&stray in &strays {
-            self.connect(stray).ok(["CLUSTER", "REPLICATE", &id]);
-        }
-        !strays.is_empty()
+        // A node refuses while it takes another for the primary, and the next look may do better.
+        let obeys =
+            |&&node: &&usize| self.connect(node).call(["CLUSTER", "REPLICATE", &id]) == "OK";
+        strays.iter().filter(|node| obeys(node)).count() > 0
     }
 
     fn is_settled(&self) -> bool {

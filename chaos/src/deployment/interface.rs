@@ -1,11 +1,6 @@
 //! What the faults need of a Sentinel group and of a Cluster alike.
 
-use std::net::Ipv4Addr;
-
 use holdfast_testkit::{Cluster, Proxy, Server};
-
-/// Where the Sentinels' connections come from. Each node has another address.
-pub const SENTINELS_ADDRESS: Ipv4Addr = Ipv4Addr::LOCALHOST;
 
 /// How long a primary may be silent before it is replaced.
 pub const DETECTION_MS: u64 = 700;
@@ -24,14 +19,11 @@ pub trait Deployment {
 
     fn replicas_of(&self, primary: usize) -> Vec<usize>;
 
-    /// The address by which the node is announced, and through which its replicas follow it.
+    /// The address by which the node is announced, and through which clients and replicas reach it.
     fn link(&self, node: usize) -> &Proxy;
 
     /// Every proxy through which other servers reach the node.
     fn proxies(&self, node: usize) -> Vec<&Proxy>;
-
-    /// Cuts a node off from the other servers, but not from its clients.
-    fn isolate(&self, node: usize);
 
     fn heal(&self);
 

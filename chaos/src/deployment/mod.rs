@@ -2,8 +2,9 @@
 
 mod cluster;
 mod interface;
+pub mod network;
 mod sentinel;
 mod topology;
 
-pub use interface::{Deployment, SENTINELS_ADDRESS};
+pub use interface::Deployment;
 pub use topology::Topology;

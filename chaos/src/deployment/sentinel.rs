@@ -38,10 +38,6 @@ impl Deployment for SentinelGroup {
         vec![&self.links[node]]
     }
 
-    fn isolate(&self, node: usize) {
-        self.links[node].stall();
-    }
-
     fn heal(&self) {
         self.links.iter().for_each(Proxy::heal);
     }

@@ -3,7 +3,6 @@
 mod director;
 mod group;
 mod member;
-mod network;
 mod play;
 mod repair;
 mod stopwatch;

@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 use rand::{random_bool, random_range, rng};
 
 use super::group::Group;
-use super::network::{self, Way};
+use crate::deployment::network::{self, Way};
 use crate::fault::Strike;
 use crate::history::{MS, Micros, Span, Struck, now};
 use crate::stage::Stage;

@@ -58,7 +58,7 @@ impl EpisodeTotals {
             }
             if episode == Episode::ReplicaCrash {
                 self.replica_crashes += 1;
-                let failed = check::failed_calls(&history.turns, played);
+                let failed = check::failed_calls(&history.turns, played.span);
                 self.unnoticed_replica_crashes += usize::from(failed == 0);
             }
         }

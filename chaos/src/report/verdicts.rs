@@ -29,7 +29,7 @@ impl Report {
             "{} {title}: {} faults, {} grants; expected {:?}, found {found}{}",
             self.judge(passed),
             history.faults(),
-            history.believed_grants(),
+            history.grants().count(),
             scenario.expectation,
             if run.completed {
                 ""
@@ -49,7 +49,7 @@ impl Report {
                 self.writes += 1;
                 self.writes_refused += usize::from(!write.taken);
             }
-            self.grants += history.believed_grants();
+            self.grants += history.grants().count();
             self.operations_linearized += found.operations_linearized;
         }
     }

@@ -1,10 +1,10 @@
-//! Which servers hear each other.
+//! Which servers hear each other. Clients use the same proxies, and are spared.
 
 use std::net::Ipv4Addr;
 
-use holdfast_testkit::{Direction, source_address};
+use holdfast_testkit::{Direction, SentinelGroup, source_address};
 
-use crate::deployment::{Deployment, SENTINELS_ADDRESS};
+use super::interface::Deployment;
 
 /// The bytes that one server sends to another, whichever of them connected.
 #[derive(Clone, Copy)]
@@ -33,7 +33,9 @@ impl Way {
 pub fn around(deployment: &dyn Deployment, node: usize) -> Vec<Way> {
     let from = source_address(node);
     let others = (0..deployment.nodes().len()).map(source_address);
-    let outward = others.chain([SENTINELS_ADDRESS]).map(|to| Way { from, to });
+    let outward = others
+        .chain([SentinelGroup::SOURCE_ADDRESS])
+        .map(|to| Way { from, to });
     outward.flat_map(|way| [way, way.reversed()]).collect()
 }
 
