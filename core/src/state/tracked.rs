@@ -2,9 +2,9 @@
 //! by its id.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::RangeInclusive;
 
+use ahash::RandomState;
 use hashbrown::HashTable;
 
 use super::garbage::Garbage;
@@ -70,6 +70,8 @@ struct NameEntry {
 pub(crate) struct TrackedKeys {
     by_id: BTreeMap<KeyId, KeyState>,
     by_name: HashTable<NameEntry>,
+    /// Every command hashes its key while any key is tracked, and SipHash shows in the benchmark.
+    /// The random seed keeps callers from choosing names that collide.
     hasher: RandomState,
     last_id: KeyId,
     /// The ids that a sweep has still to reach.
