@@ -11,7 +11,7 @@ from holdfast._core.runtime import Link, Words
 Probe = Callable[[], Awaitable[bool]]
 PROBE_PERIOD = 2.0
 # Valkey 9.1.0 can leave a command unanswered if it had read part of it when the one before blocked.
-_PACKET_BYTES = 1300
+_PACKET_BYTES = 1200
 _BYTES_AROUND_A_WORD = 7
 # A grant that crossed with the probe is on its way.
 _CROSSING = 0.1
