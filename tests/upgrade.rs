@@ -24,7 +24,7 @@ fn last_release() -> &'static Path {
 
 /// Each way to store data: a configuration, and what makes the server write it all.
 const STORES: [(&str, fn(&mut Connection)); 4] = [
-    ("", |c| c.ok("SAVE")),
+    ("", Connection::save),
     (DURABLE, |_| ()),
     (DURABLE, rewrite_aof),
     ("appendonly yes\naof-use-rdb-preamble no", rewrite_aof),
@@ -151,12 +151,12 @@ fn a_replica_of_the_last_release_never_stores_a_new_lock_in_a_wrong_form() {
 fn the_last_release_refuses_a_file_that_was_saved_in_majority_mode_until_it_is_saved_again() {
     let (mut server, mut c) = start();
     c.ok("CONFIG SET lock.quorum-nodes 3 lock.max-lease-ms 1000 lock.grace-ms 2000");
-    c.ok("SAVE");
+    c.save();
     let log = server
         .try_restart_with(|builder| builder.module(last_release()))
         .unwrap_err();
     assert_mentions(&log, "Cannot load the token floor");
     server.restart_with(|builder| builder.module(module_path()));
-    server.connect().ok("SAVE");
+    server.connect().save();
     server.restart_with(|builder| builder.module(last_release()));
 }

@@ -123,6 +123,15 @@ impl Connection {
         assert_eq!(self.call(request), "OK");
     }
 
+    /// SAVE, which is refused until the server has noticed the end of a replica's full sync.
+    #[track_caller]
+    pub fn save(&mut self) {
+        wait_until("no background save runs", || {
+            self.info_int("rdb_bgsave_in_progress") == 0
+        });
+        self.ok("SAVE");
+    }
+
     /// Sends a command and leaves its reply to [`receive`](Self::receive).
     #[track_caller]
     pub fn send(&mut self, request: impl Request) {

@@ -10,7 +10,7 @@ fn start_panicking(config: &str, module_args: &str) -> (Server, Connection) {
     let server = builder.config(config).module_args(module_args).start();
     let mut c = server.connect();
     c.call("LOCK.ACQUIRE k A 900000").grant();
-    c.ok("SAVE");
+    c.save();
     c.ok("LOCK.PANIC SAVES");
     (server, c)
 }

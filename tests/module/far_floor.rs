@@ -59,7 +59,7 @@ fn the_manuals_steps_bring_the_floor_of_a_primary_and_its_replica_back_to_the_cl
     for node in [&primary, &replica] {
         let mut c = node.connect();
         finish_aof_rewrite(&mut c);
-        c.ok("SAVE");
+        c.save();
         rewrite_aof(&mut c);
     }
     for node in [&mut primary, &mut replica] {

@@ -23,7 +23,7 @@ fn an_rdb_file_keeps_every_lock_and_the_floor() {
     let (mut server, mut c) = start();
     make_every_kind_of_change(&mut c);
     c.call(format!("LOCK.TOKENFLOOR {FAR_FLOOR}")).int();
-    c.ok("SAVE");
+    c.save();
     assert_survives_a_crash(&mut server);
     let mut c = server.connect();
     assert_eq!(c.lock_info("plain").holders[0].client_id, None);

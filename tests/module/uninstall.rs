@@ -31,7 +31,7 @@ fn uninstall(config: &str, write_out: fn(&mut Connection)) {
 
 #[test]
 fn a_server_without_the_module_opens_the_rdb_file() {
-    uninstall("", |c| c.ok("SAVE"));
+    uninstall("", Connection::save);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_server_without_the_module_opens_the_aof() {
 fn a_file_that_holds_the_floor_does_not_open_without_the_module() {
     let (mut server, mut c) = start();
     c.pipeline(["LOCK.ACQUIRE k A 90000", "LOCK.RELEASE k A"]);
-    c.ok("SAVE");
+    c.save();
     let log = server.try_restart_with(|b| b.without_module()).unwrap_err();
     assert_mentions(&log, "hold-fast");
 }

@@ -109,7 +109,7 @@ fn the_saved_floor_is_marked_only_while_the_mode_is_on() {
     const FLOOR: u64 = 0x0004_1122_3344_5566;
     let mut server = node().start();
     let saves = |server: &Server, number: u64| {
-        server.connect().ok("SAVE");
+        server.connect().save();
         let file = fs::read(server.dir().join("dump.rdb")).unwrap();
         file.windows(8).any(|bytes| bytes == number.to_be_bytes())
     };
