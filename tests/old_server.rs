@@ -29,10 +29,10 @@ fn a_running_redis_6_survives_the_attempt() {
 }
 
 #[test]
-fn redis_7_0_4_is_refused_with_a_log_line_that_names_the_function_it_lacks() {
+fn redis_7_0_4_is_refused_with_a_log_line_that_names_a_function_it_lacks() {
     let builder = Server::builder().binary(installed_server("redis-7.0.4"));
     let log = builder.try_start().unwrap_err();
-    let explains = |line: &str| line.contains("7.0.5") && line.contains("SetAbsExpire");
+    let explains = |line: &str| line.contains("7.0.5") && line.contains("GetAbsExpire");
     assert!(log.lines().any(explains), "{log}");
     assert!(!log.contains("BUG REPORT"), "{log}");
 }
