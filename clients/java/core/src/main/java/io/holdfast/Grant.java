@@ -1,0 +1,242 @@
+package io.holdfast;
+
+import io.holdfast.internal.Clock;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/**
+ * One hold of a lock. It belongs to no thread: whoever has it can renew and release it.
+ *
+ * <pre>{@code
+ * try (Grant grant = holdfast.lock("lock:report").acquire(Duration.ofSeconds(10))) {
+ *   store.write(report, grant.token());
+ * }
+ * }</pre>
+ *
+ * <p>An interrupt ends none of these calls, and cancelling their futures stops nothing. A call on a
+ * grant that is gone throws {@link LockLostException}, and one on a hold that has been released or
+ * exported throws {@link IllegalStateException}.
+ */
+public final class Grant implements AutoCloseable {
+  private final Tenure tenure;
+  private final Terms terms;
+  private final AtomicBoolean open = new AtomicBoolean(true);
+
+  private Grant(Tenure tenure, Terms terms) {
+    this.tenure = tenure;
+    this.terms = terms;
+  }
+
+  static Grant first(Tenure tenure, Terms terms) {
+    tenure.start();
+    return new Grant(tenure, terms);
+  }
+
+  /**
+   * The fencing token, of the first key if there are several. Pass it to whatever you write to,
+   * which must refuse a lower one than it has seen. Nothing else stops a holder that was paused.
+   */
+  public long token() {
+    return tenure.tokens.get(0);
+  }
+
+  /** A token for each key, in the order of {@link #keys}. */
+  public List<Long> tokens() {
+    return tenure.tokens;
+  }
+
+  public List<String> keys() {
+    return tenure.subject.keys;
+  }
+
+  /** The holder's name on the server. */
+  public String owner() {
+    return tenure.subject.owner;
+  }
+
+  /** Whether the holder can count on the lock. It never asks the server. */
+  public boolean isHeld() {
+    return open.get() && !tenure.standing.read(Lease::hasEnded);
+  }
+
+  /** Throws unless {@link #isHeld}. */
+  public void check() {
+    checkOpen();
+    tenure.standing.check();
+  }
+
+  /** The earliest end of the lease, on the clock of {@link System#nanoTime}. */
+  public long safeUntilNanos() {
+    return Clock.toNanoTime(tenure.standing.read(Lease::safeUntil));
+  }
+
+  /** The time until the earliest end of the lease, or zero unless {@link #isHeld}. */
+  public Duration remaining() {
+    return Duration.ofNanos(isHeld() ? Clock.until(tenure.standing.read(Lease::safeUntil)) : 0);
+  }
+
+  /**
+   * Completes when the grant is lost, even if the server is out of reach. If the grant is released
+   * or exported instead, it fails with a {@link CancellationException} as the cause.
+   */
+  public CompletableFuture<LockLostException> lost() {
+    return tenure.standing.lost();
+  }
+
+  /** Makes the lease last at least this long from now. It never shortens it. */
+  public void renew(Duration lease) {
+    checkOpen();
+    tenure.renew(Terms.span("the lease", lease, Clock.MILLISECOND));
+  }
+
+  /** See {@link #renew}. */
+  public CompletableFuture<Void> renewAsync(Duration lease) {
+    return async(() -> renew(lease));
+  }
+
+  /**
+   * Adds a hold in the mode that this one was taken in, which also renews the lease. The lock is
+   * free once every hold has been released, in any order.
+   *
+   * @throws RefusedException with {@code WRONGMODE} for an exclusive hold after a downgrade
+   */
+  public Grant reenter() {
+    return enter(terms);
+  }
+
+  /**
+   * Adds a hold with the mode, lease and watchdog of {@code lock}. The watchdog runs while any hold
+   * wants it. The maximum hold, the minimum hold and any linger stay those of the first.
+   *
+   * @param lock options for the same keys
+   * @throws RefusedException with {@code WRONGMODE} if the grant is shared and the lock is not
+   */
+  public Grant reenter(NamedLock lock) {
+    if (!lock.keys().equals(keys())) {
+      throw new IllegalArgumentException("the grant is for " + keys() + ", not " + lock.keys());
+    }
+    return enter(lock.terms());
+  }
+
+  /** Adds a shared hold, which any holder may do. It does not downgrade the grant. */
+  public Grant reenterShared() {
+    return enter(terms.inMode(true, 0, 1));
+  }
+
+  /** See {@link #reenter(NamedLock)}. If the future is cancelled, the new hold is released. */
+  public CompletableFuture<Grant> reenterAsync(NamedLock lock) {
+    return tenure.session.threads.cancellable(
+        CompletableFuture.completedFuture(false), () -> reenter(lock), Grant::discard);
+  }
+
+  private Grant enter(Terms nested) {
+    checkOpen();
+    tenure.enter(nested);
+    return new Grant(tenure, nested);
+  }
+
+  /** Makes an exclusive grant shared, without a gap and with the same token. */
+  public void downgrade() {
+    checkOpen();
+    tenure.downgrade();
+  }
+
+  /** See {@link #downgrade}. */
+  public CompletableFuture<Void> downgradeAsync() {
+    return async(this::downgrade);
+  }
+
+  /**
+   * Gives up this hold, even if it throws.
+   *
+   * @throws LockLostException if the lock was lost, so that the work may have overlapped another's
+   * @throws UnavailableException if no server could be told, so that the lock lasts its lease
+   */
+  public void release() {
+    releaseAfter(Duration.ZERO);
+  }
+
+  /** See {@link #release}. */
+  public CompletableFuture<Void> releaseAsync() {
+    return async(this::release);
+  }
+
+  /**
+   * Releases at once. If this is the last hold, the server keeps others out for {@code delay} from
+   * now, whether that is shorter or longer than the lease.
+   */
+  public void releaseAfter(Duration delay) {
+    long nanos = Terms.span("the delay", delay, 0);
+    if (!open.getAndSet(false)) {
+      throw closed();
+    }
+    tenure.release(terms, nanos);
+  }
+
+  /** See {@link #releaseAfter}. */
+  public CompletableFuture<Void> releaseAfterAsync(Duration delay) {
+    return async(() -> releaseAfter(delay));
+  }
+
+  /** Does as {@link #release}, unless this hold has been released or exported. */
+  @Override
+  public void close() {
+    if (open.getAndSet(false)) {
+      tenure.release(terms, 0);
+    }
+  }
+
+  /**
+   * Gives the grant as text for {@link Holdfast#resume}, or for a client in another language. This
+   * client stops renewing it and releases nothing, so it must be resumed before its lease ends.
+   *
+   * @throws IllegalStateException if the grant has several holds, or is ephemeral
+   */
+  public String export() {
+    if (!open.getAndSet(false)) {
+      throw closed();
+    }
+    try {
+      return tenure.export();
+    } catch (RuntimeException e) {
+      open.set(true);
+      throw e;
+    }
+  }
+
+  @Override
+  public String toString() {
+    return "grant of " + keys() + " to " + owner() + " with tokens " + tokens();
+  }
+
+  /** Releases a hold for which nobody is left to hear of a failure. */
+  void discard() {
+    try {
+      close();
+    } catch (HoldfastException | IllegalStateException e) {
+      Session.LOG.info("could not release {}: {}", keys(), e.getMessage());
+    }
+  }
+
+  void onLapse(Runnable task) {
+    tenure.standing.onLapse(task);
+  }
+
+  private void checkOpen() {
+    if (!open.get()) {
+      throw closed();
+    }
+  }
+
+  private IllegalStateException closed() {
+    return new IllegalStateException("this hold of " + keys() + " has been released or exported");
+  }
+
+  private CompletableFuture<Void> async(Runnable call) {
+    return tenure.session.threads.send(Executors.callable(call, null));
+  }
+}

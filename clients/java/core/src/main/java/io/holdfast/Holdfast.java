@@ -1,0 +1,196 @@
+package io.holdfast;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.holdfast.internal.Clock;
+import io.holdfast.internal.Replies;
+import io.holdfast.spi.Transport;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * A client for locks on one server, a Sentinel group or a cluster. Make one for the application,
+ * and share it between threads. It connects when it is first used, with connections of its own.
+ *
+ * <pre>{@code
+ * Holdfast holdfast = Holdfast.create(LettuceTransport.of(redisClient));
+ * try (Grant grant = holdfast.lock("lock:report").acquire(Duration.ofSeconds(10))) {
+ *   store.write(report, grant.token());
+ * }
+ * }</pre>
+ *
+ * <p>Futures complete on the client's own threads, where a callback may block.
+ */
+public final class Holdfast implements AutoCloseable {
+  /** The most holders that a key can have. */
+  private static final String EVERYONE = "100000";
+
+  private final Session session;
+  private final Ledger ledger = new Ledger();
+
+  private Holdfast(Session session) {
+    this.session = session;
+  }
+
+  /** A client with the default settings. */
+  public static Holdfast create(Transport transport) {
+    return builder(transport).build();
+  }
+
+  /** A transport serves one client, which closes it. */
+  public static Builder builder(Transport transport) {
+    return new Builder(transport);
+  }
+
+  /** A lock on these keys, which are taken all together. In a cluster they must share a slot. */
+  public NamedLock lock(String key, String... moreKeys) {
+    List<String> keys = new ArrayList<>(List.of(key));
+    Collections.addAll(keys, moreKeys);
+    return lock(keys);
+  }
+
+  /** See {@link #lock(String, String...)}. */
+  public NamedLock lock(List<String> keys) {
+    return new NamedLock(session, ledger, Subject.checkedKeys(keys), new Terms());
+  }
+
+  /**
+   * The holder with this id. {@link NamedLock#asLock} uses the current {@link Thread} as its id.
+   */
+  public ReentrantHolder holder(Object id) {
+    return new ReentrantHolder(session, ledger, id);
+  }
+
+  /**
+   * Takes over a grant that was {@linkplain Grant#export exported}, and renews it from now on.
+   *
+   * @throws LockLostException if it is gone
+   */
+  public Grant resume(String text) {
+    return Tenure.resume(session, Ticket.parse(text));
+  }
+
+  /** See {@link #resume}. */
+  public CompletableFuture<Grant> resumeAsync(String text) {
+    return session.threads.cancellable(
+        CompletableFuture.completedFuture(false), () -> resume(text), Grant::export);
+  }
+
+  /** Asks who holds a lock. */
+  public LockInfo info(String key) {
+    return new LockInfo(ask("LOCK.INFO", key, "COUNT", EVERYONE));
+  }
+
+  /** See {@link #info}. */
+  public CompletableFuture<LockInfo> infoAsync(String key) {
+    return session.threads.send(() -> info(key));
+  }
+
+  /** Follows the oldest holder of a key. */
+  public LeaderWatch watch(String key) {
+    return new LeaderWatch(session, key);
+  }
+
+  /**
+   * Removes a lock's present holders and minimum holds, and tells whether there were any. They work
+   * on until their next renewal tells them. The user needs the right to run {@code LOCK.BREAK}.
+   */
+  public boolean breakLock(String key) {
+    // By token, because a resent LOCK.BREAK ALL could hit the next holder.
+    List<List<String>> commands = new ArrayList<>();
+    for (Holder entry : info(key).entries()) {
+      commands.add(List.of("LOCK.BREAK", key, "TOKEN", Long.toString(entry.token())));
+    }
+    if (!commands.isEmpty()) {
+      new Call(session, Subject.onlooker(key)).send(commands);
+    }
+    return !commands.isEmpty();
+  }
+
+  /** Removes the holder with this token. It is also false if a lost reply hid the removal. */
+  public boolean breakLock(String key, long token) {
+    return !Replies.list(ask("LOCK.BREAK", key, "TOKEN", Long.toString(token))).isEmpty();
+  }
+
+  /** See {@link #breakLock(String)}. */
+  public CompletableFuture<Boolean> breakLockAsync(String key) {
+    return session.threads.send(() -> breakLock(key));
+  }
+
+  private Object ask(String... command) {
+    Call call = new Call(session, Subject.onlooker(command[1]));
+    return call.send(List.of(List.of(command))).replies.get(0);
+  }
+
+  /**
+   * Closes the connections, once the asynchronous calls that do not wait have ended. Waits fail
+   * with {@link IllegalStateException}. Grants that are still held are lost but not released, since
+   * their holders may be at work: each lasts its lease, or its linger.
+   */
+  @Override
+  public void close() {
+    session.threads.drain(session.timeout);
+    session.renewals.close();
+    session.router.close();
+    session.threads.close();
+  }
+
+  /** A client's settings. */
+  public static final class Builder {
+    /** The server takes 512 bytes, of which a colon and the UUID use 37. */
+    private static final int MAX_LABEL_BYTES = 475;
+
+    private final Transport transport;
+    private String label;
+    private long timeout = 5 * Clock.SECOND;
+    private LockListener listener = new LockListener() {};
+
+    private Builder(Transport transport) {
+      this.transport = requireNonNull(transport, "transport");
+    }
+
+    /** Owners are {@code LABEL:UUID}. The default label is {@code HOST:PID}. */
+    public Builder label(String label) {
+      if (label.getBytes(UTF_8).length > MAX_LABEL_BYTES) {
+        throw new IllegalArgumentException("the label must be at most 475 bytes");
+      }
+      this.label = label;
+      return this;
+    }
+
+    /**
+     * How long a call is resent, beyond any wait, before it fails. One attempt gets half. The
+     * default is 5 seconds.
+     */
+    public Builder timeout(Duration timeout) {
+      this.timeout = Terms.span("the timeout", timeout, Clock.MILLISECOND);
+      return this;
+    }
+
+    /** Tells the listener of waits, holds, losses and resends. */
+    public Builder listener(LockListener listener) {
+      this.listener = requireNonNull(listener, "listener");
+      return this;
+    }
+
+    public Holdfast build() {
+      String chosen = label == null ? hostName() + ":" + ProcessHandle.current().pid() : label;
+      return new Holdfast(new Session(transport, chosen, timeout, listener));
+    }
+
+    /** Java gives the host's name only with its address, and in a container it may have none. */
+    private static String hostName() {
+      try {
+        return InetAddress.getLocalHost().getHostName();
+      } catch (UnknownHostException e) {
+        return String.valueOf(e.getMessage()).split(":", 2)[0];
+      }
+    }
+  }
+}

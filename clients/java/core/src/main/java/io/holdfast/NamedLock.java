@@ -1,0 +1,191 @@
+package io.holdfast;
+
+import io.holdfast.internal.Clock;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * A lock's keys, and the options to take it with. It holds nothing and never changes: each option
+ * gives a new one. Each acquire is a new owner, and contends with every other, even on one thread.
+ * For re-entry by thread, use {@link #asLock}.
+ *
+ * <p>An acquire throws {@link UnavailableException} if no server takes it within its wait and the
+ * client's timeout, and {@link RefusedException} for any other error. One that fails, is
+ * interrupted or is cancelled leaves the queue, and gives back a grant that crossed with that. A
+ * wait that is negative counts as none.
+ */
+public final class NamedLock {
+  private static final int MAX_PERMITS = 100_000;
+
+  private final Session session;
+  private final Ledger ledger;
+  private final List<String> keys;
+  private final Terms terms;
+
+  NamedLock(Session session, Ledger ledger, List<String> keys, Terms terms) {
+    this.session = session;
+    this.ledger = ledger;
+    this.keys = keys;
+    this.terms = terms;
+  }
+
+  private NamedLock with(Terms changed) {
+    return new NamedLock(session, ledger, keys, changed);
+  }
+
+  Terms terms() {
+    return terms;
+  }
+
+  public List<String> keys() {
+    return keys;
+  }
+
+  /** Whether this is a read lock or a semaphore. */
+  public boolean isShared() {
+    return terms.shared;
+  }
+
+  /** A write lock, which is the default. */
+  public NamedLock exclusive() {
+    return with(terms.inMode(false, 0, 1));
+  }
+
+  /** A read lock. */
+  public NamedLock shared() {
+    return with(terms.inMode(true, 0, 1));
+  }
+
+  /** One of {@code limit} permits. */
+  public NamedLock permits(int limit) {
+    return permits(limit, 1);
+  }
+
+  /** {@code weight} of {@code limit} permits, all at once. */
+  public NamedLock permits(int limit, int weight) {
+    if (keys.size() > 1) {
+      throw new IllegalArgumentException("a semaphore has one key");
+    } else if (limit < 1 || limit > MAX_PERMITS) {
+      throw new IllegalArgumentException("the limit must be from 1 to 100,000, not " + limit);
+    } else if (weight < 1 || weight > limit) {
+      throw new IllegalArgumentException("the weight must be from 1 to the limit, not " + weight);
+    }
+    return with(terms.inMode(true, limit, weight));
+  }
+
+  /**
+   * How long the lock outlives its last renewal. The default is 60 seconds, or the server's {@code
+   * lock.max-lease-ms} if that is less.
+   */
+  public NamedLock lease(Duration lease) {
+    return with(terms.withLease(lease));
+  }
+
+  /** Only the holder renews. By default the client does, at each third of the lease. */
+  public NamedLock withoutWatchdog() {
+    return with(terms.with(copy -> copy.watchdog = false));
+  }
+
+  /**
+   * How long before the end of an unrenewed lease the lock counts as lost. The default is a tenth
+   * of the lease, and more than half counts as half.
+   */
+  public NamedLock notice(Duration notice) {
+    return with(terms.with(copy -> copy.notice = Terms.span("the notice", notice, 0)));
+  }
+
+  /** Keeps others out for at least this long from the grant, however soon it is released. */
+  public NamedLock minHold(Duration hold) {
+    return with(terms.with(copy -> copy.minHold = Terms.span("the minimum hold", hold, 0)));
+  }
+
+  /** Stops renewing this long after the grant, and reports a loss. */
+  public NamedLock maxHold(Duration hold) {
+    long nanos = Terms.span("the maximum hold", hold, Clock.MILLISECOND);
+    return with(terms.with(copy -> copy.maxHold = nanos));
+  }
+
+  /**
+   * Binds the grant to a connection of its own. If the process dies, the lock is free {@code
+   * linger} later. The holder can count on only the linger after each renewal. With a linger of
+   * zero it has no margin at all, and only tokens protect the resource.
+   */
+  public NamedLock ephemeral(Duration linger) {
+    return with(terms.with(copy -> copy.linger = Terms.span("the linger", linger, 0)));
+  }
+
+  /** A grant, re-entry or renewal counts only once this many replicas have it. */
+  public NamedLock confirmedBy(int replicas) {
+    if (replicas < 0) {
+      throw new IllegalArgumentException("the number of replicas must not be negative");
+    }
+    return with(terms.with(copy -> copy.replicas = replicas));
+  }
+
+  /** Waits for as long as it takes. */
+  public Grant acquire() throws InterruptedException {
+    return granted(begin(Clock.FOREVER).run());
+  }
+
+  /**
+   * Waits for at most this long.
+   *
+   * @throws LockBusyException if the wait ends without a grant
+   */
+  public Grant acquire(Duration wait) throws InterruptedException {
+    return granted(tryAcquire(wait));
+  }
+
+  /** Waits for as long as it takes. An interrupt stays set, and the wait keeps its place. */
+  public Grant acquireUninterruptibly() {
+    return granted(begin(Clock.FOREVER).runUninterruptibly());
+  }
+
+  /** Takes the lock only if it is free and nobody waits for it. An interrupt stays set. */
+  public Optional<Grant> tryAcquire() {
+    return begin(0).runUninterruptibly();
+  }
+
+  /** Waits for at most this long, and is empty if that ends without a grant. */
+  public Optional<Grant> tryAcquire(Duration wait) throws InterruptedException {
+    return begin(Clock.nanos(wait)).run();
+  }
+
+  /**
+   * See {@link #acquire(Duration)}. To give up, cancel this very future, or complete it as {@code
+   * orTimeout} does. Cancelling one that is derived from it has no effect on the wait.
+   */
+  public CompletableFuture<Grant> acquireAsync(Duration wait) {
+    return begin(Clock.nanos(wait)).runAsync(this::granted, Grant::discard);
+  }
+
+  /** See {@link #tryAcquire(Duration)} and {@link #acquireAsync}. */
+  public CompletableFuture<Optional<Grant>> tryAcquireAsync(Duration wait) {
+    return begin(Clock.nanos(wait)).runAsync(it -> it, it -> it.ifPresent(Grant::discard));
+  }
+
+  /** This lock as one that belongs to a thread, and that the thread can re-enter. */
+  public FencedLock asLock() {
+    return new FencedLock(this, () -> new ReentrantHolder(session, ledger, Thread.currentThread()));
+  }
+
+  /** The shared and the exclusive form of {@link #asLock}. */
+  public FencedReadWriteLock asReadWriteLock() {
+    return new FencedReadWriteLock(shared().asLock(), exclusive().asLock());
+  }
+
+  Acquisition begin(long wait) {
+    return new Acquisition(session, keys, terms, wait);
+  }
+
+  private Grant granted(Optional<Grant> grant) {
+    return grant.orElseThrow(() -> new LockBusyException(keys));
+  }
+
+  @Override
+  public String toString() {
+    return (isShared() ? "shared lock " : "lock ") + keys;
+  }
+}

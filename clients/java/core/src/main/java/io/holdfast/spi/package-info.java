@@ -1,0 +1,2 @@
+/** What a Redis library must provide to carry locks. */
+package io.holdfast.spi;

@@ -1,0 +1,33 @@
+package io.holdfast.tests;
+
+import io.holdfast.jedis.JedisTransport;
+import io.holdfast.lettuce.LettuceTransport;
+import io.holdfast.spi.Transport;
+import io.holdfast.testing.Server;
+import io.lettuce.core.RedisClient;
+import io.lettuce.core.RedisURI;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.HostAndPort;
+
+/** A Redis library that carries locks. */
+enum Library {
+  LETTUCE {
+    @Override
+    Transport transport(int port) {
+      return LettuceTransport.of(LETTUCE_CLIENT, RedisURI.create(Server.HOST, port));
+    }
+  },
+
+  JEDIS {
+    @Override
+    Transport transport(int port) {
+      return JedisTransport.of(
+          new HostAndPort(Server.HOST, port), DefaultJedisClientConfig.builder().build());
+    }
+  };
+
+  /** All the tests share its event loops. */
+  static final RedisClient LETTUCE_CLIENT = RedisClient.create();
+
+  abstract Transport transport(int port);
+}
