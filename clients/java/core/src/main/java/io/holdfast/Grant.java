@@ -7,6 +7,7 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
 
 /**
  * One hold of a lock. It belongs to no thread: whoever has it can renew and release it.
@@ -222,8 +223,8 @@ public final class Grant implements AutoCloseable {
     }
   }
 
-  void onLapse(Runnable task) {
-    tenure.standing.onLapse(task);
+  void onLoss(Consumer<Boolean> task) {
+    tenure.standing.onLoss(task);
   }
 
   private void checkOpen() {

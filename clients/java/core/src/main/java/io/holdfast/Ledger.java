@@ -34,13 +34,18 @@ final class Ledger {
     return holds == null ? null : holds.in(shared).peek();
   }
 
-  void add(Object slot, boolean shared, Grant hold) {
+  void add(Object slot, boolean shared, Grant hold, boolean forgetful) {
     Holds holds;
     synchronized (this) {
       holds = slots.computeIfAbsent(slot, s -> new Holds());
       holds.in(shared).push(hold);
     }
-    hold.onLapse(() -> drop(slot, holds));
+    hold.onLoss(
+        watched -> {
+          if (forgetful || !watched) {
+            drop(slot, holds);
+          }
+        });
   }
 
   private synchronized void drop(Object slot, Holds holds) {

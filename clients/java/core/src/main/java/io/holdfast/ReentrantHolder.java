@@ -37,11 +37,22 @@ public final class ReentrantHolder {
   private final Session session;
   private final Ledger ledger;
   private final Object id;
+  private final boolean forgetful;
 
   ReentrantHolder(Session session, Ledger ledger, Object id) {
+    this(session, ledger, id, false);
+  }
+
+  private ReentrantHolder(Session session, Ledger ledger, Object id, boolean forgetful) {
+    this.forgetful = forgetful;
     this.session = session;
     this.ledger = ledger;
     this.id = requireNonNull(id, "id");
+  }
+
+  /** The same holder, but each grant that it takes is forgotten as soon as it is lost. */
+  public ReentrantHolder forgetful() {
+    return new ReentrantHolder(session, ledger, id, true);
   }
 
   /** Waits for as long as it takes. An interrupt stays set. */
@@ -207,7 +218,7 @@ public final class ReentrantHolder {
   }
 
   private Optional<Grant> record(NamedLock lock, Optional<Grant> grant) {
-    grant.ifPresent(hold -> ledger.add(slot(lock), lock.isShared(), hold));
+    grant.ifPresent(hold -> ledger.add(slot(lock), lock.isShared(), hold, forgetful));
     return grant;
   }
 

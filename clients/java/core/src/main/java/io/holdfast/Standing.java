@@ -20,7 +20,7 @@ final class Standing {
   private final ReentrantLock announcing = new ReentrantLock();
 
   private boolean announced;
-  private volatile Runnable onLapse = () -> {};
+  private volatile Consumer<Boolean> onLoss = watched -> {};
 
   // The rest is guarded by this object's monitor, under which nothing blocks.
   private final Lease lease;
@@ -101,11 +101,11 @@ final class Standing {
     return lost.copy();
   }
 
-  /** Runs the task, which must be quick, when the grant is lost while no watchdog renews it. */
-  void onLapse(Runnable task) {
-    onLapse = task;
-    if (read(it -> it.loss() != null && !it.isWatched())) {
-      task.run();
+  /** When the grant is lost, tells the task, which must be quick, whether it had a watchdog. */
+  void onLoss(Consumer<Boolean> task) {
+    onLoss = task;
+    if (read(Lease::loss) != null) {
+      task.accept(read(Lease::isWatched));
     }
   }
 
@@ -126,9 +126,7 @@ final class Standing {
           Session.LOG.info(text);
         }
         session.report(to -> to.onLoss(subject.keys, subject.owner, loss));
-        if (!watched) {
-          onLapse.run();
-        }
+        onLoss.accept(watched);
       }
     } finally {
       announcing.unlock();
