@@ -21,6 +21,10 @@
     <module>testing</module>
     <module>driver</module>
     <module>tests</module>
+    <module>redisson</module>
+    <module>spring-integration</module>
+    <module>shedlock</module>
+    <module>benchmark</module>
   </modules>
 
   <properties>
@@ -31,6 +35,7 @@
     <holdfast.internal>false</holdfast.internal>
     <lettuce.version>6.6.0.RELEASE</lettuce.version>
     <jedis.version>6.0.0</jedis.version>
+    <redisson.version>4.8.0</redisson.version>
     <slf4j.version>2.0.17</slf4j.version>
   </properties>
 

@@ -1,0 +1,164 @@
+package io.holdfast.redisson;
+
+import static io.holdfast.testing.Await.until;
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static java.util.concurrent.TimeUnit.SECONDS;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.holdfast.Holdfast;
+import io.holdfast.jedis.JedisTransport;
+import io.holdfast.testing.Server;
+import io.holdfast.testing.Testbed;
+import java.util.List;
+import java.util.concurrent.FutureTask;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.redisson.RedissonMultiLock;
+import org.redisson.api.DeletedObjectListener;
+import org.redisson.api.RFencedLock;
+import org.redisson.api.RFuture;
+import org.redisson.api.RLock;
+import org.redisson.api.RReadWriteLock;
+import org.redisson.client.RedisException;
+import redis.clients.jedis.JedisPooled;
+
+/** Where the adapter is not Redisson, or where Redisson promises nothing. */
+@SuppressWarnings("LockNotBeforeTry") // The server goes at the end, and its locks with it.
+class DifferencesTest {
+  private final Testbed testbed = new Testbed();
+  private final Server server = testbed.server();
+  private final JedisPooled jedis = new JedisPooled(server.url());
+  private final Holdfast holdfast = Holdfast.create(JedisTransport.of(jedis));
+  private final HoldfastRedisson locks = new HoldfastRedisson(holdfast);
+
+  @AfterEach
+  void end() {
+    holdfast.close();
+    jedis.close();
+    testbed.close();
+  }
+
+  @Test
+  void theExampleLocksAndUnlocks() {
+    RLock lock = new HoldfastRedisson(holdfast).getLock("lock:invoice:42");
+    lock.lock();
+    try {
+      sendInvoice();
+    } finally {
+      lock.unlock();
+    }
+    assertThat(server.exists("lock:invoice:42")).isFalse();
+  }
+
+  private void sendInvoice() {
+    assertThat(server.exists("lock:invoice:42")).isTrue();
+  }
+
+  @Test
+  void aReentryKeepsTheTokenAndNeverShortensTheLease() {
+    RLock lock = locks.getLock("lock:invoice:42");
+    RFencedLock fenced = locks.getFencedLock(lock.getName());
+    lock.lock(10, MINUTES);
+    assertThat(fenced.getToken()).isEqualTo(fenced.lockAndGetToken(1, SECONDS));
+    assertThat(lock.remainTimeToLive()).isGreaterThan(MINUTES.toMillis(9));
+  }
+
+  @Test
+  void aFreeLockHasNoToken() {
+    RFencedLock lock = locks.getFencedLock("k");
+    lock.lock();
+    lock.unlock();
+    assertThat(lock.getToken()).isZero();
+  }
+
+  @Test
+  void aLockWaitsForReplicasOnlyIfItsOptionsSaySo() {
+    testbed.server("replicaof " + Server.HOST + " " + server.port()).syncWith(server);
+    locks.getLock("plain").lock();
+    assertThat(server.calls("wait")).isZero();
+    HoldfastRedisson confirmed = new HoldfastRedisson(holdfast, lock -> lock.confirmedBy(1));
+    confirmed.getLock("a").lock(1, MINUTES);
+    confirmed.getReadWriteLock("b").readLock().lock();
+    assertThat(server.calls("wait")).isGreaterThanOrEqualTo(2);
+  }
+
+  @Test
+  void aTryForATokenDoesNotWaitUnlessItsWaitIsNegative() throws Exception {
+    RFencedLock lock = locks.getFencedLock("k");
+    lock.lockAsync(-1).get();
+    assertThat(lock.tryLockAndGetToken()).isNull();
+    assertThat(lock.tryLockAndGetTokenAsync().get()).isNull();
+    RFuture<Long> endless = lock.tryLockAndGetTokenAsync(-1, SECONDS);
+    until("it waits", () -> holdfast.info("k").waiterCount() == 1);
+    lock.unlockAsync(-1).get();
+    assertThat(endless.get()).isPositive();
+  }
+
+  @Test
+  void aReaderThatWouldWaitForItselfForEverFails() {
+    RReadWriteLock lock = locks.getReadWriteLock("k");
+    lock.readLock().lock();
+    assertThatThrownBy(lock.writeLock()::lock).isInstanceOf(RedisException.class);
+    assertThatThrownBy(lock.writeLock().lockAsync()::get).hasCauseInstanceOf(RedisException.class);
+  }
+
+  @Test
+  void lockOutlastsAnInterruptAndKeepsIt() throws Exception {
+    RLock lock = locks.getFairLock("k");
+    lock.lock();
+    FutureTask<Boolean> work =
+        new FutureTask<>(
+            () -> {
+              lock.lock();
+              lock.unlock();
+              return Thread.interrupted();
+            });
+    Thread waiter = new Thread(work);
+    waiter.start();
+    until("it waits", () -> holdfast.info("k").waiterCount() == 1);
+    waiter.interrupt();
+    lock.unlock();
+    assertThat(work.get()).isTrue();
+  }
+
+  @Test
+  void callsThatAllFindTheLockBrokenShareOneNewGrant() throws Exception {
+    RLock lock = locks.getLock("k");
+    lock.lock();
+    holdfast.breakLock("k");
+    List<RFuture<Void>> calls = Stream.generate(lock::lockAsync).limit(20).toList();
+    for (RFuture<Void> call : calls) {
+      call.get();
+    }
+    assertThat(lock.getHoldCount()).isEqualTo(20);
+  }
+
+  @Test
+  void multiLockWorksOnlyWithoutALease() {
+    RLock both = new RedissonMultiLock(locks.getLock("a"), locks.getLock("b"));
+    both.lock();
+    assertThat(server.call("EXISTS", "a", "b")).isEqualTo(2L);
+    both.unlock();
+    assertThat(server.call("EXISTS", "a", "b")).isEqualTo(0L);
+    assertThatThrownBy(() -> both.tryLock(1, 5, SECONDS)).isInstanceOf(ClassCastException.class);
+    assertThat(server.call("EXISTS", "a", "b")).isEqualTo(2L);
+  }
+
+  @Test
+  void errorsAreRedissonsOwn() {
+    server.call("HSET", "old", "holder", 1);
+    server.call("CONFIG", "SET", "lock.max-lease-ms", 15_000);
+    RLock old = locks.getLock("old");
+    assertThatThrownBy(old::lock)
+        .isInstanceOf(RedisException.class)
+        .hasMessageContaining("WRONGTYPE");
+    assertThatThrownBy(old::isLocked).isInstanceOf(RedisException.class);
+    assertThatThrownBy(old.tryLockAsync()::get).hasCauseInstanceOf(RedisException.class);
+    assertThatThrownBy(() -> locks.getLock("k").lock(1, MINUTES)).hasMessageContaining("15000");
+    assertThat(locks.getLock("k").tryLock()).isTrue();
+    assertThatThrownBy(() -> old.addListener((DeletedObjectListener) name -> {}))
+        .isInstanceOf(UnsupportedOperationException.class);
+  }
+}

@@ -1,0 +1,49 @@
+package io.holdfast.shedlock;
+
+import static java.util.Objects.requireNonNull;
+
+import io.holdfast.Holdfast;
+import io.holdfast.NamedLock;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import net.javacrumbs.shedlock.core.ExtensibleLockProvider;
+import net.javacrumbs.shedlock.core.LockConfiguration;
+import net.javacrumbs.shedlock.core.SimpleLock;
+
+/**
+ * ShedLock's locks on Holdfast. They never wait, and are not reentrant.
+ *
+ * <p>The lease is {@code lockAtMostFor}. If the server allows no lease so long, as in majority
+ * mode, a shorter one is renewed for that time. Both it and {@code lockAtLeastFor} count from the
+ * grant.
+ */
+public final class HoldfastLockProvider implements ExtensibleLockProvider {
+  private final Holdfast holdfast;
+  private final String prefix;
+  private final UnaryOperator<NamedLock> options;
+
+  /** The keys are {@code shedlock:NAME}. */
+  public HoldfastLockProvider(Holdfast holdfast) {
+    this(holdfast, "shedlock");
+  }
+
+  /** The keys are {@code PREFIX:NAME}. */
+  public HoldfastLockProvider(Holdfast holdfast, String prefix) {
+    this(holdfast, prefix, lock -> lock);
+  }
+
+  /** Every lock has these options, such as {@link NamedLock#confirmedBy}. */
+  public HoldfastLockProvider(Holdfast holdfast, String prefix, UnaryOperator<NamedLock> options) {
+    this.holdfast = requireNonNull(holdfast, "holdfast");
+    this.prefix = requireNonNull(prefix, "prefix");
+    this.options = requireNonNull(options, "options");
+  }
+
+  @Override
+  public Optional<SimpleLock> lock(LockConfiguration configuration) {
+    NamedLock lock = options.apply(holdfast.lock(prefix + ":" + configuration.getName()));
+    // A job is told of no loss, so it has no use for notice of one.
+    return JobLock.take(lock.notice(Duration.ZERO), configuration, NamedLock::tryAcquire);
+  }
+}
