@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `make install`: copies the module, the tool and the config snippet to $DESTDIR$PREFIX.
+# `make install`: copies the module, the tool, the config snippet and deploy/ to $DESTDIR$PREFIX.
 source "$(dirname "$0")/../scripts/lib/common.sh"
 
 [[ ${PREFIX:-} == /* ]] || die "PREFIX must be an absolute path, not $(printf %q "$PREFIX")."
@@ -21,6 +21,13 @@ install -m 755 "$HOLDFAST_MODULE" "$to/$module"
 install -m 755 "$HOLDFAST_TOOL" "$to/bin/holdfast"
 install -m 644 "$root/LICENSE" "$to/share/doc/holdfast/copyright"
 install -m 644 "$root/redis.conf" "$to/share/doc/holdfast/redis.conf"
+# Through `install` too, so that the modes do not depend on the checkout's.
+(cd "$root" && find deploy -type f ! -name '*.pyc') | while IFS= read -r file; do
+    mode=644
+    [[ ! -x $root/$file ]] || mode=755
+    mkdir -p "$(dirname "$to/share/holdfast/$file")"
+    install -m "$mode" "$root/$file" "$to/share/holdfast/$file"
+done
 
 template=$(<"$root/packaging/holdfast.conf")
 quoted_module=$(printf %s "$prefix/$module" | sed 's/["\\]/\\&/g')

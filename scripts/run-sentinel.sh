@@ -1,35 +1,28 @@
 #!/usr/bin/env bash
-# `make run-sentinel`: three nodes in majority mode and three Sentinels on loopback, until Ctrl-C.
-# Nothing is kept.
+# `make run-sentinel`: the set-up in deploy/sentinel on loopback, until Ctrl-C. Nothing is kept.
 source "$(dirname "$0")/lib/servers.sh"
 
 service=locks
 first=$(chosen_port 7100 65530)
 make_scratch
 
-for port in $(seq "$first" $((first + 2))); do
-    dir=$scratch/$port
+# Usage: start_from FILE READY-PATTERN PORT [SERVER-ARGUMENT...]
+start_from() {
+    local dir=$scratch/$3 primary=
     mkdir "$dir"
-    # Sentinel has each node rewrite its file, so each gets a copy, with the mode's lines turned on.
-    sed 's/^# \(lock\.[a-z-]* [0-9]*\)$/\1/' "$root/redis.conf" >"$dir/redis.conf"
-    ((port == first)) || echo "replicaof 127.0.0.1 $first" >>"$dir/redis.conf"
-    start_process "$dir" '[Rr]eady to accept connections' "$dir/redis.conf" --port "$port" \
-        --repl-diskless-sync-delay 0 --loadmodule "$HOLDFAST_MODULE"
+    (($3 == first)) || primary="127.0.0.1 $first"
+    HOLDFAST_ADDRESS=127.0.0.1 HOLDFAST_PORT=$3 HOLDFAST_PRIMARY=$primary HOLDFAST_DIR=$dir \
+        "$root/deploy/configure.sh" "$root/deploy/sentinel/$1" >"$dir/$1"
+    start_process "$dir" "$2" "$dir/$1" "${@:4}"
+}
+
+for port in $(seq "$first" $((first + 2))); do
+    start_from redis.conf '[Rr]eady to accept connections' "$port"
 done
 
 sentinels=$(seq $((first + 3)) $((first + 5)))
 for port in $sentinels; do
-    dir=$scratch/$port
-    mkdir "$dir"
-    cat >"$dir/sentinel.conf" <<EOF
-bind 127.0.0.1
-port $port
-sentinel monitor $service 127.0.0.1 $first 2
-sentinel down-after-milliseconds $service 2000
-sentinel failover-timeout $service 10000
-sentinel parallel-syncs $service 2
-EOF
-    start_process "$dir" '\+monitor master' "$dir/sentinel.conf" --sentinel
+    start_from sentinel.conf '\+monitor master' "$port" --sentinel
 done
 
 is_ready() {

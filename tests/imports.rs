@@ -160,6 +160,13 @@ fn the_rust_client_and_the_command_have_no_import_cycle() {
 }
 
 #[test]
+fn the_chaos_tool_and_the_testkit_have_no_import_cycle() {
+    for source in ["chaos/src", "testkit/src"] {
+        assert_eq!(cycles(&project_root().join(source)), [""; 0], "{source}");
+    }
+}
+
+#[test]
 fn a_cycle_is_found_through_a_re_export_a_spelt_out_path_and_a_directory() {
     let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cycle");
     fs::create_dir_all(source.join("b")).unwrap();

@@ -5,22 +5,10 @@
 #[path = "module/support.rs"]
 mod support;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::path::Path;
 
-use holdfast_testkit::{module_path, project_root};
+use holdfast_testkit::{last_release, module_path};
 use support::*;
-
-fn last_release() -> &'static Path {
-    static MODULE: LazyLock<PathBuf> = LazyLock::new(|| {
-        let mut script = Command::new(project_root().join("scripts/last-release.sh"));
-        let output = script.stderr(Stdio::inherit()).output().unwrap();
-        assert!(output.status.success(), "the last release did not build");
-        String::from_utf8(output.stdout).unwrap().trim_end().into()
-    });
-    &MODULE
-}
 
 /// Each way to store data: a configuration, and what makes the server write it all.
 const STORES: [(&str, fn(&mut Connection)); 4] = [

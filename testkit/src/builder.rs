@@ -5,11 +5,11 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{Server, module_path, server_binary};
+use crate::{module_path, project_root, server_binary};
 
 const WRAPPER: &str = "HOLDFAST_SERVER_WRAPPER";
 
-/// A server's binary, configuration and environment. Made by [`Server::builder`].
+/// A server's binary, configuration and environment. Made by [`Server::builder`](crate::Server::builder).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Builder {
@@ -17,6 +17,9 @@ pub struct Builder {
     module: Option<PathBuf>,
     without_module: bool,
     module_args: String,
+    /// With the port of the first primary, for a replica or a Sentinel.
+    deploy_file: Option<(String, Option<u16>)>,
+    without_lock_settings: bool,
     config: Vec<String>,
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
@@ -77,23 +80,16 @@ impl Builder {
         self
     }
 
-    /// Makes the server a replica. [`Server::start_replica`] also waits for the first sync.
-    pub fn replica_of(self, primary: &Server) -> Self {
-        self.config(format!("replicaof 127.0.0.1 {}", primary.port()))
+    /// Starts on one of the files in deploy/, in place of the tests' usual settings.
+    pub(crate) fn deploy_file(mut self, name: &str, primary_port: Option<u16>) -> Self {
+        self.deploy_file = Some((name.to_owned(), primary_port));
+        self
     }
 
-    /// Starts the server and waits until it accepts commands.
-    #[track_caller]
-    pub fn start(self) -> Server {
-        match self.try_start() {
-            Ok(server) => server,
-            Err(log) => panic!("the server did not start:\n{log}"),
-        }
-    }
-
-    /// Like [`start`](Self::start), but a server that exits gives its log as the error.
-    pub fn try_start(self) -> Result<Server, String> {
-        Server::create(self)
+    /// Leaves out that file's `lock.*` lines, some of which an older module does not know.
+    pub fn without_lock_settings(mut self) -> Self {
+        self.without_lock_settings = true;
+        self
     }
 
     /// A Sentinel that runs the same program as this server.
@@ -106,20 +102,50 @@ impl Builder {
     }
 
     pub(crate) fn config_text(&self, dir: &Path, port: u16) -> String {
+        let mut lines = match &self.deploy_file {
+            Some((name, primary_port)) => vec![self.configure(name, *primary_port, dir, port)],
+            None => self.usual_lines(dir, port),
+        };
+        lines.extend(self.config.iter().cloned());
+        lines.join("\n") + "\n"
+    }
+
+    fn usual_lines(&self, dir: &Path, port: u16) -> Vec<String> {
         let mut lines = vec![
             format!("port {port}\ndir {dir:?}"),
             "bind 127.0.0.1\nsave \"\"\nrepl-diskless-sync-delay 0".to_owned(),
         ];
         if !self.without_module {
-            let module = self.module.as_deref().unwrap_or_else(|| module_path());
+            let module = self.module_file();
             lines.push(format!("loadmodule {module:?} {}", self.module_args));
         }
         // Redis 6.2, which one test starts, does not know these settings.
         if self.binary.is_none() {
             lines.push("enable-debug-command local\nenable-module-command local".to_owned());
         }
-        lines.extend(self.config.iter().cloned());
-        lines.join("\n") + "\n"
+        lines
+    }
+
+    fn configure(&self, name: &str, primary_port: Option<u16>, dir: &Path, port: u16) -> String {
+        let deploy = project_root().join("deploy");
+        let primary = primary_port.map(|port| format!("127.0.0.1 {port}"));
+        let output = Command::new(deploy.join("configure.sh"))
+            .arg(deploy.join(name))
+            .env("HOLDFAST_ADDRESS", "127.0.0.1")
+            .env("HOLDFAST_PORT", port.to_string())
+            .env("HOLDFAST_PRIMARY", primary.unwrap_or_default())
+            .env("HOLDFAST_MODULE", self.module_file())
+            .env("HOLDFAST_DIR", dir)
+            .output()
+            .expect("the script runs");
+        assert!(output.status.success(), "{output:?}");
+        let text = String::from_utf8_lossy(&output.stdout);
+        let is_kept = |line: &&str| !(self.without_lock_settings && line.starts_with("lock."));
+        Vec::from_iter(text.lines().filter(is_kept)).join("\n")
+    }
+
+    fn module_file(&self) -> &Path {
+        self.module.as_deref().unwrap_or_else(|| module_path())
     }
 
     pub(crate) fn command(&self, config_file: &Path) -> Command {

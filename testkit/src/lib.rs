@@ -31,6 +31,7 @@ mod proxy;
 mod reply;
 mod sentinel;
 mod server;
+mod setup;
 mod slot_move;
 mod wait;
 
@@ -41,13 +42,14 @@ pub use connection::{Connection, Request};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
 pub use majority::{majority_group, wait_for_counted_links};
 pub use paths::{
-    build_debug_module, build_test_module, installed_server, module_path, project_root,
-    server_binary,
+    build_debug_module, build_test_module, installed_server, last_release, module_path,
+    project_root, server_binary,
 };
 pub use port::Port;
 pub use proxy::{Direction, Loss, Proxy, source_address};
 pub use reply::Reply;
 pub use sentinel::SentinelGroup;
 pub use server::{Flavour, Server};
+pub use setup::{Deployed, Setup};
 pub use slot_move::SlotMove;
 pub use wait::{PATIENCE, wait_for, wait_until, wait_until_within};

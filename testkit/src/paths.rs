@@ -19,10 +19,20 @@ pub fn server_binary() -> PathBuf {
 
 /// A server that scripts/server-path.sh knows by this name, and installs if it must.
 pub fn installed_server(name: &str) -> PathBuf {
-    let mut script = Command::new(project_root().join("scripts/server-path.sh"));
-    let output = script.arg(name).stderr(Stdio::inherit()).output();
+    path_from("server-path.sh", &[name])
+}
+
+/// The last release's module, which the first call builds if it must.
+pub fn last_release() -> &'static Path {
+    static MODULE: LazyLock<PathBuf> = LazyLock::new(|| path_from("last-release.sh", &[]));
+    &MODULE
+}
+
+fn path_from(script: &str, args: &[&str]) -> PathBuf {
+    let mut command = Command::new(project_root().join("scripts").join(script));
+    let output = command.args(args).stderr(Stdio::inherit()).output();
     let output = output.expect("the script runs");
-    assert!(output.status.success(), "{name} could not be installed");
+    assert!(output.status.success(), "{command:?} failed");
     String::from_utf8_lossy(&output.stdout).trim_end().into()
 }
 

@@ -33,6 +33,27 @@ pub struct Server {
     dir: TempDir,
 }
 
+impl Builder {
+    /// Makes the server a replica. [`Server::start_replica`] also waits for the first sync.
+    pub fn replica_of(self, primary: &Server) -> Self {
+        self.config(format!("replicaof 127.0.0.1 {}", primary.port()))
+    }
+
+    /// Starts the server and waits until it accepts commands.
+    #[track_caller]
+    pub fn start(self) -> Server {
+        match self.try_start() {
+            Ok(server) => server,
+            Err(log) => panic!("the server did not start:\n{log}"),
+        }
+    }
+
+    /// Like [`start`](Self::start), but a server that exits gives its log as the error.
+    pub fn try_start(self) -> Result<Server, String> {
+        Server::create(self)
+    }
+}
+
 impl Server {
     /// Starts a server with the module and no persistence.
     #[track_caller]
@@ -68,7 +89,7 @@ impl Server {
         });
     }
 
-    pub(crate) fn create(builder: Builder) -> Result<Self, String> {
+    fn create(builder: Builder) -> Result<Self, String> {
         let dir = TempDir::with_prefix("holdfast-").expect("a temporary directory");
         for (name, contents) in &builder.files {
             let path = dir.path().join(name);
@@ -150,8 +171,12 @@ impl Server {
         self.port.number()
     }
 
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port())
+    }
+
     pub fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}", self.port())
+        format!("redis://{}", self.address())
     }
 
     #[track_caller]
