@@ -35,7 +35,7 @@ pub enum Action {
     Watch(watch::Options),
     /// Take a lock away from its holder
     Break(breaking::Options),
-    /// Check that the deployment can keep the lock's guarantees
+    /// Check that the deployment can grant now, and keeps the lock's guarantees
     Doctor(Format),
 }
 

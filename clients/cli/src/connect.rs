@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use holdfast_client::{Client, Error, Result, host_label, parse_url};
+use holdfast_client::{Client, Error, Node, Result, host_label, parse_url};
 use redis::{ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
 
 use crate::words::duration;
@@ -55,6 +55,20 @@ impl Options {
             return Err(invalid("--cacert and --cert need a rediss:// URL"));
         }
         Ok(client.timeout(self.connect_timeout).label(host_label()))
+    }
+
+    /// What `--url` names.
+    pub fn nodes(&self) -> Result<Vec<Node>> {
+        self.servers(&self.url)?
+            .into_iter()
+            .map(Node::new)
+            .collect()
+    }
+
+    /// What `--sentinel` and `--service` name, if they are given.
+    pub fn sentinels(&self) -> Result<Option<(Vec<Node>, &str)>> {
+        let sentinels = self.servers(&self.sentinel)?.into_iter().map(Node::new);
+        Ok(Some(sentinels.collect::<Result<_>>()?).zip(self.service.as_deref()))
     }
 
     fn servers(&self, urls: &[String]) -> Result<Vec<ConnectionInfo>> {

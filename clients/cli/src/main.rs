@@ -35,6 +35,6 @@ fn dispatch(args: Args) -> anyhow::Result<u8> {
         Action::Show(options) => inspect::show(&client, &options, timeout),
         Action::Watch(options) => watch::watch(&client, &options),
         Action::Break(options) => breaking::break_lock(&client, &options, timeout),
-        Action::Doctor(format) => doctor::examine(&client, &format, timeout),
+        Action::Doctor(format) => doctor::examine(&args.connection, &format),
     }
 }

@@ -29,7 +29,8 @@ pub(crate) struct Member {
 }
 
 impl Node {
-    pub(crate) fn new(url: impl IntoConnectionInfo) -> Result<Self> {
+    /// The server that a URL names. This does not connect.
+    pub fn new(url: impl IntoConnectionInfo) -> Result<Self> {
         let info = connection_info(url)?;
         let mut tcp = info.tcp_settings().clone().set_nodelay(true);
         if tcp.keepalive().is_none() {
@@ -49,7 +50,7 @@ impl Node {
     }
 
     /// Another server, reached with the same credentials. An empty host is this server's host.
-    pub(crate) fn sibling(&self, new_host: &str, new_port: u16) -> Self {
+    pub fn sibling(&self, new_host: &str, new_port: u16) -> Self {
         let mut address = self.0.addr().clone();
         match &mut address {
             ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {

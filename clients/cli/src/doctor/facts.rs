@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 use holdfast_client::{Node, Result};
 use redis::{Connection, InfoDict, RedisResult, cmd};
 
+use super::cluster::ClusterView;
+use super::probe::Probe;
+
 const CLOCK_SAMPLES: usize = 5;
 
 /// Only a pattern that allows every key is likely to match this.
@@ -26,6 +29,10 @@ pub struct Facts {
     /// Whether the user `default` may run all that the module writes to an AOF's transactions, on any
     /// key. `None` where ACL DRYRUN is forbidden.
     pub default_user_can_replay: Option<bool>,
+    /// `None` outside a cluster, and where the node will not say.
+    pub cluster: Option<ClusterView>,
+    /// Only of a primary, unless it has already said that it refuses writes.
+    pub probe: Option<Probe>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,9 +47,11 @@ impl Facts {
     }
 
     fn ask(node: &Node, has_keys: bool, connection: &mut Connection) -> RedisResult<Self> {
+        // First, because the questions below take an error for a lack of permission.
+        let info = cmd("INFO").arg("everything").query(connection)?;
         let mut get = cmd("CONFIG");
         get.arg("GET").arg(&["lock.*", "appendonly", "appendfsync"]);
-        get.arg("cluster-allow-replica-migration");
+        get.arg(&["cluster-allow-replica-migration", "min-replicas-to-write"]);
         let config = match get.query(connection) {
             Err(error) if error.code().is_some() => None,
             config => Some(config?),
@@ -64,14 +73,25 @@ impl Facts {
         for _ in 1..CLOCK_SAMPLES {
             clock = std::cmp::min_by_key(clock, Clock::read(connection)?, |clock| clock.error_us);
         }
-        Ok(Self {
+        let mut facts = Self {
             address: node.to_string(),
             has_keys,
-            info: cmd("INFO").arg("everything").query(connection)?,
+            info,
             config,
             clock,
             default_user_can_replay: allowed.map(|allowed| !allowed.contains(&false)),
-        })
+            cluster: None,
+            probe: None,
+        };
+        if facts.is_in_cluster() {
+            facts.cluster = ClusterView::ask(connection).ok();
+        }
+        let own_slot = facts.cluster.as_ref().and_then(ClusterView::own_slot);
+        let is_served = own_slot.is_some() || !facts.is_in_cluster();
+        if has_keys && is_served && facts.reason() != "writes-refused" {
+            facts.probe = Some(Probe::send(connection, own_slot)?);
+        }
+        Ok(facts)
     }
 
     pub fn info(&self, field: &str) -> Option<String> {
@@ -80,6 +100,38 @@ impl Facts {
 
     pub fn info_number(&self, field: &str) -> Option<u64> {
         self.info.get(field)
+    }
+
+    /// 0 for a field that the server does not have.
+    pub fn count(&self, field: &str) -> u64 {
+        self.info_number(field).unwrap_or(0)
+    }
+
+    /// Why the module says that it cannot grant. Empty for one that is too old to say.
+    pub fn reason(&self) -> String {
+        self.info("lock_cannot_grant_reason").unwrap_or_default()
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.count("loading") == 1
+    }
+
+    pub fn is_in_cluster(&self) -> bool {
+        self.count("cluster_enabled") == 1
+    }
+
+    pub fn may_evict(&self) -> bool {
+        self.count("maxmemory") > 0
+            && self.info("maxmemory_policy").as_deref() != Some("noeviction")
+    }
+
+    /// The seconds since each replica's last acknowledgement.
+    pub fn replica_lags(&self) -> impl Iterator<Item = u64> {
+        (0..self.count("connected_slaves")).filter_map(|index| {
+            let line = self.info(&format!("slave{index}"))?;
+            line.split(',')
+                .find_map(|it| it.strip_prefix("lag=")?.parse().ok())
+        })
     }
 
     pub fn is_replica(&self) -> bool {

@@ -1,64 +1,119 @@
-//! `holdfast doctor`: holds a deployment against docs/guarantees.md.
+//! `holdfast doctor`: can this deployment grant now, what would stop it, and does it keep
+//! docs/guarantees.md?
 
 mod checks;
+mod cluster;
 mod facts;
+mod granting;
 mod majority;
+mod probe;
+mod sentinels;
 mod verdict;
 
-use std::time::Duration;
-
 use anyhow::Result;
-use holdfast_client::Client;
+use holdfast_client::{Error, Node};
 use serde::Serialize;
 
-use crate::exit;
 use crate::output::{Format, one_line};
+use crate::{connect, exit};
 use facts::Facts;
-use verdict::Status;
+use sentinels::Sentinels;
+use verdict::{Checked, Status, Verdict, fail_if};
 
 #[derive(Serialize)]
 struct Finding {
     node: String,
     check: &'static str,
-    status: Status,
-    detail: String,
+    #[serde(flatten)]
+    verdict: Verdict,
 }
 
-pub fn examine(client: &Client, format: &Format, timeout: Duration) -> Result<u8> {
-    let (nodes, primaries) = (client.nodes()?, client.primaries()?);
+pub fn examine(options: &connect::Options, format: &Format) -> Result<u8> {
+    let timeout = options.connect_timeout;
+    let given = options.nodes()?;
+    let ask = |(seeds, service)| Sentinels::ask(seeds, service, &given[0], timeout);
+    let sentinels = options.sentinels()?.map(ask);
+    let (mut nodes, primaries, failure) = match discover(options) {
+        Ok((nodes, primaries)) => (nodes, primaries, None),
+        Err(error @ (Error::Invalid(_) | Error::Authentication(_))) => return Err(error.into()),
+        // The servers at which the search began may still tell why it failed.
+        Err(error) => {
+            let first = sentinels.as_ref().map_or(given, Sentinels::primaries);
+            (first.clone(), first, Some(error))
+        }
+    };
+    let members = nodes.len();
+    for node in sentinels.iter().flat_map(Sentinels::nodes) {
+        if !nodes.contains(node) {
+            nodes.push(node.clone());
+        }
+    }
+
     let gather = |node| Facts::gather(node, primaries.contains(node), timeout);
     let gathered: Vec<_> = nodes.iter().map(gather).collect();
     let deployment: Vec<_> = gathered.iter().flatten().collect();
-    let mut findings = Vec::new();
-    for (node, facts) in nodes.iter().zip(&gathered) {
+    let mut checked = Vec::from_iter(sentinels.iter().flat_map(Sentinels::verdicts));
+    for (index, (node, facts)) in nodes.iter().zip(&gathered).enumerate() {
         let verdicts = match facts {
             Ok(facts) => checks::all(facts, &deployment),
-            Err(error) => vec![("reachable", (Status::Fail, one_line(error)))],
+            Err(error) => vec![out_of_reach(error, index < members)],
         };
-        findings.extend(
-            verdicts
-                .into_iter()
-                .map(|(check, (status, detail))| Finding {
-                    node: node.to_string(),
-                    check,
-                    status,
-                    detail,
-                }),
-        );
+        checked.extend(verdicts.into_iter().map(|it| (node, it)));
     }
+    let finding = |(node, (check, verdict)): (&Node, Checked)| Finding {
+        node: node.to_string(),
+        check,
+        verdict,
+    };
+    let findings = Vec::from_iter(checked.into_iter().map(finding));
     let mut lines = vec!["NODE\tCHECK\tSTATUS\tDETAIL".to_owned()];
     lines.extend(findings.iter().map(row));
     format.print(&findings, &lines)?;
-    let failed = findings.iter().any(|found| found.status == Status::Fail);
-    Ok(if failed { exit::NO } else { exit::OK })
+    match failure {
+        Some(error) => Err(error.into()),
+        None if findings.iter().any(|it| it.verdict.status == Status::Fail) => Ok(exit::NO),
+        None => Ok(exit::OK),
+    }
+}
+
+/// Every node, and the primaries. The client's connections end here, since a server may have few left.
+fn discover(options: &connect::Options) -> Result<(Vec<Node>, Vec<Node>), Error> {
+    let client = options.client()?;
+    Ok((client.nodes()?, client.primaries()?))
+}
+
+/// A replica that only the Sentinels remember stops nothing by itself.
+fn out_of_reach(error: &Error, is_member: bool) -> Checked {
+    let problem = one_line(error);
+    let cures = [
+        (
+            "max number of clients",
+            "close some connections, or raise maxclients",
+        ),
+        (
+            "BUSY",
+            "wait for the script, or end it with SCRIPT KILL or FUNCTION KILL",
+        ),
+        ("DENIED", "set a password, or protected-mode no"),
+        ("NOPERM", "use a user like oncall in the sample redis.conf"),
+        ("authentication", "give every node the same users"),
+        (
+            "no answer",
+            "wait for a CLIENT PAUSE to end, or restart a server that hangs",
+        ),
+    ];
+    let known = cures.iter().find(|(sign, _)| problem.contains(sign));
+    let otherwise = "start it, or mend its address or the network";
+    let cure = known.map_or(otherwise, |(_, cure)| cure);
+    ("reachable", fail_if(is_member, problem, cure))
 }
 
 fn row(finding: &Finding) -> String {
-    let status = match finding.status {
+    let status = match finding.verdict.status {
         Status::Ok => "ok",
         Status::Warn => "warn",
         Status::Fail => "FAIL",
     };
-    let (node, check, detail) = (&finding.node, finding.check, &finding.detail);
-    format!("{node}\t{check}\t{status}\t{detail}")
+    let (node, detail) = (one_line(&finding.node), one_line(&finding.verdict.detail));
+    format!("{node}\t{}\t{status}\t{detail}", finding.check)
 }

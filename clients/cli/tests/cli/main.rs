@@ -2,6 +2,8 @@
 
 mod connecting;
 mod doctor;
+mod doctor_grants;
+mod doctor_groups;
 mod habits;
 mod holding;
 mod inspect;

@@ -7,6 +7,8 @@ use holdfast_testkit::{
 use crate::doctor::assert_findings;
 use crate::process::{holdfast, run};
 
+const NO_MAJORITY: [&str; 2] = ["grants:fail", "quorum:warn"];
+
 fn node() -> Builder {
     Server::builder()
         .module_args("quorum-nodes 3 max-lease-ms 4000 quorum-timeout-ms 500 grace-ms 5000")
@@ -34,7 +36,7 @@ fn doctor_says_how_many_more_nodes_may_fail() {
 
     group[1].kill();
     wait_for_counted_links(&group[0], 0);
-    assert_eq!(assert_findings(&url, &group[0], &["quorum:fail"]), 1);
+    assert_eq!(assert_findings(&url, &group[0], &NO_MAJORITY), 1);
     assert_says(&url, "too-few-replicas");
 }
 
@@ -58,15 +60,13 @@ fn doctor_finds_unequal_settings_young_links_and_a_node_too_many() {
     for node in &group {
         node.connect().ok("CONFIG SET lock.grace-ms 900000");
     }
-    assert_findings(&url, &group[0], &["quorum:fail"]);
+    assert_findings(&url, &group[0], &NO_MAJORITY);
     assert_says(&url, "young-links; wait at most");
 
     let extra = node().replica_of(&group[0]).start();
     extra.wait_for_sync_with(&group[0]);
-    assert_says(
-        &url,
-        "4 of 3 nodes are there, and it cannot grant: too-many-replicas",
-    );
+    assert_says(&url, "4 of 3 nodes are there");
+    assert_says(&url, "too-many-replicas; detach a replica");
 }
 
 #[test]
