@@ -89,6 +89,8 @@ pub struct Grant {
     pub write: Option<FencedWrite>,
     /// For a holder that renews again and again: whether it kept the lock for as long as it wished.
     pub kept_by_renewing: Option<bool>,
+    /// The client, which did the renewing, reported a loss.
+    pub lost_by_watchdog: bool,
 }
 
 /// A write to the register, which compares the grant's token with the highest that it has taken.
@@ -156,12 +158,27 @@ pub enum Delay {
     LateVouch,
 }
 
-/// It has either injections or episodes.
+/// Something that was done to one group of a set-up: a step of the manual, or a fault.
+#[derive(Clone, Debug, Serialize)]
+pub struct Step {
+    pub name: &'static str,
+    /// Until the set-up was whole again.
+    pub span: Span,
+    /// Of the keys that the group serves.
+    pub tags: Vec<&'static str>,
+    /// For how long the settings call for a pause of its grants.
+    pub grace: Micros,
+    /// How many of the locks that were held throughout were gone afterwards.
+    pub lost_locks: usize,
+}
+
+/// It has injections, episodes or steps.
 #[derive(Default)]
 pub struct History {
     pub turns: Vec<Turn>,
     pub injections: Vec<Injection>,
     pub episodes: Vec<Played>,
+    pub steps: Vec<Step>,
 }
 
 impl Played {
@@ -196,6 +213,7 @@ impl History {
             .iter()
             .map(|it| it.span)
             .chain(episodes)
+            .chain(self.steps.iter().map(|step| step.span))
             .collect()
     }
 
@@ -204,7 +222,7 @@ impl History {
         self.injections.len() + strikes.sum::<usize>()
     }
 
-    /// Writes a line of JSON for each injection, episode and turn. The first line gives one moment
+    /// Writes a line of JSON for each injection, episode, step and turn. The first line gives one moment
     /// on both clocks, for reading the servers' logs beside them.
     pub fn save(&self, path: &Path) -> io::Result<()> {
         let mut file = BufWriter::new(File::create(path)?);
@@ -214,6 +232,7 @@ impl History {
         writeln!(file, r#"{{"monotonic":{},"unix":{unix}}}"#, now())?;
         for line in injections
             .chain(episodes)
+            .chain(self.steps.iter().map(serde_json::to_string))
             .chain(self.turns.iter().map(serde_json::to_string))
         {
             writeln!(file, "{}", line?)?;

@@ -4,29 +4,32 @@
 mod check;
 mod client;
 mod deployment;
+mod drill;
 mod episode;
 mod fault;
 mod history;
 mod inject;
 mod plan;
 mod report;
+mod run;
 mod scenario;
 mod stage;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Instant;
-use std::{fs, io};
 
 use clap::{Parser, Subcommand};
-use holdfast_testkit::{project_root, server_binary};
+use holdfast_testkit::server_binary;
 
 use deployment::Topology;
+use drill::Drills;
 use plan::Quota;
 use report::Report;
-use scenario::{Run, Scenario};
+use run::records;
+use scenario::Scenario;
 use stage::Programs;
 
 /// Injects faults into Sentinel groups and Clusters on loopback, and checks what their clients saw.
@@ -62,6 +65,18 @@ enum Command {
         #[arg(long, default_value_t = 5)]
         rounds: usize,
     },
+    /// The steps of docs/upgrading.md, on each of the given server binaries.
+    Upgrades {
+        #[arg(required = true)]
+        servers: Vec<PathBuf>,
+    },
+    /// Forward and back again on the server that HOLDFAST_SERVER names. Pauses are not judged.
+    ShortUpgrades,
+    /// Times the faults of docs/setups.md, on each of the given server binaries.
+    Outages {
+        #[arg(required = true)]
+        servers: Vec<PathBuf>,
+    },
 }
 
 /// Scenarios that run one after another on a server binary. Lanes run side by side.
@@ -72,27 +87,36 @@ struct Lane {
 
 fn main() -> ExitCode {
     let options = Options::parse();
-    let (lanes, quota) = match options.command {
-        Command::Short => (side_by_side(plan::short()), plan::SHORT_QUOTA),
-        Command::ShortMajority => (
+    let (drivers, only) = (&options.driver, options.only.as_deref());
+    println!("Recording histories and logs in {}", records().display());
+    let judge = |lanes, quota| {
+        let report = campaign(lanes, drivers, only.unwrap_or_default());
+        report.finish(&only.map_or(quota, |_| Quota::default()))
+    };
+    let rehearse = |drills, servers: Vec<PathBuf>| {
+        let on = |server| Programs::new(server, drivers);
+        let programs = Vec::from_iter(servers.into_iter().map(on));
+        drill::run_all(drills, &programs, only.unwrap_or_default())
+    };
+    let passed = match options.command {
+        Command::Short => judge(side_by_side(plan::short()), plan::SHORT_QUOTA),
+        Command::ShortMajority => judge(
             side_by_side(plan::short_majority()),
             plan::SHORT_MAJORITY_QUOTA,
         ),
         Command::Long { servers } => {
             let lanes = lanes(&servers, |topology| plan::long(topology, servers.len()));
-            (lanes, plan::LONG_QUOTA)
+            judge(lanes, plan::LONG_QUOTA)
         }
         Command::Majority { servers, rounds } => {
             let lanes = lanes(&servers, |topology| plan::majority(topology, rounds));
-            (lanes, plan::MAJORITY_QUOTA)
+            judge(lanes, plan::MAJORITY_QUOTA)
         }
+        Command::Upgrades { servers } => rehearse(Drills::Upgrades, servers),
+        Command::ShortUpgrades => rehearse(Drills::ShortUpgrades, vec![server_binary()]),
+        Command::Outages { servers } => rehearse(Drills::Outages, servers),
     };
-    let report = campaign(
-        lanes,
-        &options.driver,
-        options.only.as_deref().unwrap_or_default(),
-    );
-    match report.finish(&options.only.map_or(quota, |_| Quota::default())) {
+    match passed {
         true => ExitCode::SUCCESS,
         false => ExitCode::FAILURE,
     }
@@ -122,54 +146,29 @@ fn side_by_side(scenarios: Vec<Scenario>) -> Vec<Lane> {
 }
 
 fn campaign(lanes: Vec<Lane>, drivers: &[String], only: &str) -> Report {
-    let records = project_root().join("target/chaos");
-    println!("Recording histories and logs in {}", records.display());
     let report = Mutex::new(Report::default());
     thread::scope(|scope| {
         for mut lane in lanes {
             lane.scenarios.retain(|it| it.to_string().contains(only));
-            let (records, report) = (&records, &report);
-            scope.spawn(move || lane.run(drivers, records, report));
+            let report = &report;
+            scope.spawn(move || lane.run(drivers, report));
         }
     });
     report.into_inner().expect("no lane panicked")
 }
 
 impl Lane {
-    fn run(&self, drivers: &[String], records: &Path, report: &Mutex<Report>) {
-        let server = name_of(&self.server);
-        let programs = Programs {
-            server: self.server.clone(),
-            drivers: drivers.to_vec(),
-        };
+    fn run(&self, drivers: &[String], report: &Mutex<Report>) {
+        let programs = Programs::new(self.server.clone(), drivers);
         for scenario in &self.scenarios {
             let start = Instant::now();
             let run = scenario.run(&programs);
-            let title = format!("{server}, {scenario}");
-            let folder = title.replace(',', "").replace(' ', "-").to_lowercase();
-            save(&run, &records.join(folder)).expect("the target directory is writable");
+            let title = format!("{}, {scenario}", programs.server_name);
+            run.save(&title).expect("the target directory is writable");
             let found = check::everything(&run.history);
             let title = format!("{title} ({} s)", start.elapsed().as_secs());
             let mut report = report.lock().expect("no lane panicked while printing");
             report.add(&title, scenario, &run, &found);
         }
     }
-}
-
-/// Replaces what an earlier run of the scenario left.
-fn save(run: &Run, folder: &Path) -> io::Result<()> {
-    if folder.exists() {
-        fs::remove_dir_all(folder)?;
-    }
-    fs::create_dir_all(folder)?;
-    for (server, log) in &run.logs {
-        fs::write(folder.join(format!("{server}.log")), log)?;
-    }
-    run.history.save(&folder.join("history.jsonl"))
-}
-
-fn name_of(binary: &Path) -> String {
-    let server = holdfast_testkit::Server::builder().binary(binary).start();
-    let (major, minor) = server.version();
-    format!("{:?} {major}.{minor}", server.flavour())
 }

@@ -13,6 +13,7 @@ use crate::deployment::Topology;
 use crate::episode::Director;
 use crate::fault::{Episode, Fault};
 use crate::history::{History, now};
+use crate::run::Run;
 use crate::stage::{Programs, Protection, Stage};
 
 /// What the checker should find. Anything but `NoViolation` makes the scenario a control.
@@ -53,15 +54,6 @@ pub struct Scenario {
     /// The clients work on after the last fault until they have had this many.
     pub min_grants: usize,
     pub expectation: Expectation,
-}
-
-#[derive(Default)]
-pub struct Run {
-    pub history: History,
-    /// Each server's name and log.
-    pub logs: Vec<(String, String)>,
-    /// False if something panicked: a deployment that never settled, say, or a server that crashed.
-    pub completed: bool,
 }
 
 impl Scenario {

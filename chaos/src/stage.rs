@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use holdfast_testkit::{FakeClock, Server};
+use holdfast_testkit::{FakeClock, Server, Setup};
 
 use crate::client::{Briefing, Fleet, Workload};
 use crate::deployment::{Deployment, Topology};
@@ -23,8 +23,21 @@ pub enum Protection {
 /// What a scenario runs on.
 pub struct Programs {
     pub server: PathBuf,
+    pub server_name: String,
     /// The command of each client's driver.
     pub drivers: Vec<String>,
+}
+
+impl Programs {
+    pub fn new(server: PathBuf, drivers: &[String]) -> Self {
+        let sample = Server::builder().binary(&server).start();
+        let (major, minor) = sample.version();
+        Self {
+            server,
+            server_name: format!("{:?} {major}.{minor}", sample.flavour()),
+            drivers: drivers.to_vec(),
+        }
+    }
 }
 
 pub struct Stage {
@@ -73,17 +86,17 @@ impl Stage {
         });
         let register = Server::builder().binary(server).without_module().start();
         let confirmed = protection == Protection::GraceAndConfirmation;
-        let urls = match topology {
-            Topology::Sentinel => deployment.sentinels().iter().map(Server::url).collect(),
-            Topology::Cluster => (0..clocks.len())
-                .map(|node| deployment.link(node).url())
-                .collect(),
+        let sentinels = deployment.sentinels().iter().map(Server::url);
+        let nodes = (0..clocks.len()).map(|node| deployment.link(node).url());
+        let (setup, urls) = match topology {
+            Topology::Sentinel => (Setup::Sentinel, sentinels.collect()),
+            Topology::Cluster => (Setup::Cluster, nodes.collect()),
         };
         let briefing = Briefing {
             workload,
             drivers: programs.drivers.clone(),
             urls,
-            is_cluster: topology == Topology::Cluster,
+            setup,
             confirmations: if confirmed { replicas } else { 0 },
             register: register.port(),
         };

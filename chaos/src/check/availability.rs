@@ -1,6 +1,6 @@
 //! What the clients noticed of a fault that majority mode should hide.
 
-use crate::history::{Span, Turn};
+use crate::history::{Grant, Span, Turn};
 
 /// Whether a renewing holder had its lock as the episode began, and every one that held during the
 /// episode either released by choice or renewed after its end.
@@ -17,6 +17,16 @@ pub fn renewing_holder_kept_its_lock(turns: &[Turn], episode: Span) -> bool {
         }
     }
     held_at_first
+}
+
+/// The grants that ended while their holders still wanted them.
+pub fn lost_locks(turns: &[Turn]) -> Vec<String> {
+    let is_lost = |it: &Grant| {
+        it.found_gone.is_some() || it.kept_by_renewing == Some(false) || it.lost_by_watchdog
+    };
+    let lost = turns.iter().filter(|it| it.grant().is_some_and(is_lost));
+    lost.map(|it| format!("{} lost {} by {}", it.owner, it.key, it.finished))
+        .collect()
 }
 
 /// Resends and failed calls. A newcomer may try the node that is down, so its own are left out.
@@ -58,6 +68,15 @@ mod tests {
             it.found_held.push(Span::new(205, 210))
         });
         assert!(kept(&[lost_later]));
+    }
+
+    #[test]
+    fn a_lock_is_lost_if_the_server_the_holder_or_its_client_says_so() {
+        let lost = |change: fn(&mut Grant)| lost_locks(&[changed(held(1, 1, 0, 9), change)]).len();
+        assert_eq!(lost(|it| it.kept_by_renewing = Some(true)), 0);
+        assert_eq!(lost(|it| it.kept_by_renewing = Some(false)), 1);
+        assert_eq!(lost(|it| it.found_gone = Some(Span::new(0, 5))), 1);
+        assert_eq!(lost(|it| it.lost_by_watchdog = true), 1);
     }
 
     #[test]

@@ -88,7 +88,7 @@ impl Model for Lock {
 
 /// The parts of a history that are checked, each on its own.
 pub fn periods(history: &History) -> (Vec<Span>, Scope) {
-    if history.episodes.is_empty() {
+    if history.episodes.is_empty() && history.steps.is_empty() {
         return (calm_periods(&history.injections), Scope::Everything);
     }
     // Each episode with the calm on both its sides, which keeps the search small.

@@ -19,10 +19,10 @@ pub fn progressed(turns: &[Turn], tags: &[&str], period: Range<Micros>) -> bool 
 }
 
 pub fn stalls(history: &History) -> Vec<String> {
-    let workload = if history.episodes.is_empty() {
-        Workload::Busy
-    } else {
+    let workload = if history.injections.is_empty() {
         Workload::Paced
+    } else {
+        Workload::Busy
     };
     let disturbances = history.disturbances();
     let next_starts = disturbances.iter().skip(1).map(|next| next.start);
@@ -53,7 +53,7 @@ mod tests {
                 span: Span::new(100, 200),
                 lost_writes: false,
             }],
-            episodes: Vec::new(),
+            ..History::default()
         };
         stalls(&history).len()
     }

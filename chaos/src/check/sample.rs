@@ -32,6 +32,7 @@ pub fn held(limit: usize, token: i64, start: Micros, end: Micros) -> Turn {
         released: Some(Span::new(end, end + 1)),
         write: None,
         kept_by_renewing: None,
+        lost_by_watchdog: false,
     };
     Turn {
         answer: Answer::Granted(grant),

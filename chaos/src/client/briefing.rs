@@ -1,7 +1,12 @@
 //! What the workers are told when they start.
 
+use holdfast_testkit::Setup;
+
 /// Hash tags, one on each of a new cluster's three primaries. Every key starts with one.
 pub const TAGS: [&str; 3] = ["{b}", "{c}", "{a}"];
+
+/// What follows the tag in the keys that are taken only to see whether locks are granted.
+pub const PROBE: &str = "probe";
 
 /// No workload has a longer one.
 pub const LONGEST_LEASE_MS: i64 = 4000;
@@ -11,9 +16,9 @@ pub struct Briefing {
     pub workload: Workload,
     /// The command of each driver. Newcomers use the first, which should start quickly.
     pub drivers: Vec<String>,
-    /// Of a Cluster's nodes, or else of the Sentinels.
+    /// Of the Sentinels if there are any, and otherwise of the nodes.
     pub urls: Vec<String>,
-    pub is_cluster: bool,
+    pub setup: Setup,
     /// How many replicas must answer WAIT after each grant, re-entry and renewal.
     pub confirmations: usize,
     pub register: u16,
@@ -25,13 +30,17 @@ pub enum Workload {
     Busy,
     /// Fewer calls, all on one primary, and some holders that last through a failover.
     Paced,
+    /// The same under every tag, with probes, and with no weights, which the last release lacks.
+    Compatible,
+    /// Probes and little else, on one primary.
+    Light,
 }
 
 impl Workload {
     pub fn tags(self) -> &'static [&'static str] {
         match self {
-            Self::Busy => &TAGS,
-            Self::Paced => &TAGS[..1],
+            Self::Busy | Self::Compatible => &TAGS,
+            Self::Paced | Self::Light => &TAGS[..1],
         }
     }
 
@@ -39,7 +48,7 @@ impl Workload {
     pub fn lease_ms(self) -> i64 {
         match self {
             Self::Busy => 3000,
-            Self::Paced => LONGEST_LEASE_MS,
+            Self::Paced | Self::Compatible | Self::Light => LONGEST_LEASE_MS,
         }
     }
 }

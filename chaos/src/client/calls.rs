@@ -92,6 +92,7 @@ impl Calls<'_> {
             pause(200 * MS);
             let status = self.call(Order::Status { grant: self.name });
             if status.reply.lost {
+                grant.lost_by_watchdog = true;
                 // A holder is told at once, which was some time after the last look.
                 let last_look = status.span.start - 200 * MS;
                 grant.believed.end = grant.believed.end.min(last_look);

@@ -9,7 +9,8 @@ use std::thread::{self, JoinHandle};
 use rand::seq::IndexedRandom;
 
 use super::briefing::{Briefing, Workload};
-use super::job::Habit::{self, Abandon, Contend, Lead, Trust};
+use super::job::Habit::{self, Abandon, Contend, Lead, Probe, Trust};
+use super::keeper::Keeper;
 use super::session::Session;
 use super::worker::Worker;
 use crate::history::Turn;
@@ -21,16 +22,16 @@ const LASTING_DRIVERS: usize = 2;
 const TURNS_OF_A_NEWCOMER: usize = 8;
 
 /// The workers that are dealt out among the lasting drivers, and those that come anew.
-fn crew(workload: Workload) -> (&'static [Habit], &'static [Habit]) {
+fn crew(workload: Workload) -> (Vec<Habit>, &'static [Habit]) {
+    let paced = [&[Contend; 5][..], &[Abandon; 3], &[Lead; 2], &[Trust; 2]].concat();
+    // Each lasting driver is dealt one for each tag.
+    let probes = workload.tags().iter();
+    let probes = probes.flat_map(|&tag| [Probe(tag); LASTING_DRIVERS]);
     match workload {
-        Workload::Busy => (&[Contend; 10], &[Contend; 2]),
-        Workload::Paced => (
-            &[
-                Contend, Contend, Contend, Contend, Contend, Abandon, Abandon, Abandon, Lead, Lead,
-                Trust, Trust,
-            ],
-            &[Contend, Abandon, Abandon],
-        ),
+        Workload::Busy => (vec![Contend; 10], &[Contend; 2]),
+        Workload::Paced => (paced, &[Contend, Abandon, Abandon]),
+        Workload::Compatible => (probes.chain(paced).collect(), &[Contend, Abandon]),
+        Workload::Light => (probes.chain([Abandon; 2]).collect(), &[]),
     }
 }
 
@@ -83,6 +84,17 @@ impl Fleet {
     /// The turns that have ended since the last call.
     pub fn new_turns(&self) -> impl Iterator<Item = Turn> {
         self.turns.try_iter()
+    }
+
+    /// The names of the lasting clients.
+    pub fn names(&self) -> Vec<String> {
+        self.sessions.iter().map(|it| it.name.clone()).collect()
+    }
+
+    /// Has each lasting client take a lock of its own under each tag.
+    pub fn keepers(&self, tags: &[&str]) -> Vec<Keeper> {
+        let each = |tag| (self.sessions.iter()).map(move |it| Keeper::take(it.clone(), tag));
+        tags.iter().copied().flat_map(each).collect()
     }
 
     /// Holds one client under SIGSTOP while `meanwhile` runs.

@@ -4,12 +4,15 @@ use holdfast_conformance::Acquire;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{random_range, rng};
 
-use super::briefing::Workload;
+use super::briefing::{PROBE, Workload};
 
 const UNLIMITED: usize = usize::MAX;
 
 /// About half of them are held at any time.
 const KEYS_TO_ABANDON: usize = 48;
+
+/// Enough that two probes seldom want the same.
+const KEYS_TO_PROBE: usize = 64;
 
 /// The kind of jobs that a worker does.
 #[derive(Clone, Copy)]
@@ -23,6 +26,8 @@ pub enum Habit {
     Lead,
     /// Holds another for seconds, and leaves the renewing to its client.
     Trust,
+    /// Takes one of many keys under this tag, and releases it at once.
+    Probe(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +57,10 @@ pub struct Job {
 
 impl Job {
     pub fn random(habit: Habit, workload: Workload) -> Self {
-        let tag = pick(workload.tags());
+        let tag = match habit {
+            Habit::Probe(tag) => tag,
+            _ => pick(workload.tags()),
+        };
         let exclusive = |name: &str, wait_ms, pace| Self {
             tag,
             keys: vec![format!("{tag}{name}")],
@@ -63,17 +71,21 @@ impl Job {
             pace,
         };
         match habit {
-            Habit::Contend => exclusive("", 0, Pace::Quick).varied(),
+            Habit::Contend => exclusive("", 0, Pace::Quick).varied(workload),
             Habit::Abandon => {
                 let name = format!("seat{}", random_range(0..KEYS_TO_ABANDON));
                 exclusive(&name, 0, Pace::Silent)
             }
             Habit::Lead => exclusive("leader", 500, Pace::Persistent),
             Habit::Trust => exclusive("watched", 5000, Pace::Watched),
+            Habit::Probe(_) => {
+                let name = format!("{PROBE}{}", random_range(0..KEYS_TO_PROBE));
+                exclusive(&name, 0, Pace::Quick)
+            }
         }
     }
 
-    fn varied(self) -> Self {
+    fn varied(self, workload: Workload) -> Self {
         let (mut names, limits, waits): (Vec<_>, &[_], &[_]) = match random_range(0..10) {
             0..2 => (vec!["x", "y"], &[1, 1, UNLIMITED], &[0, 50, 500]),
             2..4 => (vec!["x"], &[1, 1, 2, UNLIMITED], &[0, 50, 500]),
@@ -91,6 +103,7 @@ impl Job {
         let limit = pick(limits);
         let weight = match limit {
             UNLIMITED => 1,
+            _ if workload == Workload::Compatible => 1,
             // Mostly light, so that several fit.
             _ => random_range(1..=limit).min(random_range(1..=limit)),
         };
@@ -117,7 +130,7 @@ impl Job {
             lease_ms: Some(self.lease_ms),
             shared: (self.limit > 1).then_some(true),
             limit: is_limited.then_some(self.limit),
-            weight: is_limited.then_some(self.weight),
+            weight: (self.weight > 1).then_some(self.weight),
             watchdog: Some(self.pace == Pace::Watched),
             replicas: (confirmations > 0).then_some(confirmations),
             ..Acquire::default()

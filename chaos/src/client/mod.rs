@@ -4,8 +4,10 @@ mod briefing;
 mod calls;
 mod fleet;
 mod job;
+mod keeper;
 mod session;
 mod worker;
 
-pub use briefing::{Briefing, LONGEST_LEASE_MS, TAGS, Workload};
+pub use briefing::{Briefing, LONGEST_LEASE_MS, PROBE, TAGS, Workload};
 pub use fleet::Fleet;
+pub use keeper::Keeper;

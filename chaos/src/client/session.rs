@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use holdfast_conformance::{Connect, Driver, Event, EventKind, Order};
-use holdfast_testkit::{PATIENCE, SentinelGroup, wait_for};
+use holdfast_testkit::{PATIENCE, SentinelGroup, Setup, wait_for};
 use rand::seq::SliceRandom;
 
 use super::briefing::Briefing;
@@ -32,8 +32,9 @@ impl Session {
                 urls,
                 retry_ms: RETRY_MS,
                 label: Some(name.clone()),
-                cluster: briefing.is_cluster.then_some(true),
-                service: (!briefing.is_cluster).then(|| SentinelGroup::SERVICE.to_owned()),
+                cluster: (briefing.setup == Setup::Cluster).then_some(true),
+                service: (briefing.setup == Setup::Sentinel)
+                    .then(|| SentinelGroup::SERVICE.to_owned()),
             }));
             reply.error.is_none().then_some((driver, name))
         });

@@ -46,8 +46,9 @@ impl<'a> Worker<'a> {
     pub fn take_turn(&mut self, session: &Session) -> Vec<Turn> {
         let longest_rest = match (self.briefing.workload, self.habit) {
             (Workload::Busy, _) => 30 * MS,
-            (Workload::Paced, Habit::Contend) => 120 * MS,
-            (Workload::Paced, _) => 400 * MS,
+            (_, Habit::Probe(_)) => 80 * MS,
+            (_, Habit::Contend) => 120 * MS,
+            _ => 400 * MS,
         };
         pause(random_range(0..longest_rest));
         self.turns += 1;
@@ -99,6 +100,7 @@ impl<'a> Worker<'a> {
             released: None,
             write: None,
             kept_by_renewing: None,
+            lost_by_watchdog: false,
         };
         calls.work(&mut grant);
         let works_on_it = job.pace != Pace::Silent;

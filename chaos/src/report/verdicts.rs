@@ -4,7 +4,8 @@ use super::episodes::EpisodeTotals;
 use super::faults::FaultTotals;
 use crate::check::Findings;
 use crate::plan::Quota;
-use crate::scenario::{Expectation, Run, Scenario};
+use crate::run::Run;
+use crate::scenario::{Expectation, Scenario};
 
 const EXAMPLES: usize = 3;
 
