@@ -1,0 +1,23 @@
+# From the top of a checkout:
+#   docker build -f deploy/docker/Dockerfile -t holdfast .
+#   docker build -f deploy/docker/Dockerfile -t holdfast --build-arg BASE=valkey/valkey:9.1 .
+ARG BASE=redis:8.8
+
+# No Debian image of Redis 7 or later, or of Valkey, has an older C library than this one.
+FROM rust:1.95-bookworm AS build
+WORKDIR /holdfast
+COPY . .
+RUN make install DESTDIR=/staged
+
+FROM ${BASE}
+COPY --from=build /staged/usr/local/ /usr/local/
+# Redis 8's entrypoint loads the modules in that directory into a plain `redis-server`.
+RUN mkdir -p /usr/local/lib/redis/modules \
+    && ln -s /usr/local/lib/holdfast/libholdfast.so /usr/local/lib/redis/modules/ \
+    && ln -s /usr/local/share/holdfast/deploy/docker/start.sh /usr/local/bin/holdfast-start
+ENV HOLDFAST_MODULE=/usr/local/lib/holdfast/libholdfast.so \
+    HOLDFAST_ADDRESS=0.0.0.0 \
+    HOLDFAST_DIR=/data
+# The owner of /data in both images.
+USER 999
+CMD ["holdfast-start", "single/redis.conf"]
