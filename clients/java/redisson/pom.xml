@@ -37,4 +37,38 @@
       <scope>test</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>on-redisson-3</id>
+            <goals>
+              <goal>test</goal>
+            </goals>
+            <configuration>
+              <includes>
+                <include>**/ContractOnHoldfastTest.java</include>
+                <include>**/DifferencesTest.java</include>
+              </includes>
+              <reportNameSuffix>on-redisson-3</reportNameSuffix>
+              <classpathDependencyExcludes>
+                <exclude>org.redisson:*</exclude>
+                <exclude>io.netty:*</exclude>
+              </classpathDependencyExcludes>
+              <additionalClasspathDependencies>
+                <dependency>
+                  <groupId>org.redisson</groupId>
+                  <artifactId>redisson</artifactId>
+                  <version>3.52.0</version>
+                </dependency>
+              </additionalClasspathDependencies>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
 </project>

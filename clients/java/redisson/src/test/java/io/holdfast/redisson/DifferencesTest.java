@@ -8,8 +8,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Holdfast;
 import io.holdfast.jedis.JedisTransport;
+import io.holdfast.testing.Proxy;
 import io.holdfast.testing.Server;
 import io.holdfast.testing.Testbed;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
@@ -63,6 +65,30 @@ class DifferencesTest {
     lock.lock(10, MINUTES);
     assertThat(fenced.getToken()).isEqualTo(fenced.lockAndGetToken(1, SECONDS));
     assertThat(lock.remainTimeToLive()).isGreaterThan(MINUTES.toMillis(9));
+  }
+
+  @Test
+  void anInnerUnlockDoesNotStartTheLeaseAgain() {
+    RLock lock = locks.getLock("k");
+    lock.lock(600, SECONDS);
+    lock.lock(600, SECONDS);
+    until("some of the lease is gone", () -> lock.remainTimeToLive() < 599_800);
+    lock.unlock();
+    assertThat(lock.remainTimeToLive()).isBetween(1L, 599_800L);
+  }
+
+  @Test
+  void aHolderThatIsCutOffKnowsOfItsLossWithoutTheServer() throws Exception {
+    Proxy proxy = testbed.proxy(server);
+    try (JedisPooled far = new JedisPooled(proxy.url());
+        Holdfast cutOff = Holdfast.create(JedisTransport.of(far))) {
+      RLock lock = new HoldfastRedisson(cutOff, it -> it.lease(Duration.ofSeconds(2))).getLock("k");
+      lock.lock();
+      proxy.cut();
+      assertThat(locks.getLock("k").tryLock(60, SECONDS)).isTrue();
+      assertThat(lock.isHeldByCurrentThread()).isFalse();
+      assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
+    }
   }
 
   @Test
@@ -157,6 +183,9 @@ class DifferencesTest {
     assertThatThrownBy(old::isLocked).isInstanceOf(RedisException.class);
     assertThatThrownBy(old.tryLockAsync()::get).hasCauseInstanceOf(RedisException.class);
     assertThatThrownBy(() -> locks.getLock("k").lock(1, MINUTES)).hasMessageContaining("15000");
+    assertThatThrownBy(() -> locks.getLock("k").lock(Integer.MAX_VALUE, SECONDS))
+        .isInstanceOf(IllegalArgumentException.class)
+        .hasMessageContaining("366 days");
     assertThat(locks.getLock("k").tryLock()).isTrue();
     assertThatThrownBy(() -> old.addListener((DeletedObjectListener) name -> {}))
         .isInstanceOf(UnsupportedOperationException.class);
