@@ -13,8 +13,8 @@ public final class Benchmark {
   private static final int ROUNDS = Integer.getInteger("rounds", 5);
   private static final Duration ROUND = Duration.ofMillis(Long.getLong("round-ms", 800));
 
-  /** For each lock, on one server. A third as much follows with a replica. */
-  private static final Duration WARM_UP = Duration.ofMillis(Long.getLong("warm-up-ms", 24_000));
+  /** For each lock, on one server. A sixth as much follows with a replica. */
+  private static final Duration WARM_UP = Duration.ofMillis(Long.getLong("warm-up-ms", 36_000));
 
   private static final List<Contender> LOCKS =
       List.of(Contender.REDISSON, Contender.REDISSON_FAIR, Contender.LETTUCE, Contender.JEDIS);
@@ -42,7 +42,7 @@ public final class Benchmark {
           ROUND.toMillis());
       Benchmark benchmark = new Benchmark(workers);
       benchmark.run(alone, WARM_UP);
-      benchmark.run(replicated, WARM_UP.dividedBy(3));
+      benchmark.run(replicated, WARM_UP.dividedBy(6));
     }
   }
 

@@ -1,7 +1,7 @@
 package io.holdfast.benchmark;
 
 import io.holdfast.benchmark.Worker.Order;
-import io.holdfast.benchmark.Worker.Tally;
+import io.holdfast.benchmark.Worker.Report;
 import io.holdfast.testing.Await;
 import io.holdfast.testing.Server;
 import io.holdfast.testing.Testbed;
@@ -79,10 +79,10 @@ record Deployment(Nodes holdfast, Nodes redisson) {
     long reads = nodes.reads();
     double cpu = nodes.cpuSeconds();
     long start = System.nanoTime() + LEAD.toNanos();
-    List<Tally> tallies =
+    List<Report> reports =
         workers.run(
             new Order(
                 contender, nodes.primary.url(), replica, load, start, start + time.toNanos()));
-    return Outcome.of(tallies, time, nodes.cpuSeconds() - cpu, nodes.reads() - reads);
+    return Outcome.of(reports, time, nodes.cpuSeconds() - cpu, nodes.reads() - reads);
   }
 }

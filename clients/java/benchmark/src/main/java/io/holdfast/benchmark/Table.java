@@ -25,8 +25,8 @@ final class Table {
 
   void print() {
     System.out.printf(
-        "%n%s%n%n| | Pairs/s | Server CPU, us | Reads | Fairness | Worst wait, ms"
-            + " | Pairs/s over %s | CPU over the same |%n|---|--:|--:|--:|--:|--:|--:|--:|%n",
+        "%n%s%n%n| | Pairs/s | Server CPU, us | Reads | Fairness | Worst wait, ms | JIT, %%"
+            + " | Pairs/s over %s | CPU over the same |%n|---|--:|--:|--:|--:|--:|--:|--:|--:|%n",
         title, baseline().title);
     rounds.forEach(this::printRow);
   }
@@ -42,13 +42,14 @@ final class Table {
     boolean cpuMissed = contender.isHoldfast() && !load.oneKey() && median(cpu) > 1.0 / 3;
     System.out.printf(
         Locale.ROOT,
-        "| %s | %,.0f | %.1f | %.1f | %.3f | %,.0f | %s | %s |%n",
+        "| %s | %,.0f | %.1f | %.1f | %.3f | %,.0f | %.0f | %s | %s |%n",
         contender.title,
         median(sorted(outcomes, Outcome::perSecond)),
         median(sorted(outcomes, Outcome::cpuMicros)),
         median(sorted(outcomes, Outcome::reads)),
         median(sorted(outcomes, Outcome::fairness)),
         sorted(outcomes, Outcome::worstWaitMillis)[outcomes.size() - 1],
+        median(sorted(outcomes, Outcome::compilingPercent)),
         describe(rate, rateMissed),
         describe(cpu, cpuMissed));
   }

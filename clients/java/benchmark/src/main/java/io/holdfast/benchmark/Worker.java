@@ -12,6 +12,8 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
@@ -26,8 +28,9 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
 
-/** One client process. It reads an order from each line, and replies with its threads' tallies. */
+/** One client process. It reads an order from each line, and replies with a report. */
 public final class Worker {
+  private static final CompilationMXBean JIT = ManagementFactory.getCompilationMXBean();
   private static final VarHandle INT =
       MethodHandles.byteBufferViewVarHandle(int[].class, ByteOrder.nativeOrder());
 
@@ -37,6 +40,9 @@ public final class Worker {
 
   /** A thread that still waits at the end is served too, which {@code inTime} leaves out. */
   record Tally(long inTime, long pairs, long worstWaitNanos) {}
+
+  /** The time that the JIT took meanwhile shows whether the warm-up was long enough. */
+  record Report(List<Tally> threads, long compilingMillis) {}
 
   private final Map<String, Function<String, Mutex>> clients = new HashMap<>();
   private final ExecutorService threads = Executors.newCachedThreadPool();
@@ -67,7 +73,8 @@ public final class Worker {
     System.exit(0);
   }
 
-  private List<Tally> obey(Order order) {
+  private Report obey(Order order) {
+    long compiled = JIT.getTotalCompilationTime();
     Function<String, Mutex> client =
         clients.computeIfAbsent(
             order.contender + order.primary,
@@ -78,7 +85,8 @@ public final class Worker {
       Mutex mutex = client.apply(order.contender + ":" + name);
       tallies.add(CompletableFuture.supplyAsync(() -> work(mutex, order), threads));
     }
-    return tallies.stream().map(CompletableFuture::join).toList();
+    List<Tally> ended = tallies.stream().map(CompletableFuture::join).toList();
+    return new Report(ended, JIT.getTotalCompilationTime() - compiled);
   }
 
   private Tally work(Mutex mutex, Order order) {
