@@ -1,84 +1,85 @@
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
+import redis.clients.jedis.Jedis;
 
-/** Checks RedisLock against the server on the port given. Run it with -ea. */
+/** What both forms of RedisLock promise. Run it with -ea. */
 final class RedisLockCheck {
-  private static RedisLock.Commands redis;
+  interface Locks {
+    RedisLock make(String key, Duration timeout, Duration lease);
 
-  public static void main(String[] arguments) {
-    redis = new SocketCommands(Integer.parseInt(arguments[0]));
-    holdersTakeTurns();
-    resentCallsCountOnce();
-    lapsedLockIsNeverTakenBack();
-    unansweredAcquireLeavesNothing();
-    anotherThreadCannotReenter();
-    System.out.println("all kept");
+    default RedisLock make(String key) {
+      return make(key, Duration.ofSeconds(10), Duration.ofSeconds(60));
+    }
   }
 
-  private static void holdersTakeTurns() {
-    RedisLock first = new RedisLock(redis, "turns");
-    final RedisLock second = new RedisLock(redis, "turns");
-    assert !first.isLocked() && !first.release() && !first.renew();
+  static final String URL = System.getenv("REDIS_URL");
+
+  private static final Jedis ONLOOKER = new Jedis(URL);
+
+  static void keepsItsPromises(Locks locks) {
+    holdersTakeTurns(locks);
+    lapsedLockIsNeverTakenBack(locks);
+    brokenLockIsLost(locks);
+    anotherThreadCannotReenter(locks);
+  }
+
+  private static void holdersTakeTurns(Locks locks) {
+    RedisLock first = locks.make("turns");
+    final RedisLock second = locks.make("turns");
+    assert !first.isLocked() && !first.release() && !first.renew() && first.getUuid() == null;
     assert first.acquire() && first.isLocked();
-    assert redis.send("LOCK.INFO", "turns").toString().contains(first.getUuid().toString());
+    byte[] owner = (byte[]) ((List<?>) send("LOCK.OBSERVE", "turns")).get(1);
+    assert new String(owner, StandardCharsets.UTF_8).endsWith(first.getUuid().toString());
     Instant expiry = first.getExpiryTime();
     assert expiry.isAfter(Instant.now()) && expiry.isBefore(Instant.now().plusSeconds(60));
     assert !second.acquire(Duration.ofMillis(200));
     assert first.renew() && first.getExpiryTime().isAfter(expiry);
+    assert first.acquire() && first.release() && first.isLocked();
     assert first.release() && !first.isLocked();
     assert second.acquire() && second.getToken() > first.getToken() && second.release();
     UUID earlier = first.getUuid();
-    assert first.acquire() && !first.getUuid().equals(earlier);
+    assert first.acquire() && !first.getUuid().equals(earlier) && first.release();
   }
 
-  private static void resentCallsCountOnce() {
-    RedisLock.Commands twice =
-        (command, arguments) -> {
-          redis.send(command, arguments);
-          return redis.send(command, arguments);
-        };
-    RedisLock lock = new RedisLock(twice, "resent");
-    assert lock.acquire() && lock.acquire() && lock.release();
-    assert exists("resent") && lock.isLocked();
-    lock.release();
-    assert !exists("resent");
-  }
-
-  private static void lapsedLockIsNeverTakenBack() {
-    RedisLock brief = new RedisLock(redis, "lapse", Duration.ZERO, Duration.ofMillis(50));
-    RedisLock next = new RedisLock(redis, "lapse");
+  private static void lapsedLockIsNeverTakenBack(Locks locks) {
+    RedisLock brief = locks.make("lapse", Duration.ZERO, Duration.ofSeconds(1));
+    RedisLock next = locks.make("lapse");
     assert brief.acquire() && next.acquire() && next.release();
     assert !brief.isLocked() && !brief.renew();
     assert throwsA(RedisLock.LostException.class, brief::acquire);
     assert !brief.release() && !exists("lapse");
   }
 
-  private static void unansweredAcquireLeavesNothing() {
-    RedisLock.Commands deaf =
-        (command, arguments) -> {
-          redis.send(command, arguments);
-          throw new IllegalStateException("timed out");
-        };
-    assert throwsA(IllegalStateException.class, new RedisLock(deaf, "deaf")::acquire);
-    assert !exists("deaf");
+  private static void brokenLockIsLost(Locks locks) {
+    RedisLock lock = locks.make("broken");
+    assert lock.acquire() && lock.acquire();
+    send("LOCK.BREAK", "broken", "ALL");
+    assert !lock.renew() && !lock.isLocked() && !lock.release() && !lock.release();
+    assert lock.acquire() && lock.release();
   }
 
-  private static void anotherThreadCannotReenter() {
-    RedisLock lock = new RedisLock(redis, "threads");
+  private static void anotherThreadCannotReenter(Locks locks) {
+    RedisLock lock = locks.make("threads");
     assert lock.acquire();
     Supplier<Boolean> refused = () -> throwsA(IllegalStateException.class, lock::acquire);
     assert CompletableFuture.supplyAsync(refused).join();
-    assert CompletableFuture.supplyAsync(lock::renew).join();
+    assert CompletableFuture.supplyAsync(lock::renew).join() && lock.release();
   }
 
-  private static boolean exists(String key) {
-    return redis.send("EXISTS", key).equals(1L);
+  static Object send(String command, String... arguments) {
+    return ONLOOKER.sendCommand(() -> command.getBytes(StandardCharsets.UTF_8), arguments);
   }
 
-  private static boolean throwsA(Class<? extends RuntimeException> kind, Runnable action) {
+  static boolean exists(String key) {
+    return send("EXISTS", key).equals(1L);
+  }
+
+  static boolean throwsA(Class<? extends RuntimeException> kind, Runnable action) {
     try {
       action.run();
       return false;
