@@ -3,7 +3,7 @@
 
 use crate::change::{Change, KeyEvent};
 use crate::error::WrongType;
-use crate::lock::{Lock, Removed};
+use crate::lock::{Holder, Lock, Removed};
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Outcome};
 use crate::units::{ClientId, Millis, Monotonic, UnixMs, UnixUs};
@@ -33,6 +33,9 @@ pub trait Host {
 
     /// Wakes the client with the answer that is held for it.
     fn confirm(&mut self, client: ClientId);
+
+    /// For the log: the engine has dropped `count` grants that ran out, of which `first` is one.
+    fn report_lapse(&mut self, name: KeyRef<'_>, first: Holder<'_>, count: usize);
 
     fn wall_clock(&self) -> UnixUs;
 

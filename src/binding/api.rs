@@ -75,7 +75,8 @@ functions! {
         RedisModule_SetAbsExpire RedisModule_SetCommandInfo RedisModule_SetDisconnectCallback
         RedisModule_SetModuleAttribs RedisModule_SetModuleOptions RedisModule_StopTimer
         RedisModule_InfoAddFieldCString RedisModule_ServerInfoGetFieldC
-        RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient;
+        RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient
+        RedisModule_GetClientInfoById RedisModule_GetClientUserNameById;
     optional:
         RedisModule_AddACLCategory RedisModule_ClusterKeySlot RedisModule_Microseconds
         RedisModule_SetCommandACLCategories;

@@ -109,6 +109,19 @@ impl Context<'_> {
         }
     }
 
+    /// Whether the section of INFO has each of these fields.
+    pub fn info_has<const N: usize>(self, section: &CStr, fields: [&CStr; N]) -> [bool; N] {
+        // SAFETY: the context is valid, and the INFO is ours to free.
+        unsafe {
+            let info = api!(RedisModule_GetServerInfo)(self.0, section.as_ptr());
+            let has = fields.map(|field| {
+                !api!(RedisModule_ServerInfoGetFieldC)(info, field.as_ptr()).is_null()
+            });
+            api!(RedisModule_FreeServerInfo)(self.0, info);
+            has
+        }
+    }
+
     /// Sends `command key first second` to replicas and the AOF.
     pub fn replicate(self, command: &CStr, key: Str<'_>, [first, second]: [&[u8]; 2]) {
         // SAFETY: "s" takes a string, and each "b" a buffer and its length.

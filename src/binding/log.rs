@@ -40,6 +40,10 @@ pub fn panics() -> u64 {
     PANICS.load(Relaxed)
 }
 
+pub fn reset_panics() {
+    PANICS.store(0, Relaxed);
+}
+
 /// Logs a panic, and gives `None` for it. A panic that reached the server would abort it.
 #[inline(always)]
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {

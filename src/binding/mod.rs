@@ -27,6 +27,7 @@ mod alloc;
 mod api;
 mod args;
 pub mod blocking;
+pub mod client;
 mod command;
 mod context;
 mod data_type;

@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use holdfast_core::format::{FormatError, record, snapshot};
-use holdfast_core::{Change, KeyRef, Lock, Notice, Token};
+use holdfast_core::{Change, KeyRef, Lock, Notice, Token, UnixUs};
 
 use crate::binding::{Flags, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
-use crate::host::{LOCK_TYPE, apply_command, engine};
+use crate::host::{LOCK_TYPE, apply_command, engine, incidents};
 use crate::settings;
 
 pub const TYPE_NAME: &CStr = c"hold-fast";
@@ -105,9 +105,16 @@ impl TypeMethods for Methods {
         // The engine empties a lock before it deletes it, and needs no telling.
         if let Some(last_deadline) = lock.last_deadline() {
             let bytes = key.bytes();
+            let (name, holders) = (KeyRef { db, bytes }, lock.active_count());
+            if last_deadline <= UnixUs(server::unix_micros()).millis()
+                && !server::flags().intersects(Flags::SLAVE | Flags::LOADING)
+                && let Some(first) = lock.active().next()
+            {
+                incidents::log_lapse(name, first, holders);
+            }
             engine::notify(Notice::Unlinked {
-                name: KeyRef { db, bytes }.into(),
-                holders: lock.active_count(),
+                name: name.into(),
+                holders,
                 last_deadline,
             });
         }

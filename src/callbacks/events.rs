@@ -2,10 +2,10 @@
 
 use holdfast_core::{ClientId, Notice};
 
-use super::{floor, majority, status};
+use super::{floor, majority, reset, status};
 use crate::binding::events::{self, Event, Subscriber, Topic};
 use crate::binding::{Context, LoadError, Registry};
-use crate::host::{closing, engine};
+use crate::host::{closing, engine, incidents, monotonic_clock};
 
 const TOPICS: [Topic; 8] = [
     Topic::Clients,
@@ -52,6 +52,8 @@ impl Subscriber for Events {
                 floor::log_if_far_ahead();
                 status::log_clock_step(context);
                 status::log_if_changed();
+                incidents::earn_a_line_if_due(monotonic_clock());
+                reset::look_if_due();
             }
         }
     }

@@ -5,6 +5,7 @@ mod events;
 mod floor;
 mod info;
 mod majority;
+mod reset;
 mod status;
 
 #[cfg(debug_assertions)]
@@ -14,3 +15,4 @@ pub use events::register as register_events;
 pub use floor::append_floor_soon;
 pub use info::Info;
 pub use majority::{VOUCH, apply_settings};
+pub use reset::STATS_MARK;

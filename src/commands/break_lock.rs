@@ -4,6 +4,7 @@ use super::arguments::OWNER;
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
+use crate::host::incidents;
 
 pub struct Break;
 
@@ -33,6 +34,7 @@ impl Command for Break {
         let (key, target) = syntax::Break::parse(call.words())?;
         let key = call.first_key(key);
         let broken = call.decide(|turn| turn.break_lock(key, target))?;
+        incidents::log_breaks(key, &broken, call.client());
 
         let reply = call.reply();
         reply.array(broken.len());

@@ -7,6 +7,7 @@ use super::arguments::OWNER;
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Args, Context, Handler, Keys, Reply, Spec};
+use crate::callbacks::STATS_MARK;
 use crate::host::{PROBE, apply_command};
 
 pub struct Apply;
@@ -65,6 +66,26 @@ impl Handler for Probe {
         acl: "write admin dangerous fast",
         keys: Keys::WritesAll,
         args: &[Arg::KEY.repeated()],
+    };
+
+    fn handle(context: Context<'_>, _: Args<'_>) {
+        Reply(context).ok();
+    }
+}
+
+/// Does nothing. The module calls it to leave a line in the server's statistics.
+pub struct StatsMark;
+
+impl Handler for StatsMark {
+    const SPEC: Spec = Spec {
+        name: STATS_MARK,
+        summary: c"Internal: lets the module notice CONFIG RESETSTAT, and changes nothing.",
+        complexity: c"O(1)",
+        arity: 1,
+        flags: c"admin fast no-slowlog allow-stale allow-loading",
+        acl: "admin dangerous fast",
+        keys: Keys::None,
+        args: &[],
     };
 
     fn handle(context: Context<'_>, _: Args<'_>) {

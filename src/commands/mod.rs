@@ -10,6 +10,7 @@ mod table;
 mod acquire;
 mod break_lock;
 mod check;
+mod contended;
 mod downgrade;
 mod info;
 mod internal;

@@ -2,8 +2,8 @@
 
 use super::command::WithEngine;
 use super::{
-    acquire, break_lock, check, downgrade, info, internal, macquire, new_owner, observe, release,
-    renew, scan, token_floor, vouch,
+    acquire, break_lock, check, contended, downgrade, info, internal, macquire, new_owner, observe,
+    release, renew, scan, token_floor, vouch,
 };
 use crate::binding::{LoadError, Registry};
 
@@ -26,11 +26,13 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
 
     registry.command::<WithEngine<break_lock::Break>>(unknown)?;
     registry.command::<WithEngine<scan::Scan>>(unknown)?;
+    registry.command::<WithEngine<contended::Contended>>(unknown)?;
     registry.command::<WithEngine<token_floor::TokenFloor>>(unknown)?;
 
     registry.command::<WithEngine<internal::Apply>>(unknown)?;
     registry.command::<WithEngine<internal::Apply2>>(unknown)?;
     registry.command::<internal::Probe>(unknown)?;
+    registry.command::<internal::StatsMark>(unknown)?;
     registry.command::<WithEngine<vouch::Vouch>>(unknown)?;
     #[cfg(debug_assertions)]
     registry.command::<WithEngine<internal::Panic>>(unknown)?;

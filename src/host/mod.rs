@@ -3,6 +3,7 @@
 mod announcements;
 pub mod closing;
 pub mod engine;
+pub mod incidents;
 mod key;
 pub mod parked;
 mod server;

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use std::time::Instant;
 
 use holdfast_core::{
-    Access, Answer, ClientId, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
+    Access, Answer, ClientId, Holder, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
 };
 
 use super::announcements::Announcements;
 use super::key::{LOCK_TYPE, OpenKey, PeekedKey};
-use super::parked;
+use super::{incidents, parked};
 use crate::binding::{Args, Context, Flags, OwnedStr, ReadKey, Refusal, WriteKey, server};
 use crate::settings;
 
@@ -151,6 +151,10 @@ impl<'a> Host for Server<'a> {
 
     fn confirm(&mut self, client: ClientId) {
         parked::confirm(client);
+    }
+
+    fn report_lapse(&mut self, name: KeyRef<'_>, first: Holder<'_>, count: usize) {
+        incidents::log_lapse(name, first, count);
     }
 
     fn wall_clock(&self) -> UnixUs {

@@ -27,6 +27,7 @@ fn allowed(c: &mut Connection) -> String {
         "NEWOWNER",
         "BREAK lock:k ALL",
         "SCAN 0",
+        "CONTENDED",
         "TOKENFLOOR",
     ];
     let passed = calls
@@ -83,7 +84,7 @@ fn categories_apply_on_the_servers_that_let_a_module_set_them() {
         "CHECK OBSERVE INFO NEWOWNER"
     );
     assert_eq!(allowed_by("+@all -@dangerous"), FOR_CLIENTS);
-    assert_eq!(allowed_by("+@admin"), "BREAK SCAN TOKENFLOOR");
+    assert_eq!(allowed_by("+@admin"), "BREAK SCAN CONTENDED TOKENFLOOR");
     assert_eq!(allowed_by("+@read -@admin"), "CHECK OBSERVE INFO");
     assert_eq!(allowed_by("+@blocking"), "ACQUIRE MACQUIRE OBSERVE");
     if server.version() >= (7, 4) {
@@ -125,7 +126,7 @@ fn the_sample_users_can_do_their_jobs_and_no_more() {
     assert_eq!(allowed(&mut app), FOR_CLIENTS);
     assert_eq!(
         allowed(&mut oncall),
-        "CHECK OBSERVE INFO BREAK SCAN TOKENFLOOR"
+        "CHECK OBSERVE INFO BREAK SCAN CONTENDED TOKENFLOOR"
     );
     for breaks_a_lock in [
         "DEL lock:k",

@@ -75,6 +75,9 @@ const MALFORMED: &str = "
     LOCK.SCAN 0 MATCH                                   | MATCH
     LOCK.SCAN 0 COUNT 0                                 | COUNT
     LOCK.SCAN 0 TYPE string                             | TYPE
+    LOCK.CONTENDED 5                                    | COUNT
+    LOCK.CONTENDED COUNT 0                              | COUNT
+    LOCK.CONTENDED COUNT 1 COUNT 1                      | COUNT
     LOCK.TOKENFLOOR 4503599627370497                    | token
     LOCK.TOKENFLOOR 4000000000000000 now                | argument";
 

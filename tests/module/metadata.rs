@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::support::*;
 
 /// Each public command, the keywords of its syntax, and a flag that it must have.
-const COMMANDS: [(&str, &str, &str); 12] = [
+const COMMANDS: [(&str, &str, &str); 13] = [
     (
         "lock.acquire",
         "WAIT DETECT HOLDS TOKEN SHARED LIMIT WEIGHT EPHEMERAL ORFAIL",
@@ -25,6 +25,7 @@ const COMMANDS: [(&str, &str, &str); 12] = [
     ("lock.newowner", "", "fast"),
     ("lock.break", "TOKEN OWNER ALL", "admin"),
     ("lock.scan", "MATCH OWNER MINWAITERS MINAGE COUNT", "admin"),
+    ("lock.contended", "COUNT", "admin"),
     ("lock.tokenfloor", "", "admin"),
 ];
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::num::NonZeroU64;
 
-use crate::units::{ClientId, Limit, Millis, Share, Token, UnixMs};
+use crate::units::{ClientId, Limit, Millis, Share, Token, UnixMs, UnixUs};
 
 /// One holder's time in a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,17 @@ impl Grant {
     pub fn share(&self) -> Share {
         let Self { limit, weight, .. } = *self;
         Share { limit, weight }
+    }
+
+    /// A token is the microsecond of its grant, unless the floor was ahead of the clock. Then the age
+    /// is known only in whole milliseconds.
+    #[inline]
+    pub(crate) fn age_micros(&self, now: UnixUs) -> u64 {
+        if UnixUs(self.token.0).millis() == self.granted_at {
+            now.0.saturating_sub(self.token.0)
+        } else {
+            now.millis().since(self.granted_at).0 * 1000
+        }
     }
 
     /// Never moves the deadline back: the client was already promised the old one.

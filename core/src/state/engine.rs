@@ -4,6 +4,7 @@ use std::mem;
 
 use super::alarms::Alarms;
 use super::bindings::Bindings;
+use super::contention::Contention;
 use super::early_ends::EarlyEnds;
 use super::garbage::Garbage;
 use super::held_replies::HeldReplies;
@@ -40,7 +41,10 @@ pub struct Engine {
     /// that does no harm, because no token is given out twice.
     pub(crate) ended_grants: Vec<GrantId>,
     pub(crate) garbage: Garbage,
+    /// What has been counted since the last [`Self::settle_stats`].
     pub(crate) stats: Stats,
+    pub(crate) settled_stats: Stats,
+    pub(crate) contention: Contention,
     /// The keys for which this turn may have removed the last use.
     maybe_unused: Vec<KeyId>,
     /// Invariant: between turns, it is what `next_due` returns.
@@ -69,6 +73,8 @@ impl Engine {
             ended_grants: Vec::new(),
             garbage: Garbage::default(),
             stats: Stats::default(),
+            settled_stats: Stats::default(),
+            contention: Contention::default(),
             maybe_unused: Vec::new(),
             next_alarm: None,
             may_have_changed: false,
@@ -86,6 +92,16 @@ impl Engine {
 
     pub fn raise_floor(&mut self, floor: Token) {
         self.floor.raise(floor);
+    }
+
+    /// The host learns of a reset only afterwards. It calls this whenever it knows that there has been
+    /// none, so that what is counted later can outlive one.
+    pub fn settle_stats(&mut self) {
+        self.settled_stats.take_from(&mut self.stats);
+    }
+
+    pub fn reset_settled_stats(&mut self) {
+        self.settled_stats = Stats::default();
     }
 
     /// True when nothing is kept in memory for any key or connection.

@@ -103,7 +103,7 @@ impl Places {
         self.by_key.get(&key).map_or(0, |it| it.queue.len())
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = KeyId> {
+    pub fn keys(&self) -> impl Iterator<Item = KeyId> {
         self.by_key.keys().copied()
     }
 

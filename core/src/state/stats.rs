@@ -1,7 +1,8 @@
 //! The counters of `INFO lock`.
 
-use hdrhistogram::Histogram;
+use std::mem;
 
+use super::histogram::Histogram;
 use crate::error::Error;
 use crate::units::limits;
 
@@ -26,9 +27,41 @@ pub(crate) struct Stats {
     pub confirmations: Durations,
     /// The waits that ended in a grant.
     pub waits: Durations,
+    /// From a grant until its release.
+    pub holds: Histogram,
 }
 
 impl Stats {
+    /// Adds all that `other` has counted, and leaves it at zero.
+    pub fn take_from(&mut self, other: &mut Self) {
+        for (count, more) in self.counters().into_iter().zip(other.counters()) {
+            *count.1 += mem::take(more.1);
+        }
+        self.confirmations.take_from(&mut other.confirmations);
+        self.waits.take_from(&mut other.waits);
+        self.holds.add(&mem::take(&mut other.holds));
+    }
+
+    /// Each counter, under its name in INFO.
+    pub fn counters(&mut self) -> [(&'static str, &mut u64); 14] {
+        [
+            ("grants", &mut self.grants),
+            ("reentries", &mut self.reentries),
+            ("refusals", &mut self.refusals),
+            ("renewals", &mut self.renewals),
+            ("releases", &mut self.releases),
+            ("minimum_holds", &mut self.minimum_holds),
+            ("lapses", &mut self.lapses),
+            ("notheld", &mut self.notheld),
+            ("breaks", &mut self.breaks),
+            ("timeouts", &mut self.timeouts),
+            ("deadlocks", &mut self.deadlocks),
+            ("clock_steps", &mut self.clock_steps),
+            ("noquorum_errors", &mut self.noquorum),
+            ("unconfirmed_errors", &mut self.unconfirmed),
+        ]
+    }
+
     pub fn count(&mut self, error: &Error) {
         match error {
             Error::Busy(_) => self.refusals += 1,
@@ -41,25 +74,43 @@ impl Stats {
     }
 }
 
-/// In microseconds, to two significant digits.
-pub(crate) struct Durations(Histogram<u64>);
+/// In microseconds.
+pub(crate) struct Durations {
+    /// To two significant digits.
+    percentiles: hdrhistogram::Histogram<u64>,
+    pub histogram: Histogram,
+}
 
 impl Default for Durations {
     fn default() -> Self {
-        Self(Histogram::new_with_max(limits::DURATION_MS * 1000, 2).expect("the bounds are valid"))
+        let percentiles = hdrhistogram::Histogram::new_with_max(limits::DURATION_MS * 1000, 2);
+        Self {
+            percentiles: percentiles.expect("the bounds are valid"),
+            histogram: Histogram::default(),
+        }
     }
 }
 
 impl Durations {
     pub fn record(&mut self, micros: u64) {
-        self.0.saturating_record(micros);
+        self.percentiles.saturating_record(micros);
+        self.histogram.record(micros);
+    }
+
+    fn take_from(&mut self, other: &mut Self) {
+        if !other.percentiles.is_empty() {
+            let added = self.percentiles.add(&other.percentiles);
+            added.expect("their bounds are the same");
+            other.percentiles.reset();
+            self.histogram.add(&mem::take(&mut other.histogram));
+        }
     }
 
     pub fn quantile(&self, quantile: f64) -> u64 {
-        self.0.value_at_quantile(quantile)
+        self.percentiles.value_at_quantile(quantile)
     }
 
     pub fn max(&self) -> u64 {
-        self.0.max()
+        self.percentiles.max()
     }
 }

@@ -29,6 +29,18 @@ pub fn token_floor<'a>(words: impl Words<'a>, max: Token) -> Parsed<Option<Token
     args.end().map(|()| Some(floor))
 }
 
+/// `[COUNT n]`
+pub fn contended<'a>(words: impl Words<'a>) -> Parsed<usize> {
+    let (mut args, mut most) = (Args(words), None);
+    while let Some(option) = args.keyword() {
+        match option.upper() {
+            b"COUNT" => option.set(&mut most, args.number(&count("COUNT", 1, ANY))? as usize),
+            _ => Err(option.unknown("COUNT")),
+        }?;
+    }
+    Ok(most.unwrap_or(10))
+}
+
 /// `key owner record [word ...]`. The words are what was left of the client's command, and mean nothing.
 pub fn apply<'a>(words: impl Words<'a>) -> Parsed<[&'a [u8]; 3]> {
     let mut args = Args(words);

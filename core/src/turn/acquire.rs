@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::commit::OpenKey;
+use super::commit::{Identity, OpenKey};
 use super::context::Turn;
 use crate::error::{Busy, Error};
 use crate::host::Host;
@@ -145,6 +145,7 @@ impl<H: Host> Turn<'_, H> {
             }
             if let Some(lock) = key.lock().filter(|lock| !lock.admits(share)) {
                 let end = lock.last_deadline().unwrap_or(self.now);
+                self.count_conflict(key.identity);
                 return Some(Busy::Held(end.since(self.now)));
             }
             // A place that is already in the queue is granted only by `serve_queue`, hence `<=`.
@@ -153,10 +154,18 @@ impl<H: Host> Turn<'_, H> {
                 && let Some(head) = places.head(id)
                 && place.is_none_or(|place| head <= place)
             {
-                return Some(Busy::Queued(places.queue_len(id)));
+                let ahead = places.queue_len(id);
+                self.count_conflict(key.identity);
+                return Some(Busy::Queued(ahead));
             }
         }
         None
+    }
+
+    #[inline(never)]
+    fn count_conflict(&mut self, key: Identity<'_>) {
+        let name = key.name(&self.engine.keys);
+        self.engine.contention.count(name, self.now);
     }
 
     #[inline(never)]

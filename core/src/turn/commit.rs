@@ -6,7 +6,7 @@ use crate::error::NotHeld;
 use crate::host::{Host, Key};
 use crate::lock::{Grant, Lock};
 use crate::name::KeyRef;
-use crate::state::{GrantId, KeyId};
+use crate::state::{GrantId, KeyId, TrackedKeys};
 use crate::units::Token;
 
 /// A key whose every holder is live, so that a decision never has to ask.
@@ -19,6 +19,15 @@ pub(super) struct OpenKey<'n, K> {
 pub(super) enum Identity<'n> {
     Tracked(KeyId),
     Untracked(KeyRef<'n>),
+}
+
+impl<'n> Identity<'n> {
+    pub fn name(self, keys: &'n TrackedKeys) -> KeyRef<'n> {
+        match self {
+            Self::Tracked(id) => keys.name(id).as_ref(),
+            Self::Untracked(name) => name,
+        }
+    }
 }
 
 impl<K: Key> OpenKey<'_, K> {

@@ -3,6 +3,7 @@
 use super::context::Turn;
 use crate::error::CannotGrant;
 use crate::host::Host;
+use crate::state::Histogram;
 
 impl<H: Host> Turn<'_, H> {
     /// What the engine knows of it. The server has reasons of its own, such as being a replica.
@@ -15,23 +16,14 @@ impl<H: Host> Turn<'_, H> {
             .map_or(Ok(()), |left| Err(CannotGrant::Grace(left)))
     }
 
-    /// Each field's name and value.
+    /// Each field's name and value. Counts are as they were last settled.
     pub fn figures(&mut self) -> Vec<(&'static str, u64)> {
         let (grace_left, now) = (self.grace_left().unwrap_or_default(), self.monotonic());
+        let counters = self.engine.settled_stats.counters();
+        let mut figures = Vec::from(counters.map(|(name, count)| (name, *count)));
         let engine = &*self.engine;
-        let (stats, quorum) = (&engine.stats, &engine.quorum);
-        vec![
-            ("grants", stats.grants),
-            ("reentries", stats.reentries),
-            ("refusals", stats.refusals),
-            ("renewals", stats.renewals),
-            ("releases", stats.releases),
-            ("minimum_holds", stats.minimum_holds),
-            ("lapses", stats.lapses),
-            ("notheld", stats.notheld),
-            ("breaks", stats.breaks),
-            ("timeouts", stats.timeouts),
-            ("deadlocks", stats.deadlocks),
+        let (stats, quorum) = (&engine.settled_stats, &engine.quorum);
+        figures.extend([
             ("waiters", engine.queues.waits().len() as u64),
             ("observers", engine.observers.len() as u64),
             ("tracked_keys", engine.keys.len() as u64),
@@ -42,7 +34,6 @@ impl<H: Host> Turn<'_, H> {
             ("grace_left_ms", grace_left.0),
             ("token_floor", engine.floor().0),
             ("floor_lead_ms", engine.floor.lead_over(self.now_us).0),
-            ("clock_steps", stats.clock_steps),
             ("quorum_nodes", quorum.settings().nodes() as u64),
             (
                 "quorum_links_needed",
@@ -54,8 +45,20 @@ impl<H: Host> Turn<'_, H> {
             ("confirm_p99_us", stats.confirmations.quantile(0.99)),
             ("confirm_p999_us", stats.confirmations.quantile(0.999)),
             ("confirm_max_us", stats.confirmations.max()),
-            ("noquorum_errors", stats.noquorum),
-            ("unconfirmed_errors", stats.unconfirmed),
+        ]);
+        figures
+    }
+
+    /// The same, for the histograms.
+    pub fn histograms(&self) -> [(&'static str, Histogram); 3] {
+        let stats = &self.engine.settled_stats;
+        [
+            ("wait_histogram_us", stats.waits.histogram.clone()),
+            ("hold_histogram_us", stats.holds.clone()),
+            (
+                "confirm_histogram_us",
+                stats.confirmations.histogram.clone(),
+            ),
         ]
     }
 }

@@ -65,7 +65,10 @@ impl<H: Host> Turn<'_, H> {
                     Replicate::Command,
                 ),
             }
-            turn.engine.stats.releases += u64::from(holds_left == 0);
+            if holds_left == 0 {
+                turn.engine.stats.releases += 1;
+                turn.engine.stats.holds.record(held.age_micros(turn.now_us));
+            }
             Ok(holds_left)
         })
     }

@@ -15,10 +15,11 @@
 //! | `grant`, `hand_off` | Checking and making a grant; serving a queue |
 //! | `inspect`, `observe`, `deadlock` | Reading locks; waiting for their changes; following waits |
 //! | `visit` | Looking after a key that no command named |
-//! | `acquire`, `holder`, `figures`, `notices`, `tick`, `replay` | What the host calls |
+//! | `acquire`, `holder`, `figures`, `contended`, `notices`, `tick`, `replay` | What the host calls |
 
 mod acquire;
 mod commit;
+mod contended;
 mod context;
 mod deadlock;
 mod figures;
@@ -37,6 +38,7 @@ mod schedule;
 mod tick;
 mod visit;
 
+pub use contended::Contended;
 pub use context::Turn;
 pub use inspect::{HolderView, LockView, Mode, WaiterView};
 pub use notices::Notice;

@@ -55,8 +55,18 @@ impl<H: Host> Turn<'_, H> {
     fn drop_lapsed(&mut self, key: &mut OpenKey<H::Key>) {
         let holders = |key: &OpenKey<H::Key>| key.lock().map_or(0, Lock::active_count);
         let before = holders(key);
+        let first = key.lock().and_then(|lock| {
+            let first = lock.lapsed(self.now).find(|it| !it.grant.is_remainder())?;
+            Some((first.owner.to_vec(), first.grant))
+        });
         self.commit(key, Change::Lapse { through: self.now });
-        self.engine.stats.lapses += (before - holders(key)) as u64;
+        let lapsed = before - holders(key);
+        self.engine.stats.lapses += lapsed as u64;
+        if let Some((ref owner, grant)) = first {
+            let name = key.identity.name(&self.engine.keys);
+            self.host
+                .report_lapse(name, Holder { owner, grant }, lapsed);
+        }
     }
 
     #[inline(never)]

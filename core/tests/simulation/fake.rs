@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::{
-    Access, Answer, Change, ClientId, Error, Host, Key, KeyEvent, KeyRef, Lock, Millis, Monotonic,
-    Notice, Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
+    Access, Answer, Change, ClientId, Error, Holder, Host, Key, KeyEvent, KeyRef, Lock, Millis,
+    Monotonic, Notice, Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
 };
 
 pub const MAX_LEASE: Millis = Millis(9_000);
@@ -203,6 +203,10 @@ impl Host for FakeHost {
     fn confirm(&mut self, client: ClientId) {
         assert!(self.held.remove(&client), "no reply is held for it");
         self.verdicts.push((client, Ok(())));
+    }
+
+    fn report_lapse(&mut self, _: KeyRef<'_>, first: Holder<'_>, count: usize) {
+        assert!(count > 0 && !first.grant.is_remainder());
     }
 
     fn wall_clock(&self) -> UnixUs {

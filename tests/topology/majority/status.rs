@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use holdfast_testkit::{Cluster, FakeClock, Server, wait_until};
+use holdfast_testkit::{Cluster, Connection, FakeClock, Server, wait_until};
 
-use super::group::{calls, reason, wait_for_reason};
+use super::group::{Group, acquire, calls, reason, wait_for_reason};
 use crate::support::LONG;
 
 #[test]
@@ -83,4 +83,18 @@ fn a_forward_step_of_the_clock_begins_a_grace_period_and_is_logged_unprompted() 
         server.log().matches("stepped forward").count() == 2
     });
     assert_eq!(calls(&mut c, "lock.probe"), 0);
+}
+
+#[test]
+fn each_confirmation_is_in_the_histogram_until_resetstat() {
+    let group = Group::settled();
+    let mut c = group.connect(0);
+    let histogram = |c: &mut Connection| c.info_field("lock_confirm_histogram_us").unwrap();
+    c.ok("CONFIG RESETSTAT");
+    assert!(histogram(&mut c).ends_with(",count=0,sum=0"));
+    c.call(acquire("k", "A")).grant();
+    c.call(acquire("k", "A")).grant();
+    let both = histogram(&mut c);
+    assert!(both.contains(",le_3600000000=2,count=2,"), "{both}");
+    assert!(!both.ends_with("sum=0"), "{both}");
 }

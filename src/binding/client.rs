@@ -1,0 +1,41 @@
+//! Who is at the other end of a connection.
+
+use std::ffi::CStr;
+use std::{mem, ptr};
+
+use redis_module::raw::RedisModuleClientInfo;
+
+use super::api::{OK, api};
+use super::context::Context;
+use super::string::Str;
+
+pub struct Peer {
+    /// The ACL user.
+    pub user: Vec<u8>,
+    pub host: Vec<u8>,
+    pub port: u16,
+}
+
+/// `None` if the id is not a connection's, as when another module runs a command.
+pub fn peer(id: u64) -> Option<Peer> {
+    // SAFETY: zero is valid for every field, and the server fills in the version that is asked for and
+    // ends the address with a zero. The name is ours to free, and is copied first.
+    unsafe {
+        let mut info = RedisModuleClientInfo {
+            version: 1,
+            ..mem::zeroed()
+        };
+        if api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), id) != OK {
+            return None;
+        }
+        let name = api!(RedisModule_GetClientUserNameById)(Context::detached().raw(), id);
+        if name.is_null() {
+            return None;
+        }
+        let user = Str::new(name).bytes().to_vec();
+        api!(RedisModule_FreeString)(ptr::null_mut(), name);
+        let host = CStr::from_ptr(info.addr.as_ptr()).to_bytes().to_vec();
+        let port = info.port;
+        Some(Peer { user, host, port })
+    }
+}
