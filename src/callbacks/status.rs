@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use holdfast_core::Millis;
+use redis_module::RedisValue;
 
 use crate::binding::info::Fields;
 use crate::binding::{Context, Flags, MainThread, OwnedStr, Refusal, log, server};
@@ -93,11 +94,20 @@ fn servers_obstacle(may_probe: bool) -> Option<Obstacle> {
     })
 }
 
-/// A cluster node need not serve the probe's key, since the server checks that last.
 fn is_probe_refused() -> bool {
     let key = OwnedStr::new(b"");
     let probe = Context::detached().call_checked(PROBE, &[key.as_str()]);
-    matches!(probe, Err(Refusal::Other))
+    match probe {
+        Ok(()) => false,
+        // If no node has the key's slot, the server says this before it looks at the cluster's state.
+        Err(Refusal::OtherNode) => is_cluster_down(),
+        Err(Refusal::Other) => true,
+    }
+}
+
+fn is_cluster_down() -> bool {
+    let info = Context::detached().call("CLUSTER", &[b"INFO"]);
+    matches!(info, Some(RedisValue::SimpleString(text)) if text.contains("cluster_state:fail"))
 }
 
 fn engines_obstacle() -> Option<Obstacle> {

@@ -61,6 +61,9 @@ fn a_cluster_node_can_grant_whichever_slots_it_has_until_the_cluster_is_down() {
     c.ok("CONFIG SET cluster-require-full-coverage yes");
     c.ok("CLUSTER DELSLOTS 1");
     wait_for_reason(&mut c, "writes-refused");
+    // This is the slot of the key with which the module tries a write.
+    c.ok("CLUSTER DELSLOTS 0");
+    assert_eq!(reason(&mut c), "writes-refused");
 }
 
 #[test]
