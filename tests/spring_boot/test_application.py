@@ -32,6 +32,9 @@ class Instance:
     def times(self, event):
         return [int(at) for at in re.findall(rf"^{event} at (\d+)\n", self.log.read_text(), re.M)]
 
+    def answered_tries(self):
+        return len(self.times("reporting")) + self.log.read_text().count("It's locked.")
+
     def has_started(self):
         assert self.process.poll() is None, self.log.read_text()
         return "Started Application" in self.log.read_text()
@@ -60,6 +63,7 @@ def instances(jar, group, tmp_path):
     sentinels = ",".join(f"{HOST}:{port}" for port in group["sentinels"])
     command = [
         *["java", "-XX:TieredStopAtLevel=1", "-jar", jar],
+        "--logging.level.net.javacrumbs.shedlock=debug",
         f"--spring.data.redis.sentinel.master={group['service']}",
         f"--spring.data.redis.sentinel.nodes={sentinels}",
     ]
@@ -77,6 +81,8 @@ def test_three_instances_share_a_job_and_keep_a_leader_through_a_failover(start,
     def assert_the_job_runs_once_a_period():
         began = now()
         settled = until(lambda: times("reporting", began))[0]
+        tries = {it: it.answered_tries() for it in instances if it.process.poll() is None}
+        until(lambda: all(it.answered_tries() >= before + 3 for it, before in tries.items()))
         until(lambda: len(times("reporting", settled)) >= 3)
         periods = [at // PERIOD_MS for at in times("reporting", settled)]
         assert {later - earlier for earlier, later in pairwise(periods)} == {1}
@@ -101,6 +107,7 @@ def test_three_instances_share_a_job_and_keep_a_leader_through_a_failover(start,
     assert (times("leading"), times("following")) == (leader.times("leading"), [])
 
     leader.process.kill()
+    leader.process.wait()
     died = now()
     until(lambda: len(times("leading")) == 2)
     assert times("leading")[1] > died
