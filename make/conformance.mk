@@ -1,19 +1,21 @@
 # The conformance suite, for each client's driver.
 
-DRIVERS ?= rust-blocking rust-tokio python-threads python-asyncio python-gevent
-driver = $(if $(filter rust-%,$1),'$(TARGET_DIR)/debug/holdfast-driver',\
-	'$(TARGET_DIR)/venv/bin/python' clients/python/conformance/driver.py) $(lastword $(subst -, ,$1))
+DRIVERS ?= rust-blocking rust-tokio python-threads python-asyncio python-gevent java-lettuce java-jedis
+DRIVER_FOR_rust = '$(TARGET_DIR)/debug/holdfast-driver'
+DRIVER_FOR_python = '$(TARGET_DIR)/venv/bin/python' clients/python/conformance/driver.py
+DRIVER_FOR_java = $(JAVA_DRIVER)
+driver = $(DRIVER_FOR_$(firstword $(subst -, ,$1))) $(lastword $(subst -, ,$1))
 
 .PHONY: conformance conformance-short drivers
 
-drivers: toolchain venv
+drivers: toolchain venv $(if $(filter java-%,$(DRIVERS)),java-driver)
 	cargo build --locked --workspace --bin holdfast-driver
 
 conformance: conformance-on-redis-7.0 conformance-on-redis-8.8 conformance-on-valkey-9.1 ## Hold each client to the contract, on three servers
 
 conformance-short: ## The same with each driver on one server
 	$(MAKE) conformance-on-redis-7.0 DRIVERS="rust-blocking python-gevent"
-	$(MAKE) conformance-on-redis-8.8 DRIVERS="python-threads"
+	$(MAKE) conformance-on-redis-8.8 DRIVERS="python-threads java-lettuce java-jedis"
 	$(MAKE) conformance-on-valkey-9.1 DRIVERS="rust-tokio python-asyncio"
 
 # Nearly all of a scenario's time is spent waiting.

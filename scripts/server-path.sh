@@ -9,16 +9,7 @@ version=${name#*-}
 prefix=${XDG_CACHE_HOME:-$HOME/.cache}/holdfast/$name
 binary=$prefix/bin/$flavour-server
 
-from_conda_forge() {
-    if ! have micromamba; then
-        say "$name comes from conda-forge through micromamba, which is not on the PATH."
-        say "It is a single program: see \"Micromamba Installation\" in the Mamba manual,"
-        die "or run \`brew install micromamba\` or \`conda install -c conda-forge micromamba\`."
-    fi
-    say "Installing $name from conda-forge into $prefix"
-    micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-        "$flavour-server=$version" >&2
-}
+from_conda_forge() { conda_install "$name" "$flavour-server=$version" "$prefix"; }
 
 from_debian_13() {
     say "Unpacking $name from Debian 13 into $prefix"

@@ -257,12 +257,6 @@
               <skip>${holdfast.internal}</skip>
               <altDeploymentRepository>dist::file://${maven.multiModuleProjectDirectory}/../../dist/maven</altDeploymentRepository>
             </configuration>
-            <executions>
-              <execution>
-                <id>default-deploy</id>
-                <phase>package</phase>
-              </execution>
-            </executions>
           </plugin>
         </plugins>
       </build>

@@ -19,3 +19,14 @@ have() { command -v "$1" >/dev/null; }
 
 # Prints a server binary's version, such as 7.0.15.
 version_of() { "$1" --version | sed -n 's/.* v=\([0-9.]*\).*/\1/p'; }
+
+# Usage: conda_install NAME PACKAGE PREFIX
+conda_install() {
+    if ! have micromamba; then
+        say "$1 comes from conda-forge through micromamba, which is not on the PATH."
+        say "It is a single program: see \"Micromamba Installation\" in the Mamba manual,"
+        die "or run \`brew install micromamba\` or \`conda install -c conda-forge micromamba\`."
+    fi
+    say "Installing $1 from conda-forge into $3"
+    micromamba create --yes --quiet --prefix "$3" --override-channels --channel conda-forge "$2" >&2
+}

@@ -16,7 +16,7 @@ public final class Main {
     Orders orders = new Orders(Library.valueOf(arguments[0].toUpperCase(Locale.ROOT)));
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in, UTF_8));
     for (String line = input.readLine(); line != null; line = input.readLine()) {
-      orders.start(JsonParser.parseString(line).getAsJsonObject());
+      var unused = orders.start(JsonParser.parseString(line).getAsJsonObject());
     }
     Runtime.getRuntime().halt(0);
   }

@@ -47,12 +47,13 @@ final class Orders {
     this.library = library;
   }
 
-  void start(JsonObject order) {
+  /** The future completes once the reply has been written. */
+  CompletableFuture<Void> start(JsonObject order) {
     if (isSet(order, "cancellable")) {
       cancellation = new CompletableFuture<>();
     }
     CompletableFuture<Void> cancelled = cancellation;
-    threads.execute(
+    return CompletableFuture.runAsync(
         () -> {
           JsonObject reply;
           try {
@@ -63,7 +64,8 @@ final class Orders {
           }
           reply.add("id", order.get("id"));
           output.write(reply);
-        });
+        },
+        threads);
   }
 
   private static String kind(Throwable failure) {
