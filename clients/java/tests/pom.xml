@@ -13,7 +13,12 @@
   <properties>
     <holdfast.internal>true</holdfast.internal>
     <maven.compiler.release>17</maven.compiler.release>
-    <spring-data.version>3.5.5</spring-data.version>
+    <!-- The transports are compiled for the parent's versions, and run on these. -->
+    <tested.lettuce>${lettuce.version}</tested.lettuce>
+    <tested.jedis>${jedis.version}</tested.jedis>
+    <tested.spring-data>3.5.5</tested.spring-data>
+    <!-- It must have virtual threads. -->
+    <tested.java>${java.home}/bin/java</tested.java>
   </properties>
 
   <dependencies>
@@ -35,18 +40,31 @@
     <dependency>
       <groupId>io.lettuce</groupId>
       <artifactId>lettuce-core</artifactId>
+      <version>${tested.lettuce}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>redis.clients</groupId>
       <artifactId>jedis</artifactId>
+      <version>${tested.jedis}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>org.springframework.data</groupId>
       <artifactId>spring-data-redis</artifactId>
-      <version>${spring-data.version}</version>
+      <version>${tested.spring-data}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <jvm>${tested.java}</jvm>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
 </project>

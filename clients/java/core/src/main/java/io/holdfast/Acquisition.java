@@ -6,6 +6,7 @@ import io.holdfast.internal.Clock;
 import io.holdfast.internal.Link;
 import io.holdfast.internal.Replies;
 import io.holdfast.internal.Turns;
+import io.holdfast.internal.Use;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,7 +37,7 @@ final class Acquisition {
     if (terms.isEphemeral()) {
       call.keepingLink(null);
     } else if (wait > 0) {
-      call.unlimited();
+      call.as(Use.WAIT);
     }
     this.turn = wait > 0 ? session.waiters.join(keys) : null;
   }

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.holdfast.internal.Clock;
 import io.holdfast.internal.Link;
 import io.holdfast.internal.Router;
+import io.holdfast.internal.Use;
 import io.holdfast.spi.Address;
 import io.holdfast.spi.ErrorReply;
 import java.io.IOException;
@@ -49,7 +50,7 @@ final class Call {
   private final Subject subject;
   private final Resends resends;
   private int replicas;
-  private boolean prompt = true;
+  private Use use = Use.PROMPT;
   private boolean checksLink;
   private boolean keepsLink;
 
@@ -83,9 +84,9 @@ final class Call {
     return this;
   }
 
-  /** For a call that must not queue for a connection, and whose number is limited otherwise. */
-  Call unlimited() {
-    prompt = false;
+  /** The default is {@link Use#PROMPT}. */
+  Call as(Use purpose) {
+    use = purpose;
     return this;
   }
 
@@ -99,7 +100,7 @@ final class Call {
   Call keepingLink(Link bound) {
     keepsLink = true;
     link = boundLink = bound;
-    return unlimited();
+    return as(Use.URGENT);
   }
 
   Link takeLink() {
@@ -179,8 +180,8 @@ final class Call {
       long timeout = resends.replyTimeout();
       link =
           target == null
-              ? router.linkFor(subject.firstKey(), timeout, prompt)
-              : router.linkTo(target, timeout, prompt);
+              ? router.linkFor(subject.firstKey(), timeout, use)
+              : router.linkTo(target, timeout, use);
     }
   }
 

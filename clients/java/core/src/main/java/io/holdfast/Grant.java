@@ -82,7 +82,8 @@ public final class Grant implements AutoCloseable {
 
   /**
    * Completes when the grant is lost, even if the server is out of reach. If the grant is released
-   * or exported instead, it fails with a {@link CancellationException} as the cause.
+   * or exported instead, it fails with a {@link CancellationException} as the cause. Each call
+   * makes a future that lasts as long as the grant, so to poll, use {@link #isHeld}.
    */
   public CompletableFuture<LockLostException> lost() {
     return tenure.standing.lost();

@@ -2,6 +2,7 @@ package io.holdfast;
 
 import io.holdfast.internal.Clock;
 import io.holdfast.internal.Replies;
+import io.holdfast.internal.Use;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -68,7 +69,7 @@ public final class LeaderWatch {
     }
     // Each attempt may sit out a whole slice.
     return new Call(session, subject, Clock.now() + 2 * wait)
-        .unlimited()
+        .as(Use.WAIT)
         .sendInterruptibly(() -> new Call.Request(List.of(command), wait));
   }
 }

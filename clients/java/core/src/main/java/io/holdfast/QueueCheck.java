@@ -3,6 +3,7 @@ package io.holdfast;
 import io.holdfast.internal.Clock;
 import io.holdfast.internal.Link;
 import io.holdfast.internal.Replies;
+import io.holdfast.internal.Use;
 import java.io.IOException;
 import java.util.concurrent.Future;
 
@@ -70,7 +71,7 @@ final class QueueCheck {
       if (session.router.isReplaced(link.address(), timeout)) {
         return false;
       }
-      Link other = session.router.linkTo(link.address(), timeout, true);
+      Link other = session.router.linkTo(link.address(), timeout, Use.PROMPT);
       try {
         Object info = other.query(timeout, "LOCK.INFO", subject.firstKey(), "OWNER", subject.owner);
         return !Replies.list(Replies.field(info, "waiters")).isEmpty();

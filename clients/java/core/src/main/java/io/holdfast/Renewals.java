@@ -6,6 +6,7 @@ import io.holdfast.internal.Clock;
 import io.holdfast.internal.Link;
 import io.holdfast.internal.Router;
 import io.holdfast.internal.Threads;
+import io.holdfast.internal.Use;
 import io.holdfast.spi.Address;
 import java.io.IOException;
 import java.util.ArrayDeque;
@@ -144,7 +145,7 @@ final class Renewals {
     long timeout = renewals.stream().mapToLong(it -> it.replyTimeout).min().orElseThrow();
     Link link = null;
     try {
-      link = router.linkFor(commands.get(0).get(1), timeout, false);
+      link = router.linkFor(commands.get(0).get(1), timeout, Use.URGENT);
       List<Object> replies = link.exchange(commands, false, timeout);
       link.putBack();
       return replies;

@@ -3,6 +3,7 @@ package io.holdfast;
 import io.holdfast.LockLostException.Reason;
 import io.holdfast.internal.Clock;
 import io.holdfast.internal.Link;
+import io.holdfast.internal.Use;
 import io.holdfast.spi.Address;
 import java.time.Duration;
 import java.util.List;
@@ -196,7 +197,7 @@ final class Tenure implements Renewals.Renewable {
     if (fitted.isEphemeral()) {
       renewBound(fitted.lease);
     } else {
-      renewOn(callWithinLease().unlimited(), fitted.lease);
+      renewOn(callWithinLease().as(Use.URGENT), fitted.lease);
     }
     return fitted;
   }

@@ -21,6 +21,7 @@ final class Pool {
   /** The most connections that requests which do not wait can use at once. */
   static final int PROMPT_REQUESTS = 32;
 
+  private static final int OPENINGS_FOR_WAITS = 4;
   private static final long MAX_IDLE = 60 * Clock.SECOND;
 
   /** Opens a connection, however long that takes. */
@@ -47,6 +48,7 @@ final class Pool {
   private final Opener opener;
   private final Threads threads;
   private final Semaphore permits = new Semaphore(PROMPT_REQUESTS, true);
+  private final Semaphore openings = new Semaphore(OPENINGS_FOR_WAITS, true);
 
   /** The last to be put back comes first, so that those which are not needed grow old. */
   private final Deque<Idle> idle = new ArrayDeque<>();
@@ -62,18 +64,17 @@ final class Pool {
     this.threads = threads;
   }
 
-  /** A borrower that is not {@code prompt} must limit its own number. */
-  Link borrow(long timeout, boolean prompt, Precondition beforeOpening)
+  Link borrow(long timeout, Use use, Precondition beforeOpening)
       throws IOException, InterruptedException {
-    if (prompt && !permits.tryAcquire(timeout, NANOSECONDS)) {
-      throw new IOException("no connection became free in time");
+    boolean prompt = use == Use.PROMPT;
+    if (prompt) {
+      take(permits, timeout);
     }
     Idle found = null;
     try {
       found = takeIdle();
       if (found == null) {
-        beforeOpening.check();
-        found = new Idle(openWithin(timeout), Clock.now());
+        found = use == Use.WAIT ? openInTurn(timeout, beforeOpening) : open(timeout, beforeOpening);
       }
     } finally {
       if (found == null && prompt) {
@@ -94,6 +95,31 @@ final class Pool {
             permits.release();
           }
         });
+  }
+
+  private static void take(Semaphore permit, long timeout)
+      throws IOException, InterruptedException {
+    if (!permit.tryAcquire(timeout, NANOSECONDS)) {
+      throw new IOException("no connection became free in time");
+    }
+  }
+
+  private Idle openInTurn(long timeout, Precondition beforeOpening)
+      throws IOException, InterruptedException {
+    long deadline = Clock.now() + timeout;
+    take(openings, timeout);
+    try {
+      Idle freed = takeIdle();
+      return freed == null ? open(Clock.until(deadline), beforeOpening) : freed;
+    } finally {
+      openings.release();
+    }
+  }
+
+  private Idle open(long timeout, Precondition beforeOpening)
+      throws IOException, InterruptedException {
+    beforeOpening.check();
+    return new Idle(openWithin(timeout), Clock.now());
   }
 
   private Idle takeIdle() {

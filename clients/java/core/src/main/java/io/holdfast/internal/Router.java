@@ -34,24 +34,19 @@ public final class Router {
     var unused = threads.everySecond(() -> pools.values().forEach(Pool::closeOld));
   }
 
-  /**
-   * A connection to the server that most likely has the key. The number of {@code prompt} links is
-   * limited, so they must not be used to wait.
-   */
-  public Link linkFor(String key, long timeout, boolean prompt)
-      throws IOException, InterruptedException {
+  /** A connection to the server that most likely has the key. */
+  public Link linkFor(String key, long timeout, Use use) throws IOException, InterruptedException {
     if (deployment.service().isPresent()) {
-      return linkToPrimary(timeout, prompt);
+      return linkToPrimary(timeout, use);
     }
     if (routes.needsMap()) {
       routes.setMap(checkedMap(routes.nodeFor(key), timeout));
     }
-    return linkTo(routes.nodeFor(key), timeout, prompt);
+    return linkTo(routes.nodeFor(key), timeout, use);
   }
 
-  public Link linkTo(Address node, long timeout, boolean prompt)
-      throws IOException, InterruptedException {
-    return borrow(node, timeout, prompt, () -> {});
+  public Link linkTo(Address node, long timeout, Use use) throws IOException, InterruptedException {
+    return borrow(node, timeout, use, () -> {});
   }
 
   /** Whether the Sentinels, if there are any, now name another primary than this node. */
@@ -102,11 +97,11 @@ public final class Router {
     return isSentinel ? transport.connectToSentinel(node) : transport.connect(node);
   }
 
-  private Link borrow(Address node, long timeout, boolean prompt, Pool.Precondition beforeOpening)
+  private Link borrow(Address node, long timeout, Use use, Pool.Precondition beforeOpening)
       throws IOException, InterruptedException {
     checkNotClosed();
     try {
-      return pool(node).borrow(timeout, prompt, beforeOpening);
+      return pool(node).borrow(timeout, use, beforeOpening);
     } catch (IOException e) {
       distrust(node);
       throw e instanceof ErrorReply ? e : new IOException(node + ": " + e.getMessage(), e);
@@ -114,16 +109,15 @@ public final class Router {
   }
 
   /** Asks again before each new connection, because Sentinel tells of a failover by closing. */
-  private Link linkToPrimary(long timeout, boolean prompt)
-      throws IOException, InterruptedException {
+  private Link linkToPrimary(long timeout, Use use) throws IOException, InterruptedException {
     Address known = routes.primary();
     if (known == null) {
-      return linkTo(askSentinels(timeout), timeout, prompt);
+      return linkTo(askSentinels(timeout), timeout, use);
     }
     return borrow(
         known,
         timeout,
-        prompt,
+        use,
         () -> {
           if (isReplaced(known, timeout)) {
             throw new IOException("it is no longer the primary");
@@ -151,7 +145,7 @@ public final class Router {
   private Address askSentinel(Address sentinel, long timeout)
       throws IOException, InterruptedException {
     String service = deployment.service().orElseThrow();
-    Link link = linkTo(sentinel, timeout, true);
+    Link link = linkTo(sentinel, timeout, Use.PROMPT);
     try {
       Object named = link.query(timeout, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", service);
       if (named == null) {
@@ -191,7 +185,7 @@ public final class Router {
 
   private ClusterMap askForMap(Address node, long timeout)
       throws IOException, InterruptedException {
-    Link link = linkTo(node, timeout, true);
+    Link link = linkTo(node, timeout, Use.PROMPT);
     try {
       return ClusterMap.ask(link, timeout);
     } catch (IOException e) {

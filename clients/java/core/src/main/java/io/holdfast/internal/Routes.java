@@ -6,6 +6,7 @@ import io.holdfast.spi.Address;
 import io.holdfast.spi.Deployment;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 
 /** Which server to ask. */
@@ -71,6 +72,8 @@ final class Routes {
   synchronized void distrust(Address node) {
     if (node.equals(primary)) {
       primary = null;
+      // The Sentinel that named it may be cut off from the others, and name it for ever.
+      Collections.rotate(contacts, -1);
     }
     if (slots != null) {
       Arrays.asList(slots).replaceAll(owner -> node.equals(owner) ? null : owner);

@@ -1,19 +1,32 @@
 package io.holdfast.tests;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Grant;
 import io.holdfast.Holder;
 import io.holdfast.Holdfast;
+import io.holdfast.Leader;
+import io.holdfast.LeaderWatch;
 import io.holdfast.LockBusyException;
+import io.holdfast.LockListener;
 import io.holdfast.LockLostException;
 import io.holdfast.LockLostException.Reason;
 import io.holdfast.NamedLock;
 import io.holdfast.testing.Await;
+import io.holdfast.testing.Proxy;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
+import org.junit.jupiter.api.Test;
 
 class GrantTest extends Rig {
   @OnBoth
@@ -55,5 +68,183 @@ class GrantTest extends Rig {
     assertThat(grant.isHeld()).isFalse();
     assertThatThrownBy(grant::close).isInstanceOf(LockLostException.class);
     assertThat(client.breakLock(KEY)).isFalse();
+  }
+
+  @OnBoth
+  void reportsALossWhileTheServerIsSilentAndBeforeTheLeaseEnds(Library library) throws Exception {
+    Proxy proxy = testbed.proxy(server);
+    NamedLock lock = client(library.transport(proxy.port())).lock(KEY);
+    Grant grant = lock.lease(Duration.ofSeconds(3)).notice(Duration.ofMillis(1500)).acquire();
+    CompletableFuture<Long> toldAt = grant.lost().thenApply(loss -> System.nanoTime());
+    proxy.stall();
+    assertThat(grant.lost().join().reason()).isEqualTo(Reason.NOT_RENEWED);
+    assertThat(toldAt.join() - grant.safeUntilNanos()).isNegative();
+    assertThatThrownBy(grant::check).isInstanceOf(LockLostException.class);
+  }
+
+  @OnBoth
+  void oneCallersTimeoutHidesNoLossFromAnother(Library library) throws Exception {
+    Holdfast client = client(library);
+    Grant grant = client.lock(KEY).acquire();
+    CompletableFuture<LockLostException> patient = grant.lost();
+    grant.lost().cancel(true);
+    assertThat(client.breakLock(KEY, grant.token())).isTrue();
+    assertThatThrownBy(grant::release).isInstanceOf(LockLostException.class);
+    assertThat(patient.join().reason()).isEqualTo(Reason.NOT_HELD);
+  }
+
+  @OnBoth
+  void aCallbackThatBlocksDelaysNoRenewal(Library library) throws Exception {
+    Holdfast client = client(library);
+    Grant kept = client.lock(KEY).lease(Duration.ofSeconds(3)).acquire();
+    Grant brief = client.lock("brief").maxHold(Duration.ofMillis(500)).acquire();
+    Runnable block = () -> Await.until("it is renewed", () -> server.calls("lock.renew") > 0);
+    brief.lost().thenRun(block).join();
+    assertThat(brief.lost().join().reason()).isEqualTo(Reason.MAX_HOLD);
+    kept.release();
+  }
+
+  @OnBoth
+  void hasAnAsynchronousFormOfEachCall(Library library) {
+    Holdfast client = client(library);
+    NamedLock lock = client.lock(KEY);
+    Grant first = lock.acquireAsync(LONG).join();
+    assertThat(lock.tryAcquireAsync(Duration.ZERO).join()).isEmpty();
+    assertThatThrownBy(lock.acquireAsync(Duration.ofMillis(5))::join)
+        .hasCauseInstanceOf(LockBusyException.class);
+    first.renewAsync(Duration.ofHours(1)).join();
+    assertThat(first.remaining()).isGreaterThan(Duration.ofMinutes(50));
+    first.reenterAsync(lock).join().releaseAsync().join();
+    first.downgradeAsync().join();
+    assertThat(client.infoAsync(KEY).join().isShared()).isTrue();
+
+    Grant resumed = client.resumeAsync(first.export()).join();
+    assertThat(resumed.token()).isEqualTo(first.token());
+    resumed.releaseAfterAsync(LONG).join();
+    assertThat(client.info(KEY).holders()).isEmpty();
+    assertThat(client.info(KEY).isLocked()).isTrue();
+    assertThat(client.breakLockAsync(KEY).join()).isTrue();
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @OnBoth
+  void permitsAreTakenByWeight(Library library) throws Exception {
+    NamedLock lock = client(library).lock(KEY);
+    Grant three = lock.permits(8, 3).acquire();
+    lock.permits(8, 4).acquire();
+    assertThat(lock.permits(8, 2).tryAcquire()).isEmpty();
+    assertThat(lock.permits(8).tryAcquire()).isPresent();
+    CompletableFuture<Grant> next = lock.permits(8, 3).acquireAsync(LONG);
+    awaitWaiters(1);
+    three.release();
+    assertThat(next.join().isHeld()).isTrue();
+  }
+
+  @OnBoth
+  void severalKeysAreTakenAllOrNone(Library library) throws Exception {
+    Holdfast client = client(library);
+    Grant obstacle = client.lock(KEY).acquire();
+    CompletableFuture<Grant> waiting = client.lock("other", KEY).acquireAsync(LONG);
+    awaitWaiters(1);
+    assertThat(server.exists("other")).isFalse();
+    obstacle.release();
+    try (Grant both = waiting.join()) {
+      assertThat(both.keys()).containsExactly("other", KEY);
+      assertThat((Long) server.call("LOCK.CHECK", "other", both.tokens().get(0))).isPositive();
+      assertThat((Long) server.call("LOCK.CHECK", KEY, both.tokens().get(1))).isPositive();
+    }
+    assertThat(server.call("DBSIZE")).isEqualTo(0L);
+  }
+
+  @OnBoth
+  void aThousandKeysOfAnyTextAreRenewedAndReleased(Library library) throws Exception {
+    List<String> keys = IntStream.range(0, 1000).mapToObj(n -> "ключ \r\n{} 🔒" + n).toList();
+    try (Grant grant = client(library).lock(keys).acquire()) {
+      grant.renew(Duration.ofHours(1));
+      assertThat((Long) server.call("PTTL", keys.get(999))).isGreaterThan(3_000_000);
+    }
+    assertThat(server.call("DBSIZE")).isEqualTo(0L);
+  }
+
+  @OnBoth
+  void aWatchFollowsTheLeaderAndACancelledCallMissesNothing(Library library) throws Exception {
+    Holdfast client = client(library);
+    LeaderWatch watch = client.watch(KEY);
+    assertThat(watch.next()).isEmpty();
+    CompletableFuture<Optional<Leader>> abandoned = watch.nextAsync();
+    Await.until("it watches", () -> server.info("blocked_clients") == 1);
+    abandoned.cancel(true);
+    Await.until("it has stopped", () -> server.info("blocked_clients") == 0);
+
+    Grant leader = client.lock(KEY).acquire();
+    assertThat(watch.next().orElseThrow().owner()).isEqualTo(leader.owner());
+    CompletableFuture<Grant> heir = client.lock(KEY).acquireAsync(LONG);
+    awaitWaiters(1);
+    CompletableFuture<Optional<Leader>> change = watch.nextAsync();
+    leader.release();
+    assertThat(change.join().orElseThrow().token()).isEqualTo(heir.join().token());
+    heir.join().release();
+    assertThat(watch.next()).isEmpty();
+  }
+
+  @OnBoth
+  void closingTheClientEndsItsWaitsAndReleasesNothing(Library library) throws Exception {
+    Holdfast client = client(library);
+    NamedLock lock = client.lock(KEY);
+    Grant held = lock.acquire();
+    List<CompletableFuture<Grant>> waits =
+        Stream.generate(() -> lock.acquireAsync(LONG)).limit(20).toList();
+    awaitWaiters(8);
+    client.close();
+    assertThat(held.lost().join().reason()).isEqualTo(Reason.CLIENT_CLOSED);
+    waits.forEach(it -> assertThatThrownBy(it::join).hasMessageContaining("client is closed"));
+    assertThatIllegalStateException().isThrownBy(lock::tryAcquire);
+    Await.until("its connections have closed", () -> server.info("connected_clients") == 1);
+    assertThat(server.exists(KEY)).isTrue();
+  }
+
+  @Test
+  void aListenerThatThrowsStopsNothing() throws Exception {
+    LockListener broken =
+        new LockListener() {
+          @Override
+          public void onWait(List<String> keys, String owner, Duration waited, boolean granted) {
+            throw new UnsupportedOperationException();
+          }
+        };
+    Holdfast.Builder builder = Holdfast.builder(Library.JEDIS.transport(server.port()));
+    closing(builder.listener(broken).build()).lock(KEY).acquire().release();
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @Test
+  void badInputNamesItsCauseAndSendsNothing() {
+    Holdfast client = client(Library.JEDIS);
+    NamedLock lock = client.lock(KEY);
+    assertRefused("from 1 to 1,000 keys", () -> client.lock(List.of()));
+    assertRefused("must differ", () -> client.lock(KEY, KEY));
+    assertRefused("the lease", () -> lock.lease(Duration.ofNanos(1)));
+    assertRefused("the lease", () -> lock.lease(ChronoUnit.FOREVER.getDuration()));
+    assertRefused("the linger", () -> lock.ephemeral(Duration.ofSeconds(-1)));
+    assertRefused("the limit", () -> lock.permits(0));
+    assertRefused("the weight", () -> lock.permits(2, 3));
+    assertRefused("one key", () -> client.lock("a", "b").permits(2));
+    assertRefused("replicas", () -> lock.confirmedBy(-1));
+    assertRefused("exported grant", () -> client.resume("holdfast1:1000:*:*:1"));
+    assertThat(server.calls("lock.acquire") + server.calls("lock.renew")).isZero();
+  }
+
+  @OnBoth
+  void theLongestWaitIsNoOverflow(Library library) throws Exception {
+    NamedLock lock = client(library).lock(KEY);
+    Grant held = lock.acquire(Duration.ofSeconds(Long.MIN_VALUE));
+    CompletableFuture<Grant> next = lock.acquireAsync(ChronoUnit.FOREVER.getDuration());
+    awaitWaiters(1);
+    held.release();
+    assertThat(next.join().token()).isGreaterThan(held.token());
+  }
+
+  private static void assertRefused(String cause, ThrowingCallable call) {
+    assertThatIllegalArgumentException().isThrownBy(call).withMessageContaining(cause);
   }
 }

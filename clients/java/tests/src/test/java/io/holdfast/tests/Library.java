@@ -6,6 +6,7 @@ import io.holdfast.spi.Transport;
 import io.holdfast.testing.Server;
 import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisURI;
+import io.lettuce.core.resource.ClientResources;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 
@@ -26,8 +27,10 @@ enum Library {
     }
   };
 
-  /** All the tests share its event loops. */
-  static final RedisClient LETTUCE_CLIENT = RedisClient.create();
+  /** All the tests share them. */
+  static final ClientResources EVENT_LOOPS = ClientResources.create();
+
+  private static final RedisClient LETTUCE_CLIENT = RedisClient.create(EVENT_LOOPS);
 
   abstract Transport transport(int port);
 }

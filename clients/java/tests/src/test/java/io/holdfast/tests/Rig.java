@@ -11,8 +11,10 @@ import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.params.provider.Arguments;
 
 /** Gives each test a server of its own, and closes what the test has opened. */
 abstract class Rig {
@@ -52,6 +54,12 @@ abstract class Rig {
     return closing(Holdfast.builder(transport).timeout(Duration.ofSeconds(30)).build());
   }
 
+  /** The arguments of a test that runs on each library and each kind of thread. */
+  static Stream<Arguments> librariesAndThreads() {
+    return Stream.of(Library.values())
+        .flatMap(it -> Stream.of(ThreadKind.values()).map(kind -> Arguments.of(it, kind)));
+  }
+
   /** A field of LOCK.INFO. */
   Object field(String name) {
     List<?> info = (List<?>) server.call("LOCK.INFO", KEY);
@@ -72,15 +80,20 @@ abstract class Rig {
     final Thread thread;
 
     Task(Callable<T> call) {
+      this(ThreadKind.PLATFORM, call);
+    }
+
+    Task(ThreadKind kind, Callable<T> call) {
       thread =
-          new Thread(
-              () -> {
-                try {
-                  result.complete(call.call());
-                } catch (Exception | AssertionError e) {
-                  result.completeExceptionally(e);
-                }
-              });
+          kind.factory()
+              .newThread(
+                  () -> {
+                    try {
+                      result.complete(call.call());
+                    } catch (Exception | AssertionError e) {
+                      result.completeExceptionally(e);
+                    }
+                  });
       thread.start();
     }
   }

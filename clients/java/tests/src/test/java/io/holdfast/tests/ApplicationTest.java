@@ -1,0 +1,171 @@
+package io.holdfast.tests;
+
+import static io.holdfast.testing.Server.HOST;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.holdfast.Grant;
+import io.holdfast.Holdfast;
+import io.holdfast.RefusedException;
+import io.holdfast.jedis.JedisTransport;
+import io.holdfast.lettuce.LettuceTransport;
+import io.holdfast.spi.Transport;
+import io.holdfast.testing.Await;
+import io.holdfast.testing.Group;
+import io.holdfast.testing.Server;
+import io.lettuce.core.ClientOptions;
+import io.lettuce.core.RedisClient;
+import io.lettuce.core.RedisURI;
+import io.lettuce.core.TimeoutOptions;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.Jedis;
+import redis.clients.jedis.JedisClientConfig;
+import redis.clients.jedis.JedisPool;
+import redis.clients.jedis.JedisPoolConfig;
+
+/** The transports take their settings from the application's client, and leave it alone. */
+class ApplicationTest extends Rig {
+  private final Application application = new Application(this);
+
+  /** After this, only a client that has the application's login can lock. */
+  private static void restrict(Server node) {
+    node.call(
+        "ACL", "SETUSER", Application.USER, "on", ">" + Application.PASSWORD, "~*", "&*", "+@all");
+    node.call("ACL", "SETUSER", "default", "-lock.acquire", "-lock.renew", "-lock.release");
+  }
+
+  private List<Grant> lockWithEach(List<Transport> transports, String prefix) {
+    List<Grant> grants = new ArrayList<>();
+    for (Transport transport : transports) {
+      grants.add(client(transport).lock(prefix + grants.size()).tryAcquire().orElseThrow());
+    }
+    return grants;
+  }
+
+  private static void assertDatabaseHas(Server node, List<Grant> grants) {
+    assertThat((String) node.call("INFO", "keyspace"))
+        .contains("db" + Application.DATABASE + ":keys=" + grants.size() + ",");
+  }
+
+  private static void renewAndRelease(List<Grant> grants) {
+    grants.forEach(grant -> grant.renew(LONG));
+    grants.forEach(Grant::release);
+  }
+
+  @Test
+  void onOneServer() {
+    restrict(server);
+    List<Grant> grants = lockWithEach(application.ofServer(server), "k");
+    assertDatabaseHas(server, grants);
+    renewAndRelease(grants);
+  }
+
+  @Test
+  void underSentinelThroughAFailover() {
+    Group group = testbed.sentinel(1);
+    group.nodes().forEach(ApplicationTest::restrict);
+    List<Grant> grants = lockWithEach(application.ofSentinels(group), "k");
+    group.failOver(KEY);
+    assertDatabaseHas(group.primary(KEY), grants);
+    renewAndRelease(grants);
+  }
+
+  @Test
+  void inAClusterThroughAFailover() {
+    Group cluster = testbed.cluster(2, 1);
+    cluster.nodes().forEach(ApplicationTest::restrict);
+    // These two hash tags are in different halves of the slots.
+    List<Grant> grants = lockWithEach(application.ofCluster(cluster.primary("b")), "{a}");
+    cluster.failOver("a");
+    assertThat(cluster.primary("a").call("DBSIZE")).isEqualTo((long) grants.size());
+    renewAndRelease(grants);
+  }
+
+  @Test
+  void aSentinelThatNamesADeadPrimaryIsPassedOver() {
+    Group stale = testbed.sentinel(0);
+    Group current = testbed.sentinel(0);
+    Server staleSentinel = stale.sentinels().get(0);
+    stale.nodes().get(0).kill();
+    JedisClientConfig config = DefaultJedisClientConfig.builder().build();
+    Transport transport =
+        JedisTransport.ofSentinels(
+            List.of(Application.node(staleSentinel), Application.node(current.sentinels().get(0))),
+            config,
+            current.service(),
+            config);
+    assertThat(client(transport).lock(KEY).tryAcquire()).isPresent();
+    assertThat(current.nodes().get(0).exists(KEY)).isTrue();
+  }
+
+  @Test
+  void aWaitOutlastsLettucesCommandTimeoutAndItsClientIsNotChanged() throws Exception {
+    RedisClient redis =
+        closing(RedisClient.create(Library.EVENT_LOOPS, RedisURI.create(HOST, server.port())));
+    ClientOptions options =
+        ClientOptions.builder()
+            .timeoutOptions(TimeoutOptions.enabled(Duration.ofMillis(1)))
+            .build();
+    redis.setOptions(options);
+    Holdfast client = client(LettuceTransport.of(redis));
+    client.lock(KEY).acquire();
+    long connections = server.info("total_connections_received");
+    assertThat(client.lock(KEY).tryAcquire(Duration.ofMillis(400))).isEmpty();
+    assertThat(server.info("total_connections_received")).isEqualTo(connections + 1);
+    client.close();
+    assertThat(redis.getOptions()).isSameAs(options);
+    redis.setOptions(ClientOptions.create());
+    assertThat(redis.connect().sync().ping()).isEqualTo("PONG");
+  }
+
+  @Test
+  void aWaitTakesNothingFromJedissPool() throws Exception {
+    JedisPoolConfig one = new JedisPoolConfig();
+    one.setMaxTotal(1);
+    JedisPool pool = closing(new JedisPool(one, HOST, server.port()));
+    Holdfast client = client(JedisTransport.of(pool));
+    Grant held = client.lock(KEY).acquire();
+    CompletableFuture<Grant> waiter = client.lock(KEY).acquireAsync(LONG);
+    awaitWaiters(1);
+    try (Jedis only = pool.getResource()) {
+      held.release();
+      waiter.join().release();
+      client.close();
+      assertThat(only.ping()).isEqualTo("PONG");
+    }
+  }
+
+  @OnBoth
+  void idleConnectionsThatTheServerClosedAreReplaced(Library library) throws Exception {
+    Grant grant = client(library).lock(KEY).acquire();
+    server.call("CLIENT", "KILL", "TYPE", "normal");
+    Await.until("they are gone", () -> server.info("connected_clients") == 1);
+    grant.release();
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @OnBoth
+  void aMissingPasswordIsRefusedAtOnce(Library library) {
+    server.call("CONFIG", "SET", "requirepass", "secret");
+    assertThatThrownBy(client(library).lock(KEY)::acquire)
+        .isInstanceOf(RefusedException.class)
+        .hasMessageContaining("NOAUTH");
+  }
+
+  @Test
+  void aClientThatNamesNoServerIsRefusedWithTheCure() {
+    RedisClient bare = closing(RedisClient.create(Library.EVENT_LOOPS));
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> LettuceTransport.of(bare))
+        .withMessageContaining("of(client, uri)");
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> JedisTransport.ofNative(closing(new Jedis(HOST, server.port()))))
+        .withMessageContaining("of(address, config)");
+  }
+}

@@ -1,0 +1,148 @@
+package io.holdfast.tests;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.MINUTES;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.holdfast.FencedLock;
+import io.holdfast.FencedReadWriteLock;
+import io.holdfast.Grant;
+import io.holdfast.Holdfast;
+import io.holdfast.LockLostException;
+import io.holdfast.NamedLock;
+import io.holdfast.ReentrantHolder;
+import io.holdfast.RefusedException;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.Lock;
+
+class ThreadLockTest extends Rig {
+  private static boolean anotherThreadGets(Lock lock) {
+    return onAnotherThread(
+        () -> {
+          boolean got = lock.tryLock();
+          if (got) {
+            lock.unlock();
+          }
+          return got;
+        });
+  }
+
+  @OnBoth
+  void isReentrantByThreadThroughAnyOfItsObjects(Library library) throws Exception {
+    Holdfast client = client(library);
+    FencedLock lock = client.lock(KEY).asLock();
+    FencedLock twin = client.lock(KEY).asLock();
+    lock.lock();
+    long token = lock.token();
+    assertThat(twin.tryLock()).isTrue();
+    twin.lockInterruptibly();
+    assertThat(lock.getHoldCount()).isEqualTo(3);
+    assertThat(twin.token()).isEqualTo(token);
+    assertThat(onAnotherThread(() -> lock.tryLock(20, MILLISECONDS))).isFalse();
+    assertThat(client(library).lock(KEY).asLock().tryLock()).isFalse();
+
+    lock.unlock();
+    lock.unlock();
+    assertThat(lock.isHeldByCurrentThread()).isTrue();
+    assertThat(anotherThreadGets(lock)).isFalse();
+    twin.unlock();
+    assertThat(lock.isHeldByCurrentThread()).isFalse();
+    assertThat(anotherThreadGets(lock)).isTrue();
+  }
+
+  @OnBoth
+  void onlyItsThreadCanUnlockIt(Library library) {
+    FencedLock lock = client(library).lock(KEY).asLock();
+    assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
+    assertThatThrownBy(lock::token).isInstanceOf(IllegalMonitorStateException.class);
+    assertThatThrownBy(lock::newCondition).isInstanceOf(UnsupportedOperationException.class);
+    assertThat(onAnotherThread(() -> lock.tryLock())).isTrue();
+    assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
+    assertThat(server.exists(KEY)).isTrue();
+  }
+
+  @OnBoth
+  void afterALossEachHoldReportsItAndThenTheThreadStartsAfresh(Library library) {
+    Holdfast client = client(library);
+    FencedLock lock = client.lock(KEY).asLock();
+    lock.lock();
+    lock.lock();
+    long token = lock.token();
+    client.breakLock(KEY);
+    assertThatThrownBy(lock::lock).isInstanceOf(LockLostException.class);
+    assertThat(lock.isHeldByCurrentThread()).isFalse();
+    assertThatThrownBy(lock::unlock).isInstanceOf(LockLostException.class);
+    assertThatThrownBy(lock::unlock).isInstanceOf(LockLostException.class);
+    lock.lock();
+    assertThat(lock.token()).isGreaterThan(token);
+  }
+
+  @OnBoth
+  void aFixedLeaseThatHasRunOutNeedsNoUnlock(Library library) {
+    NamedLock brief = client(library).lock(KEY).withoutWatchdog().lease(Duration.ofSeconds(1));
+    // So that connecting does not use up the brief lease.
+    brief.lease(LONG).tryAcquire().orElseThrow().release();
+    FencedLock lock = brief.asLock();
+    lock.lock();
+    lock.grant().lost().join();
+    assertThat(lock.getHoldCount()).isZero();
+    assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
+  }
+
+  @OnBoth
+  void readersShareAndAWaitingWriterKeepsNewOnesOut(Library library) {
+    FencedReadWriteLock lock = client(library).lock(KEY).asReadWriteLock();
+    lock.readLock().lock();
+    assertThat(anotherThreadGets(lock.readLock())).isTrue();
+    Task<Boolean> writer = new Task<>(() -> lock.writeLock().tryLock(2, MINUTES));
+    awaitWaiters(1);
+    assertThat(anotherThreadGets(lock.readLock())).isFalse();
+    assertThat(lock.readLock().tryLock()).as("a reader's re-entry").isTrue();
+    lock.readLock().unlock();
+    assertThat(writer.result).isNotDone();
+    lock.readLock().unlock();
+    assertThat(writer.result.join()).isTrue();
+    assertThat(lock.readLock().tryLock()).isFalse();
+  }
+
+  @OnBoth
+  void aWriterCanDowngradeButAReaderCannotUpgrade(Library library) throws Exception {
+    FencedReadWriteLock lock = client(library).lock(KEY).asReadWriteLock();
+    lock.writeLock().lock();
+    long token = lock.writeLock().token();
+    lock.readLock().lock();
+    assertThat(anotherThreadGets(lock.readLock())).isFalse();
+    lock.writeLock().unlock();
+    assertThat(lock.readLock().token()).isEqualTo(token);
+    assertThat(anotherThreadGets(lock.readLock())).isTrue();
+    assertThat(anotherThreadGets(lock.writeLock())).isFalse();
+
+    assertThat(lock.writeLock().tryLock(2, MINUTES)).isFalse();
+    assertThatThrownBy(lock.writeLock()::lock)
+        .isInstanceOfSatisfying(
+            RefusedException.class, it -> assertThat(it.code()).isEqualTo("WRONGMODE"));
+    lock.readLock().unlock();
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @OnBoth
+  void aHoldersAsynchronousCallsTakeEffectInOrder(Library library) throws Exception {
+    Holdfast client = client(library);
+    NamedLock lock = client.lock(KEY);
+    Grant obstacle = lock.acquire();
+    ReentrantHolder holder = client.holder("job 7");
+    CompletableFuture<Optional<Grant>> outer = holder.tryLockAsync(lock, LONG);
+    CompletableFuture<Optional<Grant>> inner = holder.tryLockAsync(lock, LONG);
+    CompletableFuture<Void> unlocked = holder.unlockAsync(lock);
+    awaitWaiters(1);
+    obstacle.release();
+    unlocked.join();
+    assertThat(inner.join().orElseThrow().token()).isEqualTo(outer.join().orElseThrow().token());
+    assertThat(client.holder("job 7").holdCount(lock)).isOne();
+    holder.forget(lock);
+    assertThat(server.exists(KEY)).isFalse();
+  }
+}
