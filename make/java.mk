@@ -5,7 +5,8 @@ MVN_WITH_NEW_JAVA := java=$$(scripts/java-path.sh) && $(MVN) -Dtested.java="$$ja
 
 # The driver's jars, and an archive of its classes that makes it start quickly.
 JAVA_DRIVER_DIR := $(TARGET_DIR)/java-driver
-JAVA_DRIVER_VM := java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xlog:disable -cp '$(JAVA_DRIVER_DIR)/jars/*'
+JAVA_DRIVER_VM := java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xlog:disable \
+	-Dio.lettuce.core.jfr=false -cp '$(JAVA_DRIVER_DIR)/jars/*'
 JAVA_DRIVER := $(JAVA_DRIVER_VM) -XX:SharedArchiveFile='$(JAVA_DRIVER_DIR)/classes.jsa' io.holdfast.driver.Main
 JAVA_DRIVER_SOURCES := clients/java/pom.xml \
 	$(shell find $(addprefix clients/java/,core lettuce jedis testing driver) -name target -prune -o -type f -print)

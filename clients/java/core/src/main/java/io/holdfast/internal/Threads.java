@@ -7,7 +7,6 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadFactory;
@@ -17,8 +16,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * A client's threads, all daemons. An application's callbacks run only on the workers, whose number
- * has no limit, so a slow callback delays no renewal.
+ * A client's threads, all daemons. An application's callbacks each get a worker, and the number of
+ * workers has no limit, so a slow callback delays no renewal.
  */
 public final class Threads {
   private static final Logger LOG = LoggerFactory.getLogger("io.holdfast");
@@ -32,19 +31,10 @@ public final class Threads {
           0, Integer.MAX_VALUE, IDLE_SECONDS, SECONDS, new SynchronousQueue<>(), named("worker"));
 
   /** For asynchronous calls that do not wait for a lock. */
-  private final ThreadPoolExecutor senders =
-      new ThreadPoolExecutor(
-          Pool.PROMPT_REQUESTS,
-          Pool.PROMPT_REQUESTS,
-          IDLE_SECONDS,
-          SECONDS,
-          new LinkedBlockingQueue<>(),
-          named("sender"),
-          (afterClosing, pool) -> workers.execute(afterClosing));
+  private final Senders senders = new Senders(workers);
 
   public Threads() {
     timer.setRemoveOnCancelPolicy(true);
-    senders.allowCoreThreadTimeOut(true);
   }
 
   private static ThreadFactory named(String role) {
@@ -117,9 +107,8 @@ public final class Threads {
 
   /** Lets the asynchronous calls that have been made end, for at most this long. */
   public void drain(long timeout) {
-    senders.shutdown();
     try {
-      senders.awaitTermination(timeout, NANOSECONDS);
+      senders.awaitIdle(Clock.now() + timeout);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }

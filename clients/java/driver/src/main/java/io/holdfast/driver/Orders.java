@@ -13,7 +13,12 @@ import io.holdfast.LockBusyException;
 import io.holdfast.LockLostException;
 import io.holdfast.NamedLock;
 import io.holdfast.UnavailableException;
+import io.holdfast.spi.Address;
 import io.holdfast.spi.Transport;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -132,9 +137,24 @@ final class Orders {
     } else {
       transport = library.server(urls.get(0));
     }
+    startUp(transport);
     Holdfast.Builder builder =
         Holdfast.builder(transport).timeout(millis(order, "retry_ms")).listener(output);
     client = (order.has("label") ? builder.label(text(order, "label")) : builder).build();
+  }
+
+  /**
+   * An application's library is running before its first lock. Here a dozen start at once, which
+   * would use up a scenario's short timeout. So connect once, to a port of our own that refuses.
+   */
+  private static void startUp(Transport transport) {
+    try (Socket unlistening = new Socket()) {
+      InetAddress loopback = InetAddress.getLoopbackAddress();
+      unlistening.bind(new InetSocketAddress(loopback, 0));
+      transport.connect(new Address(loopback.getHostAddress(), unlistening.getLocalPort())).close();
+    } catch (IOException expected) {
+      // The attempt has loaded what a connection needs.
+    }
   }
 
   private Grant acquire(JsonObject order, CompletableFuture<Void> cancelled)

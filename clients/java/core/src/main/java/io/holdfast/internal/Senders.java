@@ -1,0 +1,55 @@
+package io.holdfast.internal;
+
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.concurrent.Executor;
+
+/**
+ * Runs jobs in order on a limited number of workers. A fixed thread pool would start all of its
+ * threads, even for jobs that come one at a time.
+ */
+final class Senders implements Executor {
+  private final Executor workers;
+  private final Deque<Runnable> queue = new ArrayDeque<>();
+
+  /** It is 0 only if the queue is empty. */
+  private int running;
+
+  Senders(Executor workers) {
+    this.workers = workers;
+  }
+
+  /** The job must not throw. */
+  @Override
+  public synchronized void execute(Runnable job) {
+    queue.add(job);
+    if (running < Pool.PROMPT_REQUESTS) {
+      workers.execute(this::work);
+      running++;
+    }
+  }
+
+  private void work() {
+    for (Runnable job = next(); job != null; job = next()) {
+      job.run();
+      // A cancellation of that job must not end the next.
+      Thread.interrupted();
+    }
+  }
+
+  private synchronized Runnable next() {
+    Runnable job = queue.poll();
+    if (job == null && --running == 0) {
+      notifyAll();
+    }
+    return job;
+  }
+
+  synchronized void awaitIdle(long deadline) throws InterruptedException {
+    while (running > 0 && Clock.until(deadline) > 0) {
+      NANOSECONDS.timedWait(this, Clock.until(deadline));
+    }
+  }
+}
