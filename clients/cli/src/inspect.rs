@@ -10,7 +10,7 @@ use holdfast_client::{Client, Node};
 use redis::{ConnectionLike, Value, cmd};
 
 use crate::exit;
-use crate::locks::{Addresses, EVERYONE, Holder, LockState, info_command};
+use crate::locks::{Addresses, EVERYONE, Holder, LockState, info_command, is_elsewhere};
 use crate::output::{Format, span};
 use crate::words::{Key, duration, key};
 
@@ -79,8 +79,7 @@ fn scan(node: &Node, options: &ListOptions, timeout: Duration) -> Result<Vec<Loc
             let info = connection.req_command(&info_command(&key, LISTED));
             match info.map_err(|error| node.error(error))?.extract_error() {
                 Ok(info) => locks.push(LockState::new(&key, node, info, &addresses)?),
-                // Since the scan, the key has moved or become something else.
-                Err(error) if matches!(error.code(), Some("ASK" | "MOVED" | "WRONGTYPE")) => {}
+                Err(error) if is_elsewhere(&error) => {}
                 Err(error) => return Err(node.error(error).into()),
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use holdfast_client::Node;
-use redis::{Cmd, FromRedisValue, Value, cmd};
+use redis::{Cmd, FromRedisValue, RedisError, Value, cmd};
 use serde::Serialize;
 
 use crate::output::text;
@@ -76,6 +76,11 @@ pub fn info_command(key: &[u8], count: u32) -> Cmd {
     command
 }
 
+/// Whether a key that a scan found has since moved, or become something else.
+pub fn is_elsewhere(error: &RedisError) -> bool {
+    matches!(error.code(), Some("ASK" | "MOVED" | "WRONGTYPE"))
+}
+
 impl LockState {
     /// Reads a reply to [`info_command`].
     pub fn new(key: &[u8], node: &Node, info: Value, addresses: &Addresses) -> Result<Self> {
@@ -121,7 +126,8 @@ impl LockState {
     }
 }
 
-struct Fields(HashMap<String, Value>);
+/// A map in a reply.
+pub struct Fields(HashMap<String, Value>);
 
 impl FromRedisValue for Fields {
     fn from_redis_value(value: Value) -> Result<Self, redis::ParsingError> {
@@ -135,9 +141,9 @@ impl Fields {
         self.get("weight").unwrap_or(1)
     }
 
-    fn get<T: FromRedisValue>(&self, name: &str) -> Result<T> {
+    pub fn get<T: FromRedisValue>(&self, name: &str) -> Result<T> {
         let value = self.0.get(name);
-        let value = value.with_context(|| format!("LOCK.INFO has no field {name}"))?;
+        let value = value.with_context(|| format!("the server's reply has no field {name}"))?;
         Ok(redis::from_redis_value_ref(value)?)
     }
 }

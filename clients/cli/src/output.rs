@@ -1,11 +1,13 @@
-//! Text for people and JSON for programs. Neither carries a byte that a terminal would obey.
+//! Text for people and JSON for programs. Neither passes on a byte that a terminal would obey.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use serde::Serialize;
 use tabwriter::TabWriter;
+
+const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[J";
 
 #[derive(clap::Args)]
 pub struct Format {
@@ -20,11 +22,22 @@ impl Format {
         if self.json {
             return writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?);
         }
-        let mut table = TabWriter::new(io::stdout());
-        for line in lines {
-            writeln!(table, "{line}")?;
+        write_tables(io::stdout(), lines)
+    }
+
+    /// Prints one of a stream of screens. On a terminal, each replaces the last.
+    pub fn print_screen(&self, value: &impl Serialize, lines: &[String]) -> io::Result<()> {
+        if self.json {
+            return self.print_line(value, "");
         }
-        table.flush()
+        // Written all at once, so that it does not flicker.
+        let mut screen = Vec::new();
+        write_tables(&mut screen, lines)?;
+        match io::stdout().is_terminal() {
+            true => screen = [CLEAR_SCREEN, &screen].concat(),
+            false => screen.push(b'\n'),
+        }
+        io::stdout().write_all(&screen)
     }
 
     /// Prints one of a stream of items, each on a line.
@@ -34,6 +47,14 @@ impl Format {
             false => writeln!(io::stdout(), "{line}"),
         }
     }
+}
+
+fn write_tables(output: impl Write, lines: &[String]) -> io::Result<()> {
+    let mut tables = TabWriter::new(output);
+    for line in lines {
+        writeln!(tables, "{line}")?;
+    }
+    tables.flush()
 }
 
 /// Bytes as printable text. Backslashes are escaped too, so that no two names look the same.

@@ -7,7 +7,14 @@ use tempfile::TempDir;
 
 use crate::process::holdfast;
 
-const ACTIONS: [&str; 5] = ["run k -- true", "ls", "show k", "break k", "doctor"];
+const ACTIONS: [&str; 6] = [
+    "run k -- true",
+    "ls",
+    "top -n 1 -d 100ms",
+    "show k",
+    "break k",
+    "doctor",
+];
 
 #[test]
 fn a_wrong_url_password_or_server_gives_one_line_and_no_password() {

@@ -110,6 +110,7 @@ fn control_bytes_in_keys_and_owners_stay_text() {
     assert_eq!([&lock["key"], &lock["holders"][0]["owner"]], [shown; 2]);
     for line in [
         "ls",
+        "top -n 1 -d 100ms",
         "show NAME",
         "run NAME -n -- true",
         "ls x NAME",

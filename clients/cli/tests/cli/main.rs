@@ -11,4 +11,5 @@ mod majority;
 mod process;
 mod run;
 mod terminal;
+mod top;
 mod watch;
