@@ -37,12 +37,12 @@ start_service() {
     contain "$1" "${words[@]}"
 }
 
-# As `restart: unless-stopped` does, once the file NAME.down is gone.
+# As `restart: unless-stopped` does.
 keep_services_up() {
     local name
     for name in $(jq -r '.services | keys[]' compose.json); do
         while :; do
-            [[ -e $name.down ]] || start_service "$name" || true
+            start_service "$name" || true
             sleep 0.2
         done &
     done
@@ -73,7 +73,7 @@ kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^proc
     [[ $(BASE=valkey/valkey:9.1 build) == *' valkey/valkey:9.1' ]]
 }
 
-@test "the Compose file's services fail over, and keep their new roles when they restart" {
+@test "the Compose file's services fail over with a lock held, and keep their new roles when they restart" {
     lay_out_image
     compose >compose.json
     start_job keep_services_up
@@ -82,21 +82,20 @@ kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^proc
     for sentinel in 21 22 23; do wait_until shows "$sentinel" slaves=2,sentinels=3; done
     token=$(at 11 LOCK.ACQUIRE k A 15000 | head -n 1)
 
-    touch node-1.down
     kill_server 11
     is_promoted() {
         primary=$(at 21 SENTINEL GET-MASTER-ADDR-BY-NAME locks | sed -n '1s/.*\.//p')
         ((primary != 11)) && shows "$primary" lock_can_grant:1
     }
     wait_until is_promoted
+    (($(at "$primary" LOCK.CHECK k "$token") > 0))
     (($(at "$primary" LOCK.ACQUIRE other B 1000 | head -n 1) > token))
 
     at 21 SENTINEL FLUSHCONFIG
     kill_server 21
     wait_until shows 21 "address=$network.$primary:$port"
-    touch node-{2,3}.down
-    kill_server 12
-    kill_server 13
-    rm node-{2,3}.down
-    wait_until shows "$primary" connected_slaves:1
+    wait_until shows "$primary" connected_slaves:2
+    kill_server 11
+    wait_until shows 11 role:
+    shows 11 "master_host:$network.$primary"
 }

@@ -3,7 +3,7 @@
 #   docker build -f deploy/docker/Dockerfile -t holdfast --build-arg BASE=valkey/valkey:9.1 .
 ARG BASE=redis:8.8
 
-# No Debian image of Redis 7 or later, or of Valkey, has an older C library than this one.
+# What is built on Debian 12 also runs on the images that are built on Debian 13.
 FROM rust:1.95-bookworm AS build
 WORKDIR /holdfast
 COPY . .

@@ -12,15 +12,21 @@ x-node: &node
       BASE: ${BASE:-redis:8.8}
   command: [holdfast-start, sentinel/redis.conf]
   restart: unless-stopped
+  environment: &restart
+    # A primary that came back before its failover would pause grants for the grace period.
+    HOLDFAST_RESTART_SECONDS: 10
 
 x-replica: &replica
   <<: *node
   environment:
-    HOLDFAST_PRIMARY: 172.30.79.11 6379
+    <<: *restart
+    HOLDFAST_PRIMARY: &primary 172.30.79.11 6379
 
 x-sentinel: &sentinel
-  <<: *replica
+  <<: *node
   command: [holdfast-start, sentinel/sentinel.conf, --sentinel]
+  environment:
+    HOLDFAST_PRIMARY: *primary
   depends_on: [node-1, node-2, node-3]
 
 services:
