@@ -39,7 +39,7 @@ struct Options {
     )]
     server: Vec<PathBuf>,
     /// The scenarios of the uncontended section
-    #[arg(long, value_delimiter = ',', value_enum, default_values_t = Scenario::value_variants().to_vec())]
+    #[arg(long, value_delimiter = ',', value_enum, default_values_t = [Scenario::Pipelined, Scenario::Unpipelined])]
     scenario: Vec<Scenario>,
     /// The kinds of bulk work in the stalls section
     #[arg(long, value_delimiter = ',', value_parser = stalls::kind_names(), default_values = stalls::kind_names(), hide_default_value = true)]
@@ -50,7 +50,7 @@ struct Options {
     /// Paired rounds for each comparison of CPU
     #[arg(long, default_value = "35")]
     rounds: NonZeroUsize,
-    /// Another build of the module, for a row of its own in the uncontended section
+    /// Another build of the module, for a row of its own in the uncontended and hand-off sections
     #[arg(long, value_name = "MODULE", value_parser = |path: &str| fs::canonicalize(path))]
     against: Option<PathBuf>,
     /// Also write the tables into this Markdown page, and the charts beside it
@@ -102,6 +102,7 @@ pub fn run() -> anyhow::Result<()> {
         eprintln!("Measuring {name}...");
         let report = section.run(&options, &products)?;
         options.publish(&name, &report.to_string())?;
+        print!("{}", report.targets);
         if let (Some(page), Some((file, svg))) = (&options.update, &report.chart) {
             fs::write(page.with_file_name(file), svg)?;
         }

@@ -10,9 +10,9 @@ use crate::product::Product;
 /// Longer than any run, so that only the leases that are meant to lapse do.
 pub const LEASE_MS: u64 = 3_600_000;
 
-/// A string of the length of a UUID.
+/// 60 bytes of `HOST:PID:UUID`, as the clients make them.
 pub fn owner(number: usize) -> String {
-    format!("00000000-0000-4000-8000-{number:012}")
+    format!("billing-7f9c6d5b8:41873:00000000-0000-4000-8000-{number:012}")
 }
 
 /// A key of 13 bytes.
@@ -20,19 +20,12 @@ pub fn key(number: usize) -> String {
     format!("lock:{number:08}")
 }
 
-/// Where the Redisson-style release announces itself.
-pub fn channel(key: &str) -> String {
-    format!("released:{key}")
-}
-
-const SCRIPTS: [&str; 4] = [
+const SCRIPTS: [&str; 2] = [
     include_str!("../scripts/compare_and_delete.lua"),
     include_str!("../scripts/compare_and_pexpire.lua"),
-    include_str!("../scripts/hash_acquire.lua"),
-    include_str!("../scripts/hash_release.lua"),
 ];
 
-static HASHES: LazyLock<[String; 4]> =
+static HASHES: LazyLock<[String; 2]> =
     LazyLock::new(|| SCRIPTS.map(|source| Script::new(source).get_hash().to_owned()));
 
 pub fn load_scripts(c: &mut Connection) {
@@ -47,7 +40,6 @@ pub enum Recipe {
     SetDelex,
     SetDelifeq,
     SetScript,
-    RedissonStyle,
     Holdfast,
     /// With the options that Holdfast's own clients send.
     HoldfastClient,
@@ -59,7 +51,6 @@ impl Recipe {
             Self::SetDel => "`SET NX PX` + `DEL`",
             Self::SetDelex | Self::SetDelifeq => "`SET NX PX` + `DELEX` or `DELIFEQ`",
             Self::SetScript => "`SET NX PX` + script",
-            Self::RedissonStyle => "Redisson-style scripts",
             Self::Holdfast => "Holdfast",
             Self::HoldfastClient => "Holdfast with `WAIT`, `HOLDS`, `TOKEN`",
         }
@@ -87,7 +78,6 @@ impl Recipe {
     }
 
     pub fn acquire(self, key: &str, owner: &str, lease_ms: u64) -> Cmd {
-        let [_, _, hash_acquire, _] = &*HASHES;
         match self {
             Self::Holdfast => args!["LOCK.ACQUIRE", key, owner, lease_ms],
             Self::HoldfastClient => {
@@ -102,7 +92,6 @@ impl Recipe {
                     60_000
                 ]
             }
-            Self::RedissonStyle => args!["EVALSHA", hash_acquire, 1, key, owner, lease_ms],
             _ => args!["SET", key, owner, "NX", "PX", lease_ms],
         }
     }
@@ -111,30 +100,18 @@ impl Recipe {
     pub fn granted(self, reply: &Reply) -> i64 {
         match self {
             Self::Holdfast | Self::HoldfastClient => return new_grant(reply),
-            Self::RedissonStyle => assert_eq!(*reply, Reply::Nil),
             _ => assert_eq!(*reply, "OK"),
         }
         0
     }
 
     pub fn release(self, key: &str, owner: &str, token: i64) -> Cmd {
-        let [compare_and_delete, _, _, hash_release] = &*HASHES;
+        let [compare_and_delete, _] = &*HASHES;
         match self {
             Self::SetDel => args!["DEL", key],
             Self::SetDelex => args!["DELEX", key, "IFEQ", owner],
             Self::SetDelifeq => args!["DELIFEQ", key, owner],
             Self::SetScript => args!["EVALSHA", compare_and_delete, 1, key, owner],
-            Self::RedissonStyle => {
-                args![
-                    "EVALSHA",
-                    hash_release,
-                    2,
-                    key,
-                    channel(key),
-                    owner,
-                    LEASE_MS
-                ]
-            }
             Self::Holdfast => args!["LOCK.RELEASE", key, owner],
             Self::HoldfastClient => args!["LOCK.RELEASE", key, owner, "HOLDS", 0, "TOKEN", token],
         }
@@ -142,12 +119,11 @@ impl Recipe {
 
     /// Checks that a release freed the lock.
     pub fn released(self, reply: &Reply) {
-        let counts_holds = self.is_ours() || self == Self::RedissonStyle;
-        assert_eq!(*reply, if counts_holds { 0 } else { 1 }, "{self:?}");
+        assert_eq!(*reply, if self.is_ours() { 0 } else { 1 }, "{self:?}");
     }
 
     pub fn renew(self, key: &str, owner: &str, lease_ms: u64, token: i64) -> Cmd {
-        let [_, compare_and_pexpire, _, _] = &*HASHES;
+        let [_, compare_and_pexpire] = &*HASHES;
         match self {
             Self::Holdfast => args!["LOCK.RENEW", key, owner, lease_ms],
             Self::HoldfastClient => args!["LOCK.RENEW", key, owner, lease_ms, "TOKEN", token],

@@ -79,14 +79,14 @@ impl fmt::Display for Bound {
     }
 }
 
-/// A section's tables, then its targets beside what was measured.
+/// A section's tables, which are what it displays, and its targets beside what was measured.
 #[derive(Debug)]
 pub struct Report {
     pub tables: Vec<Table>,
     /// The file name and the SVG.
     pub chart: Option<(&'static str, String)>,
     pub missed: Vec<String>,
-    targets: Table,
+    pub targets: Table,
 }
 
 impl Report {
@@ -119,8 +119,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut tables = self.tables.iter().chain([&self.targets]);
-        tables.try_for_each(|table| table.fmt(f))
+        self.tables.iter().try_for_each(|table| table.fmt(f))
     }
 }
 
@@ -164,6 +163,7 @@ mod tests {
         assert_eq!(report.missed.len(), 3);
         assert!(
             report
+                .targets
                 .to_string()
                 .contains("| high | 1.16 [≤ 1.15] **missed** |")
         );

@@ -50,12 +50,14 @@ pub trait ReadKey {
 }
 
 /// An open key that may be written.
+///
+/// A free lock has no key, so a key whose lock is empty is deleted as it closes. Until then a waiter
+/// can take the place of the holder that left.
 pub trait Key: ReadKey {
-    fn lock_mut(&mut self) -> Option<&mut Lock>;
+    /// `None` if the key holds no lock.
+    fn edit<T>(&mut self, edit: impl FnOnce(&mut Lock) -> T) -> Option<T>;
 
     fn create(&mut self, lock: Lock);
-
-    fn delete(&mut self);
 
     fn expire_at(&mut self, deadline: UnixMs);
 
@@ -72,21 +74,17 @@ pub trait Key: ReadKey {
     /// Tells WATCH and client-side caches that the key has changed, and subscribers of any event.
     fn announce(&mut self, event: Option<KeyEvent>);
 
-    /// A held lock's key expires with its last holder, and a free lock has no key.
-    #[inline(always)]
+    /// A held lock's key expires with its last holder.
+    #[inline]
     fn apply(&mut self, change: &Change<'_>) -> Option<Removed> {
-        let Some(lock) = self.lock_mut() else {
-            let holder = change.holder()?;
-            self.create(Lock::new(holder));
-            self.expire_at(holder.grant.deadline);
-            return None;
-        };
-        let removed = change.apply_to(lock);
-        match lock.last_deadline() {
-            Some(deadline) => self.expire_at(deadline),
-            None => self.delete(),
+        let removed = self.edit(|lock| change.apply_to(lock));
+        if removed.is_none() {
+            self.create(Lock::new(change.holder()?));
         }
-        removed
+        if let Some(deadline) = self.lock().and_then(Lock::last_deadline) {
+            self.expire_at(deadline);
+        }
+        removed.flatten()
     }
 }
 

@@ -74,7 +74,7 @@ functions! {
         RedisModule_SaveUnsigned RedisModule_SelectDb RedisModule_ServerInfoGetFieldSigned
         RedisModule_SetAbsExpire RedisModule_SetCommandInfo RedisModule_SetDisconnectCallback
         RedisModule_SetModuleAttribs RedisModule_SetModuleOptions RedisModule_StopTimer
-        RedisModule_InfoAddFieldCString RedisModule_ServerInfoGetFieldC
+        RedisModule_InfoAddFieldCString RedisModule_ModuleTypeReplaceValue RedisModule_ServerInfoGetFieldC
         RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient
         RedisModule_GetClientInfoById RedisModule_GetClientUserNameById;
     optional:

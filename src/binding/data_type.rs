@@ -1,13 +1,16 @@
 //! A native data type: how the server saves, loads, measures and frees its values.
 //!
-//! A value of a `DataType<T>` is always a `Box<T>`, made by `on_load` or by `WriteKey::set`.
+//! A value of a `DataType<T>` is always the address of a [`Thin`] `T`, made by `on_load` or by `WriteKey::set`.
 
 use std::ffi::{CStr, c_void};
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, ptr};
 
+use holdfast_thin::{self as thin, Thin};
 use redis_module::raw::{
     self, RedisModuleDigest, RedisModuleIO, RedisModuleKeyOptCtx, RedisModuleString,
     RedisModuleType,
@@ -37,7 +40,7 @@ impl<T> DataType<T> {
 /// `load_aux` do outside the value must be harmless if the load never completes.
 pub trait TypeMethods {
     /// It may be dropped on any thread.
-    type Value: Send;
+    type Value: Send + Thin;
 
     /// `None` fails the load.
     fn load(reader: &Reader, version: i32) -> Option<Self::Value>;
@@ -176,15 +179,15 @@ fn write(io: *mut RedisModuleIO, work: impl FnOnce(&Writer)) {
 
 /// # Safety
 /// `value` must be the value that the server passed to one of this type's callbacks.
-unsafe fn borrow<'a, M: TypeMethods>(value: *const c_void) -> &'a M::Value {
+unsafe fn borrow<M: TypeMethods>(value: *const c_void) -> ManuallyDrop<M::Value> {
     // SAFETY: the caller's promise, and the note at the top.
-    unsafe { &*value.cast() }
+    unsafe { thin::at(NonNull::new_unchecked(value.cast_mut().cast())) }
 }
 
 extern "C" fn on_load<M: TypeMethods>(io: *mut RedisModuleIO, version: i32) -> *mut c_void {
     let value = catch_panic(|| M::load(&Reader(io), version)).flatten();
     value.map_or(ptr::null_mut(), |value| {
-        Box::into_raw(Box::new(value)).cast()
+        thin::address(&*ManuallyDrop::new(value)).as_ptr().cast()
     })
 }
 
@@ -196,7 +199,7 @@ extern "C" fn on_load_aux<M: TypeMethods>(io: *mut RedisModuleIO, version: i32, 
 unsafe extern "C" fn on_save<M: TypeMethods>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: the value is this callback's.
     let value = unsafe { borrow::<M>(value) };
-    write(io, |writer| M::save(writer, value));
+    write(io, |writer| M::save(writer, &value));
 }
 
 extern "C" fn on_save_aux<M: TypeMethods>(io: *mut RedisModuleIO, _when: i32) {
@@ -218,14 +221,14 @@ unsafe extern "C" fn on_rewrite<M: TypeMethods>(
 ) {
     // SAFETY: the key and the value are this callback's.
     let (key, value) = unsafe { (Str::new(key), borrow::<M>(value)) };
-    write(io, |writer| M::rewrite(writer, key, value));
+    write(io, |writer| M::rewrite(writer, key, &value));
 }
 
 unsafe extern "C" fn on_digest<M: TypeMethods>(digest: *mut RedisModuleDigest, value: *mut c_void) {
     // SAFETY: the value and the digest are this callback's, and the server only reads the bytes.
     unsafe {
         let value = borrow::<M>(value);
-        let bytes = catch_panic(|| M::digest(value)).unwrap_or_default();
+        let bytes = catch_panic(|| M::digest(&value)).unwrap_or_default();
         api!(RedisModule_DigestAddStringBuffer)(digest, bytes.as_ptr().cast(), bytes.len());
         api!(RedisModule_DigestEndSequence)(digest);
     }
@@ -234,7 +237,7 @@ unsafe extern "C" fn on_digest<M: TypeMethods>(digest: *mut RedisModuleDigest, v
 unsafe extern "C" fn on_memory_usage<M: TypeMethods>(value: *const c_void) -> usize {
     // SAFETY: the value is this callback's.
     let value = unsafe { borrow::<M>(value) };
-    catch_panic(|| M::memory_usage(value)).unwrap_or(0)
+    catch_panic(|| M::memory_usage(&value)).unwrap_or(0)
 }
 
 unsafe extern "C" fn on_free_effort<M: TypeMethods>(
@@ -244,12 +247,12 @@ unsafe extern "C" fn on_free_effort<M: TypeMethods>(
     // SAFETY: the value is this callback's.
     let value = unsafe { borrow::<M>(value) };
     // Zero would mean "always free it in the background".
-    catch_panic(|| M::free_effort(value)).unwrap_or(0).max(1)
+    catch_panic(|| M::free_effort(&value)).unwrap_or(0).max(1)
 }
 
 unsafe extern "C" fn on_free<M: TypeMethods>(value: *mut c_void) {
-    // SAFETY: the server gives the box back, once.
-    drop(unsafe { Box::from_raw(value.cast::<M::Value>()) });
+    // SAFETY: the server gives the value back, once.
+    drop(ManuallyDrop::into_inner(unsafe { borrow::<M>(value) }));
 }
 
 unsafe extern "C" fn on_unlink<M: TypeMethods>(
@@ -264,5 +267,5 @@ unsafe extern "C" fn on_unlink<M: TypeMethods>(
             borrow::<M>(value),
         )
     };
-    catch_panic(|| M::unlinked(db, name, value));
+    catch_panic(|| M::unlinked(db, name, &value));
 }

@@ -1,8 +1,10 @@
 //! Open keys. The crate's own wrappers cannot leave a key's access time alone, close one without
 //! signalling a change, or set an absolute expiry.
 
-use std::ptr::NonNull;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
 
+use holdfast_thin::{self as thin, Thin};
 use redis_module::raw::{self, RedisModuleKey};
 
 use super::api::api;
@@ -18,12 +20,13 @@ pub struct ReadKey<'a, T> {
     context: Context<'a>,
     /// Null for a missing key that was opened only to be read.
     handle: *mut RedisModuleKey,
-    value: Option<NonNull<T>>,
+    /// The server owns it.
+    value: Option<ManuallyDrop<T>>,
     /// Whether closing it tells WATCH and client-side caches.
     signal: bool,
 }
 
-impl<'a, T> ReadKey<'a, T> {
+impl<'a, T: Thin> ReadKey<'a, T> {
     /// This does not count as a use of the key.
     pub fn open(context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
         let mode = raw::REDISMODULE_READ | raw::REDISMODULE_OPEN_KEY_NOTOUCH;
@@ -40,7 +43,7 @@ impl<'a, T> ReadKey<'a, T> {
             Self {
                 context,
                 handle,
-                value: value.and_then(|value| NonNull::new(value.cast())),
+                value: value.and_then(NonNull::new).map(|it| thin::at(it.cast())),
                 signal: false,
             }
         }
@@ -48,8 +51,7 @@ impl<'a, T> ReadKey<'a, T> {
 
     /// `None` if the key is missing, or holds another type.
     pub fn value(&self) -> Option<&T> {
-        // SAFETY: see `ReadKey`.
-        self.value.map(|value| unsafe { value.as_ref() })
+        self.value.as_deref()
     }
 
     pub fn holds_another_type(&self) -> bool {
@@ -79,7 +81,7 @@ pub struct WriteKey<'a, T> {
     name: *mut raw::RedisModuleString,
 }
 
-impl<'a, T> WriteKey<'a, T> {
+impl<'a, T: Thin> WriteKey<'a, T> {
     pub fn open(context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
         let mode = raw::REDISMODULE_READ | raw::REDISMODULE_WRITE;
         Self {
@@ -101,18 +103,32 @@ impl<'a, T> WriteKey<'a, T> {
         unsafe { Str::new(self.name) }
     }
 
-    pub fn value_mut(&mut self) -> Option<&mut T> {
-        // SAFETY: see `ReadKey`.
-        self.key.value.map(|mut value| unsafe { value.as_mut() })
+    /// An edit may move the value, so the server is then told where it is, even after a panic.
+    #[inline]
+    pub fn edit<R>(
+        &mut self,
+        data_type: &DataType<T>,
+        edit: impl FnOnce(&mut T) -> R,
+    ) -> Option<R> {
+        let (handle, value) = (self.key.handle, self.key.value.as_deref_mut()?);
+        let before = thin::address(value);
+        let mut value = scopeguard::guard(value, |value| {
+            let (after, data_type) = (thin::address(value), data_type.raw());
+            if after != before {
+                let (after, old) = (after.as_ptr().cast(), ptr::null_mut());
+                // SAFETY: the handle is open for writing. The server does not look at the old value.
+                unsafe { api!(RedisModule_ModuleTypeReplaceValue)(handle, data_type, after, old) };
+            }
+        });
+        Some(edit(&mut value))
     }
 
     /// Replaces whatever the key holds, and removes its expiry.
     pub fn set(&mut self, data_type: &DataType<T>, value: T) {
-        let value = NonNull::from(Box::leak(Box::new(value)));
-        let (handle, data_type) = (self.key.handle, data_type.raw());
-        // SAFETY: the server takes the box, and gives it back to the type's `free`.
-        unsafe { api!(RedisModule_ModuleTypeSetValue)(handle, data_type, value.as_ptr().cast()) };
-        self.key.value = Some(value);
+        let (handle, address) = (self.key.handle, thin::address(&value).as_ptr());
+        self.key.value = Some(ManuallyDrop::new(value));
+        // SAFETY: the server takes the value, and gives it back to the type's `free`.
+        unsafe { api!(RedisModule_ModuleTypeSetValue)(handle, data_type.raw(), address.cast()) };
     }
 
     pub fn delete(&mut self) {

@@ -43,6 +43,15 @@ pub struct OpenKey<'a> {
     pub(super) announcements: &'a Announcements,
 }
 
+impl Drop for OpenKey<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.lock().is_some_and(Lock::is_empty) {
+            self.key.delete();
+        }
+    }
+}
+
 impl ReadKey for OpenKey<'_> {
     fn lock(&self) -> Option<&Lock> {
         self.key.read().value()
@@ -50,17 +59,14 @@ impl ReadKey for OpenKey<'_> {
 }
 
 impl Key for OpenKey<'_> {
-    fn lock_mut(&mut self) -> Option<&mut Lock> {
-        self.key.value_mut()
+    #[inline]
+    fn edit<T>(&mut self, edit: impl FnOnce(&mut Lock) -> T) -> Option<T> {
+        self.key.edit(&LOCK_TYPE, edit)
     }
 
     #[inline]
     fn create(&mut self, lock: Lock) {
         self.key.set(&LOCK_TYPE, lock);
-    }
-
-    fn delete(&mut self) {
-        self.key.delete();
     }
 
     fn expire_at(&mut self, deadline: UnixMs) {

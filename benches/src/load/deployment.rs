@@ -28,11 +28,10 @@ pub struct Deployment {
 impl Deployment {
     pub fn on(product: &Product, protocol: Protocol) -> Self {
         let (name, builder) = match protocol {
-            Protocol::Holdfast => ("Holdfast", product.builder()),
             Protocol::HoldfastEphemeral => ("Holdfast, `EPHEMERAL 0`", product.builder()),
             Protocol::PollSlowly => ("Polling at 100 ms", product.builder().without_module()),
             Protocol::PollQuickly => ("Polling at 1 ms", product.builder().without_module()),
-            _ => ("Redisson-style", product.builder().without_module()),
+            _ => ("Holdfast", product.builder()),
         };
         Self::of(name, product, protocol, builder.start())
     }

@@ -28,7 +28,6 @@ pub enum Protocol {
     HoldfastWithWait,
     PollSlowly,
     PollQuickly,
-    RedissonStyle,
     #[cfg(feature = "peers")]
     Postgres,
     #[cfg(feature = "peers")]

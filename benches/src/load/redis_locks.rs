@@ -1,21 +1,19 @@
-//! Waiting for a lock in Redis: in Holdfast's queue, by polling, or by publish and retry.
+//! Waiting for a lock in Redis: in Holdfast's queue, or by polling.
 
 use std::net::Ipv4Addr;
-use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use combine::parser::combinator::AnySendSyncPartialState;
 use combine::stream::{Decoder, PointerOffset};
-use holdfast_testkit::{Reply, args};
+use holdfast_testkit::Reply;
 use redis::Cmd;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
-use tokio::sync::Notify;
 
 use super::timer::Timer;
 use super::{Protocol, count_request};
-use crate::recipe::{Recipe, channel, key, owner};
+use crate::recipe::{Recipe, key, owner};
 
 const WAIT_FOR_A_REPLICA: &[u8] = b"*3\r\n$4\r\nWAIT\r\n$1\r\n1\r\n$4\r\n5000\r\n";
 
@@ -56,8 +54,6 @@ enum Retry {
     /// It never is: the server keeps it waiting.
     Never,
     After(Duration, Timer),
-    /// When a release is published, or the holder's lease ends.
-    OnRelease(Rc<Notify>),
 }
 
 pub struct Client {
@@ -84,7 +80,6 @@ impl Client {
         let (recipe, retry) = match protocol {
             Protocol::PollSlowly => (Recipe::SetScript, poll(100)?),
             Protocol::PollQuickly => (Recipe::SetScript, poll(1)?),
-            Protocol::RedissonStyle => (Recipe::RedissonStyle, subscribe(port, &key).await?),
             _ => (Recipe::HoldfastClient, Retry::Never),
         };
         let mut acquire = recipe.acquire(&key, &owner, lease.as_millis().try_into()?);
@@ -114,11 +109,6 @@ impl Client {
             match (self.socket.receive().await?, &self.retry) {
                 (Reply::Error { code, text }, _) => bail!("{code} {text}"),
                 (Reply::Nil, Retry::After(pause, timer)) => timer.sleep(*pause).await?,
-                (Reply::Int(left_ms), Retry::OnRelease(released)) => {
-                    let lease_left = Duration::from_millis(left_ms.try_into()?);
-                    let _released_or_lapsed =
-                        tokio::time::timeout(lease_left, released.notified()).await;
-                }
                 (reply, _) => {
                     self.token = self.recipe.granted(&reply);
                     return self.confirm().await;
@@ -145,24 +135,4 @@ impl Client {
         self.recipe.released(&self.socket.call(&request).await?);
         Ok(())
     }
-}
-
-/// Subscribes once and for all. Releases that come faster than the client retries count as one.
-async fn subscribe(port: u16, key: &str) -> Result<Retry> {
-    let mut socket = Socket::open(port).await?;
-    assert_eq!(
-        socket
-            .call(&args!["SUBSCRIBE", channel(key)])
-            .await?
-            .items()[0],
-        "subscribe"
-    );
-    let released = Rc::new(Notify::new());
-    let retry = Retry::OnRelease(released.clone());
-    tokio::task::spawn_local(async move {
-        while socket.receive().await.is_ok() {
-            released.notify_one();
-        }
-    });
-    Ok(retry)
 }

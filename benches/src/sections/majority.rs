@@ -67,6 +67,9 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
         let ratio = |samples: &[Samples]| samples[0].over(&samples[1]).median();
         let claim = "Grants a second, over acquire then `WAIT 1`";
         report.target(claim, &product.name, ratio(&rates), Bound::AtLeast(1.3));
+        let share = rates[0].over(&rates[3]).median();
+        let claim = "Grants a second, over those with the mode off";
+        report.target(claim, &product.name, share, Bound::AtLeast(0.75));
         let claim = "Median latency, over acquire then `WAIT 1`";
         report.target(claim, &product.name, ratio(&latencies), Bound::AtMost(1.0));
 

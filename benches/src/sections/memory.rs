@@ -1,38 +1,46 @@
-//! Bytes a lock, and what is left after the release.
+//! Bytes a lock beside a string with the same owner, and what is left after the release.
+
+use std::ops::RangeInclusive;
 
 use super::side_by_side;
 use crate::Options;
 use crate::footprint::Stock;
 use crate::product::Product;
 use crate::recipe::Recipe;
-use crate::report::{Bound, Report, Table, count, thousands};
+use crate::report::{Bound, Report, Table, count};
+use crate::stats::Samples;
 
-const RECIPES: [Recipe; 3] = [Recipe::SetDel, Recipe::RedissonStyle, Recipe::Holdfast];
+const OWNER_LENGTHS: RangeInclusive<usize> = 16..=100;
 
 pub fn run(options: &Options, products: &[Product]) -> Report {
-    let locks = options.size(1_000_000);
+    let locks = options.size(10_000);
     let mut report = Report::new();
-    let mut held = Table::new(format!("Bytes a lock, with {} held:", count(locks)), "");
-    let mut left = Table::new("Bytes left in all, after their release:", "");
+    let mut table = Table::new(format!("Bytes a lock, with {} held:", count(locks)), "");
     for product in products {
-        let outcomes = side_by_side(&RECIPES, |&recipe| {
-            let stock = Stock::fill(product, recipe, locks);
-            (stock.bytes_a_lock, stock.release())
+        let outcomes = side_by_side(&[Recipe::SetDel, Recipe::Holdfast], |&recipe| {
+            let mut stock = Stock::fill(product, recipe, locks);
+            let usual = stock.bytes_a_lock;
+            let by_length = Vec::from_iter(OWNER_LENGTHS.map(|it| stock.change_owner(it)));
+            (usual, by_length, stock.release())
         });
-        for (recipe, &(each, remainder)) in RECIPES.iter().zip(&outcomes) {
-            held.set(recipe.label(), &product.name, format!("{each:.1}"));
-            left.set(recipe.label(), &product.name, thousands(remainder));
-        }
-        let ((string, _), (ours, remainder)) = (outcomes[0], outcomes[2]);
+        let [(string, strings, _), (lock, locks_by_length, left)] = &outcomes[..] else {
+            unreachable!("there are two recipes");
+        };
+        let excess = Samples::from_iter(locks_by_length.iter().zip(strings).map(|(a, b)| a - b));
+        let mut row = |name: &str, text| table.set(name, &product.name, text);
+        row("A string with a TTL", format!("{string:.0}"));
+        row("Holdfast", format!("{lock:.0}"));
+        row(
+            "Holdfast's excess, over every owner of 16 to 100 bytes",
+            format!("{:.0} to {:.0}", excess.quantile(0.0), excess.max()),
+        );
+        let left = left / locks as f64;
+        row("Left after its release", format!("{left:.0}"));
         let mut target =
             |claim, value, most| report.target(claim, &product.name, value, Bound::AtMost(most));
-        target("Holdfast's bytes over a string lock's", ours / string, 1.4);
-        target(
-            "Bytes left for each released lock",
-            remainder / locks as f64,
-            0.0,
-        );
+        target("The greatest excess over a string", excess.max(), 64.0);
+        target("Bytes left for each released lock", left, 0.0);
     }
-    report.tables = vec![held, left];
+    report.tables.push(table);
     report
 }

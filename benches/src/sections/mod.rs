@@ -2,9 +2,9 @@
 
 mod contention;
 mod growth;
+mod hand_off;
 mod majority;
 mod memory;
-mod queue;
 pub mod recovery;
 mod several_keys;
 mod sharing;
@@ -25,7 +25,7 @@ use crate::stats::Samples;
 pub enum Section {
     /// Server CPU for an acquire and release, and for a renewal
     Uncontended,
-    /// Bytes a lock at a million locks, and what is left after their release
+    /// Bytes a lock for each length of owner, and what is left after their release
     Memory,
     /// Bytes and CPU from one million to ten million locks
     Growth,
@@ -35,8 +35,9 @@ pub enum Section {
     Contention,
     /// The time from a holder's death or lapse to the next grant
     Recovery,
-    /// Server CPU with a long queue and a short one
-    Queue,
+    /// Server CPU for a hand-off, with a long queue and a short one
+    #[value(alias = "queue")]
+    HandOff,
     /// Server CPU and replicated bytes with many shared holders and few
     Sharing,
     /// How long bulk work holds up other clients
@@ -61,7 +62,7 @@ impl Section {
             Self::Waits => waits::run(options, products),
             Self::Contention => contention::run(options, products)?,
             Self::Recovery => recovery::run(options, products)?,
-            Self::Queue => queue::run(options, products),
+            Self::HandOff => hand_off::run(options, products),
             Self::Sharing => sharing::run(options, products),
             Self::Stalls => stalls::run(options, products),
             Self::SeveralKeys => several_keys::run(options, products),

@@ -57,8 +57,8 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
 }
 
 fn deploy(products: &[Product]) -> Result<Vec<Deployment>> {
-    use Protocol::{Holdfast, HoldfastEphemeral, PollQuickly, PollSlowly, RedissonStyle};
-    let leased = [Holdfast, RedissonStyle, PollQuickly, PollSlowly];
+    use Protocol::{Holdfast, HoldfastEphemeral, PollQuickly, PollSlowly};
+    let leased = [Holdfast, PollQuickly, PollSlowly];
     let ephemeral = products
         .iter()
         .map(|product| Deployment::on(product, HoldfastEphemeral));

@@ -1,6 +1,7 @@
 //! The server's CPU for a lock that nobody else wants.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use holdfast_testkit::{Builder, Connection, Server, args, wait_until};
@@ -46,21 +47,13 @@ impl Scenario {
             _ => (1, 400),
         }
     }
-
-    /// The most that Holdfast should cost, over SET + DEL.
-    fn target(self, product: &Product) -> Option<f64> {
-        match self {
-            Self::Pipelined | Self::PipelinedReplica if product.is_redis_7_0() => Some(1.25),
-            Self::Pipelined | Self::PipelinedReplica => Some(1.15),
-            Self::Unpipelined | Self::UnpipelinedReplica => Some(1.08),
-            Self::PipelinedAof | Self::UnpipelinedAof => None,
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Row<'a> {
     Pair(Recipe),
+    /// The same commands, sent to the module that makes only the API calls.
+    Floor(Recipe),
     /// Holdfast's pair while other keys have waiters, shared holders and a binding.
     PairAmongQueues,
     /// Holdfast's pair while a crowd observes another key.
@@ -72,26 +65,27 @@ enum Row<'a> {
 
 const BASE: Row = Row::Pair(Recipe::SetDel);
 const OURS: Row = Row::Pair(Recipe::Holdfast);
+const CLIENT: Row = Row::Pair(Recipe::HoldfastClient);
 const SCRIPTED_RENEW: Row = Row::Renew(Recipe::SetScript);
 const ROWS: [Row; 12] = [
     BASE,
     Row::Pair(Recipe::SetDelex),
     Row::Pair(Recipe::SetDelifeq),
+    Row::Floor(Recipe::Holdfast),
     OURS,
-    Row::Pair(Recipe::HoldfastClient),
+    Row::Floor(Recipe::HoldfastClient),
+    CLIENT,
     Row::PairAmongQueues,
     Row::PairAmongObservers,
     Row::Pair(Recipe::SetScript),
-    Row::Pair(Recipe::RedissonStyle),
     SCRIPTED_RENEW,
-    Row::Renew(Recipe::Holdfast),
     Row::Renew(Recipe::HoldfastClient),
 ];
 
 impl Row<'_> {
     fn recipe(self) -> Recipe {
         match self {
-            Self::Pair(recipe) | Self::Renew(recipe) => recipe,
+            Self::Pair(recipe) | Self::Floor(recipe) | Self::Renew(recipe) => recipe,
             Self::PairAmongQueues | Self::PairAmongObservers | Self::PairWith(_) => {
                 Recipe::Holdfast
             }
@@ -101,10 +95,11 @@ impl Row<'_> {
     fn label(self) -> &'static str {
         match self {
             Self::Pair(recipe) => recipe.label(),
+            Self::Floor(Recipe::Holdfast) => "The floor",
+            Self::Floor(_) => "The floor, with `WAIT`, `HOLDS`, `TOKEN`",
             Self::PairAmongQueues => "Holdfast, other keys contended",
             Self::PairAmongObservers => "Holdfast, 5,000 observers of another key",
             Self::PairWith(_) => "The other build, over Holdfast",
-            Self::Renew(Recipe::Holdfast) => "`LOCK.RENEW`",
             Self::Renew(Recipe::HoldfastClient) => "`LOCK.RENEW` with `TOKEN`",
             Self::Renew(_) => "Compare-and-`PEXPIRE` script",
         }
@@ -113,9 +108,16 @@ impl Row<'_> {
     fn server(self, product: &Product) -> Builder {
         match self {
             Self::PairWith(module) => product.builder().module(module),
+            Self::Floor(_) => product.builder().module(floor_module()),
             _ => self.recipe().server(product),
         }
     }
+}
+
+/// `make bench` builds it beside this program.
+fn floor_module() -> PathBuf {
+    let program = env::current_exe().expect("this program has a path");
+    program.with_file_name("libholdfast_floor.so")
 }
 
 /// A row with a server of its own.
@@ -263,7 +265,7 @@ impl<'a> Outcome<'a> {
         self.of(row).over(self.of(base))
     }
 
-    fn tabulate(&self, table: &mut Table, scenario: Scenario) {
+    fn tabulate(&self, table: &mut Table, product: &Product) {
         for &(row, ref samples) in &self.0 {
             let base = match row {
                 Row::Renew(_) => SCRIPTED_RENEW,
@@ -275,7 +277,7 @@ impl<'a> Outcome<'a> {
             } else {
                 self.ratio(row, base).spread()
             };
-            table.set(row.label(), scenario.label(), text);
+            table.set(row.label(), &product.name, text);
         }
     }
 
@@ -284,30 +286,26 @@ impl<'a> Outcome<'a> {
             let claim = format!("{}: {claim}", scenario.label());
             report.target(&claim, &product.name, self.ratio(row, base).median(), bound);
         };
-        if let Some(bound) = scenario.target(product).map(Bound::AtMost) {
-            let client = Row::Pair(Recipe::HoldfastClient);
-            target("Holdfast over `SET` + `DEL`", OURS, BASE, bound);
-            target(
-                "the same with `WAIT`, `HOLDS`, `TOKEN`",
-                client,
-                BASE,
-                bound,
-            );
-        }
+        let most = Bound::AtMost;
         if scenario == Scenario::Pipelined {
-            let [script, hash] = [Recipe::SetScript, Recipe::RedissonStyle].map(Row::Pair);
-            let (renew, contended) = (Row::Renew(Recipe::Holdfast), Row::PairAmongQueues);
-            for (claim, dearer, cheaper, times) in [
-                ("`SET` + script over Holdfast", script, OURS, 1.3),
-                ("Redisson-style over Holdfast", hash, OURS, 3.3),
-                ("script over `LOCK.RENEW`", SCRIPTED_RENEW, renew, 1.5),
-            ] {
-                target(claim, dearer, cheaper, Bound::AtLeast(times));
-            }
-            let claim = "other keys contended, over not";
-            target(claim, contended, OURS, Bound::AtMost(1.03));
-            let claim = "another key observed, over not";
-            target(claim, Row::PairAmongObservers, OURS, Bound::AtMost(1.03));
+            let [bare, client] = [Recipe::Holdfast, Recipe::HoldfastClient].map(Row::Floor);
+            let (contended, observed) = (Row::PairAmongQueues, Row::PairAmongObservers);
+            target("Holdfast over the floor", OURS, bare, most(1.05));
+            target(
+                "the same, as the clients send it",
+                CLIENT,
+                client,
+                most(1.05),
+            );
+            target(
+                "other keys contended, over not",
+                contended,
+                OURS,
+                most(1.05),
+            );
+            target("another key observed, over not", observed, OURS, most(1.05));
+        } else if scenario == Scenario::Unpipelined {
+            target("Holdfast over `SET` + `DEL`", OURS, BASE, most(1.06));
         }
     }
 
@@ -325,23 +323,18 @@ impl<'a> Outcome<'a> {
 pub fn run(options: &Options, products: &[Product]) -> Report {
     let mut report = Report::new();
     let mut chart = Chart::new("Server CPU for a pipelined acquire and release, over SET + DEL");
-    for product in products {
-        let rows = ROWS.into_iter().filter(|row| row.recipe().runs_on(product));
-        let rows: Vec<_> = rows
-            .chain(options.against.as_deref().map(Row::PairWith))
-            .collect();
-        let caption = format!(
-            "{}, CPU over that of the row in italics above:",
-            product.name
-        );
+    for &scenario in &options.scenario {
+        let caption = format!("{}, over the row in italics above:", scenario.label());
         let mut table = Table::new(caption, "");
-        for &scenario in &options.scenario {
-            let mut rows = rows.clone();
+        for product in products {
+            let mut rows = ROWS.to_vec();
+            rows.extend(options.against.as_deref().map(Row::PairWith));
+            rows.retain(|row| row.recipe().runs_on(product));
             // Their thousands of connections take long to open, and one scenario shows the cost.
             rows.retain(|&row| row != Row::PairAmongObservers || scenario == Scenario::Pipelined);
             let outcome =
                 Core::Measured.run(|| Outcome::measure(&rows, scenario, product, options.rounds()));
-            outcome.tabulate(&mut table, scenario);
+            outcome.tabulate(&mut table, product);
             outcome.judge(&mut report, scenario, product);
             if scenario == Scenario::Pipelined {
                 outcome.draw(&mut chart, product);

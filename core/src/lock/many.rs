@@ -15,7 +15,7 @@ type Index = usize;
 
 /// Invariant: each index and each total covers exactly the entries of `holders`.
 #[derive(Debug, Default)]
-pub(super) struct ManyHolders {
+pub struct ManyHolders {
     holders: Slab<OwnedHolder>,
     /// Those that are not remainders.
     by_owner: HashTable<Index>,
@@ -34,31 +34,24 @@ pub(super) struct ManyHolders {
 }
 
 impl ManyHolders {
-    pub fn of_two(first: Holder<'_>, second: Holder<'_>) -> Box<Self> {
-        let mut many = Box::<Self>::default();
-        many.put(first);
-        many.put(second);
-        many
-    }
-
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.holders.len()
     }
 
-    pub fn remainder_count(&self) -> usize {
+    pub(super) fn remainder_count(&self) -> usize {
         self.remainders.len()
     }
 
-    pub fn weight(&self) -> u64 {
+    pub(super) fn weight(&self) -> u64 {
         self.weight
     }
 
-    pub fn holders(&self) -> impl Iterator<Item = Holder<'_>> {
+    pub(super) fn holders(&self) -> impl Iterator<Item = Holder<'_>> {
         self.holders_from(0)
     }
 
     /// Starts at the oldest of them, however many remainders are older.
-    pub fn active(&self) -> impl Iterator<Item = Holder<'_>> {
+    pub(super) fn active(&self) -> impl Iterator<Item = Holder<'_>> {
         let start = self.oldest_active.map_or(self.by_token.len(), |token| {
             self.token_position(token).unwrap_or_else(|next| next)
         });
@@ -71,54 +64,49 @@ impl ManyHolders {
         entries.filter_map(|&entry| holder_at(&self.holders, entry))
     }
 
-    pub fn remainders_of(&self, owner: &[u8]) -> impl Iterator<Item = Holder<'_>> {
+    pub(super) fn remainders_of(&self, owner: &[u8]) -> impl Iterator<Item = Holder<'_>> {
         let hash = self.hasher.hash_one(owner);
         let same_hash = self.remainders.range((hash, Token(0))..=(hash, Token::MAX));
         let holders = same_hash.filter_map(|&(_, token)| self.holder_of(token));
         holders.filter(move |holder| holder.owner == owner)
     }
 
-    pub fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
+    pub(super) fn lapsed(&self, through: UnixMs) -> impl Iterator<Item = Holder<'_>> {
         let lapsed = self.by_deadline.range(..=(through, Index::MAX));
         lapsed.map(|&(_, index)| self.holders[index].view())
     }
 
-    pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
+    pub(super) fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
         let is_owner = |&index: &Index| self.holders[index].view().owner == owner;
         let &index = self.by_owner.find(self.hasher.hash_one(owner), is_owner)?;
         Some(self.holders[index].view().grant)
     }
 
-    pub fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
+    pub(super) fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
         self.index_of(token).map(|index| self.holders[index].view())
     }
 
-    pub fn first_deadline(&self) -> Option<UnixMs> {
+    pub(super) fn first_deadline(&self) -> Option<UnixMs> {
         self.by_deadline.first().map(|&(deadline, _)| deadline)
     }
 
-    pub fn last_deadline(&self) -> Option<UnixMs> {
+    pub(super) fn last_deadline(&self) -> Option<UnixMs> {
         self.by_deadline.last().map(|&(deadline, _)| deadline)
     }
 
-    pub fn strictest_limit(&self) -> Option<Limit> {
+    pub(super) fn strictest_limit(&self) -> Option<Limit> {
         self.holders_by_limit.keys().next().copied()
     }
 
-    pub fn memory_bytes(&self) -> usize {
+    pub(super) fn heap_bytes(&self) -> usize {
         // A B-tree that is filled in order stays about half full.
         let trees = 2 * (self.len() + self.remainders.len()) * size_of::<(UnixMs, Index)>();
         let tokens = self.by_token.capacity() * size_of::<(Token, Index)>();
         let holders = self.holders.capacity() * size_of::<OwnedHolder>();
-        size_of::<Self>()
-            + holders
-            + self.by_owner.allocation_size()
-            + tokens
-            + trees
-            + self.owner_bytes
+        holders + self.by_owner.allocation_size() + tokens + trees + self.owner_bytes
     }
 
-    pub fn put(&mut self, Holder { owner, grant }: Holder<'_>) {
+    pub(super) fn put(&mut self, Holder { owner, grant }: Holder<'_>) {
         let Some(index) = self.index_of(grant.token) else {
             return self.add(Holder { owner, grant });
         };
@@ -138,7 +126,7 @@ impl ManyHolders {
         }
     }
 
-    pub fn remove(&mut self, token: Token) {
+    pub(super) fn remove(&mut self, token: Token) {
         if let Some(index) = self.index_of(token) {
             let deadline = self.holders[index].view().grant.deadline;
             self.by_deadline.remove(&(deadline, index));
@@ -148,7 +136,7 @@ impl ManyHolders {
     }
 
     /// The holders that outlast `through`, oldest first, if they are only a small part of all.
-    pub fn live_if_few(&self, through: UnixMs) -> Option<Vec<Holder<'_>>> {
+    pub(super) fn live_if_few(&self, through: UnixMs) -> Option<Vec<Holder<'_>>> {
         let few = self.len() / 8;
         let live = || self.by_deadline.range((through, Index::MAX)..);
         // Counting both kinds side by side costs only as much as there are of the rarer.
@@ -162,11 +150,11 @@ impl ManyHolders {
         Some(live)
     }
 
-    pub fn into_pieces(self) -> impl Iterator {
+    pub(super) fn into_pieces(self) -> impl Iterator {
         self.holders.into_iter().zip(self.by_deadline)
     }
 
-    pub fn drop_lapsed(&mut self, through: UnixMs) {
+    pub(super) fn drop_lapsed(&mut self, through: UnixMs) {
         let live = self.by_deadline.split_off(&(through, Index::MAX));
         let lapsed = mem::replace(&mut self.by_deadline, live);
         // When many lapse at once, one pass over the index beats a search for each holder.

@@ -1,68 +1,101 @@
-//! One exclusive holder in 63 bytes, with an owner as long as a UUID inline.
+//! A sole holder as bytes: its grant in 26, and then its owner.
+//!
+//! With its length, that is 28 bytes and the owner, which keeps an owner of 100 bytes within the
+//! allocator's 128-byte class.
 
 use super::grant::{Grant, Holder};
 use crate::units::{ClientId, Limit, Token, UnixMs};
 
-const OWNER_BYTES: usize = 36;
+pub(super) type PackedGrant = [u8; 26];
 
-#[derive(Debug)]
-pub(super) struct Packed {
-    token: [u8; 7],
-    deadline: [u8; 6],
-    granted_at: [u8; 6],
-    /// Zero for none: the server's ids start at 1.
-    client: [u8; 6],
-    holds: u8,
-    owner_len: u8,
-    owner: [u8; OWNER_BYTES],
-}
+/// A little-endian number: where it starts, and how many bytes it has.
+#[derive(Clone, Copy)]
+struct Field(usize, usize);
 
-impl Packed {
-    /// `None` if the holder does not fit.
-    #[inline(always)]
-    pub fn new(Holder { owner, grant }: Holder<'_>) -> Option<Self> {
-        if grant.limit != Limit::EXCLUSIVE || grant.weight != 1 {
-            return None;
-        }
-        let mut inline = [0; OWNER_BYTES];
-        inline.get_mut(..owner.len())?.copy_from_slice(owner);
-        Some(Self {
-            token: narrow(grant.token.0)?,
-            deadline: narrow(grant.deadline.0)?,
-            granted_at: narrow(grant.granted_at.0)?,
-            client: narrow(grant.client.map_or(0, |client| client.0))?,
-            holds: grant.holds.try_into().ok()?,
-            owner_len: owner.len() as u8,
-            owner: inline,
-        })
+/// Zero once the holder has left.
+const TOKEN: Field = Field(0, 7);
+const DEADLINE: Field = Field(7, 6);
+/// From the grant to the deadline.
+const SPAN: Field = Field(13, 5);
+/// Zero for none: the server's ids start at 1.
+const CLIENT: Field = Field(18, 5);
+const HOLDS: usize = 23;
+const LIMIT: usize = 24;
+const WEIGHT: usize = 25;
+
+impl Field {
+    #[inline]
+    fn max(self) -> u64 {
+        u64::MAX >> (64 - 8 * self.1)
     }
 
-    #[inline(always)]
-    pub fn view(&self) -> Holder<'_> {
-        Holder {
-            owner: &self.owner[..self.owner_len.into()],
-            grant: Grant {
-                token: Token(widen(self.token)),
-                deadline: UnixMs(widen(self.deadline)),
-                granted_at: UnixMs(widen(self.granted_at)),
-                holds: self.holds.into(),
-                limit: Limit::EXCLUSIVE,
-                weight: 1,
-                client: Some(widen(self.client)).filter(|&id| id != 0).map(ClientId),
-            },
-        }
+    #[inline]
+    fn read(self, packed: &PackedGrant) -> u64 {
+        let word = packed[self.0..].first_chunk().expect("it is not the last");
+        u64::from_le_bytes(*word) & self.max()
+    }
+
+    /// It zeroes the start of the next field, so the fields are written in order.
+    #[inline]
+    fn write(self, packed: &mut PackedGrant, number: u64) -> Option<()> {
+        *packed[self.0..].first_chunk_mut()? = number.to_le_bytes();
+        (number <= self.max()).then_some(())
     }
 }
 
-#[inline(always)]
-fn narrow<const N: usize>(number: u64) -> Option<[u8; N]> {
-    let low = number.to_le_bytes().first_chunk().copied();
-    low.filter(|_| number >> (8 * N) == 0)
+/// `None` if a number does not fit.
+#[inline]
+pub(super) fn pack(grant: &Grant) -> Option<PackedGrant> {
+    let mut packed = PackedGrant::default();
+    TOKEN.write(&mut packed, grant.token.0)?;
+    DEADLINE.write(&mut packed, grant.deadline.0)?;
+    SPAN.write(
+        &mut packed,
+        grant.deadline.0.checked_sub(grant.granted_at.0)?,
+    )?;
+    CLIENT.write(&mut packed, grant.client.map_or(0, |client| client.0))?;
+    packed[HOLDS] = grant.holds.try_into().ok()?;
+    packed[LIMIT] = grant.limit.number().try_into().ok()?;
+    packed[WEIGHT] = grant.weight.try_into().ok()?;
+    Some(packed)
 }
 
-#[inline(always)]
-fn widen<const N: usize>(low: [u8; N]) -> u64 {
-    let mut bytes = [0; 8];
-    bytes[..N].copy_from_slice(&low);
-    u64::from_le_bytes(bytes)
+/// `None` if the bytes are empty, or their holder has left.
+#[inline]
+pub(super) fn unpack(bytes: &[u8]) -> Option<Holder<'_>> {
+    let (packed, owner) = bytes.split_first_chunk()?;
+    let (token, deadline) = (TOKEN.read(packed), DEADLINE.read(packed));
+    let grant = Grant {
+        token: Token(token),
+        deadline: UnixMs(deadline),
+        granted_at: UnixMs(deadline - SPAN.read(packed)),
+        holds: packed[HOLDS].into(),
+        limit: Limit::from_number(packed[LIMIT].into()),
+        weight: packed[WEIGHT].into(),
+        client: Some(CLIENT.read(packed))
+            .filter(|&id| id != 0)
+            .map(ClientId),
+    };
+    (token != 0).then_some(Holder { owner, grant })
+}
+
+/// Returns false, and changes nothing, unless the holder fits these very bytes.
+#[inline]
+pub(super) fn overwrite(bytes: &mut [u8], Holder { owner, grant }: Holder<'_>) -> bool {
+    match (bytes.split_first_chunk_mut(), pack(&grant)) {
+        (Some((old_grant, old_owner)), Some(packed)) if old_owner.len() == owner.len() => {
+            *old_grant = packed;
+            old_owner.copy_from_slice(owner);
+            true
+        }
+        _ => false,
+    }
+}
+
+/// Removes the holder, and leaves its room for the next.
+#[inline]
+pub(super) fn vacate(bytes: &mut [u8]) {
+    if let Some(packed) = bytes.first_chunk_mut() {
+        *packed = PackedGrant::default();
+    }
 }

@@ -1,53 +1,71 @@
 //! A lock's holders, in the smallest form that has room for them.
 
-use std::mem;
+use std::{fmt, mem};
 
-use super::grant::{Grant, Holder, OwnedHolder};
+use holdfast_thin::{BytesOr, Content, Thin};
+
+use super::grant::{Grant, Holder};
 use super::many::ManyHolders;
-use super::packed::Packed;
+use super::packed;
 use crate::units::{Limit, Share, Token, UnixMs, limits};
 
 /// A lock has no clock: it keeps a lapsed holder until it is told to drop it.
 ///
 /// Its holders include the [remainders](Grant::is_remainder), and the others are its *active* ones.
 /// Invariant: tokens differ, and so do the active holders' owners.
-#[derive(Debug, Default)]
-pub struct Lock(Shape);
+pub struct Lock(BytesOr<ManyHolders>);
 
-#[derive(Debug, Default)]
-enum Shape {
-    #[default]
-    Empty,
-    /// The usual case, which needs no second allocation.
-    Packed(Packed),
-    Single(Box<OwnedHolder>),
-    Many(Box<ManyHolders>),
+impl Thin for Lock {
+    type Value = ManyHolders;
+
+    #[inline]
+    fn wrap(inner: BytesOr<ManyHolders>) -> Self {
+        Self(inner)
+    }
+
+    #[inline]
+    fn inner(&self) -> &BytesOr<ManyHolders> {
+        &self.0
+    }
 }
 
-// One byte more would move every lock into the allocator's 80-byte class.
-const _: () = assert!(size_of::<Lock>() <= 64);
+impl Default for Lock {
+    fn default() -> Self {
+        Self(BytesOr::bytes(&[], &[]))
+    }
+}
+
+impl fmt::Debug for Lock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.holders()).finish()
+    }
+}
 
 impl Lock {
-    #[inline(always)]
+    /// A holder whose numbers are too large to pack is stored as one of many.
+    #[inline]
     pub fn new(holder: Holder<'_>) -> Self {
-        Self(match Packed::new(holder) {
-            Some(packed) => Shape::Packed(packed),
-            None => Shape::Single(Box::new(OwnedHolder::new(
-                holder.owner.into(),
-                holder.grant,
-            ))),
-        })
+        match packed::pack(&holder.grant) {
+            Some(grant) => Self(BytesOr::bytes(&grant, holder.owner)),
+            None => Self::of_many(&[holder]),
+        }
+    }
+
+    fn of_many(holders: &[Holder<'_>]) -> Self {
+        let mut many = ManyHolders::default();
+        holders.iter().for_each(|&holder| many.put(holder));
+        Self(BytesOr::value(many))
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        match &self.0 {
-            Shape::Empty => 0,
-            Shape::Packed(_) | Shape::Single(_) => 1,
-            Shape::Many(many) => many.len(),
+        match self.many() {
+            Some(many) => many.len(),
+            None => self.sole().is_some().into(),
         }
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
@@ -59,7 +77,7 @@ impl Lock {
     }
 
     pub fn oldest(&self) -> Option<Holder<'_>> {
-        self.holders().next()
+        self.sole().or_else(|| self.many()?.holders().next())
     }
 
     /// Oldest first.
@@ -195,43 +213,45 @@ impl Lock {
 
     /// An estimate, for MEMORY USAGE.
     pub fn memory_bytes(&self) -> usize {
-        size_of::<Self>()
-            + match &self.0 {
-                Shape::Empty | Shape::Packed(_) => 0,
-                Shape::Single(holder) => size_of::<OwnedHolder>() + holder.view().owner.len(),
-                Shape::Many(many) => many.memory_bytes(),
-            }
+        self.0.size() + self.many().map_or(0, ManyHolders::heap_bytes)
     }
 
     /// Adds a holder, or replaces the one with its token.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn put(&mut self, holder: Holder<'_>) {
-        if let Shape::Many(many) = &mut self.0 {
-            many.put(holder);
-        } else if let Some(first) = self
+        if let Some(first) = self
             .sole()
-            .filter(|first| first.grant.token != holder.grant.token)
+            .filter(|it| it.grant.token != holder.grant.token)
         {
-            self.0 = Shape::Many(ManyHolders::of_two(first, holder));
-        } else {
+            *self = Self::of_many(&[first, holder]);
+            return;
+        }
+        let is_stored = match self.0.get_mut() {
+            Content::Bytes(bytes) => packed::overwrite(bytes, holder),
+            Content::Value(many) if many.len() == 0 => false,
+            Content::Value(many) => return many.put(holder),
+        };
+        if !is_stored {
             *self = Self::new(holder);
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn remove(&mut self, token: Token) {
-        if let Shape::Many(many) = &mut self.0 {
-            many.remove(token);
-        } else if self.sole().is_some_and(|it| it.grant.token == token) {
-            self.0 = Shape::Empty;
+        let is_sole = self.sole().is_some_and(|it| it.grant.token == token);
+        match self.0.get_mut() {
+            Content::Bytes(bytes) if is_sole => packed::vacate(bytes),
+            Content::Bytes(_) => {}
+            Content::Value(many) => many.remove(token),
         }
     }
 
     pub(crate) fn clear(&mut self) -> Option<Removed> {
-        match mem::take(&mut self.0) {
-            Shape::Many(many) => Some(Removed(many)),
-            _ => None,
+        match self.0.get_mut() {
+            Content::Bytes(bytes) => packed::vacate(bytes),
+            Content::Value(many) => return Some(Removed(Box::new(mem::take(many)))),
         }
+        None
     }
 
     /// Where most holders have lapsed, it is cheaper to start afresh with the others.
@@ -239,7 +259,7 @@ impl Lock {
         if self.last_deadline() <= Some(through) {
             return self.clear();
         }
-        let Shape::Many(many) = &mut self.0 else {
+        let Content::Value(many) = self.0.get_mut() else {
             return None;
         };
         let Some(live) = many.live_if_few(through) else {
@@ -253,18 +273,17 @@ impl Lock {
 
     #[inline(always)]
     fn sole(&self) -> Option<Holder<'_>> {
-        match &self.0 {
-            Shape::Packed(packed) => Some(packed.view()),
-            Shape::Single(holder) => Some(holder.view()),
-            Shape::Empty | Shape::Many(_) => None,
+        match self.0.get() {
+            Content::Bytes(bytes) => packed::unpack(bytes),
+            Content::Value(_) => None,
         }
     }
 
     #[inline(always)]
     fn many(&self) -> Option<&ManyHolders> {
-        match &self.0 {
-            Shape::Many(many) => Some(many),
-            _ => None,
+        match self.0.get() {
+            Content::Bytes(_) => None,
+            Content::Value(many) => Some(many),
         }
     }
 }

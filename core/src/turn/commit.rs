@@ -41,7 +41,7 @@ impl<K: Key> OpenKey<'_, K> {
 
     #[inline(always)]
     pub fn lock(&self) -> Option<&Lock> {
-        self.handle.lock()
+        self.handle.lock().filter(|lock| !lock.is_empty())
     }
 
     #[inline(always)]

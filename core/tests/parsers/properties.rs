@@ -75,6 +75,8 @@ pub fn records(mut input: &[u8]) -> bool {
         };
         assert_eq!(record::encode(&change).as_bytes(), bytes);
         accepted |= engine.replay(&mut key, change).is_ok();
+        // As when the key closes.
+        key.0.take_if(|lock| lock.is_empty());
         if let Some(lock) = &key.0 {
             let (_, highest) =
                 snapshot::decode(&snapshot::encode(lock), Token::MAX).expect("it loads");
@@ -108,16 +110,12 @@ impl ReadKey for LoneKey {
 }
 
 impl Key for LoneKey {
-    fn lock_mut(&mut self) -> Option<&mut Lock> {
-        self.0.as_mut()
+    fn edit<T>(&mut self, edit: impl FnOnce(&mut Lock) -> T) -> Option<T> {
+        self.0.as_mut().map(edit)
     }
 
     fn create(&mut self, lock: Lock) {
         self.0 = Some(lock);
-    }
-
-    fn delete(&mut self) {
-        self.0 = None;
     }
 
     fn expire_at(&mut self, deadline: UnixMs) {

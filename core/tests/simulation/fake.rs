@@ -237,9 +237,11 @@ impl Drop for FakeKey {
     fn drop(&mut self) {
         let mut keyspace = self.keyspace.borrow_mut();
         keyspace.open.remove(&self.name);
-        keyspace
-            .locks
-            .extend(self.lock.take().map(|lock| (self.name, lock)));
+        match self.lock.take() {
+            Some(lock) if lock.is_empty() => _ = keyspace.expiry.remove(&self.name),
+            Some(lock) => _ = keyspace.locks.insert(self.name, lock),
+            None => {}
+        }
     }
 }
 
@@ -250,17 +252,12 @@ impl ReadKey for FakeKey {
 }
 
 impl Key for FakeKey {
-    fn lock_mut(&mut self) -> Option<&mut Lock> {
-        self.lock.as_mut()
+    fn edit<T>(&mut self, edit: impl FnOnce(&mut Lock) -> T) -> Option<T> {
+        self.lock.as_mut().map(edit)
     }
 
     fn create(&mut self, lock: Lock) {
         self.lock = Some(lock);
-    }
-
-    fn delete(&mut self) {
-        self.lock = None;
-        self.keyspace.borrow_mut().expiry.remove(&self.name);
     }
 
     fn expire_at(&mut self, deadline: UnixMs) {
