@@ -25,6 +25,6 @@ pub use host::{Access, Host, Key, Policy, ReadKey};
 pub use lock::{Grant, Holder, Lock, Removed};
 pub use name::{KeyName, KeyRef};
 pub use outcome::{Answer, Granted, Grants, Leader, Outcome, Response};
-pub use state::{Engine, Histogram};
+pub use state::{Engine, Histogram, IdMap};
 pub use turn::{Contended, HolderView, LockView, Mode, Notice, Turn, WaiterView};
 pub use units::{ClientId, Limit, Millis, Monotonic, Share, Token, UnixMs, UnixUs, limits};

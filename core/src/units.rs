@@ -136,7 +136,7 @@ pub struct Share {
 }
 
 /// A connection, as in CLIENT LIST. It blocks in at most one request, so this names a wait too.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClientId(pub u64);
 
 impl ClientId {

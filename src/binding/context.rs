@@ -79,6 +79,35 @@ impl Context<'_> {
         redis_module::Context::new(self.0).call(command, args).ok()
     }
 
+    /// Lends out the client's line of CLIENT LIST. It is empty if the client lacks `flags`, or if the
+    /// command has been renamed away.
+    pub fn with_client_line<T>(self, id: u64, flags: Option<&CStr>, read: impl FnOnce(&[u8]) -> T) -> T {
+        let format = if flags.is_some() { c"cclcc" } else { c"ccl" };
+        // SAFETY: each "c" takes a C string and "l" a long long, and further arguments are not read.
+        // The reply's bytes live until it is freed.
+        unsafe {
+            let reply = api!(RedisModule_Call)(
+                self.0,
+                c"client".as_ptr(),
+                format.as_ptr(),
+                c"list".as_ptr(),
+                c"id".as_ptr(),
+                id as i64,
+                c"flags".as_ptr(),
+                flags.unwrap_or_default().as_ptr(),
+            );
+            if reply.is_null() {
+                return read(&[]);
+            }
+            let mut len = 0;
+            let start = raw::call_reply_string_ptr(reply, &mut len);
+            let line = ptr::slice_from_raw_parts(start.cast(), len).as_ref();
+            let result = read(line.unwrap_or_default());
+            raw::free_call_reply(reply);
+            result
+        }
+    }
+
     /// Runs a command after the checks that a client's would get: enough replicas, no disk error, the
     /// cluster up and the keys served here.
     pub fn call_checked(self, command: &CStr, args: &[Str<'_>]) -> Result<(), Refusal> {

@@ -5,9 +5,10 @@
 //! disconnects. By then a reply that was dropped looks like one that was sent.
 
 use std::cell::Cell;
+use std::sync::LazyLock;
 
 use holdfast_core::ClientId;
-use redis_module::RedisValue;
+use memchr::memmem::Finder;
 
 use crate::binding::{Context, MainThread, version};
 
@@ -15,6 +16,8 @@ use crate::binding::{Context, MainThread, version};
 const FEW_CONNECTIONS: usize = 500;
 
 static CONNECTIONS: MainThread<Cell<usize>> = MainThread(Cell::new(0));
+
+static FLAGS_FIELD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(" flags="));
 
 pub fn count_connections(change: isize) {
     CONNECTIONS.set(CONNECTIONS.get().saturating_add_signed(change));
@@ -30,13 +33,13 @@ pub fn is_marked(context: Context<'_>, client: ClientId) -> bool {
     if is_costly_to_ask() {
         return false;
     }
-    let line = context.call("CLIENT", &[b"LIST", b"ID", client.0.to_string().as_bytes()]);
-    let Some(RedisValue::SimpleString(line) | RedisValue::BulkString(line)) = line else {
-        return false;
-    };
-    // A client's name cannot contain a space, so it cannot pass for this field.
-    let flags = line
-        .split(' ')
-        .find_map(|field| field.strip_prefix("flags="));
-    flags.is_some_and(|flags| flags.contains('A'))
+    // Where the server can filter by flags, it writes no line for a client that is still open.
+    let can_filter = version::is_valkey() && version::number() >= version::of(9, 1, 0);
+    let filter = can_filter.then_some(c"A");
+    context.with_client_line(client.0, filter, |line| {
+        // A client's name cannot contain a space, so it cannot pass for this field.
+        let start = FLAGS_FIELD.find(line).unwrap_or(line.len());
+        let flags = line[start..].iter().skip(FLAGS_FIELD.needle().len());
+        flags.take_while(|&&it| it != b' ').any(|&it| it == b'A')
+    })
 }

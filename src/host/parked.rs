@@ -1,9 +1,8 @@
 //! The clients that are blocked until the engine wakes them.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cell::{LazyCell, RefCell};
 
-use holdfast_core::{Answer, ClientId, Outcome};
+use holdfast_core::{Answer, ClientId, IdMap, Outcome};
 
 use super::closing;
 use crate::binding::MainThread;
@@ -45,8 +44,8 @@ impl Parked {
     }
 }
 
-static PARKED: MainThread<RefCell<BTreeMap<ClientId, Parked>>> =
-    MainThread(RefCell::new(BTreeMap::new()));
+static PARKED: MainThread<LazyCell<RefCell<IdMap<ClientId, Parked>>>> =
+    MainThread(LazyCell::new(RefCell::default));
 
 pub fn add(client: ClientId, form: ReplyForm, held: Option<Answer>, blocked: BlockedClient) {
     let parked = Parked {
@@ -59,7 +58,9 @@ pub fn add(client: ClientId, form: ReplyForm, held: Option<Answer>, blocked: Blo
 }
 
 fn update(client: ClientId, change: impl FnOnce(&mut Parked)) {
-    PARKED.borrow_mut().entry(client).and_modify(change);
+    if let Some(parked) = PARKED.borrow_mut().get_mut(&client) {
+        change(parked);
+    }
 }
 
 pub(super) fn wake(client: ClientId, outcome: Outcome) {

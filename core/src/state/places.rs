@@ -7,17 +7,16 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use ahash::RandomState;
+
 use super::garbage::Garbage;
+use super::id_map::IdMap;
+use super::line::{Arrival, Line};
 use super::schedule::Schedule;
 use super::tracked::KeyId;
 use crate::units::{ClientId, Monotonic, Share};
 
 pub(crate) type Owner = Rc<[u8]>;
-
-/// A position in the one order that all queues share, which is why MACQUIREs cannot block each
-/// other in a ring. A place is named by the arrival of its first wait.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Arrival(pub(super) u64);
 
 pub(crate) struct Place {
     pub owner: Owner,
@@ -26,28 +25,33 @@ pub(crate) struct Place {
     pub since: Monotonic,
     /// Which of `keys` last stood in the way. It probably still does, so it is looked at first.
     pub blocker: usize,
-    waits: BTreeMap<Arrival, ClientId>,
+    owner_hash: u64,
+    /// Its earliest wait. Invariant: it has no `later_waits` without one.
+    first_wait: Option<(Arrival, ClientId)>,
+    later_waits: BTreeMap<Arrival, ClientId>,
 }
 
 impl Place {
-    pub(super) fn new(owner: Owner, share: Share, keys: Rc<[KeyId]>, since: Monotonic) -> Self {
-        Self {
-            owner,
-            share,
-            keys,
-            since,
-            blocker: 0,
-            waits: BTreeMap::new(),
-        }
-    }
-
     /// In order of arrival.
     pub fn clients(&self) -> impl Iterator<Item = ClientId> {
-        self.waits.values().copied()
+        let later = self.later_waits.values().copied();
+        self.first_client().into_iter().chain(later)
+    }
+
+    pub fn first_client(&self) -> Option<ClientId> {
+        self.first_wait.map(|(_, client)| client)
     }
 
     pub fn is_queued(&self) -> bool {
-        !self.waits.is_empty()
+        self.first_wait.is_some()
+    }
+
+    fn remove_wait(&mut self, arrival: Arrival) {
+        if self.first_wait.is_some_and(|(first, _)| first == arrival) {
+            self.first_wait = self.later_waits.pop_first();
+        } else {
+            self.later_waits.remove(&arrival);
+        }
     }
 }
 
@@ -58,19 +62,14 @@ pub(crate) struct Departure {
     pub keys: Rc<[KeyId]>,
 }
 
-#[derive(Default)]
-struct KeyPlaces {
-    /// Invariant: exactly those places of `by_owner` that have a wait.
-    queue: BTreeMap<Arrival, Owner>,
-    /// Invariant: never empty.
-    by_owner: BTreeMap<Owner, Arrival>,
-}
-
-/// Invariants: a place is listed under each of its keys, and no others. It has a wait or is kept.
+/// Invariants: a place is listed under each of its keys, and no others, and is in their queues
+/// while it has a wait. It has a wait or is kept. No line is empty.
 #[derive(Default)]
 pub(crate) struct Places {
-    by_arrival: BTreeMap<Arrival, Place>,
-    by_key: BTreeMap<KeyId, KeyPlaces>,
+    by_arrival: IdMap<Arrival, Place>,
+    by_key: BTreeMap<KeyId, Line>,
+    /// Its random seed keeps callers from choosing owners that collide.
+    hasher: RandomState,
     /// A kept place that is resumed stays here, so that a wait which fails leaves it as it was.
     kept_until: Schedule<Arrival>,
 }
@@ -82,7 +81,8 @@ impl Places {
 
     /// The owner's place at this key, whether it is queued or only kept.
     pub fn of_owner(&self, key: KeyId, owner: &[u8]) -> Option<Arrival> {
-        self.by_key.get(&key)?.by_owner.get(owner).copied()
+        let is_owners = |id| *self.by_arrival[&id].owner == *owner;
+        (self.by_key.get(&key)?).find(self.hasher.hash_one(owner), is_owners)
     }
 
     pub fn any_at(&self, key: KeyId) -> bool {
@@ -91,16 +91,16 @@ impl Places {
 
     /// Head first.
     pub fn queue(&self, key: KeyId) -> impl Iterator<Item = (Arrival, &Owner)> {
-        let queue = self.by_key.get(&key).into_iter().flat_map(|it| &it.queue);
-        queue.map(|(&id, owner)| (id, owner))
+        let queue = self.by_key.get(&key).into_iter().flat_map(Line::queue);
+        queue.map(|id| (*id, &self.by_arrival[id].owner))
     }
 
     pub fn head(&self, key: KeyId) -> Option<Arrival> {
-        self.by_key.get(&key)?.queue.keys().next().copied()
+        self.by_key.get(&key)?.queue().front().copied()
     }
 
     pub fn queue_len(&self, key: KeyId) -> usize {
-        self.by_key.get(&key).map_or(0, |it| it.queue.len())
+        self.by_key.get(&key).map_or(0, |it| it.queue().len())
     }
 
     pub fn keys(&self) -> impl Iterator<Item = KeyId> {
@@ -118,22 +118,42 @@ impl Places {
         }
     }
 
-    /// Adds a wait to the place `id`, which `new_place` makes if it does not exist.
-    pub(super) fn join(
+    /// Makes a place, which a wait must then join.
+    pub(super) fn add(
         &mut self,
         id: Arrival,
-        (arrival, client): (Arrival, ClientId),
-        new_place: impl FnOnce() -> Place,
+        owner: Owner,
+        share: Share,
+        keys: Rc<[KeyId]>,
+        since: Monotonic,
     ) {
-        let place = self.by_arrival.entry(id).or_insert_with(new_place);
-        if !place.is_queued() {
-            for &key in place.keys.iter() {
-                let at_key = self.by_key.entry(key).or_default();
-                at_key.by_owner.insert(place.owner.clone(), id);
-                at_key.queue.insert(id, place.owner.clone());
-            }
+        let owner_hash = self.hasher.hash_one(&*owner);
+        for &key in keys.iter() {
+            self.by_key.entry(key).or_default().add(id, owner_hash);
         }
-        place.waits.insert(arrival, client);
+        let place = Place {
+            owner,
+            share,
+            keys,
+            since,
+            blocker: 0,
+            owner_hash,
+            first_wait: None,
+            later_waits: BTreeMap::new(),
+        };
+        self.by_arrival.insert(id, place);
+    }
+
+    pub(super) fn join(&mut self, id: Arrival, arrival: Arrival, client: ClientId) {
+        let place = self.by_arrival.get_mut(&id).expect("the place exists");
+        if place.is_queued() {
+            place.later_waits.insert(arrival, client);
+            return;
+        }
+        place.first_wait = Some((arrival, client));
+        for key in place.keys.iter() {
+            self.by_key.get_mut(key).expect("it is listed").enqueue(id);
+        }
     }
 
     /// Takes a wait out of its place, unless the place has ended.
@@ -144,7 +164,7 @@ impl Places {
         keep_until: Option<Monotonic>,
     ) -> Option<Departure> {
         let place = self.by_arrival.get_mut(&id)?;
-        place.waits.remove(&arrival);
+        place.remove_wait(arrival);
         if place.is_queued() {
             return None;
         }
@@ -154,8 +174,7 @@ impl Places {
             None => return self.remove(id).map(|(_, departure)| departure),
         }
         for key in place.keys.iter() {
-            let at_key = self.by_key.get_mut(key).expect("the place is listed");
-            at_key.queue.remove(&id);
+            self.by_key.get_mut(key).expect("it is listed").dequeue(id);
         }
         let keys = place.keys.clone();
         Some(Departure { place: id, keys })
@@ -165,10 +184,9 @@ impl Places {
         let place = self.by_arrival.remove(&id)?;
         self.kept_until.cancel(id);
         for key in place.keys.iter() {
-            let at_key = self.by_key.get_mut(key).expect("the place is listed");
-            at_key.queue.remove(&id);
-            at_key.by_owner.remove(&place.owner);
-            if at_key.by_owner.is_empty() {
+            let line = self.by_key.get_mut(key).expect("it is listed");
+            line.remove(id, place.owner_hash);
+            if line.len() == 0 {
                 self.by_key.remove(key);
             }
         }
@@ -191,7 +209,7 @@ impl Places {
     }
 
     pub(super) fn discard(self, garbage: &mut Garbage) {
-        garbage.add(self.by_arrival);
+        garbage.add(self.by_arrival.into_values());
         garbage.add(self.by_key);
         self.kept_until.discard(garbage);
     }
@@ -200,18 +218,19 @@ impl Places {
         self.kept_until.check_invariants();
         assert!(self.kept_until.items().all(|id| self.get(id).is_some()));
         let (mut listed, mut queued) = (0, 0);
-        for (&id, place) in &self.by_arrival {
+        for (&id, place) in self.by_arrival.iter() {
             assert!(place.is_queued() || self.kept_until.contains(id));
             for &key in place.keys.iter() {
                 assert_eq!(self.of_owner(key, &place.owner), Some(id));
-                assert_eq!(self.by_key[&key].queue.contains_key(&id), place.is_queued());
+                let position = self.by_key[&key].queue().binary_search(&id);
+                assert_eq!(position.is_ok(), place.is_queued());
                 listed += 1;
                 queued += usize::from(place.is_queued());
             }
         }
         let at_keys = || self.by_key.values();
-        assert!(at_keys().all(|it| !it.by_owner.is_empty()));
-        assert_eq!(at_keys().map(|it| it.by_owner.len()).sum::<usize>(), listed);
-        assert_eq!(at_keys().map(|it| it.queue.len()).sum::<usize>(), queued);
+        assert!(at_keys().all(|it| it.len() > 0 && it.queue().iter().is_sorted()));
+        assert_eq!(at_keys().map(Line::len).sum::<usize>(), listed);
+        assert_eq!(at_keys().map(|it| it.queue().len()).sum::<usize>(), queued);
     }
 }

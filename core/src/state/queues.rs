@@ -6,7 +6,8 @@ use std::mem;
 use smallvec::SmallVec;
 
 use super::garbage::Garbage;
-use super::places::{Arrival, Departure, Owner, Place, Places};
+use super::line::Arrival;
+use super::places::{Departure, Owner, Places};
 use super::tracked::KeyId;
 use super::waits::{HeldGrant, Wait, WaitState, Waits};
 use crate::error::Error;
@@ -54,11 +55,12 @@ impl Queues {
     pub fn add(&mut self, new: NewWait, now: Monotonic) {
         self.last_arrival.0 += 1;
         let arrival = self.last_arrival;
-        let place = new.place.unwrap_or(arrival);
-        self.places.join(place, (arrival, new.client), || {
-            let keys = new.lacking.as_slice().into();
-            Place::new(new.owner.clone(), new.terms.share, keys, now)
+        let place = new.place.unwrap_or_else(|| {
+            let (owner, keys) = (new.owner.clone(), new.lacking.as_slice().into());
+            self.places.add(arrival, owner, new.terms.share, keys, now);
+            arrival
         });
+        self.places.join(place, arrival, new.client);
         let wait = Wait {
             place,
             arrival,

@@ -1,13 +1,14 @@
 //! The blocked requests, and every way in which they are looked up.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{iter, mem};
+use std::mem;
 
 use smallvec::SmallVec;
 
 use super::garbage::Garbage;
-use super::places::{Arrival, Owner};
-use super::schedule::Schedule;
+use super::id_map::IdMap;
+use super::line::Arrival;
+use super::places::Owner;
 use super::tracked::{GrantId, KeyId};
 use crate::error::Error;
 use crate::name::KeyName;
@@ -28,6 +29,12 @@ pub(crate) struct Wait {
     pub terms: Terms,
     pub since: Monotonic,
     pub state: WaitState,
+}
+
+impl Wait {
+    fn timeout(&self) -> Monotonic {
+        self.since + self.terms.wait
+    }
 }
 
 /// A grant that a waiting MACQUIRE will re-enter.
@@ -51,9 +58,9 @@ pub(crate) enum WaitState {
 /// Invariant: each index holds exactly the waits that its comment describes.
 #[derive(Default)]
 pub(crate) struct Waits {
-    by_client: BTreeMap<ClientId, Wait>,
+    by_client: IdMap<ClientId, Wait>,
     /// The undecided waits, until they are found to be overdue.
-    timeouts: Schedule<ClientId>,
+    timeouts: BTreeSet<(Monotonic, ClientId)>,
     /// The other undecided waits, by their length. When thousands time out at once, the shortest are
     /// answered first, since a delay matters most to them.
     overdue: BTreeSet<(Millis, ClientId)>,
@@ -122,7 +129,7 @@ impl Waits {
 
     /// The wait must be undecided.
     pub(super) fn insert(&mut self, client: ClientId, wait: Wait) {
-        self.timeouts.set(client, wait.since + wait.terms.wait);
+        self.timeouts.insert((wait.timeout(), client));
         if wait.terms.detect {
             self.unsearched.insert(wait.arrival, client);
         }
@@ -132,9 +139,11 @@ impl Waits {
     }
 
     pub(super) fn remove(&mut self, client: ClientId) -> Option<Wait> {
-        self.unindex_undecided(client);
         let wait = self.by_client.remove(&client)?;
-        self.decided.remove(&wait.arrival);
+        match wait.state {
+            WaitState::Undecided => self.unindex_undecided(client, &wait),
+            _ => _ = self.decided.remove(&wait.arrival),
+        }
         for held in &wait.held {
             self.dependents.remove(&(held.grant, client));
         }
@@ -143,21 +152,23 @@ impl Waits {
 
     /// A failure, once decided, stands.
     pub(super) fn decide(&mut self, client: ClientId, state: WaitState) {
-        self.unindex_undecided(client);
-        if let Some(wait) = self.by_client.get_mut(&client)
-            && !matches!(wait.state, WaitState::Failed(_))
-        {
-            wait.state = state;
-            self.decided.insert(wait.arrival, client);
-        }
-    }
-
-    fn unindex_undecided(&mut self, client: ClientId) {
-        self.timeouts.cancel(client);
-        let Some(wait) = self.by_client.get(&client) else {
+        let Some(mut wait) = self.by_client.remove(&client) else {
             return;
         };
-        self.overdue.remove(&(wait.terms.wait, client));
+        if wait.state == WaitState::Undecided {
+            self.unindex_undecided(client, &wait);
+            self.decided.insert(wait.arrival, client);
+        }
+        if !matches!(wait.state, WaitState::Failed(_)) {
+            wait.state = state;
+        }
+        self.by_client.insert(client, wait);
+    }
+
+    fn unindex_undecided(&mut self, client: ClientId, wait: &Wait) {
+        if !self.timeouts.remove(&(wait.timeout(), client)) {
+            self.overdue.remove(&(wait.terms.wait, client));
+        }
         if wait.terms.detect {
             self.unsearched.remove(&wait.arrival);
             self.detecting.remove(&(wait.owner.clone(), client));
@@ -172,16 +183,20 @@ impl Waits {
 
     /// The caller must then remove the wait.
     pub(super) fn take_overdue(&mut self, now: Monotonic) -> Option<ClientId> {
-        for client in iter::from_fn(|| self.timeouts.take_due(now)).take(SORTED_PER_TIMEOUT) {
-            self.overdue
-                .insert((self.by_client[&client].terms.wait, client));
+        for _ in 0..SORTED_PER_TIMEOUT {
+            let Some(&(_, client)) = self.timeouts.first().filter(|it| it.0 <= now) else {
+                break;
+            };
+            self.timeouts.pop_first();
+            let length = self.by_client[&client].terms.wait;
+            self.overdue.insert((length, client));
         }
         self.overdue.pop_first().map(|(_, client)| client)
     }
 
     pub(super) fn next_due(&self) -> Option<Monotonic> {
         if self.decided.is_empty() && self.overdue.is_empty() && self.unsearched.is_empty() {
-            self.timeouts.next_due()
+            self.timeouts.first().map(|&(due, _)| due)
         } else {
             Some(Monotonic::AT_ONCE)
         }
@@ -191,10 +206,10 @@ impl Waits {
     pub(super) fn fail_all(&mut self, error: &Error, garbage: &mut Garbage) {
         garbage.add(mem::take(&mut self.dependents));
         garbage.add(mem::take(&mut self.detecting));
-        mem::take(&mut self.timeouts).discard(garbage);
+        garbage.add(mem::take(&mut self.timeouts));
         self.overdue.clear();
         self.unsearched.clear();
-        for (&client, wait) in &mut self.by_client {
+        for (&client, wait) in self.by_client.iter_mut() {
             wait.held.clear();
             wait.state = WaitState::Failed(error.clone());
             self.decided.insert(wait.arrival, client);
@@ -202,13 +217,13 @@ impl Waits {
     }
 
     pub(super) fn check_invariants(&self) {
-        self.timeouts.check_invariants();
         let (mut undecided, mut detecting, mut held) = (0, 0, 0);
         for (client, wait) in self.iter() {
             let is_undecided = wait.state == WaitState::Undecided;
             let is_detecting = is_undecided && wait.terms.detect;
             let is_overdue = self.overdue.contains(&(wait.terms.wait, client));
-            assert_eq!(self.timeouts.contains(client) != is_overdue, is_undecided);
+            let is_timed = self.timeouts.contains(&(wait.timeout(), client));
+            assert_eq!(is_timed != is_overdue, is_undecided);
             assert_eq!(self.decided.contains_key(&wait.arrival), !is_undecided);
             let searched = self.detecting.contains(&(wait.owner.clone(), client));
             let unsearched = self.unsearched.contains_key(&wait.arrival);
@@ -221,7 +236,7 @@ impl Waits {
             held += wait.held.len();
         }
         assert_eq!(
-            self.timeouts.items().count() + self.overdue.len(),
+            self.timeouts.len() + self.overdue.len(),
             undecided
         );
         assert_eq!(self.decided.len(), self.len() - undecided);

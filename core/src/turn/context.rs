@@ -21,6 +21,8 @@ pub struct Turn<'t, H: Host> {
     pub(super) now: UnixMs,
     /// Read on first use, since an uncontended call has no need of it.
     monotonic: Option<Monotonic>,
+    /// At most how long after `now_us` that was.
+    monotonic_lag_us: u64,
     pub(super) work_left: usize,
     /// The key whose queue is being served, and so needs no alarm to be served.
     pub(super) serving: Option<KeyId>,
@@ -29,13 +31,9 @@ pub struct Turn<'t, H: Host> {
 impl Engine {
     #[inline(always)]
     pub fn turn<'t, H: Host>(&'t mut self, host: &'t mut H) -> Turn<'t, H> {
-        // A turn that may end a wait reads the monotonic clock first. The other order would count a
-        // pause between the readings as time waited, and the client would trust its lease too long.
-        let has_grace = host.policy().grace > Millis(0);
-        let is_timed = has_grace || !self.queues.waits().is_empty();
-        let monotonic = is_timed.then(|| host.monotonic_clock());
+        let monotonic = (host.policy().grace > Millis(0)).then(|| host.monotonic_clock());
         let now_us = host.wall_clock();
-        if let Some(before) = monotonic.filter(|_| has_grace) {
+        if let Some(before) = monotonic {
             // No grant may be decided on a reading that has stepped.
             self.look_for_clock_step(before, now_us, host.monotonic_clock());
         }
@@ -45,6 +43,7 @@ impl Engine {
             now_us,
             now: now_us.millis(),
             monotonic,
+            monotonic_lag_us: 0,
             work_left: BUDGET,
             serving: None,
         }
@@ -77,9 +76,18 @@ impl<H: Host> Drop for Turn<'_, H> {
 
 impl<H: Host> Turn<'_, H> {
     pub(super) fn monotonic(&mut self) -> Monotonic {
-        *self
-            .monotonic
-            .get_or_insert_with(|| self.host.monotonic_clock())
+        self.monotonic.unwrap_or_else(|| {
+            let now = *self.monotonic.insert(self.host.monotonic_clock());
+            self.monotonic_lag_us = self.host.wall_clock().0.saturating_sub(self.now_us.0);
+            now
+        })
+    }
+
+    /// Until the moment at which this turn's leases begin, and no later. If a pause between the two
+    /// clocks' readings counted as time waited, the client would trust its lease for too long.
+    pub(super) fn micros_since(&mut self, earlier: Monotonic) -> u64 {
+        let micros = self.monotonic().micros_since(earlier);
+        micros.saturating_sub(self.monotonic_lag_us)
     }
 
     /// `None` outside a grace period. In majority mode there is none, since the gate does its job.

@@ -9,7 +9,7 @@ use crate::error::{Error, NotHeld};
 use crate::host::{Access, Host, Key};
 use crate::outcome::{Answer, Grants};
 use crate::state::{Arrival, KeyId, Wait, WaitState};
-use crate::units::{ClientId, Share};
+use crate::units::{ClientId, Millis, Share};
 
 /// A wait's keys in order, with `None` for the one that is being served.
 type OtherKeys<'n, K> = SmallVec<[Option<OpenKey<'n, K>>; 1]>;
@@ -84,7 +84,7 @@ impl<H: Host> Turn<'_, H> {
     /// Answers the place's first wait. If that gets the grant, the others re-enter it.
     fn hand_over(&mut self, place: Arrival, served: &mut OpenKey<H::Key>) {
         let first = self.engine.queues.places().get(place);
-        let first = first.and_then(|place| place.clients().next());
+        let first = first.and_then(|place| place.first_client());
         if !first.is_some_and(|client| self.answer(client, Some(served))) {
             return;
         }
@@ -142,9 +142,9 @@ impl<H: Host> Turn<'_, H> {
         self.validate_lease(terms.lease)?;
         self.validate(keys, owner, terms)?;
 
-        let (floor_before, now) = (self.engine.floor(), self.monotonic());
-        let grants = self.grant(keys, owner, terms, Some(client), now.since(wait.since));
-        self.engine.stats.waits.record(now.micros_since(wait.since));
+        let (floor_before, waited_us) = (self.engine.floor(), self.micros_since(wait.since));
+        let grants = self.grant(keys, owner, terms, Some(client), Millis(waited_us / 1000));
+        self.engine.stats.waits.record(waited_us);
         self.await_delivery(keys, &grants, floor_before, client);
         Ok(grants)
     }

@@ -96,7 +96,7 @@ impl<H: Host> Turn<'_, H> {
             owner: place.owner.to_vec(),
             share: place.share,
             waited: now.since(place.since),
-            client: place.clients().next(),
+            client: place.first_client(),
         });
         Ok(LockView {
             mode: match live().next() {
