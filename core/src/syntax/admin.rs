@@ -33,10 +33,10 @@ pub fn token_floor<'a>(words: impl Words<'a>, max: Token) -> Parsed<Option<Token
 pub fn contended<'a>(words: impl Words<'a>) -> Parsed<usize> {
     let (mut args, mut most) = (Args(words), None);
     while let Some(option) = args.keyword() {
-        match option.upper() {
-            b"COUNT" => option.set(&mut most, args.number(&count("COUNT", 1, ANY))? as usize),
-            _ => Err(option.unknown("COUNT")),
-        }?;
+        if !option.is("COUNT") {
+            return Err(option.unknown("COUNT"));
+        }
+        option.set(&mut most, args.number(&count("COUNT", 1, ANY))? as usize)?;
     }
     Ok(most.unwrap_or(10))
 }
@@ -62,9 +62,9 @@ impl<'a> Info<'a> {
         let key = args.word("key")?;
         let (mut most, mut owner) = (None, None);
         while let Some(option) = args.keyword() {
-            match option.upper() {
-                b"OWNER" => option.set(&mut owner, args.owner()?),
-                b"COUNT" => option.set(&mut most, args.number(&count("COUNT", 0, ANY))? as usize),
+            match option {
+                _ if option.is("OWNER") => option.set(&mut owner, args.owner()?),
+                _ if option.is("COUNT") => option.set(&mut most, args.number(&count("COUNT", 0, ANY))? as usize),
                 _ => Err(option.unknown("OWNER or COUNT")),
             }?;
         }
@@ -89,10 +89,10 @@ impl<'a> Break<'a> {
         let mut args = Args(words);
         let key = args.word("key")?;
         let option = args.keyword().ok_or_else(just_one)?;
-        let target = match option.upper() {
-            b"TOKEN" => Self::Token(Token(args.number(&TOKEN)?)),
-            b"OWNER" => Self::Owner(args.owner()?),
-            b"ALL" => Self::All,
+        let target = match option {
+            _ if option.is("TOKEN") => Self::Token(Token(args.number(&TOKEN)?)),
+            _ if option.is("OWNER") => Self::Owner(args.owner()?),
+            _ if option.is("ALL") => Self::All,
             _ => return Err(option.unknown(CHOICES)),
         };
         args.end().map(|()| (key, target)).map_err(|_| just_one())
@@ -120,14 +120,14 @@ impl<'a> Scan<'a> {
         let (mut pattern, mut owner, mut waiters, mut age, mut most) =
             (None, None, None, None, None);
         while let Some(option) = args.keyword() {
-            match option.upper() {
-                b"MATCH" => option.set(&mut pattern, args.word("the pattern of MATCH")?),
-                b"OWNER" => option.set(&mut owner, args.owner()?),
-                b"MINWAITERS" => {
+            match option {
+                _ if option.is("MATCH") => option.set(&mut pattern, args.word("the pattern of MATCH")?),
+                _ if option.is("OWNER") => option.set(&mut owner, args.owner()?),
+                _ if option.is("MINWAITERS") => {
                     option.set(&mut waiters, args.number(&count("MINWAITERS", 0, ANY))?)
                 }
-                b"MINAGE" => option.set(&mut age, args.number(&count("MINAGE", 0, ANY))?),
-                b"COUNT" => option.set(&mut most, args.number(&count("COUNT", 1, ANY))?),
+                _ if option.is("MINAGE") => option.set(&mut age, args.number(&count("MINAGE", 0, ANY))?),
+                _ if option.is("COUNT") => option.set(&mut most, args.number(&count("COUNT", 1, ANY))?),
                 _ => Err(option.unknown("MATCH, OWNER, MINWAITERS, MINAGE or COUNT")),
             }?;
         }

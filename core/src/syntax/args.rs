@@ -81,7 +81,7 @@ impl<'a, W: Words<'a>> Args<W> {
 
     #[inline(always)]
     pub fn keyword(&mut self) -> Option<Keyword<'a>> {
-        self.0.next().map(Keyword::new)
+        self.0.next().map(Keyword)
     }
 
     pub fn end(mut self) -> Parsed<()> {
@@ -94,27 +94,13 @@ impl<'a, W: Words<'a>> Args<W> {
     }
 }
 
-/// An option's name, in any letter case.
-pub(super) struct Keyword<'a> {
-    typed: &'a [u8],
-    upper: [u8; 16],
-}
+/// An option's name, as it was typed.
+pub(super) struct Keyword<'a>(&'a [u8]);
 
-impl<'a> Keyword<'a> {
-    #[inline(always)]
-    fn new(typed: &'a [u8]) -> Self {
-        let mut upper = [0; 16];
-        if let Some(start) = upper.get_mut(..typed.len()) {
-            start.copy_from_slice(typed);
-        }
-        upper.make_ascii_uppercase();
-        Self { typed, upper }
-    }
-
-    /// Empty for a word that is too long to be any option.
-    #[inline(always)]
-    pub fn upper(&self) -> &[u8] {
-        self.upper.get(..self.typed.len()).unwrap_or_default()
+impl Keyword<'_> {
+    #[inline]
+    pub fn is(&self, name: &str) -> bool {
+        self.0.eq_ignore_ascii_case(name.as_bytes())
     }
 
     /// Stores this option's value, unless the option came before.
@@ -129,7 +115,7 @@ impl<'a> Keyword<'a> {
     pub fn unknown(&self, known: &str) -> SyntaxError {
         SyntaxError::new(format!(
             "unknown option '{}': expected {known}",
-            quoted(self.typed)
+            quoted(self.0)
         ))
     }
 
@@ -137,7 +123,7 @@ impl<'a> Keyword<'a> {
     fn repeated(&self) -> SyntaxError {
         SyntaxError::new(format!(
             "{} is repeated: give it only once",
-            quoted(self.upper())
+            quoted(&self.0.to_ascii_uppercase())
         ))
     }
 }

@@ -79,10 +79,10 @@ impl<'a> Release<'a> {
         let (key, owner) = (args.word("key")?, args.owner()?);
         let (mut holds, mut token, mut after) = (None, None, None);
         while let Some(option) = args.keyword() {
-            match option.upper() {
-                b"HOLDS" => option.set(&mut holds, args.number(&HOLDS)? as u32),
-                b"TOKEN" => option.set(&mut token, Token(args.number(&TOKEN)?)),
-                b"AFTER" => option.set(&mut after, Millis(args.number(&AFTER)?)),
+            match option {
+                _ if option.is("HOLDS") => option.set(&mut holds, args.number(&HOLDS)? as u32),
+                _ if option.is("TOKEN") => option.set(&mut token, Token(args.number(&TOKEN)?)),
+                _ if option.is("AFTER") => option.set(&mut after, Millis(args.number(&AFTER)?)),
                 _ => Err(option.unknown("HOLDS, TOKEN or AFTER")),
             }?;
         }
@@ -101,8 +101,8 @@ impl<'a> Release<'a> {
 fn token_option<'a>(mut args: Args<impl Words<'a>>) -> Parsed<Option<Token>> {
     let mut token = None;
     while let Some(option) = args.keyword() {
-        match option.upper() {
-            b"TOKEN" => option.set(&mut token, Token(args.number(&TOKEN)?)),
+        match option {
+            _ if option.is("TOKEN") => option.set(&mut token, Token(args.number(&TOKEN)?)),
             _ => Err(option.unknown("TOKEN")),
         }?;
     }

@@ -20,9 +20,9 @@ impl Observe {
         let key = args.word("key")?;
         let (mut wait, mut seen) = (None, None);
         while let Some(option) = args.keyword() {
-            match option.upper() {
-                b"WAIT" => option.set(&mut wait, Millis(args.number(&WAIT)?)),
-                b"SEEN" => option.set(&mut seen, Token(args.number(&SEEN)?)),
+            match option {
+                _ if option.is("WAIT") => option.set(&mut wait, Millis(args.number(&WAIT)?)),
+                _ if option.is("SEEN") => option.set(&mut seen, Token(args.number(&SEEN)?)),
                 _ => Err(option.unknown("WAIT or SEEN")),
             }?;
         }
