@@ -16,7 +16,8 @@ bench-peers: bench-needs ## Measure contention, recovery and majority mode besid
 bench-docs: bench-needs ## Measure everything on three servers, and rewrite docs/performance.md
 	set -e; set --; \
 	for name in $(MATRIX); do server=$$(scripts/server-path.sh $$name); set -- "$$@" --server "$$server"; done; \
-	$(PEER_PATHS) $(BENCH_RUN) --features peers -- "$$@" --update docs/performance.md $(BENCH)
+	$(PEER_PATHS) $(BENCH_RUN) --features peers -- "$$@" --against "$$(scripts/last-release.sh)" \
+		--update docs/performance.md $(BENCH)
 
 floor: toolchain
 	cargo build --locked --release --package holdfast-floor

@@ -81,7 +81,12 @@ impl Context<'_> {
 
     /// Lends out the client's line of CLIENT LIST. It is empty if the client lacks `flags`, or if the
     /// command has been renamed away.
-    pub fn with_client_line<T>(self, id: u64, flags: Option<&CStr>, read: impl FnOnce(&[u8]) -> T) -> T {
+    pub fn with_client_line<T>(
+        self,
+        id: u64,
+        flags: Option<&CStr>,
+        read: impl FnOnce(&[u8]) -> T,
+    ) -> T {
         let format = if flags.is_some() { c"cclcc" } else { c"ccl" };
         // SAFETY: each "c" takes a C string and "l" a long long, and further arguments are not read.
         // The reply's bytes live until it is freed.

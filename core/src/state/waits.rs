@@ -235,10 +235,7 @@ impl Waits {
             detecting += usize::from(is_detecting);
             held += wait.held.len();
         }
-        assert_eq!(
-            self.timeouts.len() + self.overdue.len(),
-            undecided
-        );
+        assert_eq!(self.timeouts.len() + self.overdue.len(), undecided);
         assert_eq!(self.decided.len(), self.len() - undecided);
         assert_eq!(self.unsearched.len() + self.detecting.len(), detecting);
         assert_eq!(self.dependents.len(), held);

@@ -78,13 +78,23 @@ impl<'a> Acquire<'a> {
             match option {
                 _ if option.is("WAIT") => option.set(&mut wait, Millis(args.number(&WAIT)?)),
                 _ if option.is("DETECT") => option.set(&mut detect, ()),
-                _ if option.is("HOLDS") && one_key => option.set(&mut holds, args.number(&HOLDS)? as u32),
+                _ if option.is("HOLDS") && one_key => {
+                    option.set(&mut holds, args.number(&HOLDS)? as u32)
+                }
                 _ if option.is("HOLDS") => option.set(&mut holds, args.number(&ONE_HOLD)? as u32),
-                _ if option.is("TOKEN") && one_key => option.set(&mut token, Token(args.number(&TOKEN)?)),
+                _ if option.is("TOKEN") && one_key => {
+                    option.set(&mut token, Token(args.number(&TOKEN)?))
+                }
                 _ if option.is("SHARED") => option.set(&mut shared, ()),
-                _ if option.is("LIMIT") && one_key => option.set(&mut limit, args.number(&LIMIT)? as u32),
-                _ if option.is("WEIGHT") && one_key => option.set(&mut weight, args.number(&WEIGHT)? as u32),
-                _ if option.is("EPHEMERAL") => option.set(&mut linger, Millis(args.number(&LINGER)?)),
+                _ if option.is("LIMIT") && one_key => {
+                    option.set(&mut limit, args.number(&LIMIT)? as u32)
+                }
+                _ if option.is("WEIGHT") && one_key => {
+                    option.set(&mut weight, args.number(&WEIGHT)? as u32)
+                }
+                _ if option.is("EPHEMERAL") => {
+                    option.set(&mut linger, Millis(args.number(&LINGER)?))
+                }
                 _ if option.is("ORFAIL") => option.set(&mut or_fail, ()),
                 _ => Err(option.unknown(if one_key { OPTIONS } else { OPTIONS_FOR_MANY })),
             }?;

@@ -64,7 +64,9 @@ impl<'a> Info<'a> {
         while let Some(option) = args.keyword() {
             match option {
                 _ if option.is("OWNER") => option.set(&mut owner, args.owner()?),
-                _ if option.is("COUNT") => option.set(&mut most, args.number(&count("COUNT", 0, ANY))? as usize),
+                _ if option.is("COUNT") => {
+                    option.set(&mut most, args.number(&count("COUNT", 0, ANY))? as usize)
+                }
                 _ => Err(option.unknown("OWNER or COUNT")),
             }?;
         }
@@ -121,13 +123,19 @@ impl<'a> Scan<'a> {
             (None, None, None, None, None);
         while let Some(option) = args.keyword() {
             match option {
-                _ if option.is("MATCH") => option.set(&mut pattern, args.word("the pattern of MATCH")?),
+                _ if option.is("MATCH") => {
+                    option.set(&mut pattern, args.word("the pattern of MATCH")?)
+                }
                 _ if option.is("OWNER") => option.set(&mut owner, args.owner()?),
                 _ if option.is("MINWAITERS") => {
                     option.set(&mut waiters, args.number(&count("MINWAITERS", 0, ANY))?)
                 }
-                _ if option.is("MINAGE") => option.set(&mut age, args.number(&count("MINAGE", 0, ANY))?),
-                _ if option.is("COUNT") => option.set(&mut most, args.number(&count("COUNT", 1, ANY))?),
+                _ if option.is("MINAGE") => {
+                    option.set(&mut age, args.number(&count("MINAGE", 0, ANY))?)
+                }
+                _ if option.is("COUNT") => {
+                    option.set(&mut most, args.number(&count("COUNT", 1, ANY))?)
+                }
                 _ => Err(option.unknown("MATCH, OWNER, MINWAITERS, MINAGE or COUNT")),
             }?;
         }

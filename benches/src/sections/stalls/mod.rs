@@ -91,14 +91,8 @@ pub fn kind_names() -> Vec<&'static str> {
 
 pub fn run(options: &Options, products: &[Product]) -> Report {
     let trials = options.size(options.trials.get());
-    let table = |what, bound| {
-        let caption = format!(
-            "The longest {what} in ms, as the median and the worst of {trials} trials [{bound}]:"
-        );
-        (what, bound, Table::new(caption, ""))
-    };
-    let mut pings = table("`PING`", Bound::AtMost(20.0));
-    let mut waits = table("`WAIT 50`", Bound::AtMost(100.0));
+    let caption = format!("The longest `PING` / `WAIT 50` in ms, as the worst of {trials} trials:");
+    let mut table = Table::new(caption, "");
     let mut report = Report::new();
     let chosen = |kind: &&Kind| options.kind.iter().any(|name| name == kind.name);
     for product in products {
@@ -106,24 +100,24 @@ pub fn run(options: &Options, products: &[Product]) -> Report {
             let size = options.size(kind.size);
             let row = kind.what.replace('#', &count(size));
             let (ping, wait) = measure(&product.builder(), trials, size, kind.event);
-            for ((what, bound, table), samples) in [(&mut pings, ping), (&mut waits, wait)] {
+            for (what, ms, most) in [("`PING`", ping, 20.0), ("`WAIT 50`", wait, 100.0)] {
                 let claim = format!("{row}: longest {what}");
-                let mark = report.judge(&claim, &product.name, samples.max(), *bound);
-                table.set(&row, &product.name, summary(&samples) + mark);
+                report.judge(&claim, &product.name, ms, Bound::AtMost(most));
             }
+            table.set(&row, &product.name, format!("{ping:.0} / {wait:.0}"));
             if let Some((what, event)) = kind.twin {
                 let (ping, _) = measure(&product.builder(), trials, size, event);
                 let row = format!("… without locks: {what}");
-                pings.2.set(&row, &product.name, summary(&ping));
+                table.set(&row, &product.name, format!("{ping:.0}"));
             }
         }
     }
-    report.tables = vec![pings.2, waits.2];
+    report.tables.push(table);
     report
 }
 
-/// Each trial's longest PING and longest wait, on a server of its own.
-fn measure(server: &Builder, trials: usize, size: usize, event: Event) -> (Samples, Samples) {
+/// The longest PING and the longest wait of any trial. Each trial has a server of its own.
+fn measure(server: &Builder, trials: usize, size: usize, event: Event) -> (f64, f64) {
     let (mut pings, mut waits) = (Samples::default(), Samples::default());
     for _ in 0..trials {
         let server = Core::Measured.run(|| server.clone().start());
@@ -131,9 +125,5 @@ fn measure(server: &Builder, trials: usize, size: usize, event: Event) -> (Sampl
         pings.push(delays.ping_ms);
         waits.push(delays.wait_ms);
     }
-    (pings, waits)
-}
-
-fn summary(samples: &Samples) -> String {
-    format!("{:.1}, {:.1}", samples.median(), samples.max())
+    (pings.max(), waits.max())
 }
