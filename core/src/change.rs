@@ -77,7 +77,7 @@ impl<'a> Change<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn apply_to(&self, lock: &mut Lock) -> Option<Removed> {
         match *self {
             Self::Grant(holder)

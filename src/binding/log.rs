@@ -45,7 +45,7 @@ pub fn reset_panics() {
 }
 
 /// Logs a panic, and gives `None` for it. A panic that reached the server would abort it.
-#[inline(always)]
+#[inline]
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(work))
         .inspect_err(|cause| log_panic(&**cause))

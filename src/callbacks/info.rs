@@ -15,9 +15,9 @@ impl Section for Info {
             return;
         }
         reset::look();
-        let (figures, histograms) = with_server(Context::detached(), None, |mut server| {
+        let (figures, histograms) = with_server(Context::detached(), None, |server| {
             engine::with(|engine| {
-                let mut turn = engine.turn(&mut server);
+                let mut turn = engine.turn(server);
                 (turn.figures(), turn.histograms())
             })
         });

@@ -84,7 +84,7 @@ fn poll(context: Context<'_>) -> Option<Message> {
         replicas: &replicas,
         may_send: server::may_replicate(),
     };
-    with_server(context, None, |mut server| {
-        engine::with(|engine| engine.turn(&mut server).poll(stream))
+    with_server(context, None, |server| {
+        engine::with(|engine| engine.turn(server).poll(stream))
     })
 }

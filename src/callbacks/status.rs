@@ -50,7 +50,7 @@ pub(super) fn log_if_gate_moved() {
 
 pub(super) fn log_clock_step(context: Context<'_>) {
     let step = with_server(context, None, |server| {
-        engine::with(|engine| engine.take_clock_step(&server))
+        engine::with(|engine| engine.take_clock_step(server))
     });
     if let Some(step) = step {
         log::warning(&format!(
@@ -111,8 +111,8 @@ fn is_cluster_down() -> bool {
 }
 
 fn engines_obstacle() -> Option<Obstacle> {
-    let why = with_server(Context::detached(), None, |mut server| {
-        engine::with(|engine| engine.turn(&mut server).can_grant().err())
+    let why = with_server(Context::detached(), None, |server| {
+        engine::with(|engine| engine.turn(server).can_grant().err())
     })?;
     Some(Obstacle {
         reason: why.name(),

@@ -41,8 +41,8 @@ impl Command for Acquire {
         ],
     };
 
-    #[inline(always)]
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    #[inline]
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, request) = syntax::Acquire::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.acquire(key, &request, client));

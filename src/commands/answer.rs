@@ -7,7 +7,7 @@ use crate::host::parked::{self, ReplyForm};
 use crate::host::{closing, engine};
 
 /// Replies now, or blocks the client until the engine wakes it.
-#[inline(always)]
+#[inline]
 pub fn answer(context: Context<'_>, form: ReplyForm, response: Result<Response, Error>) {
     match response {
         Ok(Response::Now(answer)) => write(Reply(context), form, Ok(answer)),
@@ -38,7 +38,7 @@ fn write(reply: Reply<'_>, form: ReplyForm, outcome: Outcome) {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn write_grant(reply: Reply<'_>, granted: &Granted) {
     reply.array(4);
     reply.integer(granted.token.0);

@@ -30,7 +30,7 @@ impl Command for Break {
         ],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, target) = syntax::Break::parse(call.words())?;
         let key = call.first_key(key);
         let broken = call.decide(|turn| turn.break_lock(key, target))?;

@@ -6,12 +6,12 @@ use holdfast_core::{ClientId, Engine, Error, KeyRef, Turn};
 use crate::binding::{Args, Context, Flags, Reply};
 use crate::host::{OpenKey, Server, engine};
 
-pub struct Call<'a> {
-    server: Server<'a>,
+pub struct Call<'s, 'a> {
+    server: &'s mut Server<'a>,
 }
 
-impl<'a> Call<'a> {
-    pub fn new(server: Server<'a>) -> Self {
+impl<'s, 'a> Call<'s, 'a> {
+    pub fn new(server: &'s mut Server<'a>) -> Self {
         Self { server }
     }
 
@@ -83,9 +83,9 @@ impl<'a> Call<'a> {
     }
 
     /// A turn that a replica may take too.
-    #[inline(always)]
+    #[inline]
     pub fn read<T>(&mut self, work: impl FnOnce(&mut Turn<'_, Server<'a>>) -> T) -> T {
-        engine::with(|engine| work(&mut engine.turn(&mut self.server)))
+        engine::with(|engine| work(&mut engine.turn(self.server)))
     }
 
     /// Applies what a primary decided. If the key holds another type here, the primary had dropped that

@@ -18,7 +18,7 @@ impl Command for Check {
         args: &[Arg::KEY, Arg::integer(c"token")],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, token) = syntax::check(call.words())?;
         let key = call.first_key(key);
         let left = call.decide(|turn| turn.check(key, token))?;

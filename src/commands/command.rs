@@ -12,7 +12,7 @@ pub trait Command {
     const SPEC: Spec;
 
     /// Replies, unless it fails or parks the client.
-    fn run(call: &mut Call<'_>) -> Result<(), Error>;
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error>;
 }
 
 /// The handler of a command that uses the engine.
@@ -21,7 +21,7 @@ pub struct WithEngine<C>(PhantomData<C>);
 impl<C: Command> Handler for WithEngine<C> {
     const SPEC: Spec = C::SPEC;
 
-    #[inline(always)]
+    #[inline]
     fn handle<'a>(context: Context<'a>, args: Args<'a>) {
         if engine::is_busy() {
             return Reply(context).error("ERR a lock command cannot run inside another one");

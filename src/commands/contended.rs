@@ -20,7 +20,7 @@ impl Command for Contended {
         args: &[COUNT],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (db, count) = (call.context().db(), syntax::contended(call.words())?);
         let keys = call.read(|turn| turn.contended(db, count));
 

@@ -19,7 +19,7 @@ impl Command for Downgrade {
         args: &[Arg::KEY, OWNER, TOKEN],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, claim) = syntax::Claim::parse(call.words())?;
         let key = call.first_key(key);
         call.decide(|turn| turn.downgrade(key, claim))?;

@@ -19,7 +19,7 @@ impl Command for Info {
         args: &[Arg::KEY, OWNER.after(c"OWNER").optional(), COUNT],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, request) = syntax::Info::parse(call.words())?;
         let key = call.first_key(key);
         let lock = call.read(|turn| turn.info(key, request))?;

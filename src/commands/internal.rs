@@ -26,7 +26,7 @@ impl Command for Apply {
         args: &[Arg::KEY, OWNER, Arg::string(c"record")],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         if !call.is_replay() {
             return Err(Error::Internal);
         }
@@ -48,7 +48,7 @@ impl Command for Apply2 {
         ..Apply::SPEC
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         Apply::run(call)
     }
 }
@@ -109,7 +109,7 @@ impl Command for Panic {
         ..Probe::SPEC
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         if call.words().len() == 0 {
             call.read(|_| panic!("LOCK.PANIC was called"))
         }

@@ -33,7 +33,7 @@ impl Command for MAcquire {
         ],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (keys, request) = syntax::Acquire::parse_many(call.words())?;
         if let Err(refusal) = finish_the_servers_checks(call, keys.len()) {
             call.reply().error(refusal);
@@ -52,7 +52,7 @@ impl Command for MAcquire {
 }
 
 /// The server may have checked fewer keys than the command has.
-fn finish_the_servers_checks(call: &Call<'_>, count: usize) -> Result<(), &'static str> {
+fn finish_the_servers_checks(call: &Call<'_, '_>, count: usize) -> Result<(), &'static str> {
     let args = call.args();
     // The server finds no keys after such a number, and so checks none against the ACL.
     if args.get(1).bytes().starts_with(b"0") {

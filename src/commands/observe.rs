@@ -28,7 +28,7 @@ impl Command for Observe {
         args: &[Arg::KEY, WAIT.optional()],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, request) = syntax::Observe::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.observe(key, request, client));

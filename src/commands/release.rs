@@ -19,8 +19,8 @@ impl Command for Release {
         args: &[Arg::KEY, OWNER, HOLDS, TOKEN, Arg::integer(c"after-ms").after(c"AFTER").optional()],
     };
 
-    #[inline(always)]
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    #[inline]
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, request) = syntax::Release::parse(call.words())?;
         let key = call.first_key(key);
         let holds_left = if call.is_replay() {

@@ -21,8 +21,8 @@ impl Command for Renew {
         args: &[Arg::KEY, OWNER, LEASE, TOKEN],
     };
 
-    #[inline(always)]
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    #[inline]
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, request) = syntax::Renew::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.renew(key, &request, client));

@@ -28,7 +28,7 @@ impl Command for Scan {
         ],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let request = syntax::Scan::parse(call.words())?;
         // From 7.4, a cluster node looks up every key in the slot of the transaction or script.
         if call.is_on_cluster_node()

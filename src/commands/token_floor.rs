@@ -20,7 +20,7 @@ impl Command for TokenFloor {
         args: &[Arg::integer(c"token").optional()],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         // An AOF may hold a floor that grants have carried past what a client can set.
         let max = if call.is_replay() {
             Token::MAX

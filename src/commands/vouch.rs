@@ -27,7 +27,7 @@ impl Command for Vouch {
         args: &[Arg::integer(c"grace-ms")],
     };
 
-    fn run(call: &mut Call<'_>) -> Result<(), Error> {
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         if !call.context().flags().contains(Flags::REPLICATED) {
             return Err(Error::Internal);
         }

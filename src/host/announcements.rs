@@ -21,7 +21,7 @@ pub(super) struct Announcements {
 }
 
 impl Announcements {
-    #[inline(always)]
+    #[inline]
     pub fn add(&self, event: KeyEvent, db: i32, key: Str<'_>, is_first_key: bool) {
         let event = match event {
             KeyEvent::Acquire => c"lock.acquire",
@@ -37,12 +37,12 @@ impl Announcements {
         }
     }
 
-    #[inline(always)]
-    pub fn publish<'a>(self, context: Context<'_>, first_key: impl FnOnce() -> Str<'a>) {
+    #[inline]
+    pub fn publish<'a>(&self, context: Context<'_>, first_key: impl FnOnce() -> Str<'a>) {
         if let Some(event) = self.first.get() {
             context.notify(event, first_key());
         }
-        for (event, db, key) in &self.rest.into_inner() {
+        for (event, db, key) in &*self.rest.borrow() {
             context.select(*db);
             context.notify(event, key.as_str());
         }

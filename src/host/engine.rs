@@ -44,7 +44,7 @@ pub fn floor() -> Token {
 }
 
 /// Panics if the engine [`is_busy`].
-#[inline(always)]
+#[inline]
 pub fn with<T>(work: impl FnOnce(&mut Engine) -> T) -> T {
     let mut engine = engine().borrow_mut();
     let result = work(&mut engine);
@@ -79,9 +79,9 @@ pub fn notify(notice: Notice) {
 fn read_inbox(engine: &mut Engine) {
     let next = || INBOX.borrow_mut().pop_front();
     // A notice opens no key, so it needs no callback's context and causes no event.
-    with_server(Context::detached(), None, |mut server| {
+    with_server(Context::detached(), None, |server| {
         while let Some(notice) = next() {
-            engine.turn(&mut server).notice(notice);
+            engine.turn(server).notice(notice);
         }
     });
 }
@@ -107,8 +107,8 @@ fn set_timer(due: Monotonic) {
 fn on_timer(context: Context<'_>) {
     TIMER.set(None);
     let tick = || {
-        with_server(context, None, |mut server| {
-            with(|engine| engine.turn(&mut server).tick())
+        with_server(context, None, |server| {
+            with(|engine| engine.turn(server).tick())
         })
     };
     if log::catch_panic(tick).is_none() {

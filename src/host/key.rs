@@ -77,7 +77,7 @@ impl Key for OpenKey<'_> {
         self.key.expiry().map(UnixMs)
     }
 
-    #[inline(always)]
+    #[inline]
     fn replicate(&mut self, change: &Change<'_>) {
         let record = record::encode(change);
         let format = record.version();

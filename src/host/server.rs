@@ -31,14 +31,14 @@ pub struct Server<'a> {
 }
 
 /// Lends the server to the work of one callback, and then publishes the keyspace events that it caused.
-#[inline(always)]
+#[inline]
 pub fn with_server<T>(
     context: Context<'_>,
     command: Option<Args<'_>>,
-    work: impl FnOnce(Server<'_>) -> T,
+    work: impl FnOnce(&mut Server<'_>) -> T,
 ) -> T {
     let announcements = Announcements::default();
-    let result = work(Server {
+    let result = work(&mut Server {
         context,
         flags: server::flags(),
         command,
@@ -103,7 +103,7 @@ impl<'a> Host for Server<'a> {
     type Key = OpenKey<'a>;
     type ReadKey = PeekedKey<'a>;
 
-    #[inline(always)]
+    #[inline]
     fn open(&mut self, name: KeyRef<'_>) -> Result<OpenKey<'a>, WrongType> {
         let open = self.open_any_type(name);
         if open.key.read().holds_another_type() {

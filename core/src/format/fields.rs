@@ -63,7 +63,7 @@ impl Version {
 pub(super) const MAX_GRANT_BYTES: usize = Version::Two.grant_bytes();
 
 /// An older format takes only the start of this.
-#[inline(always)]
+#[inline]
 pub(super) fn encode_grant(grant: &Grant) -> [u8; MAX_GRANT_BYTES] {
     let mut bytes = [0; MAX_GRANT_BYTES];
     bytes[..8].copy_from_slice(&grant.token.0.to_le_bytes());

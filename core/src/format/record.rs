@@ -23,7 +23,7 @@ pub struct Record {
 }
 
 impl Record {
-    #[inline(always)]
+    #[inline]
     fn new(kind: u8, version: Version, fields: &[u8]) -> Self {
         let letter = match version {
             Version::One => kind,
@@ -37,7 +37,7 @@ impl Record {
         record
     }
 
-    #[inline(always)]
+    #[inline]
     fn of_holder(kind: u8, Holder { grant, .. }: &Holder<'_>) -> Self {
         let version = Version::of(grant);
         let len = 1 + version.grant_bytes();

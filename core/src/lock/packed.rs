@@ -6,77 +6,59 @@
 use super::grant::{Grant, Holder};
 use crate::units::{ClientId, Limit, Token, UnixMs};
 
+/// Three words and a short one. Each is written and read whole, since the CPU stalls on a read that
+/// spans two recent writes.
+///
+/// | Word | Low bits | High bits |
+/// |---|---|---|
+/// | 0 | 56: the token, or zero once the holder has left | holds |
+/// | 1 | 48: the deadline | limit, weight |
+/// | 2 | 40: the client, or zero for none | the low 24 of the span from grant to deadline |
+/// | 3 | 16: the rest of that span | |
 pub(super) type PackedGrant = [u8; 26];
 
-/// A little-endian number: where it starts, and how many bytes it has.
-#[derive(Clone, Copy)]
-struct Field(usize, usize);
-
-/// Zero once the holder has left.
-const TOKEN: Field = Field(0, 7);
-const DEADLINE: Field = Field(7, 6);
-/// From the grant to the deadline.
-const SPAN: Field = Field(13, 5);
-/// Zero for none: the server's ids start at 1.
-const CLIENT: Field = Field(18, 5);
-const HOLDS: usize = 23;
-const LIMIT: usize = 24;
-const WEIGHT: usize = 25;
-
-impl Field {
-    #[inline]
-    fn max(self) -> u64 {
-        u64::MAX >> (64 - 8 * self.1)
-    }
-
-    #[inline]
-    fn read(self, packed: &PackedGrant) -> u64 {
-        let word = packed[self.0..].first_chunk().expect("it is not the last");
-        u64::from_le_bytes(*word) & self.max()
-    }
-
-    /// It zeroes the start of the next field, so the fields are written in order.
-    #[inline]
-    fn write(self, packed: &mut PackedGrant, number: u64) -> Option<()> {
-        *packed[self.0..].first_chunk_mut()? = number.to_le_bytes();
-        (number <= self.max()).then_some(())
-    }
+fn low(bits: u32, word: u64) -> u64 {
+    word & ((1 << bits) - 1)
 }
 
 /// `None` if a number does not fit.
 #[inline]
 pub(super) fn pack(grant: &Grant) -> Option<PackedGrant> {
+    let (token, deadline) = (grant.token.0, grant.deadline.0);
+    let span = deadline.checked_sub(grant.granted_at.0)?;
+    let client = grant.client.map_or(0, |client| client.0);
+    let [holds, limit, weight] = [grant.holds, grant.limit.number(), grant.weight].map(u64::from);
+    let lost = token >> 56 | deadline >> 48 | (client | span) >> 40 | (holds | limit | weight) >> 8;
+    if lost != 0 {
+        return None;
+    }
     let mut packed = PackedGrant::default();
-    TOKEN.write(&mut packed, grant.token.0)?;
-    DEADLINE.write(&mut packed, grant.deadline.0)?;
-    SPAN.write(
-        &mut packed,
-        grant.deadline.0.checked_sub(grant.granted_at.0)?,
-    )?;
-    CLIENT.write(&mut packed, grant.client.map_or(0, |client| client.0))?;
-    packed[HOLDS] = grant.holds.try_into().ok()?;
-    packed[LIMIT] = grant.limit.number().try_into().ok()?;
-    packed[WEIGHT] = grant.weight.try_into().ok()?;
+    packed[..8].copy_from_slice(&(token | holds << 56).to_le_bytes());
+    packed[8..16].copy_from_slice(&(deadline | limit << 48 | weight << 56).to_le_bytes());
+    packed[16..24].copy_from_slice(&(client | span << 40).to_le_bytes());
+    packed[24..].copy_from_slice(&((span >> 24) as u16).to_le_bytes());
     Some(packed)
 }
 
 /// `None` if the bytes are empty, or their holder has left.
 #[inline]
 pub(super) fn unpack(bytes: &[u8]) -> Option<Holder<'_>> {
-    let (packed, owner) = bytes.split_first_chunk()?;
-    let (token, deadline) = (TOKEN.read(packed), DEADLINE.read(packed));
-    let grant = Grant {
-        token: Token(token),
-        deadline: UnixMs(deadline),
-        granted_at: UnixMs(deadline - SPAN.read(packed)),
-        holds: packed[HOLDS].into(),
-        limit: Limit::from_number(packed[LIMIT].into()),
-        weight: packed[WEIGHT].into(),
-        client: Some(CLIENT.read(packed))
-            .filter(|&id| id != 0)
-            .map(ClientId),
+    let (packed, owner): (&PackedGrant, _) = bytes.split_first_chunk()?;
+    let (&[first, second, third], &[a, b]) = packed.as_chunks() else {
+        return None;
     };
-    (token != 0).then_some(Holder { owner, grant })
+    let [first, second, third] = [first, second, third].map(u64::from_le_bytes);
+    let span = third >> 40 | u64::from(u16::from_le_bytes([a, b])) << 24;
+    let grant = Grant {
+        token: Token(low(56, first)),
+        deadline: UnixMs(low(48, second)),
+        granted_at: UnixMs(low(48, second) - span),
+        holds: (first >> 56) as u32,
+        limit: Limit::from_number(low(8, second >> 48) as u32),
+        weight: (second >> 56) as u32,
+        client: Some(low(40, third)).filter(|&id| id != 0).map(ClientId),
+    };
+    (grant.token.0 != 0).then_some(Holder { owner, grant })
 }
 
 /// Returns false, and changes nothing, unless the holder fits these very bytes.

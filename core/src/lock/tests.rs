@@ -5,7 +5,7 @@ use rand::prelude::*;
 
 use super::grant::{Grant, Holder};
 use super::value::Lock;
-use crate::units::{Limit, Token, UnixMs};
+use crate::units::{ClientId, Limit, Token, UnixMs};
 
 type Entry = ([u8; 1], Grant);
 
@@ -52,6 +52,32 @@ fn a_lock_with_many_holders_answers_as_a_plain_list_would() {
             }
             assert_same(&lock, &list, &owner, Token(rng.random_range(0..=step)));
         }
+    }
+}
+
+#[test]
+fn a_sole_holder_comes_back_whole_whatever_the_size_of_its_numbers() {
+    let rng = &mut SmallRng::seed_from_u64(0);
+    // Each number is often just within its packed field, and now and then just past it.
+    let mut number = |bits: u32| match rng.random_range(0..8) {
+        0 => 1 << bits,
+        1..4 => (1 << bits) - 1,
+        _ => rng.random_range(1..1_u64 << bits),
+    };
+    for _ in 0..5_000 {
+        let deadline = number(48);
+        let grant = Grant {
+            token: Token(number(56)),
+            deadline: UnixMs(deadline),
+            granted_at: UnixMs(deadline.saturating_sub(number(40))),
+            holds: number(8) as u32,
+            limit: Limit::from_number(number(8) as u32),
+            weight: number(8) as u32,
+            client: Some(ClientId(number(40))),
+        };
+        let owner = b"owner";
+        let holder = Holder { owner, grant };
+        assert_eq!(Vec::from_iter(Lock::new(holder).holders()), [holder]);
     }
 }
 

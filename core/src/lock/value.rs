@@ -135,7 +135,7 @@ impl Lock {
     }
 
     /// Never a remainder.
-    #[inline(always)]
+    #[inline]
     pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
         match self.many() {
             Some(many) => many.grant_of(owner),
@@ -153,7 +153,7 @@ impl Lock {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn first_deadline(&self) -> Option<UnixMs> {
         match self.many() {
             Some(many) => many.first_deadline(),
@@ -161,7 +161,7 @@ impl Lock {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn last_deadline(&self) -> Option<UnixMs> {
         match self.many() {
             Some(many) => many.last_deadline(),
@@ -271,7 +271,7 @@ impl Lock {
         mem::replace(self, fresh).clear()
     }
 
-    #[inline(always)]
+    #[inline]
     fn sole(&self) -> Option<Holder<'_>> {
         match self.0.get() {
             Content::Bytes(bytes) => packed::unpack(bytes),
@@ -279,7 +279,7 @@ impl Lock {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn many(&self) -> Option<&ManyHolders> {
         match self.0.get() {
             Content::Bytes(_) => None,

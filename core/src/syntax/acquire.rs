@@ -46,7 +46,7 @@ impl Terms {
 
 impl<'a> Acquire<'a> {
     /// `key owner lease-ms [option ...]`
-    #[inline(always)]
+    #[inline]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
         Ok((args.word("key")?, Self::parse_after_keys(args, true)?))

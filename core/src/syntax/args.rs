@@ -56,12 +56,12 @@ pub fn is_valid_owner(owner: &[u8]) -> bool {
 pub(super) struct Args<W>(pub W);
 
 impl<'a, W: Words<'a>> Args<W> {
-    #[inline(always)]
+    #[inline]
     pub fn word(&mut self, name: &str) -> Parsed<&'a [u8]> {
         self.0.next().ok_or_else(|| missing(name))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn owner(&mut self) -> Parsed<&'a [u8]> {
         Some(self.word("owner")?)
             .filter(|owner| is_valid_owner(owner))
@@ -79,7 +79,7 @@ impl<'a, W: Words<'a>> Args<W> {
             .ok_or_else(|| number.error())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn keyword(&mut self) -> Option<Keyword<'a>> {
         self.0.next().map(Keyword)
     }
@@ -104,7 +104,7 @@ impl Keyword<'_> {
     }
 
     /// Stores this option's value, unless the option came before.
-    #[inline(always)]
+    #[inline]
     pub fn set<T>(&self, option: &mut Option<T>, value: T) -> Parsed<()> {
         option
             .replace(value)

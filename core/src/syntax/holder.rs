@@ -37,7 +37,7 @@ pub struct Renew<'a> {
 
 impl<'a> Renew<'a> {
     /// `key owner lease-ms [TOKEN t]`
-    #[inline(always)]
+    #[inline]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
         let (key, owner, lease) = (
@@ -73,7 +73,7 @@ impl<'a> Release<'a> {
     }
 
     /// `key owner [HOLDS n] [TOKEN t] [AFTER ms]`
-    #[inline(always)]
+    #[inline]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
         let (key, owner) = (args.word("key")?, args.owner()?);
@@ -97,7 +97,7 @@ impl<'a> Release<'a> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn token_option<'a>(mut args: Args<impl Words<'a>>) -> Parsed<Option<Token>> {
     let mut token = None;
     while let Some(option) = args.keyword() {

@@ -14,17 +14,18 @@ use crate::units::{ClientId, Millis, Share};
 
 impl<H: Host> Turn<'_, H> {
     /// `client` is `None` in a script.
-    #[inline(always)]
+    #[inline]
     pub fn acquire(
         &mut self,
         name: KeyRef<'_>,
         request: &Acquire<'_>,
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
-        let mut key = self.open(name, request.owner)?;
-        self.serve_queue(&mut key);
-        self.decide(&mut [&mut key], request, client)
-            .inspect_err(|error| self.engine.stats.count(error))
+        self.with_open(name, request.owner, |turn, key| {
+            turn.serve_queue(key);
+            turn.decide(&mut [key], request, client)
+        })
+        .inspect_err(|error| self.engine.stats.count(error))
     }
 
     /// The names must be distinct.

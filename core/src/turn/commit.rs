@@ -31,7 +31,7 @@ impl<'n> Identity<'n> {
 }
 
 impl<K: Key> OpenKey<'_, K> {
-    #[inline(always)]
+    #[inline]
     pub fn id(&self) -> Option<KeyId> {
         match self.identity {
             Identity::Tracked(id) => Some(id),
@@ -39,12 +39,12 @@ impl<K: Key> OpenKey<'_, K> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn lock(&self) -> Option<&Lock> {
         self.handle.lock().filter(|lock| !lock.is_empty())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
         self.lock()?.grant_of(owner)
     }
@@ -88,7 +88,7 @@ impl<H: Host> Turn<'_, H> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn commit(&mut self, key: &mut OpenKey<H::Key>, change: Change<'_>) {
         self.commit_as(key, change, Replicate::Record);
     }

@@ -101,13 +101,13 @@ impl<H: Host> Turn<'_, H> {
         (self.monotonic() < end).then_some(end)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn grace_left(&mut self) -> Option<Millis> {
         self.grace_end().map(|end| self.monotonic().until(end))
     }
 
     /// Whether a grant, a re-entry or a renewal may be written now.
-    #[inline(always)]
+    #[inline]
     pub(super) fn gate(&mut self) -> Result<(), Shut> {
         if self.engine.quorum.is_on() {
             self.ask_gate()
@@ -129,7 +129,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// The time that a reply may promise. Majority mode's safety rests on none being longer than the
     /// longest lease, whatever deadline is stored.
-    #[inline(always)]
+    #[inline]
     pub(super) fn time_left(&self, deadline: UnixMs) -> Millis {
         let left = deadline.since(self.now);
         if self.engine.quorum.is_on() {

@@ -31,7 +31,7 @@ impl<H: Host> Turn<'_, H> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn validate_lease(&self, lease: Millis) -> Result<(), Error> {
         let max = self.host.policy().max_lease;
         if lease > max {
@@ -58,7 +58,7 @@ impl<H: Host> Turn<'_, H> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn validate_newcomer(
         &self,
         lock: Option<&Lock>,
@@ -125,7 +125,7 @@ impl<H: Host> Turn<'_, H> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn admit(
         &mut self,
         key: &mut OpenKey<H::Key>,

@@ -16,7 +16,7 @@ type OtherKeys<'n, K> = SmallVec<[Option<OpenKey<'n, K>>; 1]>;
 
 impl<H: Host> Turn<'_, H> {
     /// The caller must have no other key open.
-    #[inline(always)]
+    #[inline]
     pub(super) fn serve_queue(&mut self, key: &mut OpenKey<H::Key>) {
         if let Some(id) = key.id() {
             self.serve_heads(id, key);

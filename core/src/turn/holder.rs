@@ -13,7 +13,7 @@ use crate::units::{ClientId, Limit, Millis, Token};
 
 impl<H: Host> Turn<'_, H> {
     /// `client` is `None` in a script.
-    #[inline(always)]
+    #[inline]
     pub fn renew(
         &mut self,
         name: KeyRef<'_>,
@@ -34,7 +34,7 @@ impl<H: Host> Turn<'_, H> {
     }
 
     /// Returns how many holds the owner has left.
-    #[inline(always)]
+    #[inline]
     pub fn release(&mut self, name: KeyRef<'_>, request: &Release<'_>) -> Result<u32, Error> {
         let Claim { owner, token } = request.claim;
         self.with_key(name, owner, |turn, key| {
@@ -121,16 +121,18 @@ impl<H: Host> Turn<'_, H> {
     }
 
     /// Whatever `decide` makes room for goes straight to the waiters.
-    #[inline(always)]
+    #[inline]
     fn with_key<T>(
         &mut self,
         name: KeyRef<'_>,
         owner: &[u8],
         decide: impl FnOnce(&mut Self, &mut OpenKey<H::Key>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut key = self.open(name, owner)?;
-        let result = decide(self, &mut key);
-        self.serve_queue(&mut key);
-        result.inspect_err(|error| self.engine.stats.count(error))
+        self.with_open(name, owner, |turn, key| {
+            let result = decide(turn, key);
+            turn.serve_queue(key);
+            result
+        })
+        .inspect_err(|error| self.engine.stats.count(error))
     }
 }

@@ -9,7 +9,7 @@ use crate::units::ClientId;
 
 impl<H: Host> Turn<'_, H> {
     /// The client whose reply to a write must be held, which is none while the mode is off.
-    #[inline(always)]
+    #[inline]
     pub(super) fn client_to_hold(
         &self,
         client: Option<ClientId>,
@@ -22,7 +22,7 @@ impl<H: Host> Turn<'_, H> {
     }
 
     /// The response to a command that has just written a grant, a re-entry or a renewal.
-    #[inline(always)]
+    #[inline]
     pub(super) fn respond(&mut self, to_hold: Option<ClientId>, answer: Answer) -> Response {
         let Some(client) = to_hold else {
             return Response::Now(answer);

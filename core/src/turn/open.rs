@@ -11,16 +11,28 @@ use crate::name::KeyRef;
 use crate::state::{EarlyEnd, GrantId, KeyId, Summary};
 
 impl<H: Host> Turn<'_, H> {
-    /// `owner` is whose request this is, and is empty if it is nobody's.
+    /// Lends `work` the open key. `owner` is whose request this is, and is empty if it is nobody's.
     #[inline(always)]
+    pub(super) fn with_open<'n, T, E: From<WrongType>>(
+        &mut self,
+        name: KeyRef<'n>,
+        owner: &[u8],
+        work: impl FnOnce(&mut Self, &mut OpenKey<'n, H::Key>) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let identity = self.identify(name);
+        let handle = self.host.open(name)?;
+        let mut key = OpenKey { identity, handle };
+        self.bring_up_to_date(&mut key, owner);
+        work(self, &mut key)
+    }
+
+    /// For a caller that keeps several keys open.
     pub(super) fn open<'n>(
         &mut self,
         name: KeyRef<'n>,
         owner: &[u8],
     ) -> Result<OpenKey<'n, H::Key>, WrongType> {
-        let id = self.engine.keys.find(name);
-        let identity = id.map_or(Identity::Untracked(name), Identity::Tracked);
-        self.open_as(identity, name, owner)
+        self.open_as(self.identify(name), name, owner)
     }
 
     pub(super) fn open_tracked<'n>(
@@ -32,7 +44,11 @@ impl<H: Host> Turn<'_, H> {
         self.open_as(Identity::Tracked(id), name.as_ref(), owner)
     }
 
-    #[inline(always)]
+    fn identify<'n>(&self, name: KeyRef<'n>) -> Identity<'n> {
+        let id = self.engine.keys.find(name);
+        id.map_or(Identity::Untracked(name), Identity::Tracked)
+    }
+
     fn open_as<'n>(
         &mut self,
         identity: Identity<'n>,
@@ -41,14 +57,19 @@ impl<H: Host> Turn<'_, H> {
     ) -> Result<OpenKey<'n, H::Key>, WrongType> {
         let handle = self.host.open(name)?;
         let mut key = OpenKey { identity, handle };
+        self.bring_up_to_date(&mut key, owner);
+        Ok(key)
+    }
+
+    #[inline(always)]
+    fn bring_up_to_date(&mut self, key: &mut OpenKey<H::Key>, owner: &[u8]) {
         if let Some(id) = key.id() {
-            self.catch_up(id, &mut key, owner);
+            self.catch_up(id, key, owner);
         }
         let first_deadline = key.lock().and_then(Lock::first_deadline);
         if first_deadline.is_some_and(|first| first <= self.now) {
-            self.drop_lapsed(&mut key);
+            self.drop_lapsed(key);
         }
-        Ok(key)
     }
 
     #[inline(never)]
