@@ -46,10 +46,6 @@ impl Product {
     pub fn is_at_least(&self, flavour: Flavour, version: (u32, u32)) -> bool {
         self.flavour == flavour && self.version >= version
     }
-
-    pub fn is_redis_7_0(&self) -> bool {
-        (self.flavour, self.version) == (Flavour::Redis, (7, 0))
-    }
 }
 
 /// Starts a replica of `primary` away from the measured core. It may not have synced yet.
