@@ -224,7 +224,7 @@ final class Call {
     inDoubt = true;
     long sentAt = Clock.now();
     List<Object> replies = roundTrip(request, asking);
-    List<ErrorReply> errors = new ArrayList<>(0);
+    List<ErrorReply> errors = new ArrayList<>();
     for (Object reply : replies) {
       if (reply instanceof ErrorReply) {
         errors.add((ErrorReply) reply);

@@ -2,14 +2,12 @@ package io.holdfast.internal;
 
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 
 /** A blocking call that runs for a future. */
-final class Job<T> implements Runnable {
+final class Job<T> {
   private final Callable<T> call;
   private final Consumer<T> undo;
-  private final Executor callbacks;
   private final CompletableFuture<T> result = new CompletableFuture<>();
 
   /** Set only while the call runs, so that an interrupt cannot hit the thread's next task. */
@@ -17,10 +15,9 @@ final class Job<T> implements Runnable {
 
   private boolean interrupted;
 
-  Job(Callable<T> call, Consumer<T> undo, Executor callbacks) {
+  Job(Callable<T> call, Consumer<T> undo) {
     this.call = call;
     this.undo = undo;
-    this.callbacks = callbacks;
   }
 
   CompletableFuture<T> result() {
@@ -41,8 +38,8 @@ final class Job<T> implements Runnable {
     }
   }
 
-  @Override
-  public void run() {
+  /** Makes the call, and gives what completes the result. That runs callbacks, so it may block. */
+  Runnable work() {
     Runnable delivery;
     setRunner(Thread.currentThread());
     try {
@@ -57,6 +54,8 @@ final class Job<T> implements Runnable {
       delivery = () -> result.completeExceptionally(failure);
     }
     setRunner(null);
-    callbacks.execute(delivery);
+    // A cancellation must reach neither the callbacks nor the thread's next job.
+    Thread.interrupted();
+    return delivery;
   }
 }

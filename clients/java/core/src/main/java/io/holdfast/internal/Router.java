@@ -80,8 +80,9 @@ public final class Router {
 
   public void close() {
     closed = true;
-    pools.values().forEach(Pool::close);
+    // In the other order, Lettuce would warn of each connection that is still closing.
     transport.close();
+    pools.values().forEach(Pool::close);
   }
 
   private Pool pool(Address node) {

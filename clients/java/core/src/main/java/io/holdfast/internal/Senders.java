@@ -10,9 +10,9 @@ import java.util.concurrent.Executor;
  * Runs jobs in order on a limited number of workers. A fixed thread pool would start all of its
  * threads, even for jobs that come one at a time.
  */
-final class Senders implements Executor {
+final class Senders {
   private final Executor workers;
-  private final Deque<Runnable> queue = new ArrayDeque<>();
+  private final Deque<Job<?>> queue = new ArrayDeque<>();
 
   /** It is 0 only if the queue is empty. */
   private int running;
@@ -21,9 +21,7 @@ final class Senders implements Executor {
     this.workers = workers;
   }
 
-  /** The job must not throw. */
-  @Override
-  public synchronized void execute(Runnable job) {
+  synchronized void add(Job<?> job) {
     queue.add(job);
     if (running < Pool.PROMPT_REQUESTS) {
       workers.execute(this::work);
@@ -32,15 +30,21 @@ final class Senders implements Executor {
   }
 
   private void work() {
-    for (Runnable job = next(); job != null; job = next()) {
-      job.run();
-      // A cancellation of that job must not end the next.
-      Thread.interrupted();
+    Job<?> job = next();
+    while (job != null) {
+      Runnable delivery = job.work();
+      job = next();
+      if (job == null) {
+        // This worker no longer counts, so a callback that blocks it holds up no job.
+        delivery.run();
+      } else {
+        workers.execute(delivery);
+      }
     }
   }
 
-  private synchronized Runnable next() {
-    Runnable job = queue.poll();
+  private synchronized Job<?> next() {
+    Job<?> job = queue.poll();
     if (job == null && --running == 0) {
       notifyAll();
     }

@@ -82,8 +82,8 @@ public final class Threads {
 
   /** Makes a call that does not wait for a lock. Cancelling the result does not stop it. */
   public <T> CompletableFuture<T> send(Callable<T> call) {
-    Job<T> job = new Job<>(call, unwanted -> {}, workers);
-    senders.execute(job);
+    Job<T> job = new Job<>(call, unwanted -> {});
+    senders.add(job);
     return job.result();
   }
 
@@ -93,7 +93,7 @@ public final class Threads {
    */
   public <T> CompletableFuture<T> cancellable(
       CompletableFuture<Boolean> start, Callable<T> call, Consumer<T> undo) {
-    Job<T> job = new Job<>(call, undo, workers);
+    Job<T> job = new Job<>(call, undo);
     var unused =
         job.result()
             .whenComplete(
@@ -101,7 +101,15 @@ public final class Threads {
                   job.interrupt();
                   start.complete(false);
                 });
-    var unusedToo = start.thenAccept(waits -> (waits ? workers : senders).execute(job));
+    var unusedToo =
+        start.thenAccept(
+            waits -> {
+              if (waits) {
+                run(() -> job.work().run());
+              } else {
+                senders.add(job);
+              }
+            });
     return job.result();
   }
 

@@ -2,12 +2,12 @@ package io.holdfast.internal;
 
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeoutException;
@@ -19,8 +19,8 @@ import java.util.concurrent.TimeoutException;
 public final class Turns<K> {
   private final int width;
 
-  /** No queue is empty. */
-  private final Map<K, Set<Turn>> queues = new HashMap<>();
+  /** No queue is empty. Turns mostly leave from the front. */
+  private final Map<K, Deque<Turn>> queues = new HashMap<>();
 
   public Turns(int width) {
     this.width = width;
@@ -29,7 +29,7 @@ public final class Turns<K> {
   public Turn join(List<K> names) {
     Turn turn = new Turn(names);
     synchronized (this) {
-      names.forEach(name -> queues.computeIfAbsent(name, n -> new LinkedHashSet<>()).add(turn));
+      names.forEach(name -> queues.computeIfAbsent(name, n -> new ArrayDeque<>(2)).add(turn));
       if (mayGo(turn)) {
         turn.ready.complete(null);
       }
@@ -39,7 +39,7 @@ public final class Turns<K> {
 
   private boolean mayGo(Turn turn) {
     for (K name : turn.names) {
-      Set<Turn> queue = queues.get(name);
+      Deque<Turn> queue = queues.get(name);
       if (queue.size() > width && queue.stream().limit(width).noneMatch(turn::equals)) {
         return false;
       }
@@ -51,7 +51,7 @@ public final class Turns<K> {
   private synchronized List<Turn> remove(Turn turn) {
     List<Turn> next = new ArrayList<>();
     for (K name : turn.names) {
-      Set<Turn> queue = queues.get(name);
+      Deque<Turn> queue = queues.get(name);
       queue.remove(turn);
       if (queue.isEmpty()) {
         queues.remove(name);

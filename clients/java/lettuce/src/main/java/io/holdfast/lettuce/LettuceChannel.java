@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.holdfast.internal.Clock;
 import io.holdfast.spi.Channel;
 import io.holdfast.spi.ErrorReply;
+import io.lettuce.core.RedisChannelHandler;
 import io.lettuce.core.RedisException;
 import io.lettuce.core.api.StatefulRedisConnection;
 import io.lettuce.core.codec.StringCodec;
@@ -83,7 +84,10 @@ final class LettuceChannel implements Channel {
 
   @Override
   public void close() {
-    var unused = connection.closeAsync();
+    // The transport may have closed it, and Lettuce warns of a second time.
+    if (!((RedisChannelHandler<?, ?>) connection).isClosed()) {
+      var unused = connection.closeAsync();
+    }
   }
 
   /** Lettuce keeps its latency metrics by command name, so equal names must be equal. */
