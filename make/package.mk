@@ -18,10 +18,10 @@ install: $(if $(SUDO_USER),,build) ## Install both (PREFIX=/usr/local, DESTDIR=)
 uninstall: ## Remove what make install put there
 	@cd "$$DESTDIR$$PREFIX" && rm -rfv bin/holdfast lib/holdfast share/holdfast share/doc/holdfast
 
-package: build wheel ## Make a tarball, a .deb and the Python wheel in dist/
+package: build wheel jars ## Make a tarball, a .deb, the Python wheel and the jars in dist/
 	@packaging/package.sh
 
 test-packages: package testbed ## Take a lock with each package, and with each install from git
 	@scripts/need-command.sh bats bats
 	@scripts/need.sh git python3-venv
-	CARGO_TARGET_DIR="$(TARGET_DIR)/test-packages" bats packaging/packages.bats
+	CARGO_TARGET_DIR="$(TARGET_DIR)/test-packages" bats packaging/packages.bats packaging/jars.bats

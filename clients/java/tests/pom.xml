@@ -16,6 +16,7 @@
     <!-- The transports are compiled for the parent's versions, and run on these. -->
     <tested.lettuce>${lettuce.version}</tested.lettuce>
     <tested.jedis>${jedis.version}</tested.jedis>
+    <tested.jedis-sources>before-jedis-8</tested.jedis-sources>
     <tested.spring-data>3.5.5</tested.spring-data>
     <!-- It must have virtual threads. -->
     <tested.java>${java.home}/bin/java</tested.java>
@@ -60,6 +61,31 @@
   <build>
     <plugins>
       <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-testCompile</id>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.basedir}/src/test/java</root>
+                <root>${project.basedir}/src/test/${tested.jedis-sources}</root>
+              </compileSourceRoots>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <groupId>com.diffplug.spotless</groupId>
+        <artifactId>spotless-maven-plugin</artifactId>
+        <configuration>
+          <java>
+            <includes>
+              <include>src/**/*.java</include>
+            </includes>
+          </java>
+        </configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <jvm>${tested.java}</jvm>
@@ -67,4 +93,30 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>oldest-libraries</id>
+      <properties>
+        <tested.lettuce>6.3.2.RELEASE</tested.lettuce>
+        <tested.jedis>5.0.2</tested.jedis>
+        <tested.spring-data>3.2.12</tested.spring-data>
+      </properties>
+      <build>
+        <directory>${project.basedir}/target/oldest</directory>
+      </build>
+    </profile>
+    <profile>
+      <id>newest-libraries</id>
+      <properties>
+        <tested.lettuce>7.9.0.RELEASE</tested.lettuce>
+        <tested.jedis>8.0.2</tested.jedis>
+        <tested.jedis-sources>jedis-8</tested.jedis-sources>
+        <tested.spring-data>4.2.1</tested.spring-data>
+      </properties>
+      <build>
+        <directory>${project.basedir}/target/newest</directory>
+      </build>
+    </profile>
+  </profiles>
 </project>

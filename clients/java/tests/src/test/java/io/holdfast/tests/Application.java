@@ -24,11 +24,8 @@ import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactor
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisClientConfig;
-import redis.clients.jedis.JedisCluster;
 import redis.clients.jedis.JedisPool;
-import redis.clients.jedis.JedisPooled;
 import redis.clients.jedis.JedisSentinelPool;
-import redis.clients.jedis.JedisSentineled;
 import redis.clients.jedis.UnifiedJedis;
 
 /**
@@ -51,9 +48,9 @@ final class Application {
     spring.setDatabase(DATABASE);
     return List.of(
         lettuce(RedisURI.Builder.redis(HOST, server.port())),
-        jedis(new JedisPooled(node(server), config(DATABASE))),
+        jedis(JedisClients.ofServer(node(server), config(DATABASE))),
         JedisTransport.of(rig.closing(new JedisPool(node(server), config(DATABASE)))),
-        springLettuce(spring),
+        springLettuce(loggedIn(spring)),
         springJedis(new JedisConnectionFactory(loggedIn(spring))));
   }
 
@@ -69,10 +66,10 @@ final class Application {
     }
     return List.of(
         lettuce(uri),
-        jedis(new JedisSentineled(group.service(), config(DATABASE), sentinels, open)),
+        jedis(JedisClients.ofSentinels(group.service(), config(DATABASE), sentinels, open)),
         JedisTransport.of(
             rig.closing(new JedisSentinelPool(group.service(), sentinels, config(DATABASE), open))),
-        springLettuce(spring),
+        springLettuce(loggedIn(spring)),
         springJedis(new JedisConnectionFactory(loggedIn(spring))));
   }
 
@@ -83,8 +80,8 @@ final class Application {
         new RedisClusterConfiguration().clusterNode(HOST, seed.port());
     return List.of(
         LettuceTransport.of(rig.closing(RedisClusterClient.create(Library.EVENT_LOOPS, uri))),
-        jedis(new JedisCluster(Set.of(node(seed)), config(0))),
-        springLettuce(spring),
+        jedis(JedisClients.ofCluster(node(seed), config(0))),
+        springLettuce(loggedIn(spring)),
         springJedis(new JedisConnectionFactory(loggedIn(spring))));
   }
 
@@ -97,21 +94,26 @@ final class Application {
     return JedisTransport.of(rig.closing(client));
   }
 
-  private <T extends RedisConfiguration & RedisConfiguration.WithAuthentication>
-      Transport springLettuce(T servers) {
-    LettuceConnectionFactory factory =
-        new LettuceConnectionFactory(
-            loggedIn(servers),
-            LettuceClientConfiguration.builder().clientResources(Library.EVENT_LOOPS).build());
+  LettuceConnectionFactory lettuceFactory(RedisConfiguration servers) {
+    var settings = LettuceClientConfiguration.builder().clientResources(Library.EVENT_LOOPS);
+    LettuceConnectionFactory factory = new LettuceConnectionFactory(servers, settings.build());
     factory.afterPropertiesSet();
     rig.<AutoCloseable>closing(factory::destroy);
-    return LettuceTransport.of(factory.getRequiredNativeClient());
+    return factory;
+  }
+
+  JedisConnectionFactory started(JedisConnectionFactory factory) {
+    factory.afterPropertiesSet();
+    rig.<AutoCloseable>closing(factory::destroy);
+    return factory;
+  }
+
+  private Transport springLettuce(RedisConfiguration servers) {
+    return LettuceTransport.of(lettuceFactory(servers).getRequiredNativeClient());
   }
 
   private Transport springJedis(JedisConnectionFactory factory) {
-    factory.afterPropertiesSet();
-    rig.<AutoCloseable>closing(factory::destroy);
-    try (RedisConnection connection = factory.getConnection()) {
+    try (RedisConnection connection = started(factory).getConnection()) {
       return JedisTransport.ofNative(connection.getNativeConnection());
     }
   }

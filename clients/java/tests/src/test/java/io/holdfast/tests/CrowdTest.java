@@ -54,7 +54,7 @@ class CrowdTest extends Rig {
   }
 
   @OnAllThreads
-  @SuppressWarnings("NonAtomicVolatileUpdate")
+  @SuppressWarnings({"NonAtomicVolatileUpdate", "LockNotBeforeTry"})
   void aThousandThreadsThatWaitForOneKeyShareAFewConnections(Library library, ThreadKind kind) {
     Lock lock = countedClient(library).lock(KEY).asLock();
     CountDownLatch arrived = new CountDownLatch(CROWD);

@@ -98,6 +98,7 @@ class InterruptTest extends Rig {
   }
 
   @OnAllThreads
+  @SuppressWarnings("LockNotBeforeTry")
   void atAnyMomentLeaksNothing(Library library, ThreadKind kind) {
     FencedLock lock = lock(library).asLock();
     AtomicBoolean stop = new AtomicBoolean();

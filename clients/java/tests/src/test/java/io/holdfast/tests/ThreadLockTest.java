@@ -18,6 +18,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.Lock;
 
+@SuppressWarnings("LockNotBeforeTry") // Each test has a server of its own.
 class ThreadLockTest extends Rig {
   private static boolean anotherThreadGets(Lock lock) {
     return onAnotherThread(

@@ -26,7 +26,6 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
-import redis.clients.jedis.JedisPooled;
 
 class TlsTest extends Rig {
   private static final String NEW_CERTIFICATE =
@@ -67,7 +66,8 @@ class TlsTest extends Rig {
     tls.init(null, trust.getTrustManagers(), null);
     var config =
         DefaultJedisClientConfig.builder().ssl(true).sslSocketFactory(tls.getSocketFactory());
-    return JedisTransport.of(closing(new JedisPooled(new HostAndPort(HOST, port), config.build())));
+    return JedisTransport.of(
+        closing(JedisClients.ofServer(new HostAndPort(HOST, port), config.build())));
   }
 
   private String url() {
