@@ -13,8 +13,9 @@ use serde::Serialize;
 
 use crate::locks::{Addresses, LockState, info_command, is_elsewhere};
 
-const KEYS_IN_A_PAGE: usize = 1000;
-const PAGES_IN_A_REFRESH: usize = 20;
+/// Small, because every grant waits while the server fills a page.
+const KEYS_IN_A_PAGE: usize = 250;
+const PAGES_IN_A_REFRESH: usize = 40;
 
 #[derive(Default)]
 pub struct Longest {
@@ -54,9 +55,11 @@ impl Longest {
             let mut scan = cmd("LOCK.SCAN");
             scan.arg(cursor).arg("COUNT").arg(KEYS_IN_A_PAGE);
             scan.arg(holds.get(rows - 1).map(|last| ("MINAGE", last.age_ms)));
-            let keys;
+            let keys: Vec<_>;
             (cursor, keys) = scan.query(connection).map_err(|error| node.error(error))?;
-            holds = oldest(node, connection, &holds, keys, rows)?;
+            if !keys.is_empty() {
+                holds = oldest(node, connection, &holds, keys, rows)?;
+            }
             if cursor == 0 {
                 break;
             }

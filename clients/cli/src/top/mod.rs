@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use holdfast_client::{Client, Node};
 
-use crate::exit;
+use crate::exit::{self, NotGranting};
 use crate::output::Format;
 use crate::words::duration;
 use reading::Reading;
@@ -70,6 +70,11 @@ impl Round {
     fn take(client: &Client, earlier: &[Reading], rows: usize, timeout: Duration) -> Self {
         let read = |node: &Node| Reading::take(node, Reading::find(earlier, node), rows, timeout);
         let outcomes: Vec<Result<Reading>> = match client.primaries() {
+            Ok(nodes) if nodes.is_empty() => {
+                vec![Err(
+                    NotGranting("no node of the cluster has a slot".into()).into()
+                )]
+            }
             Ok(nodes) => thread::scope(|scope| {
                 let threads = Vec::from_iter(nodes.iter().map(|node| scope.spawn(|| read(node))));
                 let join = |it: thread::ScopedJoinHandle<_>| it.join().expect("it does not panic");

@@ -127,7 +127,6 @@ fn hold_line(hold: &Hold) -> String {
     line
 }
 
-/// A rate that is not zero never shows as `0`.
 fn rate(per_second: Option<f64>) -> String {
     match per_second {
         Some(rate) if rate > 0.0 && rate < 10.0 => format!("{rate:.1}"),

@@ -176,12 +176,12 @@ fn among_many_keys_each_refresh_does_bounded_work_and_the_oldest_are_found_in_th
     let (url, mut c) = (server.url(), server.connect());
     let oldest = ["old1", "old2", "old3", "old4", "old5"];
     oldest.iter().for_each(|key| hold(&mut c, key, "A"));
-    c.ok("DEBUG POPULATE 100000");
+    c.ok("DEBUG POPULATE 50000");
     c.pipeline((0..2000).map(|n| format!("LOCK.ACQUIRE new{n} A 600000")));
 
     assert!(once(&url, "").stdout.contains("\nLONGEST HELD SO FAR "));
     let scans = c.info_field("cmdstat_lock.scan").unwrap();
-    assert!(scans.starts_with("calls=40,"), "{scans}");
+    assert!(scans.starts_with("calls=80,"), "{scans}");
     let view = Top::start(&url, "").until("the oldest are found", |view| {
         columns(&view["longest"], &["key"]) == json!(oldest.map(|key| [key]))
     });
@@ -265,6 +265,10 @@ fn a_node_of_a_cluster_that_is_down_still_has_its_line() {
     let done = once(&cluster.nodes[0].url(), "");
     done.assert_fails(69, "CLUSTERDOWN");
     assert!(done.stdout.contains("  no: writes-refused\n"), "{done:?}");
+
+    c.ok("FLUSHALL");
+    c.ok("CLUSTER FLUSHSLOTS");
+    once(&cluster.nodes[0].url(), "").assert_fails(69, "no node of the cluster has a slot");
 }
 
 #[test]
