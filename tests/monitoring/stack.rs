@@ -139,6 +139,9 @@ impl Stack {
         };
         repeat_until("each node has been scraped three times", || {
             work();
+            // A scrape has only a second, so an overloaded machine shows here.
+            let first = &stack.api("targets", &[])["activeTargets"][0];
+            println!("scrape error: {}", first["lastError"]);
             let scraped = stack.query("count_over_time(holdfast_grants_total[1h]) >= 3");
             scraped.len() == stack.exporters.len()
         });
