@@ -5,7 +5,7 @@ use std::thread;
 use holdfast_testkit::Setup;
 
 use super::rig::Drilled;
-use super::upgrade::Route::{self, Forward, ForwardAndBack, InMajorityMode};
+use super::upgrade::Route::{self, ForwardAndBack, InMajorityMode, IntoMajorityMode};
 use super::verdict::{Demands, judge};
 use super::{outage, upgrade};
 use crate::client::TAGS;
@@ -33,7 +33,11 @@ pub fn run_all(drills: Drills, programs: &[Programs], only: &str) -> bool {
     let (setups, routes): (&[_], &[_]) = match drills {
         Drills::Upgrades => (
             &[Setup::Sentinel, Setup::Cluster],
-            &[Some(Forward), Some(ForwardAndBack), Some(InMajorityMode)],
+            &[
+                Some(IntoMajorityMode),
+                Some(ForwardAndBack),
+                Some(InMajorityMode),
+            ],
         ),
         Drills::ShortUpgrades => (&[Setup::Sentinel, Setup::Cluster], &[Some(ForwardAndBack)]),
         Drills::Outages => (&Setup::ALL, &[None]),

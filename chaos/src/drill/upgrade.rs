@@ -20,7 +20,7 @@ const ROLL_BACK: &str = "Roll back";
 #[derive(Clone, Copy, Debug)]
 pub enum Route {
     /// From the last release, with a grace period, into majority mode.
-    Forward,
+    IntoMajorityMode,
     /// From the last release with no grace period, which could hide a slow handover, into majority
     /// mode and back.
     ForwardAndBack,
@@ -35,7 +35,7 @@ pub fn run(programs: &Programs, setup: Setup, route: Route, most_groups: usize) 
         LONGEST_LEASE_MS + 1000
     );
     let (release, settings, steps): (_, _, &[_]) = match route {
-        Route::Forward => (last_release(), times, &[UPGRADE, TURN_ON]),
+        Route::IntoMajorityMode => (last_release(), times, &[UPGRADE, TURN_ON]),
         Route::ForwardAndBack => (
             last_release(),
             String::new(),
