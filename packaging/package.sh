@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# `make package`: a tarball for /usr/local and a .deb, in dist/. Both hold what `make install` does.
+# Usage: package.sh [musl]
+# Makes a tarball for /usr/local and a .deb in dist/, or the tarball for musl. Each holds what `make install` does.
 source "$(dirname "$0")/../scripts/lib/common.sh"
 
 dist=$root/dist
@@ -12,9 +13,10 @@ mkdir -p "$dist"
 cd "$stage" || exit
 umask 022
 
+# Usage: make_tarball [SUFFIX]
 make_tarball() {
     local name
-    name=holdfast-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
+    name=holdfast-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)${1:-}
     DESTDIR=tarball PREFIX=/usr/local "$root/packaging/install.sh"
     mv tarball/usr/local "$name"
     tar --create --gzip --owner 0 --group 0 --file "$dist/$name.tar.gz" "$name"
@@ -38,6 +40,10 @@ make_deb() {
     echo "$deb"
 }
 
-make_tarball
-"$scripts/need-command.sh" dpkg-shlibdeps dpkg-dev
-make_deb
+if [[ ${1:-} == musl ]]; then
+    make_tarball -musl
+else
+    make_tarball
+    "$scripts/need-command.sh" dpkg-shlibdeps dpkg-dev
+    make_deb
+fi

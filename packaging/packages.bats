@@ -21,7 +21,7 @@ start_server_with() {
 
 start_packaged_server() {
     mkdir -p usr/local
-    tar --extract --file "$(newest 'holdfast-*.tar.gz')" --strip-components 1 --directory usr/local
+    tar --extract --file "$(newest "holdfast-*-$(uname -m).tar.gz")" --strip-components 1 --directory usr/local
     start_server_with usr/local/share/holdfast/holdfast.conf "$PWD"
 }
 
@@ -70,6 +70,13 @@ EOF
 @test "the tarball" {
     start_packaged_server
     assert_tool_takes_a_lock usr/local/bin/holdfast
+}
+
+@test "no binary needs a newer glibc than docs/install.md says" {
+    tar --extract --file "$(newest "holdfast-*-$(uname -m).tar.gz")" --strip-components 1
+    needed=$(objdump --private-headers bin/holdfast lib/holdfast/libholdfast.so |
+        sed -n 's/.* GLIBC_//p' | sort --version-sort | tail -n 1)
+    grep "need glibc $needed or later" "$project/docs/install.md"
 }
 
 @test "the wheel" {

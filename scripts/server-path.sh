@@ -16,6 +16,11 @@ from_debian_13() {
     "$scripts/lib/unpack-debian-redis.sh" trixie "$prefix" >&2
 }
 
+on_musl() {
+    say "Building Debian 12's Redis on musl into $prefix"
+    "$scripts/lib/build-musl-redis.sh" "$prefix" >&2
+}
+
 install=from_conda_forge
 case $name in
 redis-7.0)
@@ -26,8 +31,9 @@ redis-7.0)
     fi
     ;;
 redis-8.0) install=from_debian_13 ;;
+redis-musl) install=on_musl ;;
 redis-6.2 | redis-7.0.4 | redis-7.0.11 | redis-7.2 | redis-7.4 | redis-8.8 | valkey-9.1) ;;
-*) die "Usage: server-path.sh redis-6.2|redis-7.0.4|redis-7.0.11|redis-7.0|redis-7.2|redis-7.4|redis-8.0|redis-8.8|valkey-9.1" ;;
+*) die "Usage: server-path.sh redis-6.2|redis-7.0.4|redis-7.0.11|redis-7.0|redis-7.2|redis-7.4|redis-8.0|redis-8.8|redis-musl|valkey-9.1" ;;
 esac
 
 [[ -x $binary ]] || "$install"
