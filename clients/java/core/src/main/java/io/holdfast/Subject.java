@@ -111,7 +111,10 @@ final class Subject {
     if (terms.limit == 0) {
       return terms.shared ? List.of("SHARED") : List.of();
     }
-    return List.of(
-        "SHARED", "LIMIT", Integer.toString(terms.limit), "WEIGHT", Integer.toString(terms.weight));
+    String limit = Integer.toString(terms.limit);
+    // An older module does not know WEIGHT.
+    return terms.weight == 1
+        ? List.of("SHARED", "LIMIT", limit)
+        : List.of("SHARED", "LIMIT", limit, "WEIGHT", Integer.toString(terms.weight));
   }
 }
