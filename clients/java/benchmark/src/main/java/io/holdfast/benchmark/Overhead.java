@@ -28,8 +28,8 @@ import redis.clients.jedis.commands.ProtocolCommand;
 
 /** Times an uncontended acquire and release, beside the same two commands on the bare library. */
 public final class Overhead {
-  private static final int WARM_UP_ROUNDS = Integer.getInteger("warmUp", 40);
-  private static final int ROUNDS = Integer.getInteger("rounds", 101);
+  private static final int WARM_UP_ROUNDS = Integer.getInteger("warmUp", 25);
+  private static final int ROUNDS = Integer.getInteger("rounds", 41);
   private static final int PAIRS = 200;
   private static final Duration WAIT = Duration.ofSeconds(10);
   private static final String OWNER = "host:1:" + UUID.randomUUID();

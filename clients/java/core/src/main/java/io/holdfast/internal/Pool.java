@@ -49,6 +49,7 @@ final class Pool {
   private final Threads threads;
   private final Semaphore permits = new Semaphore(PROMPT_REQUESTS, true);
   private final Semaphore openings = new Semaphore(OPENINGS_FOR_WAITS, true);
+  private final Brake brake = new Brake();
 
   /** The last to be put back comes first, so that those which are not needed grow old. */
   private final Deque<Idle> idle = new ArrayDeque<>();
@@ -140,16 +141,22 @@ final class Pool {
 
   /** A library's own timeouts can be long, and its connecting may not be interruptible. */
   private Channel openWithin(long timeout) throws IOException, InterruptedException {
+    if (!brake.allowsOpening()) {
+      throw new IOException("no connection in time, of the last few that were tried");
+    }
     CompletableFuture<Channel> opening = new CompletableFuture<>();
     threads.run(() -> openFor(opening));
     try {
-      return opening.get(timeout, NANOSECONDS);
+      Channel channel = opening.get(timeout, NANOSECONDS);
+      brake.openedInTime();
+      return channel;
     } catch (TimeoutException | InterruptedException e) {
       // The next attempt can use it.
       var unused = opening.thenAccept(late -> keep(new Idle(late, Clock.now())));
       if (e instanceof InterruptedException) {
         throw (InterruptedException) e;
       }
+      brake.timedOut();
       throw new IOException("no connection in time", e);
     } catch (ExecutionException e) {
       if (e.getCause() instanceof IOException) {

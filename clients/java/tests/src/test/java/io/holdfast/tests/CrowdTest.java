@@ -9,13 +9,16 @@ import io.holdfast.spi.Channel;
 import io.holdfast.spi.Deployment;
 import io.holdfast.spi.Transport;
 import io.holdfast.testing.Await;
+import io.holdfast.testing.Proxy;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 class CrowdTest extends Rig {
   private static final int CROWD = 1000;
@@ -25,32 +28,33 @@ class CrowdTest extends Rig {
 
   private final AtomicInteger connections = new AtomicInteger();
 
-  /** A client whose new connections are counted. */
   private Holdfast countedClient(Library library) {
-    Transport real = library.transport(server.port());
-    return client(
-        new Transport() {
-          @Override
-          public Deployment deployment() {
-            return real.deployment();
-          }
+    return client(counted(library.transport(server.port())));
+  }
 
-          @Override
-          public Channel connect(Address server) throws IOException {
-            connections.incrementAndGet();
-            return real.connect(server);
-          }
+  private Transport counted(Transport real) {
+    return new Transport() {
+      @Override
+      public Deployment deployment() {
+        return real.deployment();
+      }
 
-          @Override
-          public Channel connectToSentinel(Address sentinel) throws IOException {
-            return real.connectToSentinel(sentinel);
-          }
+      @Override
+      public Channel connect(Address server) throws IOException {
+        connections.incrementAndGet();
+        return real.connect(server);
+      }
 
-          @Override
-          public void close() {
-            real.close();
-          }
-        });
+      @Override
+      public Channel connectToSentinel(Address sentinel) throws IOException {
+        return real.connectToSentinel(sentinel);
+      }
+
+      @Override
+      public void close() {
+        real.close();
+      }
+    };
   }
 
   @OnAllThreads
@@ -100,6 +104,28 @@ class CrowdTest extends Rig {
     start.countDown();
     crowd.forEach(task -> task.result.join());
     assertThat(connections.get()).isLessThan(CROWD / 4);
+  }
+
+  @OnBoth
+  void resendsPileNoConnectionsOnAServerThatIsSilent(Library library) {
+    Proxy proxy = testbed.proxy(server);
+    proxy.stall();
+    Transport transport = counted(library.transport(proxy.port()));
+    Holdfast client = closing(Holdfast.builder(transport).timeout(Duration.ofMillis(50)).build());
+    long start = System.nanoTime();
+    int callers = 16;
+    for (int round = 0; round < 10; round++) {
+      Stream.generate(() -> client.infoAsync(KEY).exceptionally(unavailable -> null))
+          .limit(callers)
+          .toList()
+          .forEach(CompletableFuture::join);
+    }
+    long quarterSeconds = Duration.ofNanos(System.nanoTime() - start).toMillis() / 250;
+    assertThat((long) connections.get()).isBetween(1L, 8 + callers + quarterSeconds + 1);
+    proxy.heal();
+    Await.until(
+        "it works again",
+        () -> client.infoAsync(KEY).handle((info, failure) -> info != null).join());
   }
 
   @OnBoth
