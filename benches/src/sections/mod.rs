@@ -1,5 +1,6 @@
 //! The benchmarks. Each section starts its own servers and gives one report.
 
+mod client;
 mod contention;
 mod growth;
 mod hand_off;
@@ -25,6 +26,8 @@ use crate::stats::Samples;
 pub enum Section {
     /// Server CPU for an acquire and release, and for a renewal
     Uncontended,
+    /// The time that the Rust client adds to an acquire and release
+    Client,
     /// Bytes a lock for each length of owner, and what is left after their release
     Memory,
     /// Bytes and CPU from one million to ten million locks
@@ -57,6 +60,7 @@ impl Section {
     pub fn run(self, options: &Options, products: &[Product]) -> anyhow::Result<Report> {
         Ok(match self {
             Self::Uncontended => uncontended::run(options, products),
+            Self::Client => client::run(options, products)?,
             Self::Memory => memory::run(options, products),
             Self::Growth => growth::run(options, products),
             Self::Waits => waits::run(options, products),

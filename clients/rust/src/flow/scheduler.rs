@@ -74,7 +74,9 @@ impl Scheduler {
             }
             let wakes_at = {
                 let mut state = self.state();
-                state.wakes_at = state.alarms.earliest();
+                // The alarm that started it may be cancelled by now, and the next one is near.
+                let promised = state.wakes_at.filter(|&at| at > Instant::now());
+                state.wakes_at = state.alarms.earliest().or(promised);
                 state.wakes_at
             };
             let Some(wakes_at) = wakes_at else { return };
@@ -84,5 +86,68 @@ impl Scheduler {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("the scheduler never panics")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future;
+    use std::task::{Context, Waker};
+    use std::time::Duration;
+
+    use event_listener::EventListener;
+    use redis::{ConnectionInfo, RedisResult};
+
+    use super::*;
+    use crate::io::driver::{Connection, Task};
+
+    /// Keeps each task for the test to run, and never ends a wait.
+    #[derive(Default)]
+    struct ByHand(Mutex<Vec<Task<'static>>>);
+
+    impl Driver for ByHand {
+        fn connect<'a>(
+            &'a self,
+            _: &'a ConnectionInfo,
+            _: Duration,
+        ) -> Task<'a, RedisResult<Box<dyn Connection>>> {
+            unreachable!("the timer does no I/O")
+        }
+
+        fn sleep(&self, _: Duration) -> Task<'_> {
+            Box::pin(future::pending())
+        }
+
+        fn wait(&self, _: EventListener, _: Instant) -> Task<'_> {
+            Box::pin(future::pending())
+        }
+
+        fn spawn(&self, task: Task<'static>) {
+            self.0.lock().unwrap().push(task);
+        }
+
+        fn finish(&self, task: Task<'static>) {
+            self.spawn(task);
+        }
+    }
+
+    impl Alarm for () {
+        fn ring(self: Arc<Self>) {}
+    }
+
+    #[test]
+    fn holds_that_end_before_the_timer_first_looks_start_it_once() {
+        let driver = Arc::new(ByHand::default());
+        let scheduler = Arc::new(Scheduler::new(driver.clone()));
+        let mut timers = Vec::new();
+        for id in 0..3 {
+            scheduler.set_alarm(id, Instant::now() + Duration::from_secs(3600), Arc::new(()));
+            scheduler.cancel_alarm(id);
+            for mut timer in driver.0.lock().unwrap().drain(..) {
+                _ = timer.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+                timers.push(timer);
+            }
+        }
+        assert_eq!(timers.len(), 1);
     }
 }
