@@ -44,9 +44,13 @@ pub fn run(options: &Options, products: &[Product]) -> Report {
             );
         }
         let ratio = |lock: &Samples, list: &Samples| lock.over(list).median();
-        let (few, many) = (ratio(&cpu[1], &cpu[0]), ratio(&cpu[3], &cpu[2]));
-        let claim = "The ratio with many waiters, over that with few";
-        report.target(claim, &product.name, many / few, Bound::AtMost(1.1));
+        let (few, growth) = (ratio(&cpu[1], &cpu[0]), cpu[3].over(&cpu[1]));
+        let name = format!(
+            "Holdfast, {} waiters over {FEW_WAITERS}",
+            count(many_waiters)
+        );
+        row(&name, growth.spread());
+        report.target(&name, &product.name, growth.median(), Bound::AtMost(1.25));
         if let Some(other) = cpu.get(4) {
             let name = format!("The other build, {FEW_WAITERS} waiters");
             row(&name, other.over(&cpu[0]).spread());

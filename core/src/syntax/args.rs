@@ -100,7 +100,8 @@ pub(super) struct Keyword<'a>(&'a [u8]);
 impl Keyword<'_> {
     #[inline]
     pub fn is(&self, name: &str) -> bool {
-        self.0.eq_ignore_ascii_case(name.as_bytes())
+        // Clients send capitals, which one comparison settles.
+        self.0 == name.as_bytes() || self.0.eq_ignore_ascii_case(name.as_bytes())
     }
 
     /// Stores this option's value, unless the option came before.
