@@ -25,7 +25,4 @@ floor: toolchain
 bench-needs: floor server module
 	@scripts/need.sh postgresql etcd-server libzookeeper-java default-jre-headless
 
-lint: lint-bench
-
-lint-bench: toolchain
-	cargo clippy --locked --workspace --all-targets --features holdfast-bench/peers -- -D warnings
+lint-bench: lint-rust

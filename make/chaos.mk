@@ -17,4 +17,4 @@ chaos-short: module server chaos-tool ## Each kind of fault once, on one server
 	@$(CHAOS) short-majority
 
 chaos-tool: drivers
-	cargo build --locked --workspace --bin holdfast-chaos
+	$(CARGO_BUILD) --bin holdfast-chaos

@@ -12,7 +12,7 @@ TRANSPORT_SCENARIOS := cancelling:: cluster:: resending:: urls::
 .PHONY: conformance conformance-short drivers
 
 drivers: toolchain venv $(if $(filter java-%,$(DRIVERS)),java-driver)
-	cargo build --locked --workspace --bin holdfast-driver
+	$(CARGO_BUILD) --bin holdfast-driver
 
 conformance: conformance-on-redis-7.0 conformance-on-redis-8.8 conformance-on-valkey-9.1 ## Hold each client to the contract, on three servers
 

@@ -7,11 +7,10 @@ test-monitoring: test-needs ## Fire each alert with a real fault, and run the da
 	@scripts/need.sh prometheus prometheus-redis-exporter
 	promtool check config deploy/monitoring/prometheus.yml
 	promtool test rules tests/monitoring/rules.yml
-	cargo build --locked --workspace --lib --test module
+	$(CARGO_BUILD) --lib
 	$(CARGO_TEST) --test monitoring -- --test-threads 24
 
 lint: lint-monitoring
-lint-monitoring: toolchain
+lint-monitoring:
 	@scripts/need-command.sh luacheck lua-check
 	luacheck --quiet --no-color --std lua51 --read-globals redis -- deploy/monitoring/holdfast.lua
-	cargo clippy --locked --workspace --test monitoring -- -D warnings

@@ -5,4 +5,4 @@ export HOLDFAST_TESTBED ?= $(TARGET_DIR)/debug/holdfast-testbed
 .PHONY: testbed
 
 testbed: toolchain server module
-	cargo build --locked --workspace --bin holdfast-testbed
+	$(CARGO_BUILD) --bin holdfast-testbed

@@ -7,7 +7,9 @@ use super::api::api;
 /// All that the server's allocator promises.
 const SERVER_ALIGNMENT: usize = 8;
 
-#[global_allocator]
+// `cargo test NAME` also runs this crate as a program, with no server.
+#[cfg_attr(not(test), global_allocator)]
+#[cfg_attr(test, expect(dead_code))]
 static ALLOCATOR: ServerAllocator = ServerAllocator;
 
 struct ServerAllocator;
