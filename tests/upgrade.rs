@@ -10,8 +10,10 @@ use std::path::Path;
 use holdfast_testkit::{last_release, module_path};
 use support::*;
 
+type Store = fn(&mut Connection);
+
 /// Each way to store data: a configuration, and what makes the server write it all.
-const STORES: [(&str, fn(&mut Connection)); 4] = [
+const STORES: [(&str, Store); 4] = [
     ("", Connection::save),
     (DURABLE, |_| ()),
     (DURABLE, rewrite_aof),

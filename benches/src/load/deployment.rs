@@ -7,7 +7,7 @@ use crate::product::Product;
 use crate::recipe;
 
 pub(super) enum Process {
-    Redis(Server),
+    Redis(Box<Server>),
     #[cfg(feature = "peers")]
     Peer {
         _daemon: super::peers::Daemon,
@@ -58,7 +58,7 @@ impl Deployment {
                 port: server.port(),
             },
             syncs: false,
-            process: Process::Redis(server),
+            process: Process::Redis(Box::new(server)),
         }
     }
 
