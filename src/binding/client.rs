@@ -21,6 +21,14 @@ pub fn peer(id: u64) -> Option<Peer> {
     // SAFETY: zero is valid for every field, and the server fills in the version that is asked for and
     // ends the address with a zero. The name is ours to free, and is copied first.
     unsafe {
+        // The name comes first. Only a connection has one, and Valkey 9.1 crashes if it is asked for the
+        // address of a running client that is none.
+        let name = api!(RedisModule_GetClientUserNameById)(Context::detached().raw(), id);
+        if name.is_null() {
+            return None;
+        }
+        let user = Str::new(name).bytes().to_vec();
+        api!(RedisModule_FreeString)(ptr::null_mut(), name);
         let mut info = RedisModuleClientInfo {
             version: 1,
             ..mem::zeroed()
@@ -28,12 +36,6 @@ pub fn peer(id: u64) -> Option<Peer> {
         if api!(RedisModule_GetClientInfoById)((&raw mut info).cast(), id) != OK {
             return None;
         }
-        let name = api!(RedisModule_GetClientUserNameById)(Context::detached().raw(), id);
-        if name.is_null() {
-            return None;
-        }
-        let user = Str::new(name).bytes().to_vec();
-        api!(RedisModule_FreeString)(ptr::null_mut(), name);
         let host = CStr::from_ptr(info.addr.as_ptr()).to_bytes().to_vec();
         let port = info.port;
         Some(Peer { user, host, port })

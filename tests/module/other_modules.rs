@@ -69,6 +69,7 @@ fn a_subscriber_may_call_lock_commands_and_sees_the_hand_off_complete() {
 
     assert!(b.receive().grant().token < last.receive().grant().token);
     assert_mentions(&c.call("SUBSCRIBER.REPLIES").texts()[0], "B");
+    assert_mentions(&server.log(), " by a module");
     assert_lock(&mut c, "k", &["C"], &[]);
     replica.wait_for_sync_with(&server);
     assert_eq!(digest(&mut replica.connect()), digest(&mut c));
