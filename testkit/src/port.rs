@@ -1,6 +1,8 @@
 //! Loopback ports that parallel tests cannot take from each other.
 
-use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
+
+use redis::io::tcp::socket2::{Domain, Socket, Type};
 
 /// A cluster node also listens this far above its own port.
 pub(crate) const CLUSTER_BUS_OFFSET: u16 = 10_000;
@@ -26,7 +28,12 @@ impl Port {
     fn try_reserve(number: u16) -> Option<Self> {
         let _reservation = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
         for port in [number, number + CLUSTER_BUS_OFFSET] {
-            TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok()?;
+            // It must not listen. A child that another thread is starting has a copy for a moment, and
+            // would keep the port from its user.
+            let probe = Socket::new(Domain::IPV4, Type::STREAM, None).ok()?;
+            probe.set_reuse_address(true).ok()?;
+            let address = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
+            probe.bind(&address.into()).ok()?;
         }
         Some(Self {
             number,
@@ -36,5 +43,36 @@ impl Port {
 
     pub fn number(&self) -> u16 {
         self.number
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::net::TcpListener;
+    use std::process::Command;
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn a_port_on_which_something_listens_is_not_reserved() {
+        let port = Port::reserve();
+        let number = port.number();
+        let _listener = TcpListener::bind((Ipv4Addr::LOCALHOST, number)).unwrap();
+        drop(port);
+        assert!(Port::try_reserve(number).is_none());
+    }
+
+    #[test]
+    fn a_port_can_be_used_at_once_while_another_thread_starts_programs() {
+        let starter = thread::spawn(|| {
+            for _ in 0..300 {
+                Command::new("true").status().unwrap();
+            }
+        });
+        while !starter.is_finished() {
+            let port = Port::reserve();
+            TcpListener::bind((Ipv4Addr::LOCALHOST, port.number())).unwrap();
+        }
     }
 }
