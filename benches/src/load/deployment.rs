@@ -29,6 +29,7 @@ impl Deployment {
     pub fn on(product: &Product, protocol: Protocol) -> Self {
         let (name, builder) = match protocol {
             Protocol::HoldfastEphemeral => ("Holdfast, `EPHEMERAL 0`", product.builder()),
+            Protocol::HoldfastBare => ("Holdfast, bare socket", product.builder()),
             Protocol::PollSlowly => ("Polling at 100 ms", product.builder().without_module()),
             Protocol::PollQuickly => ("Polling at 1 ms", product.builder().without_module()),
             _ => ("Holdfast", product.builder()),
@@ -85,7 +86,7 @@ impl Deployment {
     pub fn is_ours(&self) -> bool {
         matches!(
             self.endpoint.protocol,
-            Protocol::Holdfast | Protocol::HoldfastEphemeral
+            Protocol::Holdfast | Protocol::HoldfastEphemeral | Protocol::HoldfastBare
         )
     }
 }

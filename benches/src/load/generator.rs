@@ -37,10 +37,10 @@ pub struct Outcome {
     pub acquires_ms: Samples,
     pub worst_wait_ms: f64,
     pub fairness: f64,
-    pub requests_a_grant: f64,
-    /// Shares of one core.
+    /// Only where the client counts them.
+    pub requests_a_grant: Option<f64>,
+    /// A share of one core.
     pub generator_busy: f64,
-    pub server_busy: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -106,7 +106,7 @@ impl Load {
             for (number, client) in clients.into_iter().enumerate() {
                 tasks.spawn_local(self.contend(client, number, tally.clone()));
             }
-            let meters = self.measure(&tally, deployment).await;
+            let meters = self.measure(&tally).await;
             while let Some(outcome) = tasks.join_next().await {
                 outcome??;
             }
@@ -118,9 +118,8 @@ impl Load {
                 fairness: Samples::from_iter(tally.grants.iter().map(|&n| n as f64)).fairness(),
                 hand_offs_ms: tally.hand_offs_ms,
                 acquires_ms: tally.acquires_ms,
-                requests_a_grant: meters.requests as f64 / grants,
+                requests_a_grant: (meters.requests > 0).then(|| meters.requests as f64 / grants),
                 generator_busy: meters.generator_micros / meters.micros,
-                server_busy: meters.server_micros.map(|busy| busy / meters.micros),
             })
         })
     }
@@ -148,14 +147,14 @@ impl Load {
     }
 
     /// Lets the clients settle, then opens the tally and closes it.
-    async fn measure(self, tally: &RefCell<Tally>, deployment: &Deployment) -> Meters {
+    async fn measure(self, tally: &RefCell<Tally>) -> Meters {
         while tally.borrow().started < self.clients {
             yield_now().await;
         }
         sleep(self.duration / 8).await;
         let opened = Instant::now();
         tally.borrow_mut().opened = Some(opened);
-        let before = Meters::read(opened, deployment);
+        let before = Meters::read(opened);
         sleep(self.duration).await;
         while tally.borrow().total() < GRANTS_A_CLIENT * self.clients
             && opened.elapsed() < 3 * self.duration
@@ -163,7 +162,7 @@ impl Load {
             sleep(self.duration / 8).await;
         }
         tally.borrow_mut().closed = Some(Instant::now());
-        Meters::read(opened, deployment).since(&before)
+        Meters::read(opened).since(&before)
     }
 }
 
@@ -171,18 +170,14 @@ struct Meters {
     micros: f64,
     requests: u64,
     generator_micros: f64,
-    server_micros: Option<f64>,
 }
 
 impl Meters {
-    fn read(origin: Instant, deployment: &Deployment) -> Self {
+    fn read(origin: Instant) -> Self {
         Self {
             micros: origin.elapsed().as_secs_f64() * 1e6,
             requests: REQUESTS.load(Ordering::Relaxed),
             generator_micros: cpu_micros_so_far(process::id()),
-            server_micros: deployment
-                .redis()
-                .map(|server| cpu_micros_so_far(server.pid())),
         }
     }
 
@@ -191,10 +186,6 @@ impl Meters {
             micros: self.micros - before.micros,
             requests: self.requests - before.requests,
             generator_micros: self.generator_micros - before.generator_micros,
-            server_micros: self
-                .server_micros
-                .zip(before.server_micros)
-                .map(|(now, then)| now - then),
         }
     }
 }

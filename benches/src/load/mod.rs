@@ -1,10 +1,11 @@
 //! Lock clients of every compared system, cheap enough that hundreds share one thread.
 
+mod bare;
 mod deployment;
 mod generator;
 #[cfg(feature = "peers")]
 mod peers;
-mod redis_locks;
+mod shipped;
 mod timer;
 pub mod trio;
 
@@ -23,9 +24,9 @@ pub enum Protocol {
     Holdfast,
     HoldfastEphemeral,
     /// Each grant is followed by `WAIT 1`.
-    HoldfastThenWait,
-    /// The same, without waiting for the grant's reply in between.
-    HoldfastWithWait,
+    HoldfastConfirmed,
+    /// The shipped client's commands on a bare socket, which is all that PostgreSQL's client is.
+    HoldfastBare,
     PollSlowly,
     PollQuickly,
     #[cfg(feature = "peers")]
@@ -45,7 +46,8 @@ pub struct Endpoint {
 
 /// One contender for one lock, on connections of its own.
 pub enum Client {
-    Redis(redis_locks::Client),
+    Shipped(Box<shipped::Client>),
+    Bare(Box<bare::Client>),
     #[cfg(feature = "peers")]
     Postgres(peers::postgres::Client),
     #[cfg(feature = "peers")]
@@ -57,7 +59,8 @@ pub enum Client {
 macro_rules! dispatch {
     ($client:expr, $method:ident) => {
         match $client {
-            Client::Redis(client) => client.$method().await,
+            Client::Shipped(client) => client.$method().await,
+            Client::Bare(client) => client.$method().await,
             #[cfg(feature = "peers")]
             Client::Postgres(client) => client.$method().await,
             #[cfg(feature = "peers")]
@@ -83,7 +86,14 @@ impl Client {
             Protocol::ZooKeeper => {
                 Self::ZooKeeper(peers::zookeeper::Client::connect(port, lock, lease).await?)
             }
-            _ => Self::Redis(redis_locks::Client::connect(protocol, port, lock, lease).await?),
+            Protocol::Holdfast | Protocol::HoldfastEphemeral | Protocol::HoldfastConfirmed => {
+                Self::Shipped(shipped::Client::open(protocol, port, lock, lease)?.into())
+            }
+            Protocol::HoldfastBare | Protocol::PollSlowly | Protocol::PollQuickly => Self::Bare(
+                bare::Client::connect(protocol, port, lock, lease)
+                    .await?
+                    .into(),
+            ),
         })
     }
 
@@ -113,7 +123,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::task::LocalSet::new().block_on(&runtime, work)
 }
 
-/// The requests that all clients of this process have sent.
+/// The requests that this process has sent, apart from those of the shipped client.
 static REQUESTS: AtomicU64 = AtomicU64::new(0);
 
 fn count_request() {

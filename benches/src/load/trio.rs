@@ -26,7 +26,7 @@ impl Trio {
         let primary = node.clone().start();
         let replicas = [(); 2].map(|()| node.clone().replica_of(&primary).start());
         wait_for_links(&primary);
-        let deploy = |server| Deployment::of("Holdfast", product, Protocol::Holdfast, server);
+        let deploy = |server| Deployment::of("Holdfast", product, Protocol::HoldfastBare, server);
         Self {
             leader: deploy(primary),
             followers: replicas.map(deploy).into(),

@@ -50,24 +50,9 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
         }
         all.push(outcomes);
     }
-    let mut headroom = Table::new(
-        "The same generator, with a lock for each of 32 clients and no hold:",
-        "",
-    );
     for (index, deployment) in plain_holdfast(&deployments) {
-        judge_queue(&mut report, &deployment.server, index, &all);
-        let apart = Load {
-            locks: headline.clients,
-            ..headline
-        }
-        .run(deployment)?;
-        headroom.set(
-            "Holdfast's grants a second",
-            &deployment.server,
-            thousands(apart.grants_a_second),
-        );
+        judge_queue(&mut report, &deployment.label, index, &all);
     }
-    report.tables.push(headroom);
     Ok(report)
 }
 
@@ -80,6 +65,7 @@ fn deploy(products: &[Product]) -> Result<Vec<Deployment>> {
     };
     let polling = [Protocol::PollQuickly, Protocol::PollSlowly];
     Ok(on_each(Protocol::Holdfast)
+        .chain(on_each(Protocol::HoldfastBare))
         .chain([Deployment::durable_holdfast(&products[0])])
         .chain(polling.map(|protocol| Deployment::on(&products[0], protocol)))
         .chain(Deployment::peers()?)
@@ -110,7 +96,6 @@ fn tabulate(load: Load, deployments: &[Deployment], outcomes: &[Outcome]) -> Tab
         load.hold.as_millis()
     );
     let mut table = Table::new(caption, "");
-    let percent = |share: f64| format!("{:.0}%", share * 100.0);
     for (deployment, outcome) in deployments.iter().zip(outcomes) {
         let mut cell = |column, text| table.set(&deployment.label, column, text);
         cell(
@@ -119,23 +104,18 @@ fn tabulate(load: Load, deployments: &[Deployment], outcomes: &[Outcome]) -> Tab
         );
         cell("Grants/s", thousands(outcome.grants_a_second));
         cell(
-            "Hand-off p50, ms",
+            "Hand-off, ms",
             format!("{:.2}", outcome.hand_offs_ms.median()),
-        );
-        cell(
-            "p99, ms",
-            format!("{:.2}", outcome.hand_offs_ms.quantile(0.99)),
         );
         cell("Worst wait, ms", thousands(outcome.worst_wait_ms));
         cell("Fairness", format!("{:.3}", outcome.fairness));
-        cell(
-            "Requests a grant",
-            format!("{:.1}", outcome.requests_a_grant),
-        );
-        cell("Generator busy", percent(outcome.generator_busy));
-        if let Some(share) = outcome.server_busy {
-            cell("Server busy", percent(share));
+        if let Some(requests) = outcome.requests_a_grant {
+            cell("Requests a grant", format!("{requests:.1}"));
         }
+        cell(
+            "Clients busy",
+            format!("{:.0}%", outcome.generator_busy * 100.0),
+        );
     }
     table
 }
@@ -154,22 +134,19 @@ fn judge_rates(report: &mut Report, hold: Duration, all: &[Deployment], outcomes
         );
         for (index, ours) in plain_holdfast(all) {
             let ratio = outcomes[index].grants_a_second / theirs.grants_a_second;
-            report.target(&claim, &ours.server, ratio, Bound::AtLeast(1.0));
+            report.target(&claim, &ours.label, ratio, Bound::AtLeast(1.0));
         }
     }
 }
 
 fn judge_queue(report: &mut Report, server: &str, index: usize, all: &[Vec<Outcome>]) {
-    let of =
-        |figure: fn(&Outcome) -> f64| Samples::from_iter(all.iter().map(|row| figure(&row[index])));
-    let requests = of(|outcome| outcome.requests_a_grant).max();
-    report.target(
-        "Requests a grant, the most of any load",
-        server,
-        requests,
-        Bound::AtMost(2.0),
-    );
-    let fairness = of(|outcome| outcome.fairness).quantile(0.0);
+    let outcomes = || all.iter().map(|row| &row[index]);
+    let requests = outcomes().filter_map(|outcome| outcome.requests_a_grant);
+    if let Some(most) = requests.reduce(f64::max) {
+        let claim = "Requests a grant, the most of any load";
+        report.target(claim, server, most, Bound::AtMost(2.0));
+    }
+    let fairness = Samples::from_iter(outcomes().map(|outcome| outcome.fairness)).quantile(0.0);
     report.target(
         "Fairness, the least of any load",
         server,

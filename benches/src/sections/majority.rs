@@ -20,15 +20,12 @@ const ATTEMPT_EVERY: Duration = Duration::from_millis(20);
 const ATTEMPT_FOR: Duration = Duration::from_millis(500);
 
 /// Each row, its protocol, and whether majority mode is on.
-const WAYS: [(&str, Protocol, bool); 4] = [
+const WAYS: [(&str, Protocol, bool); 5] = [
     ("Majority mode", Protocol::Holdfast, true),
-    ("Acquire, then `WAIT 1`", Protocol::HoldfastThenWait, false),
-    (
-        "Acquire and `WAIT 1` in one write",
-        Protocol::HoldfastWithWait,
-        false,
-    ),
-    ("Unconfirmed", Protocol::Holdfast, false),
+    ("Mode off, `WAIT 1`", Protocol::HoldfastConfirmed, false),
+    ("Mode off", Protocol::Holdfast, false),
+    ("Majority mode, bare socket", Protocol::HoldfastBare, true),
+    ("Mode off, bare socket", Protocol::HoldfastBare, false),
 ];
 
 pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
@@ -67,8 +64,8 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
         let ratio = |samples: &[Samples]| samples[0].over(&samples[1]).median();
         let claim = "Grants a second, over acquire then `WAIT 1`";
         report.target(claim, &product.name, ratio(&rates), Bound::AtLeast(1.3));
-        let share = rates[0].over(&rates[3]).median();
-        let claim = "Grants a second, over those with the mode off";
+        let share = rates[3].over(&rates[4]).median();
+        let claim = "Grants a second on bare sockets, over those with the mode off";
         report.target(claim, &product.name, share, Bound::AtLeast(0.75));
         let claim = "Median latency, over acquire then `WAIT 1`";
         report.target(claim, &product.name, ratio(&latencies), Bound::AtMost(1.0));

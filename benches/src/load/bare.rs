@@ -1,9 +1,9 @@
-//! Waiting for a lock in Redis: in Holdfast's queue, or by polling.
+//! Waiting for a lock in Redis on a bare socket: in Holdfast's queue, or by polling.
 
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 use combine::parser::combinator::AnySendSyncPartialState;
 use combine::stream::{Decoder, PointerOffset};
 use holdfast_testkit::Reply;
@@ -14,8 +14,6 @@ use tokio::net::TcpStream;
 use super::timer::Timer;
 use super::{Protocol, count_request};
 use crate::recipe::{Recipe, key, owner};
-
-const WAIT_FOR_A_REPLICA: &[u8] = b"*3\r\n$4\r\nWAIT\r\n$1\r\n1\r\n$4\r\n5000\r\n";
 
 /// A bare socket. The `redis` crate's own connection would add a task and two channels to each call.
 struct Socket {
@@ -34,16 +32,8 @@ impl Socket {
     }
 
     async fn call(&mut self, request: &Cmd) -> Result<Reply> {
-        self.send(&request.get_packed_command()).await?;
-        self.receive().await
-    }
-
-    async fn send(&mut self, request: &[u8]) -> Result<()> {
         count_request();
-        Ok(self.stream.write_all(request).await?)
-    }
-
-    async fn receive(&mut self) -> Result<Reply> {
+        self.stream.write_all(&request.get_packed_command()).await?;
         let value = redis::parse_redis_value_async(&mut self.decoder, &mut self.stream).await?;
         Ok(value.into())
     }
@@ -60,9 +50,7 @@ pub struct Client {
     socket: Socket,
     recipe: Recipe,
     retry: Retry,
-    protocol: Protocol,
-    /// What is written to ask for the lock.
-    acquire: Vec<u8>,
+    acquire: Cmd,
     key: String,
     owner: String,
     token: i64,
@@ -82,17 +70,9 @@ impl Client {
             Protocol::PollQuickly => (Recipe::SetScript, poll(1)?),
             _ => (Recipe::HoldfastClient, Retry::Never),
         };
-        let mut acquire = recipe.acquire(&key, &owner, lease.as_millis().try_into()?);
-        if protocol == Protocol::HoldfastEphemeral {
-            acquire.arg("EPHEMERAL").arg(0);
-        }
-        let mut acquire = acquire.get_packed_command();
-        if protocol == Protocol::HoldfastWithWait {
-            acquire.extend(WAIT_FOR_A_REPLICA);
-        }
+        let acquire = recipe.acquire(&key, &owner, lease.as_millis().try_into()?);
         let socket = Socket::open(port).await?;
         Ok(Self {
-            protocol,
             socket,
             recipe,
             retry,
@@ -105,29 +85,15 @@ impl Client {
 
     pub async fn acquire(&mut self) -> Result<()> {
         loop {
-            self.socket.send(&self.acquire).await?;
-            match (self.socket.receive().await?, &self.retry) {
+            match (self.socket.call(&self.acquire).await?, &self.retry) {
                 (Reply::Error { code, text }, _) => bail!("{code} {text}"),
                 (Reply::Nil, Retry::After(pause, timer)) => timer.sleep(*pause).await?,
                 (reply, _) => {
                     self.token = self.recipe.granted(&reply);
-                    return self.confirm().await;
+                    return Ok(());
                 }
             }
         }
-    }
-
-    async fn confirm(&mut self) -> Result<()> {
-        match self.protocol {
-            Protocol::HoldfastThenWait => self.socket.send(WAIT_FOR_A_REPLICA).await?,
-            Protocol::HoldfastWithWait => {}
-            _ => return Ok(()),
-        }
-        ensure!(
-            self.socket.receive().await?.int() >= 1,
-            "no replica answered"
-        );
-        Ok(())
     }
 
     pub async fn release(&mut self) -> Result<()> {
