@@ -5,10 +5,12 @@ JAVAC_RECIPE = javac -Xlint:all,-classfile,-path -Werror -cp "$(call java-classp
 	tests/recipes/java/RedisLockCheck.java
 NODE_MODULES := examples/node/node_modules/.package-lock.json
 
-.PHONY: test-recipes lint-recipes recipe-needs
+.PHONY: test-recipes lint-recipes recipe-needs node-modules
 
-recipe-needs: venv $(NODE_MODULES) maven
+recipe-needs: venv node-modules maven
 	$(call build-java-module,jedis)
+
+node-modules: $(NODE_MODULES)
 
 $(NODE_MODULES): examples/node/package-lock.json
 	@scripts/need-command.sh npm npm

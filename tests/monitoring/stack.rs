@@ -56,10 +56,13 @@ impl Daemon {
     }
 
     pub fn exporter(server: &Server) -> Self {
-        let mut command = Command::new("prometheus-redis-exporter");
-        let script = project_root().join("deploy/monitoring/holdfast.lua");
-        command.arg("--script").arg(script);
-        command.args(["--redis.addr", &format!("127.0.0.1:{}", server.port())]);
+        let mut lines = MANUAL.lines().map(str::trim);
+        let line = lines.find(|line| line.starts_with("prometheus-redis-exporter "));
+        let line = line.unwrap().replace("6379", &server.port().to_string());
+        let mut words = line.split(' ');
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
+        command.current_dir(project_root().join("deploy/monitoring"));
         command.env("REDIS_USER", "exporter");
         command.env("REDIS_PASSWORD", "change-this-exporter-password");
         Self::start(&mut command, TempDir::new().unwrap())

@@ -4,6 +4,7 @@ mod basics;
 mod faults;
 mod leases;
 mod majority;
+mod manual;
 #[cfg(feature = "tokio")]
 mod on_tokio;
 mod scheduler;
