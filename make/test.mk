@@ -24,7 +24,7 @@ ARGS_FOR_lazyfree := $(foreach cause,eviction expire server-del user-del user-fl
 .PHONY: test test-matrix test-variants test-debug flood memcheck test-scripts test-programs test-needs lint lint-rust lint-shell
 
 test: test-needs ## Run the Rust tests on this machine's Redis
-	$(CARGO_TEST)
+	scripts/tally.sh $(CARGO_TEST) --no-fail-fast
 
 test-matrix: $(MATRIX:%=test-on-%) ## Run the server suites on Redis 7.0, Redis 8.8 and Valkey 9.1
 	$(CARGO_TEST) --test old_server
