@@ -23,8 +23,8 @@ test-python: testbed venv $(OLDEST_REDIS_PY_DIR) ## Test the Python client on th
 		$(addprefix clients/python/tests/test_,compat.py errors.py tasks.py)
 	$(PYTEST) 6 --library valkey $(LIBRARY_TESTS)
 
-bench-python: testbed venv ## Measure the Python client beside redis-py's Lock, and update docs/python.md
-	"$(VENV)/bin/python" clients/python/benchmark/benchmark.py docs/python.md
+bench-python: testbed venv ## Measure the Python client beside redis-py's Lock, and update docs/performance.md
+	"$(VENV)/bin/python" clients/python/benchmark/benchmark.py docs/performance.md
 
 mutate-python: server module venv ## Break each rule in a copy of the Python client, and see a scenario fail
 	"$(VENV)/bin/python" clients/python/conformance/mutate.py cargo test --locked --workspace --test conformance --

@@ -62,10 +62,12 @@ impl Daemon {
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().unwrap());
         command.args(words);
-        command.current_dir(project_root().join("deploy/monitoring"));
         command.env("REDIS_USER", "exporter");
         command.env("REDIS_PASSWORD", "change-this-exporter-password");
-        Self::start(&mut command, TempDir::new().unwrap())
+        let (dir, script) = (TempDir::new().unwrap(), "holdfast.lua");
+        let shipped = project_root().join("deploy/monitoring").join(script);
+        fs::copy(shipped, dir.path().join(script)).unwrap();
+        Self::start(&mut command, dir)
     }
 
     fn prometheus(exporters: &[Self]) -> Self {

@@ -1,4 +1,4 @@
-//! The steps of "Majority mode" in docs/operations.md, with shorter times.
+//! The steps of "Changing a group in majority mode" in docs/operations.md, with shorter times.
 
 use std::thread::sleep;
 use std::time::Duration;

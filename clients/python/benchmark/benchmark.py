@@ -1,6 +1,6 @@
 """Measures holdfast beside redis-py's `Lock`. Usage: benchmark.py [PAGE]
 
-It prints a table, and puts it between the markers in PAGE. docs/python.md has the method.
+It prints a table, and puts it between the markers in PAGE. docs/performance.md has the method.
 """
 
 import logging
@@ -143,10 +143,10 @@ def main() -> None:
         table = measure(url, redis.Redis.from_url(url))
     print(table)
     for page in map(Path, sys.argv[1:]):
-        between = r"(?<=<!-- benchmark -->\n).*(?=<!-- /benchmark -->)"
-        text, found = re.subn(between, table + "\n", page.read_text(), flags=re.DOTALL)
+        between = r"(?<=<!-- bench:python -->\n).*?(?=<!-- /bench -->)"
+        text, found = re.subn(between, table + "\n\n", page.read_text(), flags=re.DOTALL)
         if not found:
-            sys.exit(f"{page} has no benchmark markers")
+            sys.exit(f"{page} has no <!-- bench:python --> block")
         page.write_text(text)
 
 
