@@ -247,3 +247,17 @@ fn a_function_is_treated_as_a_script() {
     c.call("FCALL acquire 1 k A 90000").grant();
     assert_busy(c.call(format!("FCALL acquire 1 k B 90000 WAIT {MAX_MS}")));
 }
+
+#[test]
+fn locks_work_where_scan_and_client_are_renamed_away() {
+    let (server, mut c) = start_with("rename-command SCAN \"\"\nrename-command CLIENT \"\"");
+    c.call("LOCK.ACQUIRE k A 90000").grant();
+    assert_mentions(&c.call("LOCK.SCAN 0").expect_error("ERR"), "renamed");
+
+    let mut waiter = server.connect();
+    waiter.send("LOCK.ACQUIRE k B 90000 WAIT 50000");
+    c.wait_for_waiters("k", 1);
+    assert_eq!(c.call("LOCK.RELEASE k A"), 0);
+    waiter.receive().grant();
+    assert_lock(&mut c, "k", &["B"], &[]);
+}
