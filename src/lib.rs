@@ -30,12 +30,16 @@ fn module_version() -> i32 {
 }
 
 fn register(registry: &Registry<'_>, arguments: &[&[u8]]) -> Result<(), LoadError> {
-    host::engine::start();
     settings::register::<Settings>(registry, arguments)?;
     callbacks::register_data_type(registry)?;
-    callbacks::register_events(registry)?;
     registry.info_section::<callbacks::Info>();
     commands::register(registry)?;
+
+    // Whatever can refuse the load comes first. A server does not cancel a refused module's timers,
+    // nor Redis 7.0 its subscriptions, and crashes when one is due.
+    host::engine::start();
+    callbacks::register_events(registry)?;
+    callbacks::apply_settings(registry.context())?;
 
     if version::number() < version::of(7, 0, 12) {
         log::warning(

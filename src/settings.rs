@@ -12,12 +12,22 @@ const LONGEST: i64 = limits::DURATION_MS as i64;
 /// Far more than any group has, but it catches a number that was meant for another setting.
 const MOST_NODES: i64 = 99;
 
-static MAX_LEASE_MS: AtomicI64 = AtomicI64::new(LONGEST);
+static MAX_LEASE_MS: AtomicI64 = AtomicI64::new(0);
 static GRACE_MS: AtomicI64 = AtomicI64::new(0);
 static QUORUM_NODES: AtomicI64 = AtomicI64::new(0);
-static QUORUM_TIMEOUT_MS: AtomicI64 = AtomicI64::new(500);
+static QUORUM_TIMEOUT_MS: AtomicI64 = AtomicI64::new(0);
 static ALLOW_EVICTION: AtomicBool = AtomicBool::new(false);
-static SAVE_TOKEN_FLOOR: AtomicBool = AtomicBool::new(true);
+static SAVE_TOKEN_FLOOR: AtomicBool = AtomicBool::new(false);
+
+/// Each load calls this, since on musl the statics outlive a load that was refused.
+fn set_defaults() {
+    MAX_LEASE_MS.store(LONGEST, Relaxed);
+    GRACE_MS.store(0, Relaxed);
+    QUORUM_NODES.store(0, Relaxed);
+    QUORUM_TIMEOUT_MS.store(500, Relaxed);
+    ALLOW_EVICTION.store(false, Relaxed);
+    SAVE_TOKEN_FLOOR.store(true, Relaxed);
+}
 
 enum Setting {
     Millis {
@@ -88,7 +98,7 @@ pub fn policy(server_may_evict: bool) -> Policy {
     }
 }
 
-pub fn grace() -> Millis {
+fn grace() -> Millis {
     Millis(GRACE_MS.load(Relaxed) as u64)
 }
 
@@ -113,11 +123,12 @@ pub fn save_token_floor() -> bool {
     SAVE_TOKEN_FLOOR.load(Relaxed)
 }
 
-/// `C` hears of the values that the module starts with, and of each change.
+/// Refuses values that disagree. `C` hears of each later change.
 pub fn register<C: OnChange>(
     registry: &Registry<'_>,
     arguments: &[&[u8]],
 ) -> Result<(), LoadError> {
+    set_defaults();
     for pair in arguments.chunks(2) {
         take_argument(pair[0], pair.get(1).copied().unwrap_or_default())?;
     }
@@ -130,7 +141,8 @@ pub fn register<C: OnChange>(
             Setting::Switch { value, fixed } => registry.switch_setting::<C>(name, value, fixed)?,
         }
     }
-    registry.load_settings::<C>()
+    registry.load_settings()?;
+    quorum().map(drop)
 }
 
 /// A misspelt safety setting must stop the server, not pass for its default.

@@ -15,8 +15,8 @@ use super::load::{LoadError, Registry, check};
 use super::log::catch_panic;
 
 pub trait OnChange {
-    /// Runs once the load, or a CONFIG SET, has stored all its values. An error stops the load. It makes
-    /// CONFIG SET put the old values back, and call this again.
+    /// Runs once a CONFIG SET has stored all its values. An error makes it put the old values back, and
+    /// call this again.
     fn apply(context: Context<'_>) -> Result<(), String>;
 }
 
@@ -76,12 +76,11 @@ impl Registry<'_> {
         check(status, &format!("register {name}"))
     }
 
-    /// Takes the registered settings' values from the server's configuration.
-    pub fn load_settings<C: OnChange>(&self) -> Result<(), LoadError> {
+    /// Takes the registered settings' values from the server's configuration, with no `OnChange`.
+    pub fn load_settings(&self) -> Result<(), LoadError> {
         // SAFETY: the context is that of the load.
         let status = unsafe { api!(RedisModule_LoadConfigs)(self.context().raw()) };
-        check(status, "apply the module's settings")?;
-        C::apply(self.context())
+        check(status, "apply the module's settings")
     }
 }
 

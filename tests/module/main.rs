@@ -23,6 +23,7 @@ mod incidents;
 mod inspecting;
 mod integration;
 mod leases;
+mod loading;
 mod malformed;
 mod memory_limits;
 mod metadata;

@@ -96,18 +96,6 @@ fn the_module_and_its_type_have_their_names() {
 }
 
 #[test]
-fn the_module_loads_into_a_running_server() {
-    let server = Server::builder().without_module().start();
-    let mut c = server.connect();
-    let module = holdfast_testkit::module_path().to_str().unwrap();
-    c.ok(["MODULE", "LOAD", module, "max-lease-ms", "90000"]);
-    c.call(["MODULE", "LOAD", module]).expect_error("ERR");
-    c.call("LOCK.ACQUIRE k A 90001").expect_error("ERR");
-    c.call("LOCK.ACQUIRE k A 20").grant();
-    c.call("LOCK.ACQUIRE k B 90000 WAIT 50000").grant();
-}
-
-#[test]
 fn memory_usage_grows_with_owners_and_holders() {
     let (_server, mut c) = start();
     c.call("LOCK.ACQUIRE a A 90000").grant();
