@@ -33,7 +33,7 @@ impl Command for Apply {
         let [key, owner, record] = syntax::apply(call.words())?;
         let change = record::decode(owner, record)?;
         let key = call.first_key(key);
-        call.replay(key, |engine, key| engine.replay(key, change))?;
+        call.replay(key, |engine, key| engine.replay(key, change));
         call.reply().ok();
         Ok(())
     }

@@ -24,7 +24,7 @@ impl Command for Release {
         let (key, request) = syntax::Release::parse(call.words())?;
         let key = call.first_key(key);
         let holds_left = if call.is_replay() {
-            call.replay(key, |engine, key| engine.replay_release(key, &request))?
+            call.replay(key, |engine, key| engine.replay_release(key, &request))
         } else {
             call.decide(|turn| turn.release(key, &request))?
         };

@@ -121,11 +121,6 @@ impl<'a> Acquire<'a> {
     }
 }
 
-/// How many keys follow an MACQUIRE's `numkeys`. The server asks, to route and authorise the call.
-pub fn macquire_key_count<'a>(words: impl Words<'a>) -> Parsed<usize> {
-    key_count(&mut Args(words))
-}
-
 fn key_count<'a>(args: &mut Args<impl Words<'a>>) -> Parsed<usize> {
     let count = args.number(&NUMKEYS)? as usize;
     if args.0.len() < count + 2 {

@@ -7,7 +7,7 @@ mod holder;
 mod numbers;
 mod observe;
 
-pub use acquire::{Acquire, Terms, macquire_key_count};
+pub use acquire::{Acquire, Terms};
 pub use admin::{Break, Info, Scan, apply, check, contended, token_floor};
 pub use args::{SyntaxError, Words, is_valid_owner};
 pub use holder::{Claim, Release, Renew};

@@ -2,14 +2,13 @@
 //! queue, so a late replay neither revives a lease nor drops one.
 
 use crate::change::Change;
-use crate::error::Error;
 use crate::host::Key;
 use crate::lock::Holder;
 use crate::state::Engine;
 use crate::syntax::Release;
 
 impl Engine {
-    pub fn replay(&mut self, key: &mut impl Key, change: Change<'_>) -> Result<(), Error> {
+    pub fn replay(&mut self, key: &mut impl Key, change: Change<'_>) {
         if let Some(holder) = change.holder() {
             self.floor.raise(holder.grant.token);
             let through = holder.grant.granted_at;
@@ -26,20 +25,15 @@ impl Engine {
         // Onwards, to this server's own AOF and replicas.
         key.replicate_command();
         key.announce(event);
-        Ok(())
     }
 
-    /// A release is replicated only if it succeeded, so its token needs no second look.
-    pub fn replay_release(
-        &mut self,
-        key: &mut impl Key,
-        request: &Release<'_>,
-    ) -> Result<u32, Error> {
+    /// Returns the holds left. Only a release that succeeded is replicated, so its token is not checked.
+    pub fn replay_release(&mut self, key: &mut impl Key, request: &Release<'_>) -> u32 {
         let owner = request.claim.owner;
         let held = key.lock().and_then(|lock| lock.grant_of(owner));
         let holds_left = held.map_or(0, |held| request.holds_left(held.holds));
-        self.replay(key, Change::Release { owner, holds_left })
-            .map(|()| holds_left)
+        self.replay(key, Change::Release { owner, holds_left });
+        holds_left
     }
 }
 

@@ -9,14 +9,14 @@ use holdfast_core::{
     Change, Engine, Error, Key, KeyEvent, Lock, Monotonic, ReadKey, Share, Token, UnixMs, limits,
 };
 
-/// The input is a command's words, separated by spaces. Every command's parser gets them.
+/// The input is a command's words, separated by spaces. Every public command's parser gets them.
 pub fn arguments(input: &[u8]) -> bool {
     let words: Vec<&[u8]> = input.split(|&byte| byte == b' ').collect();
-    let words = || words.iter().copied();
+    let (first, words) = (words[0], || words.iter().copied());
     let results = [
         Acquire::parse(words()).map(|(_, request)| within_limits(&request)),
         Acquire::parse_many(words()).map(|(keys, request)| {
-            assert_eq!(Ok(keys.len()), syntax::macquire_key_count(words()));
+            assert_eq!(str::from_utf8(first).unwrap().parse(), Ok(keys.len()));
             assert_eq!(BTreeSet::from_iter(&keys).len(), keys.len());
             assert!((1..=limits::KEYS).contains(&keys.len()));
             within_limits(&request);
@@ -34,6 +34,7 @@ pub fn arguments(input: &[u8]) -> bool {
         Break::parse(words()).map(drop),
         Info::parse(words()).map(drop),
         Scan::parse(words()).map(|it| assert!(it.count >= 1)),
+        syntax::contended(words()).map(|count| assert!(count >= 1)),
         syntax::check(words()).map(|(_, token)| assert!(token <= Token::MAX)),
         syntax::token_floor(words(), Token::MAX_FLOOR)
             .map(|it| assert!(it <= Some(Token::MAX_FLOOR))),
@@ -74,7 +75,8 @@ pub fn records(mut input: &[u8]) -> bool {
             continue;
         };
         assert_eq!(record::encode(&change).as_bytes(), bytes);
-        accepted |= engine.replay(&mut key, change).is_ok();
+        engine.replay(&mut key, change);
+        accepted = true;
         // As when the key closes.
         key.0.take_if(|lock| lock.is_empty());
         if let Some(lock) = &key.0 {

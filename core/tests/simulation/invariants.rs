@@ -152,9 +152,7 @@ impl World {
             match entry {
                 Entry::Record { key, owner, record } => {
                     let change = record::decode(&owner, &record).unwrap();
-                    engine
-                        .replay(&mut host.open(key_ref(&key)).unwrap(), change)
-                        .unwrap();
+                    engine.replay(&mut host.open(key_ref(&key)).unwrap(), change);
                 }
                 Entry::Command(line) => {
                     let words: Vec<_> = line
@@ -165,9 +163,7 @@ impl World {
                         .collect();
                     let (key, request) = Release::parse(words.into_iter()).unwrap();
                     assert_eq!(request.after, None, "an older release would skip it");
-                    engine
-                        .replay_release(&mut host.open(key_ref(&key[0])).unwrap(), &request)
-                        .unwrap();
+                    engine.replay_release(&mut host.open(key_ref(&key[0])).unwrap(), &request);
                 }
                 Entry::Delete(key) => host.keyspace.borrow_mut().delete(key),
                 Entry::Rename(from, to) => host.keyspace.borrow_mut().rename(from, to),
