@@ -77,14 +77,14 @@ pub trait Key: ReadKey {
     /// A held lock's key expires with its last holder.
     #[inline]
     fn apply(&mut self, change: &Change<'_>) -> Option<Removed> {
-        let removed = self.edit(|lock| change.apply_to(lock));
-        if removed.is_none() {
+        let edited = self.edit(|lock| change.apply_to(lock));
+        if edited.is_none() {
             self.create(Lock::new(change.holder()?));
         }
         if let Some(deadline) = self.lock().and_then(Lock::last_deadline) {
             self.expire_at(deadline);
         }
-        removed.flatten()
+        edited.flatten()
     }
 }
 

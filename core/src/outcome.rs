@@ -21,7 +21,7 @@ pub enum Answer {
     Granted(Grants),
     /// How long the renewed grant has left.
     Renewed(Millis),
-    /// `None` if the lock has no holder but remainders.
+    /// `None` if the lock is free, or has only remainders.
     Observed(Option<Leader>),
 }
 

@@ -15,7 +15,8 @@ pub trait Callbacks {
     /// Writes the reply, later in the round of the event loop in which the client was unblocked.
     fn reply(context: Context<'_>);
 
-    /// The client was closed before its reply, or the server became a replica.
+    /// The client was closed before its reply, or Redis sent it away: at a demotion, or when its cluster
+    /// went down.
     fn disconnected(context: Context<'_>);
 }
 

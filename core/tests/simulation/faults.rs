@@ -11,7 +11,7 @@ use crate::world::{KEEP_PLACE, KEYS, World};
 /// The longest that an unannounced change may go unnoticed: the interval, and the rest between rechecks.
 const RECHECK: Millis = Millis(101);
 
-/// One is too long to be stored inline.
+/// One is longer than the others, so that it cannot reuse a sole holder's bytes.
 const OWNERS: [&str; 5] = [
     "A",
     "B",
