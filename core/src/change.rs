@@ -88,15 +88,17 @@ impl<'a> Change<'a> {
                 let mut grant = lock.grant_of(owner)?;
                 grant.holds = holds_left;
                 match holds_left {
-                    0 => lock.remove(grant.token),
+                    0 => lock.remove(grant.token, Some(owner)),
                     _ => lock.put(Holder { owner, grant }),
                 }
             }
             Self::Break { owner } => {
                 let tokens = Vec::from_iter(lock.all_of(owner).map(|it| it.grant.token));
-                tokens.into_iter().for_each(|token| lock.remove(token));
+                tokens
+                    .into_iter()
+                    .for_each(|token| lock.remove(token, None));
             }
-            Self::BreakToken(token) => lock.remove(token),
+            Self::BreakToken(token) => lock.remove(token, None),
             Self::BreakAll => return lock.clear(),
             Self::Lapse { through } => return lock.drop_lapsed(through),
         }

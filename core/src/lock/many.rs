@@ -77,9 +77,7 @@ impl ManyHolders {
     }
 
     pub(super) fn grant_of(&self, owner: &[u8]) -> Option<Grant> {
-        let is_owner = |&index: &Index| self.holders[index].view().owner == owner;
-        let &index = self.by_owner.find(self.hasher.hash_one(owner), is_owner)?;
-        Some(self.holders[index].view().grant)
+        Some(self.holders[self.index_of_active(owner)?].view().grant)
     }
 
     pub(super) fn holder_of(&self, token: Token) -> Option<Holder<'_>> {
@@ -107,7 +105,7 @@ impl ManyHolders {
     }
 
     pub(super) fn put(&mut self, Holder { owner, grant }: Holder<'_>) {
-        let Some(index) = self.index_of(grant.token) else {
+        let Some(index) = self.find(grant.token, Some(owner)) else {
             return self.add(Holder { owner, grant });
         };
         let old = self.holders[index].view().grant;
@@ -126,8 +124,8 @@ impl ManyHolders {
         }
     }
 
-    pub(super) fn remove(&mut self, token: Token) {
-        if let Some(index) = self.index_of(token) {
+    pub(super) fn remove(&mut self, token: Token, owner: Option<&[u8]>) {
+        if let Some(index) = self.find(token, owner) {
             let deadline = self.holders[index].view().grant.deadline;
             self.by_deadline.remove(&(deadline, index));
             self.take_out(index, true);
@@ -199,6 +197,19 @@ impl ManyHolders {
         }
         self.uncount(&grant);
         self.owner_bytes -= owner.len();
+    }
+
+    /// The owner is a short cut: among many holders, a search by token misses the cache at each step.
+    fn find(&self, token: Token, owner: Option<&[u8]>) -> Option<Index> {
+        let owners = owner.and_then(|owner| self.index_of_active(owner));
+        let has_token = |&index: &Index| self.holders[index].view().grant.token == token;
+        owners.filter(has_token).or_else(|| self.index_of(token))
+    }
+
+    fn index_of_active(&self, owner: &[u8]) -> Option<Index> {
+        let is_owner = |&index: &Index| self.holders[index].view().owner == owner;
+        let hash = self.hasher.hash_one(owner);
+        self.by_owner.find(hash, is_owner).copied()
     }
 
     fn index_of(&self, token: Token) -> Option<Index> {

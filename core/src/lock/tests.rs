@@ -39,8 +39,10 @@ fn a_lock_with_many_holders_answers_as_a_plain_list_would() {
                     }
                 }
                 65..95 => {
-                    let token = list.choose(rng).map_or(Token(1), |(_, grant)| grant.token);
-                    lock.remove(token);
+                    let chosen = list.choose(rng).map(|&(its, grant)| (its, grant.token));
+                    let (its_owner, token) = chosen.unwrap_or((owner, Token(1)));
+                    let hints = [Some(&its_owner[..]), Some(&owner[..]), None];
+                    lock.remove(token, *hints.choose(rng).unwrap());
                     list.retain(|(_, grant)| grant.token != token);
                 }
                 roll => {

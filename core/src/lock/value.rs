@@ -236,13 +236,14 @@ impl Lock {
         }
     }
 
+    /// The owner, where it is known, only speeds the search.
     #[inline]
-    pub(crate) fn remove(&mut self, token: Token) {
+    pub(crate) fn remove(&mut self, token: Token, owner: Option<&[u8]>) {
         let is_sole = self.sole().is_some_and(|it| it.grant.token == token);
         match self.0.get_mut() {
             Content::Bytes(bytes) if is_sole => packed::vacate(bytes),
             Content::Bytes(_) => {}
-            Content::Value(many) => many.remove(token),
+            Content::Value(many) => many.remove(token, owner),
         }
     }
 
