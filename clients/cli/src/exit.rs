@@ -52,6 +52,9 @@ fn cure(error: &Error) -> Option<&'static str> {
         Error::Authentication(_) => "put them in the URL, as redis://USER:PASSWORD@HOST",
         Error::NoModule(_) => "add loadmodule /path/to/libholdfast.so to its configuration",
         Error::Unconfirmed { .. } => "check the replicas with holdfast doctor, or lower --confirm",
+        Error::Unreachable { cause, .. } if cause.contains("max number of clients") => {
+            "close some of the server's connections, or raise its maxclients"
+        }
         Error::Unreachable { cause, .. } => match cause.split(' ').next()? {
             "READONLY" => "give the primary's URL, or --sentinel",
             "NOQUORUM" | "UNCONFIRMED" => "check the replicas with holdfast doctor",

@@ -83,10 +83,26 @@ const PASSING_CODES: [&str; 12] = [
     "UNCONFIRMED",
 ];
 
+/// The reply's code. When its SELECT is refused, the `redis` crate keeps only the text, under ERR.
+fn reply_code(error: &RedisError) -> Option<&str> {
+    Some(match (error.code()?, error.detail().unwrap_or_default()) {
+        ("ERR", "Authentication required.") => "NOAUTH",
+        ("ERR", text) if text.contains(" is busy running ") => "BUSY",
+        (code, _) => code,
+    })
+}
+
+fn says(error: &RedisError, start: &str) -> bool {
+    error.code() == Some("ERR") && error.detail().is_some_and(|text| text.starts_with(start))
+}
+
+/// A server at `maxclients` says this to a new connection, whatever that sends, and closes it.
+pub(crate) fn is_full(error: &RedisError) -> bool {
+    says(error, "max number of clients")
+}
+
 pub(crate) fn may_pass(error: &RedisError) -> bool {
-    error
-        .code()
-        .is_none_or(|code| PASSING_CODES.contains(&code))
+    is_full(error) || reply_code(error).is_none_or(|code| PASSING_CODES.contains(&code))
 }
 
 /// The server is the right one and is up, so its connection is worth keeping.
@@ -104,12 +120,16 @@ pub(crate) fn may_have_taken_effect(error: &RedisError) -> bool {
 
 impl Error {
     pub(crate) fn from_redis(error: RedisError, address: String) -> Self {
-        let unknown_command = |text: &str| text.starts_with("unknown command 'LOCK.");
-        match error.code() {
-            _ if error.kind() == ErrorKind::AuthenticationFailed => Self::Authentication(address),
+        let login_failed = error.kind() == ErrorKind::AuthenticationFailed && !is_full(&error);
+        match reply_code(&error) {
+            _ if login_failed => Self::Authentication(address),
             Some("NOAUTH" | "WRONGPASS") => Self::Authentication(address),
             Some("NOTHELD") => Self::Lost(Loss::NotHeld),
-            Some("ERR") if error.detail().is_some_and(unknown_command) => Self::NoModule(address),
+            _ if says(&error, "unknown command 'LOCK.") => Self::NoModule(address),
+            // The rest of that reply quotes the password.
+            _ if says(&error, "unknown command 'HELLO'") => Self::Invalid(format!(
+                "the server at {address} does not know HELLO, which RESP3 and tokio need"
+            )),
             _ if !may_pass(&error) => Self::Refused(error),
             _ => Self::Unreachable {
                 address,

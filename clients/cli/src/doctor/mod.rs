@@ -91,7 +91,7 @@ fn out_of_reach(error: &Error, is_member: bool) -> Checked {
             "close some connections, or raise maxclients",
         ),
         (
-            "BUSY",
+            "is busy running",
             "wait for the script, or end it with SCRIPT KILL or FUNCTION KILL",
         ),
         ("DENIED", "set a password, or protected-mode no"),

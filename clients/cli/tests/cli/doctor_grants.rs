@@ -217,7 +217,12 @@ fn users_of_whom_none_may_lock() {
 
 #[track_caller]
 fn assert_out_of_reach(server: &Server, cure: &str) {
-    let done = holdfast(&server.url(), "doctor --connect-timeout 2s");
+    assert_out_of_reach_at(&server.url(), cure);
+}
+
+#[track_caller]
+fn assert_out_of_reach_at(url: &str, cure: &str) {
+    let done = holdfast(url, "doctor --connect-timeout 2s");
     assert_line(&done, "reachable", "FAIL", &[cure]);
     assert_ne!(done.code, 0);
 }
@@ -241,6 +246,8 @@ fn a_script_that_never_ends() {
     scripter.send(["EVAL", "while true do end", "0"]);
     wait_until("it is busy", || c.call("PING").error_code() == Some("BUSY"));
     assert_out_of_reach(&server, "SCRIPT KILL");
+    // Here it is SELECT that is refused.
+    assert_out_of_reach_at(&(server.url() + "/2"), "wait for the script");
 }
 
 #[test]
@@ -257,4 +264,8 @@ fn connections_that_are_all_taken_or_nearly_so() {
     );
     c.ok("CONFIG SET maxclients 40");
     assert_out_of_reach(&server, "raise maxclients");
+    // Here it is AUTH that is refused.
+    let url = format!("redis://oncall:pw@{}", server.address());
+    assert_out_of_reach_at(&url, "raise maxclients");
+    holdfast(&url, "ls --connect-timeout 2s").assert_fails(69, "raise its maxclients");
 }

@@ -14,7 +14,7 @@ use redis::io::tcp::socket2::{Domain, SockAddr, Socket, Type};
 use redis::{ConnectionInfo, ErrorKind, Parser, Pipeline, RedisResult, Value};
 
 use super::driver::{Connection, Task};
-use crate::error::timed_out;
+use crate::error::{is_full, timed_out};
 
 /// A socket takes a timeout of zero for none.
 const SHORTEST: Duration = Duration::from_millis(1);
@@ -86,7 +86,8 @@ impl SocketConnection {
             reply
                 .extract_error()
                 .map_err(|error| match settings.password() {
-                    Some(_) if index == 0 => {
+                    // The reply is dropped, because it can quote the password.
+                    Some(_) if index == 0 && !is_full(&error) => {
                         (ErrorKind::AuthenticationFailed, "AUTH failed").into()
                     }
                     _ => error,

@@ -2,6 +2,7 @@
 
 mod basics;
 mod faults;
+mod handshakes;
 mod leases;
 mod majority;
 mod manual;

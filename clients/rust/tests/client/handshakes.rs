@@ -1,0 +1,120 @@
+//! A server that turns a new connection away. Each driver logs in by other code.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+
+use holdfast_client::{Client, Error, Node, Result};
+use holdfast_testkit::{Cluster, PATIENCE, Server, wait_until};
+
+/// Acquires through a client of these URLs, and counts the resends.
+type Acquire = fn(Vec<String>, Arc<AtomicUsize>) -> Result<()>;
+
+const DRIVERS: &[Acquire] = &[
+    |urls, resends| {
+        let client = Client::cluster(urls)?.timeout(PATIENCE);
+        let client = client.on_event(move |event| count_resend(event, &resends));
+        client.lock("k").acquire()?.release()
+    },
+    #[cfg(feature = "tokio")]
+    |urls, resends| {
+        let client = holdfast_client::tokio::Client::cluster(urls)?.timeout(PATIENCE);
+        let client = client.on_event(move |event| count_resend(event, &resends));
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let runtime = runtime.enable_all().build().unwrap();
+        runtime.block_on(async { client.lock("k").acquire().await?.release().await })
+    },
+];
+
+fn count_resend(event: &holdfast_client::Event, resends: &AtomicUsize) {
+    if let holdfast_client::EventKind::Resend { .. } = event.kind {
+        resends.fetch_add(1, SeqCst);
+    }
+}
+
+/// Asserts that the acquire is resent several times, and succeeds after `mend`.
+#[track_caller]
+fn assert_outlasts(acquire: Acquire, urls: Vec<String>, mend: impl FnOnce()) {
+    let resends = Arc::<AtomicUsize>::default();
+    let counter = Arc::clone(&resends);
+    let acquiring = thread::spawn(move || acquire(urls, counter));
+    wait_until("it is resent or has failed", || {
+        resends.load(SeqCst) >= 5 || acquiring.is_finished()
+    });
+    mend();
+    acquiring.join().unwrap().unwrap();
+}
+
+#[test]
+fn a_server_with_no_connection_left_is_asked_again() {
+    let server = Server::builder().config("user app on >pw ~* +@all").start();
+    let mut c = server.connect();
+    for &acquire in DRIVERS {
+        for (user, database) in [("", 0), ("", 2), ("app:pw@", 0), ("app:pw@", 2)] {
+            c.ok("CONFIG SET maxclients 1");
+            let url = format!("redis://{user}{}/{database}", server.address());
+            assert_outlasts(acquire, vec![url], || c.ok("CONFIG SET maxclients 100"));
+        }
+    }
+}
+
+#[test]
+fn a_cluster_with_no_connection_left_is_not_taken_for_separate_servers() {
+    let cluster = Cluster::start_with(&Server::builder(), 2, 0);
+    let mut nodes = [cluster.connect(0), cluster.connect(1)];
+    let mut limit = |count| {
+        for c in &mut nodes {
+            c.ok(format!("CONFIG SET maxclients {count}"));
+        }
+    };
+    for &acquire in DRIVERS {
+        limit(1);
+        assert_outlasts(acquire, cluster.urls(), || limit(100));
+    }
+}
+
+#[test]
+fn a_server_that_is_too_busy_to_select_a_database_is_asked_again() {
+    let server = Server::builder().config("busy-reply-threshold 1").start();
+    let (mut c, mut scripter) = (server.connect(), server.connect());
+    for &acquire in DRIVERS {
+        scripter.send(["EVAL", "while true do end", "0"]);
+        wait_until("it is busy", || c.call("PING").error_code() == Some("BUSY"));
+        assert_outlasts(acquire, vec![server.url() + "/2"], || c.ok("SCRIPT KILL"));
+        scripter.receive().expect_error("ERR");
+    }
+}
+
+#[test]
+fn a_missing_password_is_named_when_a_database_is_selected() {
+    let server = Server::builder().config("requirepass pw").start();
+    let url = server.url() + "/2";
+    let plain = Node::new(&*url).unwrap().connect(PATIENCE);
+    let outcomes = DRIVERS
+        .iter()
+        .map(|it| it(vec![url.clone()], Arc::default()));
+    for outcome in outcomes.chain([plain.map(drop)]) {
+        assert!(
+            matches!(outcome, Err(Error::Authentication(_))),
+            "{outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn a_server_that_quotes_a_login_that_it_does_not_know_leaks_no_password() {
+    for command in ["AUTH", "HELLO"] {
+        let config = format!("requirepass secret\nrename-command {command} \"\"");
+        let server = Server::builder().config(config).start();
+        for protocol in [2, 3] {
+            let url = format!("redis://:secret@{}?protocol={protocol}", server.address());
+            let plain = Node::new(&*url).unwrap().connect(PATIENCE).map(drop);
+            let outcomes = DRIVERS
+                .iter()
+                .map(|it| it(vec![url.clone()], Arc::default()));
+            for error in outcomes.chain([plain]).filter_map(Result::err) {
+                assert!(!format!("{error} {error:?}").contains("secret"), "{error}");
+            }
+        }
+    }
+}
