@@ -125,10 +125,11 @@ impl Facts {
             && self.info("maxmemory_policy").as_deref() != Some("noeviction")
     }
 
-    /// The seconds since each replica's last acknowledgement.
+    /// The seconds since each online replica's last acknowledgement. The others always show 0.
     pub fn replica_lags(&self) -> impl Iterator<Item = u64> {
         (0..self.count("connected_slaves")).filter_map(|index| {
-            let line = self.info(&format!("slave{index}"))?;
+            let line = self.info(&format!("slave{index}"));
+            let line = line.filter(|line| line.contains("state=online"))?;
             line.split(',')
                 .find_map(|it| it.strip_prefix("lag=")?.parse().ok())
         })

@@ -16,7 +16,9 @@ struct Belief {
     /// `None` if it does not know the service.
     primary: Option<Node>,
     sees_primary_down: bool,
+    /// Dead ones too, since a Sentinel never forgets a replica.
     replicas: Vec<Node>,
+    can_promote: bool,
     /// With their ids.
     peers: Vec<(String, Node)>,
     /// Why the Sentinels could not agree on a failover.
@@ -95,8 +97,9 @@ impl Sentinels {
         } else if let Some(why) = &belief.no_quorum {
             let problem = format!("no failover is possible: {why}");
             warn(problem, "start or reconnect the other Sentinels")
-        } else if belief.replicas.is_empty() {
-            warn("it knows no replica to promote", "start one, and wait 10 s")
+        } else if !belief.can_promote {
+            let cure = "start one whose replica-priority is not 0, and wait 10 s";
+            warn("it knows no replica to promote", cure)
         } else {
             pass(format!("it names {primary}, and can fail it over"))
         }
@@ -120,6 +123,7 @@ impl Belief {
             primary: address.map(|(host, port)| template.sibling(&host, port)),
             sees_primary_down: false,
             replicas: Vec::new(),
+            can_promote: false,
             peers: Vec::new(),
             no_quorum: None,
         };
@@ -128,7 +132,8 @@ impl Belief {
             let replicas: Vec<Entry> = about("REPLICAS").query(connection)?;
             let peers: Vec<Entry> = about("SENTINELS").query(connection)?;
             let peer = |it: &Entry| Some((it.get("runid")?.clone(), at(sentinel, it)?));
-            belief.sees_primary_down = primary.get("flags").is_some_and(|it| it.contains("_down"));
+            belief.sees_primary_down = has_flag(&primary, "s_down");
+            belief.can_promote = replicas.iter().any(may_be_promoted);
             belief.replicas = replicas.iter().filter_map(|it| at(template, it)).collect();
             belief.peers = peers.iter().filter_map(peer).collect();
             let refusal = about("CKQUORUM").exec(connection).err();
@@ -137,4 +142,13 @@ impl Belief {
         }
         Ok(belief)
     }
+}
+
+fn has_flag(entry: &Entry, flag: &str) -> bool {
+    (entry.get("flags")).is_some_and(|flags| flags.split(',').any(|it| it == flag))
+}
+
+fn may_be_promoted(replica: &Entry) -> bool {
+    let is_barred = replica.get("slave-priority").is_some_and(|it| it == "0");
+    !(is_barred || has_flag(replica, "s_down") || has_flag(replica, "disconnected"))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use holdfast_testkit::{
-    Builder, Cluster, Proxy, SentinelGroup, Server, wait_for_counted_links, wait_until,
+    Builder, Cluster, Proxy, SentinelGroup, Server, wait_for, wait_for_counted_links, wait_until,
 };
 
 use crate::doctor::{DURABLE, assert_line};
@@ -35,6 +35,29 @@ fn replicas_that_answer_doctor_but_not_their_primary() {
     wait_until("the gate is shut", || c.info_int("lock_can_grant") == 0);
     let done = holdfast(&primary.url(), "doctor");
     assert_line(&done, "grants", "FAIL", &["unconfirmed-write", "stalled"]);
+}
+
+#[test]
+fn a_replica_that_awaits_its_first_sync_does_not_make_up_for_a_silent_one() {
+    let settings = "quorum-nodes 3 max-lease-ms 500 quorum-timeout-ms 500 grace-ms 2000";
+    let node = Server::builder().module_args(settings);
+    let primary = node.clone().start();
+    let link = Proxy::start(primary.port());
+    let through_link = format!("replicaof 127.0.0.1 {}", link.port());
+    let _silent = node.clone().config(through_link).start();
+    wait_for_counted_links(&primary, 1);
+    let mut c = primary.connect();
+    c.ok("CONFIG SET repl-diskless-sync-delay 900");
+    let _unsynced = node.replica_of(&primary).start();
+    wait_until("it is attached", || c.info_int("connected_slaves") == 2);
+    link.stall();
+    wait_until("the silence shows", || {
+        let replica = c.info_field("slave0").unwrap();
+        let lag = replica.split(',').find_map(|it| it.strip_prefix("lag="));
+        lag.unwrap().parse::<u64>().unwrap() >= 3
+    });
+    let done = holdfast(&primary.url(), "doctor");
+    assert_line(&done, "grants", "FAIL", &["no majority", "stalled"]);
 }
 
 #[test]
@@ -137,6 +160,18 @@ fn sentinels_that_disagree() {
         &["second primary", "REPLICAOF"],
     );
     assert_eq!(done.code, 1);
+}
+
+#[test]
+fn sentinels_whose_replicas_are_dead_or_may_not_be_promoted() {
+    let mut group = sentinel_group();
+    group.nodes[1].connect().ok("CONFIG SET replica-priority 0");
+    group.nodes[2].kill();
+    let done = wait_for("every Sentinel has noticed", || {
+        let done = doctor(&group);
+        (!done.stdout.contains("can fail it over")).then_some(done)
+    });
+    assert_line(&done, "sentinel", "warn", &["no replica to promote"]);
 }
 
 #[test]
