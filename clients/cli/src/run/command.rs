@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use holdfast_client::{Client, Error};
-use nix::sys::signal::Signal::{self, SIGINT};
+use nix::sys::signal::Signal::SIGINT;
 
 use super::job::{DeadMan, Job};
 use super::options::Options;
@@ -26,7 +26,7 @@ pub fn run(client: &Client, options: &Options) -> Result<u8> {
 
     let guard = match wait_for_lock(client, options, sender.clone(), &events)? {
         Waited::Granted(guard) => guard,
-        Waited::Interrupted(signal) => return die_of(signal),
+        Waited::Interrupted(signal) => return die_of(signal as i32),
         Waited::Busy => {
             if options.busy_exit_code != exit::OK {
                 let cure = "holdfast show says who has it, and --wait sets how long to wait";
@@ -85,9 +85,9 @@ pub fn run(client: &Client, options: &Options) -> Result<u8> {
 }
 
 /// A shell stops its script on Ctrl-C only if the command died of the signal.
-fn die_of(signal: Signal) -> Result<u8> {
-    if signal == SIGINT {
-        signals::suffer(signal)?;
+fn die_of(signal: i32) -> Result<u8> {
+    if signal == SIGINT as i32 {
+        signals::suffer(SIGINT)?;
     }
     Ok(128 + signal as u8)
 }

@@ -1,18 +1,18 @@
 //! A command's process group, and its share of the terminal.
 
-use std::env;
 use std::ffi::{CStr, CString, OsString};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+use std::{env, iter};
 
 use nix::errno::Errno;
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawnp};
-use nix::sys::signal::{SigSet, Signal, kill, killpg};
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
+use rustix::process::{WaitOptions, WaitStatus, wait};
 
 const TOKEN_VARIABLE: &str = "HOLDFAST_TOKEN";
 const THROUGH_SHELL: [&CStr; 4] = [c"/bin/sh", c"-c", cr#"exec "$@""#, c"sh"];
@@ -100,21 +100,13 @@ impl Job {
         killpg(self.leader, None).is_err()
     }
 
-    /// What has become of the command since the last call. It fails once the command has ended.
-    pub fn poll(&self) -> nix::Result<WaitStatus> {
-        let flags = WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED;
-        let mut status = None;
-        while let Ok(next) = waitpid(None, Some(flags))
-            && next != WaitStatus::StillAlive
-        {
-            status = Some(next)
-                .filter(|it| it.pid() == Some(self.leader))
-                .or(status);
-        }
-        status.map_or_else(
-            || kill(self.leader, None).map(|()| WaitStatus::StillAlive),
-            Ok,
-        )
+    /// Reaps all children, and tells if the command has ended or stopped since the last call.
+    pub fn poll(&self) -> Option<WaitStatus> {
+        let options = WaitOptions::NOHANG | WaitOptions::UNTRACED;
+        iter::from_fn(|| wait(options).ok().flatten())
+            .filter(|(pid, _)| pid.as_raw_pid() == self.leader.as_raw())
+            .last()
+            .map(|(_, status)| status)
     }
 
     /// Makes the job the terminal's foreground, if we are that now.

@@ -8,7 +8,6 @@ use anyhow::Result;
 use holdfast_client::{Guard, Loss};
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::killpg;
-use nix::sys::wait::WaitStatus;
 use nix::unistd::getpgrp;
 
 use super::job::Job;
@@ -31,7 +30,8 @@ impl From<Signal> for Event {
 
 pub enum Status {
     Exited(u8),
-    Killed(Signal),
+    /// By a number, since real-time signals have no name.
+    Killed(i32),
 }
 
 /// How a job is ended when its lock is lost.
@@ -83,20 +83,21 @@ pub fn supervise(
             None => events.recv()?,
         };
         match event {
-            Event::Signal(SIGCHLD) if status.is_some() => _ = job.poll(),
-            Event::Signal(SIGCHLD) => match job.poll()? {
-                WaitStatus::Exited(_, code) => status = Some(Status::Exited(code as u8)),
-                WaitStatus::Signaled(_, signal, _) => {
+            Event::Signal(SIGCHLD) => {
+                let Some(change) = job.poll() else { continue };
+                if let Some(code) = change.exit_status() {
+                    status = Some(Status::Exited(code as u8));
+                } else if let Some(number) = change.terminating_signal() {
                     // The terminal sends these to the whole group, past us.
-                    signalled |= matches!(signal, SIGHUP | SIGINT | SIGQUIT);
-                    status = Some(Status::Killed(signal));
-                }
-                WaitStatus::Stopped(_, signal @ (SIGTSTP | SIGTTIN | SIGTTOU)) => {
+                    signalled |= matches!(Signal::try_from(number), Ok(SIGHUP | SIGINT | SIGQUIT));
+                    status = Some(Status::Killed(number));
+                } else if let Some(Ok(signal @ (SIGTSTP | SIGTTIN | SIGTTOU))) =
+                    change.stopping_signal().map(Signal::try_from)
+                {
                     follow_stop(&job, signal, events)?;
                     stopped = true;
                 }
-                _ => {}
-            },
+            }
             // Another program of our pipeline wants the terminal back.
             Event::Signal(SIGTTIN | SIGTTOU) if job.reclaim_terminal() => {
                 killpg(getpgrp(), SIGCONT)?;
@@ -137,7 +138,7 @@ fn end(job: &Job, kill_at: Instant) {
     }
     while Instant::now() < kill_at {
         // The leader counts as a member until it is reaped.
-        let _ = job.poll();
+        job.poll();
         if job.is_gone() {
             return;
         }

@@ -94,6 +94,14 @@ fn signals_reach_the_whole_group_and_the_lock_is_released() {
 }
 
 #[test]
+fn a_command_that_dies_of_a_real_time_signal_gives_128_plus_its_number() {
+    let server = Server::start();
+    let done = run(&server.url(), "k", "kill -40 $$").finish();
+    assert_eq!((done.code, &*done.stderr), (168, ""));
+    assert_eq!(server.connect().call("DBSIZE"), 0);
+}
+
+#[test]
 fn the_command_inherits_nohup_but_not_our_own_signal_settings() {
     let server = Server::start();
     let words = [HOLDFAST, "run", "k", "--", "cat", "/proc/self/status"];
