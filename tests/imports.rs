@@ -1,4 +1,4 @@
-//! No module of `src/`, `core/src/`, the Rust client or the command imports itself through others.
+//! No module of the product or of its tools imports itself through others.
 //!
 //! An import leads to the module that defines the item, through any `pub use`. A directory counts as one
 //! module to its siblings, so two directories cannot import each other through different files.
@@ -20,6 +20,8 @@ type Name = Vec<String>;
 struct Module {
     /// Each path that it imports or spells out, as written.
     paths: Vec<Name>,
+    /// Each path that it passes on with `pub use`, as written.
+    exports: Vec<Name>,
     /// Each name that a `use` brings in, and its path as written.
     aliases: BTreeMap<String, Name>,
 }
@@ -48,8 +50,9 @@ impl Module {
             alias.to_string()
         };
         self.aliases.insert(alias, path.clone());
-        if is_import {
-            self.paths.push(path);
+        match is_import {
+            true => self.paths.push(path),
+            false => self.exports.push(path),
         }
     }
 }
@@ -73,6 +76,16 @@ impl Visit<'_> for Module {
             );
         }
         visit::visit_path(self, path);
+    }
+
+    /// syn leaves a macro's body as tokens.
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        let text = call.tokens.to_string().replace(" :: ", "::");
+        let words = text.split(|it: char| !(it.is_alphanumeric() || "_:".contains(it)));
+        for path in words.filter_map(|word| syn::parse_str(word).ok()) {
+            self.visit_path(&path);
+        }
+        visit::visit_macro(self, call);
     }
 
     /// An inline module, such as a unit test's, has another `super`.
@@ -128,7 +141,10 @@ fn cycles(source: &Path) -> Vec<String> {
     modules.read(vec!["crate".into()], root, source);
     let mut imports = Vec::new();
     for (from, module) in &modules.0 {
-        for to in module.paths.iter().map(|path| modules.resolve(from, path)) {
+        let resolve = |path: &Name| modules.resolve(from, path);
+        // A parent that only passes its children's items on does not depend on them.
+        let exports = (module.exports.iter().map(resolve)).filter(|to| !to.starts_with(from));
+        for to in module.paths.iter().map(resolve).chain(exports) {
             let shared = from.iter().zip(&to).take_while(|(a, b)| a == b).count();
             let sibling = |name: &Name| name[..name.len().min(shared + 1)].join("::");
             imports.push((sibling(from), sibling(&to)));
@@ -160,8 +176,14 @@ fn the_rust_client_and_the_command_have_no_import_cycle() {
 }
 
 #[test]
-fn the_chaos_tool_and_the_testkit_have_no_import_cycle() {
-    for source in ["chaos/src", "testkit/src"] {
+fn the_tools_for_testing_have_no_import_cycle() {
+    for source in [
+        "chaos/src",
+        "clients/rust/driver/src",
+        "conformance/src",
+        "testkit/src",
+        "testkit/src/bin/holdfast-testbed",
+    ] {
         assert_eq!(cycles(&project_root().join(source)), [""; 0], "{source}");
     }
 }
@@ -181,4 +203,20 @@ fn a_cycle_is_found_through_a_re_export_a_spelt_out_path_and_a_directory() {
         fs::write(source.join(file), text).unwrap();
     }
     assert_eq!(cycles(&source), ["crate::a crate::b"]);
+}
+
+#[test]
+fn a_cycle_is_found_inside_a_macro_and_through_the_re_export_of_a_sibling() {
+    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join("hidden-cycle");
+    fs::create_dir_all(&source).unwrap();
+    fs::write(source.join("lib.rs"), "mod a; mod b;").unwrap();
+    fs::write(source.join("b.rs"), "use crate::a::A;").unwrap();
+    for text in [
+        "fn f() { assert!(crate::b::g()) }",
+        "macro_rules! m { () => { $crate::b::g() } }",
+        "pub(crate) use super::b::B;",
+    ] {
+        fs::write(source.join("a.rs"), text).unwrap();
+        assert_eq!(cycles(&source), ["crate::a crate::b"], "{text}");
+    }
 }
