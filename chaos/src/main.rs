@@ -1,5 +1,15 @@
 //! Real clients contend for locks on real deployments while faults strike, and a checker judges
 //! the recorded history. docs/campaign.md describes the method.
+//!
+//! There are three kinds of run. Each leaves a `history`, which `check` judges.
+//!
+//! | Run | What happens | On | Code |
+//! |---|---|---|---|
+//! | A scenario of `Fault`s | One fault at a time, each undone before the next | a `Stage` | `inject` |
+//! | A scenario of `Episode`s | Overlapping faults, called `Strike`s, in majority mode | a `Stage` | `episode` |
+//! | A drill | An upgrade or an outage, on the files in deploy/ | a `Rig` | `drill` |
+//!
+//! A control is a scenario with one protection missing, in which the checker must find a violation.
 
 mod check;
 mod client;

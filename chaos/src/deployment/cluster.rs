@@ -1,3 +1,5 @@
+//! A Cluster as a [`Deployment`].
+
 use holdfast_testkit::{Cluster, Proxy, Server, wait_for};
 
 use super::interface::Deployment;

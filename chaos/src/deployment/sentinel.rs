@@ -1,3 +1,5 @@
+//! A Sentinel group as a [`Deployment`].
+
 use std::time::Duration;
 
 use holdfast_testkit::{Cluster, Proxy, SentinelGroup, Server, wait_for};

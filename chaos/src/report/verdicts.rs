@@ -55,7 +55,7 @@ impl Report {
         }
     }
 
-    /// Prints the totals, and tells whether every scenario passed and the quota was met.
+    /// Prints the totals, and tells whether any scenario ran, all passed, and the quota was met.
     pub fn finish(mut self, quota: &Quota) -> bool {
         println!("\nWithout the controls:");
         let mut lines = self.faults.lines();
@@ -81,12 +81,22 @@ impl Report {
             );
         }
         println!("chaos: {} passed, {} failed", self.passed, self.failed);
-        self.failed == 0
+        self.failed == 0 && self.passed > 0
     }
 
     fn judge(&mut self, passed: bool) -> &'static str {
         self.passed += usize::from(passed);
         self.failed += usize::from(!passed);
         if passed { "ok  " } else { "FAIL" }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_in_which_no_scenario_was_chosen_fails() {
+        assert!(!Report::default().finish(&Quota::default()));
     }
 }
