@@ -17,7 +17,7 @@ put() { if [ "$1" ]; then line=$2; fi; }
 
 : "${HOLDFAST_ADDRESS=}" "${HOLDFAST_PORT=}" "${HOLDFAST_PRIMARY=}" "${HOLDFAST_MODULE=}" "${HOLDFAST_DIR=}"
 
-while IFS= read -r line; do
+while IFS= read -r line || [ "$line" ]; do
     case $line in
     'bind '* | 'bind-source-addr '*) put "$HOLDFAST_ADDRESS" "${line%% *} $HOLDFAST_ADDRESS" ;;
     'port '*) put "$HOLDFAST_PORT" "port $HOLDFAST_PORT" ;;
