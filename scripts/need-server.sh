@@ -11,7 +11,7 @@ have "$server" || die "HOLDFAST_SERVER is not a program: $server"
 
 version=$(version_of "$server")
 [[ $version ]] || die "HOLDFAST_SERVER is not a Redis or Valkey server: $server"
-if ((${version%%.*} < 7)); then
-    say "Holdfast needs Redis 7.0 or later, or Valkey, and $server is $version. For a newer one:"
+if ((${version%%.*} < 7)) || [[ $version == 7.0.[0-4] ]]; then
+    say "Holdfast needs Redis 7.0.5 or later, or Valkey, and $server is $version. For a newer one:"
     die "  export HOLDFAST_SERVER=\$(scripts/server-path.sh redis-8.8)"
 fi

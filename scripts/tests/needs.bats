@@ -44,8 +44,10 @@ stand_in() {
 }
 
 @test "a server that is too old, or is none, is named with the cure" {
-    HOLDFAST_SERVER=$("$project/scripts/server-path.sh" redis-6.2) run -1 "$project/scripts/need-server.sh"
-    [[ $output == *'needs Redis 7.0 or later'*' is 6.2.'*'export HOLDFAST_SERVER='* ]]
+    for version in 6.2 7.0.4; do
+        HOLDFAST_SERVER=$("$project/scripts/server-path.sh" "redis-$version") run -1 "$project/scripts/need-server.sh"
+        [[ $output == *'needs Redis 7.0.5 or later'*" is $version"*'export HOLDFAST_SERVER='* ]]
+    done
     HOLDFAST_SERVER=$PWD/absent run -1 "$project/scripts/need-server.sh"
     [[ $output == "HOLDFAST_SERVER is not a program: $PWD/absent" ]]
     HOLDFAST_SERVER=true run -1 "$project/scripts/need-server.sh"
