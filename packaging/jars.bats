@@ -3,15 +3,6 @@
 
 source "$BATS_TEST_DIRNAME/../scripts/tests/helpers.bash"
 
-# The server ends with the test's shell.
-start_server() {
-    coproc testbed { "$HOLDFAST_TESTBED" 3>&-; }
-    echo '{"op":"server"}' >&"${testbed[1]}"
-    read -r reply <&"${testbed[0]}"
-    [[ $reply =~ \"port\":([0-9]+) ]] || { echo "$reply"; return 1; }
-    port=${BASH_REMATCH[1]}
-}
-
 # Usage: write_pom TRANSPORT LIBRARY-GROUP LIBRARY VERSION
 # The rest of it is the manual's.
 write_pom() {
@@ -42,9 +33,9 @@ class Main {
   }
 }
 EOF
-    start_server
-    run -0 --separate-stderr java -cp "$(<classpath)" Main.java "redis://127.0.0.1:$port"
-    redis-cli -p "$port" LOCK.INFO job | grep -qx "${output:?}"
+    start_testbed_server '{"op":"server"}'
+    run -0 --separate-stderr java -cp "$(<classpath)" Main.java "redis://127.0.0.1:$PORT"
+    redis-cli -p "$PORT" LOCK.INFO job | grep -qx "${output:?}"
 }
 
 @test "the jars take a lock on Lettuce, and bring in no Jedis" {

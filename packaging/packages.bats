@@ -9,14 +9,10 @@ git_url=file://$project
 newest() { find "$project/dist" -name "$1" -printf '%T@ %p\n' | sort -n | sed -n '$s/^[^ ]* //p'; }
 
 # Usage: start_server_with SNIPPET [ROOT]
-# ROOT is where the files went that belong under /. The server ends with the test's shell.
+# ROOT is where the files went that belong under /.
 start_server_with() {
     sed "s|^loadmodule \"|&${2:-}|" "$1" >snippet.conf
-    coproc testbed { "$HOLDFAST_TESTBED" 3>&-; }
-    printf '{"op":"server","without_module":true,"config":"include %s"}\n' "$PWD/snippet.conf" >&"${testbed[1]}"
-    read -r reply <&"${testbed[0]}"
-    [[ $reply =~ \"port\":([0-9]+) ]] || { echo "$reply"; return 1; }
-    export PORT=${BASH_REMATCH[1]}
+    start_testbed_server '{"op":"server","without_module":true,"config":"include '"$PWD"'/snippet.conf"}'
 }
 
 start_packaged_server() {

@@ -53,6 +53,17 @@ start_on_free_port() {
     job_has_said "$1" || { cat job.out; return 1; }
 }
 
+# Usage: start_testbed_server ORDER
+# Leaves its port in $PORT. The server ends with the test's shell.
+start_testbed_server() {
+    local reply
+    coproc testbed { "$HOLDFAST_TESTBED" 3>&-; }
+    echo "$1" >&"${testbed[1]}"
+    read -r reply <&"${testbed[0]}"
+    [[ $reply =~ \"port\":([0-9]+) ]] || { echo "$reply"; return 1; }
+    export PORT=${BASH_REMATCH[1]}
+}
+
 # Usage: interrupt_job SIGNAL
 # As Ctrl-C does, signals the whole group.
 interrupt_job() {

@@ -1,6 +1,6 @@
 //! Majority mode.
 
-use holdfast_testkit::{Builder, SentinelGroup};
+use holdfast_testkit::{Builder, SentinelGroup, wait_for_counted_links};
 
 use crate::sentinel::client_of;
 use crate::support::*;
@@ -10,13 +10,6 @@ fn node(lease_ms: i64) -> Builder {
     Server::builder().module_args(format!(
         "quorum-nodes 3 quorum-timeout-ms 1000 max-lease-ms {lease_ms} grace-ms {grace_ms}"
     ))
-}
-
-fn wait_for_links(primary: &Server, count: i64) {
-    let mut c = primary.connect();
-    wait_until("the links count", || {
-        c.info_int("lock_quorum_links_counted") == count
-    });
 }
 
 /// A primary, and two replicas that follow it through one proxy.
@@ -52,7 +45,7 @@ fn the_defaults_work_from_a_groups_first_moment_and_several_keys_are_renewed() {
 fn an_unconfirmed_acquire_is_resent_until_it_is_confirmed() {
     let (primary, link, _replicas) = start_group();
     let client = Client::of(primary.url());
-    wait_for_links(&primary, 2);
+    wait_for_counted_links(&primary, 2);
     link.stall();
     let asking = client.send(short_lock("k"));
     for cause in ["UNCONFIRMED", "NOQUORUM"] {
@@ -68,7 +61,7 @@ fn an_unconfirmed_acquire_is_resent_until_it_is_confirmed() {
 fn without_a_majority_the_holder_is_told_and_a_lock_is_unavailable_rather_than_busy() {
     let (primary, _link, mut replicas) = start_group();
     let client = Client::impatient(primary.url());
-    wait_for_links(&primary, 2);
+    wait_for_counted_links(&primary, 2);
     client.hold(Acquire {
         wait_ms: LONG,
         ..short_lock("k")
@@ -90,7 +83,7 @@ fn without_a_majority_the_holder_is_told_and_a_lock_is_unavailable_rather_than_b
 fn after_the_primarys_crash_a_wait_is_granted_with_a_higher_token() {
     let mut group = SentinelGroup::start_with(&node(SHORT_LEASE), 2);
     let client = client_of(group.sentinel_urls());
-    wait_for_links(&group.nodes[0], 2);
+    wait_for_counted_links(&group.nodes[0], 2);
     let first = client.hold(Acquire {
         wait_ms: LONG,
         watchdog: Some(false),

@@ -1,6 +1,5 @@
 //! The wait for the lock.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
@@ -10,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use holdfast_client::{Client, Error, Guard, Lock, Node};
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGINT, SIGTERM};
+use redis::{InfoDict, cmd};
 
 use super::options::Options;
 use super::signals;
@@ -98,15 +98,7 @@ fn acquire(client: &Client, lock: &Lock, options: &Options) -> Result<Option<Gua
 }
 
 fn grace_left(client: &Client, key: &[u8]) -> Result<Option<(Duration, Node)>, Error> {
-    let (info, node): (String, _) = client.query(key, redis::cmd("INFO").arg("lock"))?;
-    let fields: HashMap<_, _> = info
-        .lines()
-        .filter_map(|line| line.split_once(':'))
-        .collect();
-    let left = fields
-        .get("lock_grace_left_ms")
-        .and_then(|ms| ms.parse().ok());
-    Ok(left
-        .filter(|&ms| ms > 0)
-        .map(|ms| (Duration::from_millis(ms), node)))
+    let (info, node): (InfoDict, _) = client.query(key, cmd("INFO").arg("lock"))?;
+    let left = info.get::<u64>("lock_grace_left_ms").filter(|&ms| ms > 0);
+    Ok(left.map(|ms| (Duration::from_millis(ms), node)))
 }

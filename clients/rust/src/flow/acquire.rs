@@ -144,7 +144,7 @@ impl Acquirer {
             ttl: lease,
         };
         let lease = Lease::new(terms, opening, Instant::now());
-        still_held(Hold::first(Grant::start(
+        still_held(Hold::new(Grant::start(
             session,
             claim,
             tokens,

@@ -75,7 +75,7 @@ impl Attempt {
         let bound_link = self.call.link.take_if(|_| terms.linger.is_some());
         let claim = self.end(true).expect("an attempt ends once");
         let grant = Grant::start(&self.call.session, claim, tokens, lease, node, bound_link);
-        Ok(Hold::first(grant))
+        Ok(Hold::new(grant))
     }
 
     /// Ends the attempt without a grant. If a request may have taken effect, it is withdrawn in the

@@ -19,7 +19,8 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub fn first(grant: Arc<Grant>) -> Self {
+    /// For a hold that the grant already counts.
+    pub fn new(grant: Arc<Grant>) -> Self {
         Self {
             grant,
             released: false,
@@ -28,7 +29,7 @@ impl Hold {
 
     pub async fn enter(grant: Arc<Grant>, mode: Mode, weight: Option<u32>) -> Result<Self> {
         grant.update(|state, _| state.lease.check().map(|()| state.holds += 1))?;
-        let mut hold = Self::first(Arc::clone(&grant));
+        let mut hold = Self::new(Arc::clone(&grant));
         let counting = grant.counting.lock().await;
         let holds = grant.update(|state, _| state.holds);
         let enter = |lease| {

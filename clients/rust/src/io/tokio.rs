@@ -93,7 +93,8 @@ impl Connection for AsyncConnection {
 
     fn is_closed(&mut self, _: Duration) -> Task<'_, bool> {
         Box::pin(async move {
-            // The runtime may have been too busy to look at the socket.
+            // The runtime may have been too busy to look at the socket. If it still does not look,
+            // a release can miss a loss, as after a lost reply.
             tokio::task::yield_now().await;
             !self.pushes.is_empty()
         })
