@@ -9,8 +9,9 @@ import sys
 from contextlib import closing
 
 import pytest
-from harness.servers import PATIENCE
 from pages import PAGES, ROOT, Page, tracked
+
+from harness.servers import PATIENCE
 
 # These blocks are read from the page by a test with a rig of its own.
 READ_BY = {
@@ -80,7 +81,9 @@ def localise(server, start):
         if str(SENTINEL_PORTS[0]) in code:
             ports |= sentinels_in_majority_mode(start)
         pattern = r"\b(" + "|".join(map(str, ports)) + r")\b"
-        return re.sub(pattern, lambda it: str(ports[int(it[0])]), code)
+        code, found = re.subn(pattern, lambda it: str(ports[int(it[0])]), code)
+        assert found, "without a port, the example would use a server that is not the test's"
+        return code
 
     return localise
 
