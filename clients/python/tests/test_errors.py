@@ -2,6 +2,7 @@
 
 import socket
 import traceback
+from queue import SimpleQueue
 
 import pytest
 import redis
@@ -9,7 +10,7 @@ import redis
 import holdfast
 import holdfast.asyncio
 from harness.actors import Actor
-from harness.servers import HOST
+from harness.servers import HOST, PATIENCE, until
 
 PASSWORD = "hunter2"
 
@@ -112,3 +113,23 @@ def test_a_server_error_is_raised_and_not_taken_for_busy(server, actor):
         actor(server).lock("k").acquire(blocking=False)
     with pytest.raises(ValueError, match="non-blocking"):
         actor(server).lock("k").acquire(blocking=False, timeout=1)
+
+
+# In database 1, it is the SELECT of a new connection that gets the error.
+@pytest.mark.parametrize("db", [0, 1])
+def test_a_wait_outlasts_a_script_that_keeps_the_server_busy(start, actor, db):
+    server, events = start("busy-reply-threshold 1"), SimpleQueue()
+    lock = actor(server, db=db).lock("k", wait=None, on_event=events.put)
+    with socket.create_connection((HOST, server.port)) as script:
+        script.sendall(b'EVAL "while true do end" 0\r\n')
+        until(lambda: is_busy(server))
+        wait = lock.start_acquire()
+        first = events.get(timeout=PATIENCE)
+        server.admin.script_kill()
+    assert (first.kind, first.cause) == ("resend", "BUSY")
+    assert wait.result(PATIENCE)
+
+
+def is_busy(server):
+    (reply,) = server.admin.pipeline(transaction=False).ping().execute(raise_on_error=False)
+    return "BUSY" in str(reply)

@@ -13,7 +13,7 @@ REFUSED = (exceptions.AuthenticationError, exceptions.AuthorizationError)
 
 WRONG_NODE = {"READONLY", "UNBLOCKED"}
 NO_MAJORITY = {"NOQUORUM", "UNCONFIRMED"}
-NOT_NOW = {"LOADING", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS"}
+NOT_NOW = {"BUSY", "LOADING", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS"}
 TRANSIENT = WRONG_NODE | NO_MAJORITY | NOT_NOW
 REDIRECTS = {"MOVED", "ASK"}
 # In majority mode, these can replace the reply to a write that was made.
@@ -39,6 +39,13 @@ def code_of(reply: object) -> str | None:
     if type(reply) is exceptions.ResponseError:
         return str(reply).partition(" ")[0]
     return _CODES.get(type(reply))
+
+
+def may_pass(error: BaseException) -> bool:
+    """Tell whether an error that was raised can go away by itself. A refused login cannot."""
+    if isinstance(error, REFUSED):
+        return False
+    return isinstance(error, UNREACHABLE) or code_of(error) in TRANSIENT
 
 
 def translated(error: Exception) -> Exception:

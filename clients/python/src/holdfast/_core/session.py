@@ -116,11 +116,11 @@ class Session:
         seconds = min(reply_timeout, usual, topology.socket_timeout)
         try:
             address = None if topology.is_one_address else await topology.locate(commands[0].key)
-        except replies.REFUSED:
-            raise
-        except replies.UNREACHABLE as error:
+        except replies.FAILURES as error:
+            if not replies.may_pass(error):
+                raise
             topology.doubt()
-            return [Answer(error)] * len(commands)
+            return [Answer(error, code_of(error))] * len(commands)
         answers = await self._attempt(address, commands, seconds, confirm, probe)
         if not topology.is_cluster:
             return answers
@@ -176,7 +176,7 @@ class Session:
                 answers = await self._confirmed(loan.link, answers, seconds)
         except BaseException as error:
             await self.close()
-            if isinstance(error, replies.REFUSED) or not isinstance(error, replies.UNREACHABLE):
+            if not replies.may_pass(error):
                 raise
             await self._distrust(address)
             return [Answer(error, code_of(error))] * len(commands)
