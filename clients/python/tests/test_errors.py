@@ -42,6 +42,19 @@ def test_nothing_listens_at_the_url(failure_at):
     assert_one_clear_line(error, f"connecting to {address}")
 
 
+def test_nothing_listens_at_the_sentinels_address(kind):
+    with socket.socket() as deaf:
+        deaf.bind((HOST, 0))
+        port, login = deaf.getsockname()[1], {"password": PASSWORD}
+        actor = Actor(
+            kind, lambda it: it.Sentinel([(HOST, port)], sentinel_kwargs=login).master_for("locks")
+        )
+        error = actor.lock("k", wait=0, retry_for=0).start_acquire().exception()
+        actor.close()
+    assert isinstance(error, redis.ConnectionError)
+    assert_one_clear_line(error, f"No master found for 'locks' : {HOST}:{port} - ")
+
+
 def test_a_wrong_password(start, failure_at):
     error = failure_at(f"redis://app:{PASSWORD}@{HOST}:{start('user app on >other').port}")
     assert isinstance(error, redis.AuthenticationError)

@@ -125,10 +125,15 @@ class Sentinels(Topology):
         settings["socket_timeout"] = settings["socket_connect_timeout"] = _LOOKUP_TIMEOUT
         brief = type(pool)(connection_class=pool.connection_class, **settings)
         manager = copy.copy(self._manager)
-        manager.sentinels = [type(sentinel)(connection_pool=brief)]
+        asked = type(sentinel)(connection_pool=brief)
+        manager.sentinels = [asked]
         try:
             host, port = await self._runtime.finish(manager.discover_master(self._service))
         except Exception as error:
+            # It quotes the client with all its settings: in redis-py 6.4 and 7.1, the password too.
+            if repr(asked) in str(error):
+                address = f"{settings['host']}:{settings['port']}"
+                error.args = (str(error).replace(repr(asked), address),)
             raise translated(error) from None
         finally:
             await self._runtime.finish(brief.disconnect())
