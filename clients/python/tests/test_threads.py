@@ -9,6 +9,7 @@ from signal import SIGINT
 
 import pytest
 import redis
+import valkey
 from redis.cache import CacheConfig
 
 import holdfast
@@ -111,6 +112,12 @@ def test_no_reply_comes_from_the_applications_cache(server):
     server.call("LOCK.ACQUIRE", "k", "other", 60_000)
     assert not lock.acquire(blocking=False)
     assert pool.cache.size == 0
+
+
+def test_a_cache_that_was_given_to_valkey_py_is_left_out_too(server):
+    client = server.client(valkey, protocol=3, client_cache=valkey._cache._LocalCache())
+    with holdfast.Lock(client, "k") as lock:
+        assert server.holder("k")["token"] == lock.token
 
 
 def test_the_connections_go_with_the_client(server):

@@ -20,8 +20,18 @@ from holdfast._core.runtime import Key, Link, Runtime, T
 Address = tuple[str, int] | None
 # The most time that one Sentinel or cluster node gets to say where the primary is.
 _LOOKUP_TIMEOUT = 0.5
-# Settings that tie a connection to its pool, or make it resend.
-_LEFT_OUT = ("connection_pool", "maint", "oss_cluster_maint", "orig_", "retry", "cache")
+# The prefixes of the settings that a lock's connection does without.
+_LEFT_OUT = (
+    "connection_pool",
+    "retry",
+    # redis-py's maintenance notifications, whose handlers act on the application's pool.
+    "maint",
+    "oss_cluster_maint",
+    "orig_",
+    # Client-side caching. The second is valkey-py's.
+    "cache",
+    "client_cache",
+)
 
 
 def _own_settings(settings: dict[str, Any]) -> dict[str, Any]:
