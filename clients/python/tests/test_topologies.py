@@ -2,6 +2,7 @@
 
 from functools import partial
 from queue import SimpleQueue
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -61,6 +62,28 @@ def test_a_holder_and_a_waiter_follow_a_slot_to_a_new_node(start, actor):
         target.await_waiters(keys[0], 1)
     assert wait.result(PATIENCE)
     assert target.holder(keys[0])["token"] == waiter.token
+
+
+@pytest.mark.parametrize("kind", ["asyncio"])
+def test_a_first_wait_outlasts_a_cluster_that_is_down(start, actor):
+    cluster, events = Cluster(start), SimpleQueue()
+    seed = cluster.nodes()[0]
+    seed.kill()
+    wait = actor(cluster).lock("k", wait=None, on_event=events.put).start_acquire()
+    assert events.get(timeout=PATIENCE).kind == "resend"
+    seed.restart()
+    assert wait.result(PATIENCE)
+
+
+@pytest.mark.parametrize("kind", ["asyncio"])
+def test_a_cluster_client_that_can_never_connect_does_not_wait(start, server, actor):
+    not_a_cluster = SimpleNamespace(client=partial(Cluster.client_at, server.port))
+    for home, cause in [
+        (actor(Cluster(start), username="nobody", password="x"), "invalid username-password"),
+        (actor(not_a_cluster), "not enabled"),
+    ]:
+        with pytest.raises(redis.exceptions.RedisClusterException, match=cause):
+            home.lock("k", wait=None).acquire()
 
 
 def test_keys_in_two_slots_are_an_error_and_not_busy(start, actor):

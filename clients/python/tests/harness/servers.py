@@ -66,6 +66,9 @@ class Server(Endpoint):
     def kill(self):
         self.testbed.kill(port=self.port)
 
+    def restart(self):
+        self.testbed.restart(port=self.port)
+
 
 class Launcher:
     """Starts a server with these lines in its configuration."""
@@ -108,6 +111,9 @@ class _Group:
         self._started = started
         self._id = started["id"]
 
+    def nodes(self):
+        return [Server(self._testbed, port) for port in self._started["ports"]]
+
     def primary_of(self, key):
         return Server(self._testbed, self._testbed.primary(id=self._id, key=key)["port"])
 
@@ -131,8 +137,12 @@ class Cluster(_Group):
         super().__init__(start.testbed, start.testbed.cluster(primaries=2, replicas=replicas))
 
     def client(self, library, **settings):
+        return self.client_at(self._started["ports"][0], library, **settings)
+
+    @staticmethod
+    def client_at(port, library, **settings):
         kind = getattr(library, "RedisCluster", None) or library.ValkeyCluster
-        return kind(host=HOST, port=self._started["ports"][0], **settings)
+        return kind(host=HOST, port=port, **settings)
 
     def begin_move(self, key, target):
         """Send `key` ahead, and leave its slot migrating."""

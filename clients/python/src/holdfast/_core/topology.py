@@ -189,15 +189,7 @@ class Cluster(Topology):
         client = self._client
         is_asyncio = hasattr(client, "__aenter__")
         if is_asyncio:
-            try:
-                await self._runtime.finish(client.initialize())
-            except Exception as error:
-                failure = translated(error)
-                if type(failure) is exceptions.RedisClusterException and not isinstance(
-                    error.__cause__, REFUSED
-                ):
-                    raise exceptions.ConnectionError(str(error)) from error
-                raise failure from error.__cause__
+            await self._initialize_client()
         nodes = client.get_nodes()
         source = nodes[0]
         if not is_asyncio:
@@ -209,6 +201,20 @@ class Cluster(Topology):
         slots = dict(client.nodes_manager.slots_cache)
         self._slots = {slot: (first.host, first.port) for slot, (first, *_) in slots.items()}
         self._nodes = [(node.host, node.port) for node in nodes]
+
+    async def _initialize_client(self) -> None:
+        """An asyncio client finds its nodes at first use, when the cluster may be down."""
+        try:
+            await self._runtime.finish(self._client.initialize())
+        except Exception as error:
+            failure, cause = translated(error), error.__cause__
+            # The cause is a node's own error: it may have refused the login, or be in no cluster.
+            is_final = isinstance(cause, Exception) and isinstance(
+                translated(cause), (*REFUSED, exceptions.RedisClusterException)
+            )
+            if isinstance(failure, exceptions.RedisClusterException) and not is_final:
+                raise exceptions.ConnectionError(str(error)) from error
+            raise failure from cause
 
     async def _refresh(self) -> None:
         for node in self._in_turn(self._nodes):
