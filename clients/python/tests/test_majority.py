@@ -4,6 +4,7 @@ import pytest
 
 import holdfast
 from harness.servers import PATIENCE, Majority, until
+from holdfast._core import commands, exchange, wire
 
 LEASE = Majority.LEASE
 
@@ -31,6 +32,13 @@ def test_more_keys_are_renewed_than_a_server_reads_at_once(start, actor):
     with actor(primary).lock(keys, lease=LEASE) as lock:
         lock.renew()
         assert primary.stat("renewals") >= len(keys)
+
+
+@pytest.mark.parametrize("key", ["k", "k" * 100, "鍵" * 100, "🔒" * 50, b"\xff" * 100])
+def test_at_most_1200_bytes_of_renewals_are_sent_at_a_time(key):
+    renewal = commands.renew(key, "owner", 2**52, LEASE).words
+    packets = [wire.pack(packet, str.encode)[0] for packet in exchange._packets([renewal] * 50)]
+    assert max(map(len, packets)) <= 1200
 
 
 def test_an_acquire_gives_up_and_releases_or_waits_until_the_replicas_answer(start, actor):

@@ -47,7 +47,8 @@ def _packets(batch: Sequence[Words]) -> Iterator[list[Words]]:
     packet: list[Words] = []
     room = _PACKET_BYTES
     for words in batch:
-        size = sum(len(str(word)) + _BYTES_AROUND_A_WORD for word in words)
+        # An escape is never shorter than the UTF-8 of its character.
+        size = sum(len(ascii(word)) + _BYTES_AROUND_A_WORD for word in words)
         if packet and size > room:
             yield packet
             packet, room = [], _PACKET_BYTES
