@@ -38,6 +38,7 @@ class Timers:
         self._times: list[float] = []
         self._mutex = threading.RLock()
         self._changed = Wakeup()
+        # A cell for the one thread that keeps time, which claims it with an atomic `setdefault`.
         self._keeper: dict[None, object] = {}
 
     def call_at(self, when: float, action: Action) -> Cancel:

@@ -11,7 +11,8 @@ from holdfast._core.replies import FAILURES, Answer, fields
 from holdfast._core.session import Session
 from holdfast._core.site import Site
 
-_BRIEF = 0.5
+# The caller waits for its withdrawal, even when it has been cancelled.
+_WITHDRAWAL_TIMEOUT = 0.5
 
 
 class Acquisition:
@@ -100,7 +101,7 @@ class Acquisition:
             with suppress(*FAILURES):
                 await session.call(batch)
 
-        answers = await session.call_once(batch, reply_timeout=_BRIEF)
+        answers = await session.call_once(batch, reply_timeout=_WITHDRAWAL_TIMEOUT)
         if any(answer.is_setback for answer in answers):
             if self._options.owner is None:
                 self._site.runtime.spawn(insist)
@@ -109,4 +110,4 @@ class Acquisition:
                 await insist()
         elif any(answer.is_gone for answer in answers):
             # The server may have read this before the acquire, which is on another socket.
-            await session.call_once(batch, reply_timeout=_BRIEF)
+            await session.call_once(batch, reply_timeout=_WITHDRAWAL_TIMEOUT)

@@ -13,8 +13,8 @@ PROBE_PERIOD = 2.0
 # Valkey 9.1.0 can leave a command unanswered if it had read part of it when the one before blocked.
 _PACKET_BYTES = 1200
 _BYTES_AROUND_A_WORD = 7
-# A grant that crossed with the probe is on its way.
-_CROSSING = 0.1
+# A waiter that the probe did not find may just have been granted. Its reply gets this long.
+_GRANT_ON_ITS_WAY = 0.1
 
 
 async def exchange(
@@ -38,7 +38,7 @@ async def exchange(
 async def _poll_and_probe(link: Link, deadline: float, probe: Probe) -> None:
     while not await link.poll(max(min(deadline - time.monotonic(), PROBE_PERIOD), 0)):
         if time.monotonic() >= deadline or not await probe():
-            if await link.poll(_CROSSING):
+            if await link.poll(_GRANT_ON_ITS_WAY):
                 return
             raise exceptions.TimeoutError("no reply from the server on the waiting connection")
 

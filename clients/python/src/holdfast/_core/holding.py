@@ -50,7 +50,7 @@ class Holding:
     ) -> None:
         self.site = site
         self.options = options
-        # Without a claim to drop, this would only be a cycle for the collector to find.
+        # Who claimed the caller's own owner. It is not kept otherwise: it is a reference cycle.
         self._claimant = None if options.owner is None else first
         self._holds = {first}
         self._bound = bound

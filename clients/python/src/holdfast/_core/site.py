@@ -28,6 +28,7 @@ class Site:
         self.waits = Turns(runtime, _MOST_WAITING_FOR_A_KEY)
         # The calls on one grant go one at a time, because each states its count of holds.
         self.calls = Turns(runtime, 1)
+        # What `Runtime.at_exit` returned. Dropping it closes the pool.
         self.clean_up: object = None
         self._default_lease = _DEFAULT_LEASE
 

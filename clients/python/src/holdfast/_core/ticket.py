@@ -42,6 +42,7 @@ class Ticket:
         self._register = register
         self._acquisition: Acquisition | None = None
         self._has_holding = False
+        # A cell that is filled once: `setdefault` is atomic, and needs no lock to be let go of.
         self._releaser: dict[None, object] = {}
 
     async def acquire(self, options: Options, wait: float) -> bool:
