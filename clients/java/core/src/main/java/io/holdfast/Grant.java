@@ -124,11 +124,6 @@ public final class Grant implements AutoCloseable {
     return enter(lock.terms());
   }
 
-  /** Adds a shared hold, which any holder may do. It does not downgrade the grant. */
-  public Grant reenterShared() {
-    return enter(terms.inMode(true, 0, 1));
-  }
-
   /** See {@link #reenter(NamedLock)}. If the future is cancelled, the new hold is released. */
   public CompletableFuture<Grant> reenterAsync(NamedLock lock) {
     return tenure.session.threads.cancellable(

@@ -68,10 +68,6 @@ public final class Router {
     routes.distrust(node);
   }
 
-  public boolean isClosed() {
-    return closed;
-  }
-
   public void checkNotClosed() {
     if (closed) {
       throw new IllegalStateException("the Holdfast client is closed");

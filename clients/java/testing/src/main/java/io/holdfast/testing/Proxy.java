@@ -1,7 +1,6 @@
 package io.holdfast.testing;
 
 import com.google.gson.JsonObject;
-import java.util.stream.Stream;
 
 /** The testkit's proxy, whose methods these are. */
 public final class Proxy {
@@ -33,17 +32,7 @@ public final class Proxy {
     inject("heal");
   }
 
-  public void silenceConnections() {
-    inject("silence_connections");
-  }
-
-  /** Drops the reply to the next request that has this word, and closes its connection. */
-  public void loseReplyTo(String word) {
-    inject("lose_reply_to", "word", word, "loss", "closed");
-  }
-
-  private void inject(String fault, Object... details) {
-    Stream<Object> fields = Stream.of("id", started.get("id"), "fault", fault);
-    orders.give("fault", Stream.concat(fields, Stream.of(details)).toArray());
+  private void inject(String fault) {
+    orders.give("fault", "id", started.get("id"), "fault", fault);
   }
 }

@@ -113,18 +113,6 @@ public final class Server {
     orders.give("kill", "port", port);
   }
 
-  public void pause() {
-    orders.give("pause", "port", port);
-  }
-
-  public void resume() {
-    orders.give("resume", "port", port);
-  }
-
-  public void restart() {
-    orders.give("restart", "port", port);
-  }
-
   /** Waits until this replica has all that the primary has written. */
   public void syncWith(Server primary) {
     orders.give("sync", "replica", port, "primary", primary.port);

@@ -18,19 +18,9 @@ public final class Testbed implements AutoCloseable {
     return new Server(orders, start("server", "config", config).get("port").getAsInt());
   }
 
-  public Group sentinel(int replicas) {
-    return sentinel(replicas, "");
-  }
-
-  public Group sentinel(int replicas, String config) {
-    return sentinel(replicas, config, "");
-  }
-
   /** A primary, its replicas and three Sentinels. */
-  public Group sentinel(int replicas, String config, String moduleArgs) {
-    return new Group(
-        orders,
-        start("sentinel", "replicas", replicas, "config", config, "module_args", moduleArgs));
+  public Group sentinel(int replicas) {
+    return new Group(orders, start("sentinel", "replicas", replicas));
   }
 
   /** The number of replicas is for each primary. */
