@@ -162,7 +162,7 @@ public final class RedisLock {
     try {
       redis.send("LOCK.RELEASE", key, candidate, "HOLDS", "0");
     } catch (RuntimeException again) {
-      if (again != failure && !isNotHeld(again)) {
+      if (again != failure && !showsGrantIsGone(again)) {
         failure.addSuppressed(again);
       }
     }
@@ -179,7 +179,7 @@ public final class RedisLock {
     try {
       return redis.send(command, arguments);
     } catch (RuntimeException failure) {
-      if (!isNotHeld(failure)) {
+      if (!showsGrantIsGone(failure)) {
         throw failure;
       }
       safeUntilNanos = System.nanoTime();
@@ -192,7 +192,8 @@ public final class RedisLock {
     safeUntilNanos = sentAtNanos + Duration.ofMillis(millis - 1).toNanos();
   }
 
-  private static boolean isNotHeld(RuntimeException failure) {
-    return String.valueOf(failure.getMessage()).startsWith("NOTHELD");
+  private static boolean showsGrantIsGone(RuntimeException failure) {
+    String reply = String.valueOf(failure.getMessage());
+    return reply.startsWith("NOTHELD") || reply.startsWith("WRONGTYPE");
   }
 }

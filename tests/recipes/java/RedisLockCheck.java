@@ -25,6 +25,7 @@ final class RedisLockCheck {
     holdersTakeTurns(locks);
     lapsedLockIsNeverTakenBack(locks);
     brokenLockIsLost(locks);
+    overwrittenLockIsLost(locks);
     anotherThreadCannotReenter(locks);
   }
 
@@ -61,6 +62,13 @@ final class RedisLockCheck {
     send("LOCK.BREAK", "broken", "ALL");
     assert !lock.renew() && !lock.isLocked() && !lock.release() && !lock.release();
     assert lock.acquire() && lock.release();
+  }
+
+  private static void overwrittenLockIsLost(Locks locks) {
+    RedisLock lock = locks.make("overwritten");
+    assert lock.acquire();
+    send("SET", "overwritten", "text");
+    assert !lock.renew() && !lock.isLocked() && !lock.release();
   }
 
   private static void anotherThreadCannotReenter(Locks locks) {
