@@ -55,7 +55,9 @@ function connectLike(redis) {
   const connection = redis.duplicate({
     db: redis.condition?.select ?? redis.options.db,
     keyPrefix: "",
+    // Either would cut a wait short.
     commandTimeout: undefined,
+    socketTimeout: undefined,
     enableOfflineQueue: true,
   });
   return connection.on("error", () => {}); // The calls report it.

@@ -1,5 +1,5 @@
 from harness.proxy import first
-from harness.servers import PATIENCE
+from harness.servers import PATIENCE, until
 
 NODE = ["node", "node/example.mjs", "k"]
 
@@ -67,3 +67,21 @@ def test_a_key_that_is_overwritten_aborts_the_job(server, launch):
     job.stdout.readline()
     server.call("SET", "k", "text")
     assert job.stderr.readline().startswith('lock "k" was lost: WRONGTYPE')
+
+
+WITH_SHORT_TIMEOUTS = """
+import { Redis } from "./node/node_modules/ioredis/built/index.js";
+import { withLock } from "./node/lock.mjs";
+const options = { lazyConnect: true, commandTimeout: 200, socketTimeout: 200 };
+const redis = new Redis(process.env.REDIS_URL, options);
+await withLock(redis, "k", async () => {}, { waitMs: 60_000 });
+"""
+
+
+def test_a_wait_outlasts_the_clients_timeouts_in_one_piece(server, launch):
+    server.call("LOCK.ACQUIRE", "k", "other", 60_000)
+    job = launch("node", "--input-type=module", "--eval", WITH_SHORT_TIMEOUTS)
+    until(lambda: any(waiter["waited-ms"] > 1000 for waiter in server.info("k")["waiters"]))
+    server.call("LOCK.RELEASE", "k", "other")
+    assert job.wait(PATIENCE) == 0
+    assert server.admin.info("commandstats")["cmdstat_lock.acquire"]["calls"] == 2
