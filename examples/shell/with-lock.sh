@@ -14,8 +14,15 @@ fi
 key=$1
 shift
 
+url=${REDIS_URL:-redis://127.0.0.1:6379}
+# redis-cli would skip ?db=2, and take another lock than the other clients do.
+if [[ ${url#*@} == *\?* ]]; then
+    echo "redis-cli ignores the ? part of REDIS_URL: name a database as in redis://host/2" >&2
+    exit 64
+fi
+
 # -e turns an error reply into a failure, and ORFAIL turns "busy" into an error reply.
-redis() { redis-cli -u "${REDIS_URL:-redis://127.0.0.1:6379}" --no-auth-warning -e --raw "$@"; }
+redis() { redis-cli -u "$url" --no-auth-warning -e --raw "$@"; }
 
 # A fresh owner for each run: with a host name, two runs on one host would both get in.
 owner=$(redis LOCK.NEWOWNER) || exit 69

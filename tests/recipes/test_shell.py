@@ -1,3 +1,5 @@
+import redis
+
 from harness.servers import PATIENCE
 
 SCRIPT = "shell/with-lock.sh"
@@ -28,6 +30,13 @@ def test_a_server_without_the_module_runs_nothing(start, launch):
     output, errors = run.communicate()
     assert (run.returncode, output) == (69, "")
     assert "unknown command" in errors
+
+
+def test_a_database_in_the_url_is_honoured_or_refused(server, launch):
+    server.client(redis, db=2).execute_command("LOCK.ACQUIRE", "k", "other", 60_000)
+    for database, code in [("/2", 75), ("?db=2", 64)]:
+        run = launch(SCRIPT, "k", "echo", "ran", REDIS_URL=server.url + database, WAIT_SECONDS="0")
+        assert (run.communicate()[0], run.returncode) == ("", code)
 
 
 def test_a_command_is_stopped_before_the_lease_ends(server, launch):
