@@ -43,8 +43,14 @@ fi
 time_left=$((asked_at + (waited_ms + ttl_ms) / 1000 - SECONDS - 2))
 ((time_left > 0)) || exit 124
 
+stop_command() {
+    # Until timeout has gone to sleep, a signal can end it alone, and leave the command running.
+    while grep -qs '^State:.[RD]' "/proc/$!/status"; do :; done
+    kill "$!" 2>/dev/null || true
+}
+
 # A signal goes to the command, and the lock is released only once the command has ended.
-trap 'kill "$!" 2>/dev/null || true' HUP INT TERM
+trap stop_command HUP INT TERM
 HOLDFAST_TOKEN=$token timeout --kill-after 1 "$time_left" "$@" <&0 &
 while kill -0 "$!" 2>/dev/null; do wait "$!" || true; done
 wait "$!"
