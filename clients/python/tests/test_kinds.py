@@ -111,6 +111,15 @@ def test_a_hold_is_labelled_listed_exported_and_released_elsewhere(server, actor
     assert server.admin.dbsize() == 0
 
 
+def test_resuming_with_one_key_gone_frees_the_others(server, actor):
+    with actor(server).make("acquire", ["x", "y"]) as hold:
+        text = hold.export()
+    server.admin.delete("x")
+    with pytest.raises(holdfast.LockLostError), actor(server).make("resume", text):
+        pass
+    assert server.admin.dbsize() == 0
+
+
 def test_a_hold_that_nobody_can_release_is_not_renewed_for_ever(server):
     losses = []
     holdfast.acquire(server.client(redis), "k", lease=3, on_lost=losses.append)
