@@ -16,8 +16,8 @@ shift
 
 url=${REDIS_URL:-redis://127.0.0.1:6379}
 # redis-cli would skip ?db=2, and take another lock than the other clients do.
-if [[ ${url#*@} == *\?* ]]; then
-    echo "redis-cli ignores the ? part of REDIS_URL: name a database as in redis://host/2" >&2
+if [[ ${url#*@} == *[?\&]db=* ]]; then
+    echo "redis-cli ignores db= in REDIS_URL: name a database as in redis://host/2" >&2
     exit 64
 fi
 

@@ -34,7 +34,7 @@ def test_a_server_without_the_module_runs_nothing(start, launch):
 
 def test_a_database_in_the_url_is_honoured_or_refused(server, launch):
     server.client(redis, db=2).execute_command("LOCK.ACQUIRE", "k", "other", 60_000)
-    for database, code in [("/2", 75), ("?db=2", 64)]:
+    for database, code in [("/2", 75), ("/2?protocol=3", 75), ("?db=2", 64)]:
         run = launch(SCRIPT, "k", "echo", "ran", REDIS_URL=server.url + database, WAIT_SECONDS="0")
         assert (run.communicate()[0], run.returncode) == ("", code)
 
