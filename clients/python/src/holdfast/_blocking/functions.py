@@ -72,12 +72,12 @@ def resume(client: Any, text: str, **options: Unpack[Settings]) -> Hold:
     return run(Hold(site_for(client))._resume(text, options))
 
 
-def holders(client: Any, name: Key, *, retry_for: float = 3) -> list[Holder]:
+def holders(client: Any, name: Key, *, retry_for: float = 5) -> list[Holder]:
     """Ask who holds a lock, oldest first."""
     return run(queries.holders(site_for(client), Options(keys_of([name]), retry_for=retry_for)))
 
 
-def watch(client: Any, name: Key, *, retry_for: float = 3) -> Iterator[Holder | None]:
+def watch(client: Any, name: Key, *, retry_for: float = 5) -> Iterator[Holder | None]:
     """Yield a lock's oldest holder, or None, now and after each change."""
     leader = queries.Watch(Options(keys_of([name]), retry_for=retry_for))
     while True:

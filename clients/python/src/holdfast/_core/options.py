@@ -135,7 +135,7 @@ class Options:
     linger: float = 3
     replicas: int = 0
     replica_timeout: float = 1
-    retry_for: float = 3
+    retry_for: float = 5
 
     def __init__(self, keys: tuple[Key, ...], **settings: Unpack[Settings]) -> None:
         # Only what was given is checked and stored, since a lock is often made for one use.

@@ -60,11 +60,11 @@ async def resume(client: Any, text: str, **options: Unpack[Settings]) -> Hold:
     return await Hold(site_for(client))._resume(text, options)
 
 
-async def holders(client: Any, name: Key, *, retry_for: float = 3) -> list[Holder]:
+async def holders(client: Any, name: Key, *, retry_for: float = 5) -> list[Holder]:
     return await queries.holders(site_for(client), Options(keys_of([name]), retry_for=retry_for))
 
 
-async def watch(client: Any, name: Key, *, retry_for: float = 3) -> AsyncIterator[Holder | None]:
+async def watch(client: Any, name: Key, *, retry_for: float = 5) -> AsyncIterator[Holder | None]:
     leader = queries.Watch(Options(keys_of([name]), retry_for=retry_for))
     while True:
         yield await leader.next(site_for(client))
