@@ -40,9 +40,10 @@ until is_ready; do
     sleep 0.2
 done
 
-echo "Holdfast is ready in majority mode on 127.0.0.1. Its logs are in $scratch."
+echo "Holdfast is ready in majority mode on 127.0.0.1. Its logs are in $scratch until it stops."
 echo "The primary is on port $first, and its replicas on $((first + 1)) and $((first + 2))."
 echo "Sentinels on ports $((first + 3)) to $((first + 5)) know it as \"$service\"."
+echo "To bring back a node that you stopped: ${HOLDFAST_SERVER:-redis-server} $scratch/PORT/redis.conf"
 suggest_commands "-p $first" 15
 # A node may be killed to try a failover, so its end is no error.
 wait
