@@ -47,7 +47,7 @@ fn the_linger_runs_from_the_close() {
     let_pass(&mut c, 150);
     let closed = now_ms(&mut c);
     drop(a);
-    assert!(b.receive().grant().token / 1000 >= closed + 150);
+    granted_not_before(&mut b, closed + 150);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Steps and assertions that many topics share.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 pub use holdfast_testkit::{Connection, Reply, Request, Server, args, wait_until};
 
@@ -72,6 +72,18 @@ pub fn kill(victim: &mut Connection) -> String {
 pub fn now_ms(c: &mut Connection) -> i64 {
     let time = c.call("TIME").texts();
     time[0].parse::<i64>().unwrap() * 1000 + time[1].parse::<i64>().unwrap() / 1000
+}
+
+/// Receives a waiter's grant, which must not come before this Unix time. Returns its token.
+///
+/// The token cannot tell, since it is the time at which its turn began. On Redis 7.0 a slow turn can
+/// begin before a deadline and then find the key expired.
+#[track_caller]
+pub fn granted_not_before(waiter: &mut Connection, earliest_ms: i64) -> i64 {
+    let grant = waiter.receive().grant();
+    let early_by = earliest_ms - UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    assert!(early_by <= 0, "{grant:?} came {early_by} ms early");
+    grant.token
 }
 
 /// Lets time pass on the server's clock, without touching any key. For tests in which the passing

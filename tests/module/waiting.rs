@@ -1,8 +1,6 @@
 //! The queue: who blocks, who is next, and what ends a wait.
 
-use std::time::Instant;
-
-use std::time::UNIX_EPOCH;
+use std::time::{Instant, UNIX_EPOCH};
 
 use crate::support::*;
 
@@ -77,8 +75,7 @@ fn a_lapse_wakes_the_waiter_when_nothing_else_happens() {
     c.ok("DEBUG SET-ACTIVE-EXPIRE 0");
     let replies = c.pipeline(["LOCK.ACQUIRE k A 200", "LOCK.ACQUIRE k B 90000 WAIT 50000"]);
     let (a, b) = (replies[0].grant(), replies[1].grant());
-    // A token is the time at which its turn began. On Redis 7.0 a slow turn can begin before the
-    // deadline and then find the key expired, so the end of the wait is timed by the reply instead.
+    // Timed by the reply, for the reason that `granted_not_before` gives.
     let answered_at_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
     assert!(answered_at_ms >= a.token / 1000 + 200, "{a:?} {b:?}");
     assert!(b.waited_ms < 30000);
@@ -91,11 +88,10 @@ fn one_lapse_after_another_drains_the_queue() {
     let mut waiters = ["B", "C", "D"]
         .map(|owner| block(&server, format!("LOCK.ACQUIRE k {owner} 30 WAIT 50000")));
     assert_eq!(c.call("LOCK.RELEASE k A"), 0);
-    let granted_at_ms = waiters.each_mut().map(|w| w.receive().grant().token / 1000);
-    assert!(
-        granted_at_ms.is_sorted_by(|a, b| a + 30 <= *b),
-        "{granted_at_ms:?}"
-    );
+    let mut lease_end_ms = 0;
+    for waiter in &mut waiters {
+        lease_end_ms = granted_not_before(waiter, lease_end_ms) / 1000 + 30;
+    }
 }
 
 #[test]
