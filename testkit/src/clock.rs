@@ -78,7 +78,8 @@ fn compile() -> Vec<u8> {
     fs::read(library).expect("cc wrote the library")
 }
 
-fn true_ms() -> i64 {
+/// The machine's Unix time, which no [`FakeClock`] shifts.
+pub fn true_ms() -> i64 {
     let since_epoch = UNIX_EPOCH.elapsed().expect("it is past 1970");
     since_epoch.as_millis() as i64
 }

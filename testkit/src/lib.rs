@@ -36,7 +36,7 @@ mod slot_move;
 mod wait;
 
 pub use builder::Builder;
-pub use clock::FakeClock;
+pub use clock::{FakeClock, true_ms};
 pub use cluster::Cluster;
 pub use connection::{Connection, Request};
 pub use lock::{Grant, Holder, LockInfo, Waiter};

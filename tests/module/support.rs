@@ -1,8 +1,9 @@
 //! Steps and assertions that many topics share.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 pub use holdfast_testkit::{Connection, Reply, Request, Server, args, wait_until};
+use holdfast_testkit::{Grant, true_ms};
 
 /// The longest lease, wait and linger: 366 days.
 pub const MAX_MS: i64 = 31_622_400_000;
@@ -74,16 +75,16 @@ pub fn now_ms(c: &mut Connection) -> i64 {
     time[0].parse::<i64>().unwrap() * 1000 + time[1].parse::<i64>().unwrap() / 1000
 }
 
-/// Receives a waiter's grant, which must not come before this Unix time. Returns its token.
+/// Receives a waiter's grant, which must not come before this Unix time.
 ///
-/// The token cannot tell, since it is the time at which its turn began. On Redis 7.0 a slow turn can
+/// Its token cannot tell, since it is the time at which its turn began. On Redis 7.0 a slow turn can
 /// begin before a deadline and then find the key expired.
 #[track_caller]
-pub fn granted_not_before(waiter: &mut Connection, earliest_ms: i64) -> i64 {
+pub fn granted_not_before(waiter: &mut Connection, earliest_ms: i64) -> Grant {
     let grant = waiter.receive().grant();
-    let early_by = earliest_ms - UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let early_by = earliest_ms - true_ms();
     assert!(early_by <= 0, "{grant:?} came {early_by} ms early");
-    grant.token
+    grant
 }
 
 /// Lets time pass on the server's clock, without touching any key. For tests in which the passing

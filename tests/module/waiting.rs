@@ -1,6 +1,6 @@
 //! The queue: who blocks, who is next, and what ends a wait.
 
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::Instant;
 
 use crate::support::*;
 
@@ -73,11 +73,9 @@ fn a_short_wait_behind_a_long_one_keeps_its_own_timeout() {
 fn a_lapse_wakes_the_waiter_when_nothing_else_happens() {
     let (_server, mut c) = start();
     c.ok("DEBUG SET-ACTIVE-EXPIRE 0");
-    let replies = c.pipeline(["LOCK.ACQUIRE k A 200", "LOCK.ACQUIRE k B 90000 WAIT 50000"]);
-    let (a, b) = (replies[0].grant(), replies[1].grant());
-    // Timed by the reply, for the reason that `granted_not_before` gives.
-    let answered_at_ms = UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
-    assert!(answered_at_ms >= a.token / 1000 + 200, "{a:?} {b:?}");
+    c.send_all(["LOCK.ACQUIRE k A 200", "LOCK.ACQUIRE k B 90000 WAIT 50000"]);
+    let a = c.receive().grant();
+    let b = granted_not_before(&mut c, a.token / 1000 + 200);
     assert!(b.waited_ms < 30000);
 }
 
@@ -90,7 +88,7 @@ fn one_lapse_after_another_drains_the_queue() {
     assert_eq!(c.call("LOCK.RELEASE k A"), 0);
     let mut lease_end_ms = 0;
     for waiter in &mut waiters {
-        lease_end_ms = granted_not_before(waiter, lease_end_ms) / 1000 + 30;
+        lease_end_ms = granted_not_before(waiter, lease_end_ms).token / 1000 + 30;
     }
 }
 
