@@ -1,6 +1,9 @@
-# `make help` lists the targets. Each installs what it needs, and says so first.
+# `make help` lists the main targets, and docs/development.md the others.
+# Each installs what it needs, and says so first.
 
 .DEFAULT_GOAL := help
+
+PREFIX ?= /usr/local
 
 absolute = $(if $(filter /%,$(firstword $1)),$1,$(CURDIR)/$1)
 
@@ -10,21 +13,52 @@ MODULE := $(call absolute,$(or $(HOLDFAST_MODULE),$(BUILT_MODULE)))
 override HOLDFAST_MODULE := $(MODULE)
 export HOLDFAST_MODULE
 
-.PHONY: help run run-cluster demo module server toolchain
+.PHONY: help run run-sentinel run-cluster demo build install uninstall package package-musl module server toolchain
 
-help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+help:
+	@awk -F ':.*## ' '/^## / { print substr($$0, 4) } /^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo "docs/development.md has the others."
 
-run: server module ## Start a server with the module on loopback (PORT=6379)
+## Try it, on loopback
+
+run: server module ## Start a server with the module (PORT=6379)
 	@scripts/run.sh
 
-run-cluster: server module ## Start three primaries and three replicas on loopback (from PORT=7000)
+run-sentinel: server module ## Start three nodes in majority mode, and three Sentinels (from PORT=7100)
+	@scripts/run-sentinel.sh
+
+run-cluster: server module ## Start three primaries and three replicas (from PORT=7000)
 	@scripts/run-cluster.sh
 
 demo: server module ## Show two clients contending, a lease lapsing and a stale token refused
 	@scripts/demo.sh
 
-module: ## Build the module, unless HOLDFAST_MODULE names one
+## Install it
+
+build: module toolchain ## Build the module and the holdfast command
+	cargo build --release --locked --package holdfast-cli
+
+install package: export HOLDFAST_TOOL := $(TARGET_DIR)/release/holdfast
+install uninstall: export PREFIX := $(PREFIX)
+
+# Under sudo, cargo is seldom on the PATH, and would leave root's files in the checkout.
+install: $(if $(SUDO_USER),,build) ## Install both (PREFIX=/usr/local, DESTDIR=); with sudo, make build first
+	@scripts/packaging/install.sh
+
+uninstall: ## Remove what make install put there
+	@cd "$$DESTDIR$$PREFIX" && rm -rfv bin/holdfast lib/holdfast share/holdfast share/doc/holdfast
+
+package: build jars venv ## Make a tarball, a .deb, the Python wheel and the jars in dist/
+	"$(VENV)/bin/python" -m build --wheel --outdir dist clients/python
+	@scripts/packaging/package.sh
+
+MUSL_BIN := $(TARGET_DIR)/musl/bin
+
+package-musl: toolchain
+	scripts/packaging/build-musl.sh "$(TARGET_DIR)/musl"
+	@HOLDFAST_MODULE="$(MUSL_BIN)/libholdfast.so" HOLDFAST_TOOL="$(MUSL_BIN)/holdfast" scripts/packaging/package.sh musl
+
+module:
 ifeq ($(MODULE),$(BUILT_MODULE))
 	@scripts/need-toolchain.sh
 	cargo build --release --locked --package holdfast
@@ -38,4 +72,4 @@ server:
 toolchain:
 	@scripts/need-toolchain.sh
 
-include make/*.mk
+include $(addprefix scripts/make/,server.mk clients.mk measure.mk)

@@ -170,7 +170,7 @@ fn the_core_has_no_import_cycle() {
 
 #[test]
 fn the_rust_client_and_the_command_have_no_import_cycle() {
-    for source in ["clients/rust/src", "clients/cli/src"] {
+    for source in ["clients/rust/src", "cli/src"] {
         assert_eq!(cycles(&project_root().join(source)), [""; 0], "{source}");
     }
 }
@@ -178,11 +178,11 @@ fn the_rust_client_and_the_command_have_no_import_cycle() {
 #[test]
 fn the_tools_for_testing_have_no_import_cycle() {
     for source in [
-        "chaos/src",
+        "tests/chaos/src",
         "clients/rust/driver/src",
-        "conformance/src",
-        "testkit/src",
-        "testkit/src/bin/holdfast-testbed",
+        "tests/conformance/src",
+        "tests/testkit/src",
+        "tests/testkit/src/bin/holdfast-testbed",
     ] {
         assert_eq!(cycles(&project_root().join(source)), [""; 0], "{source}");
     }

@@ -4,7 +4,7 @@
 
   <groupId>io.holdfast</groupId>
   <artifactId>holdfast-parent</artifactId>
-  <version>0.1.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
   <description>Fenced, fair locks on a Redis server that has the Holdfast module</description>
 

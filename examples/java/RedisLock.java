@@ -1,27 +1,22 @@
+import io.holdfast.Grant;
+import io.holdfast.Holdfast;
+import io.holdfast.LockLostException;
+import io.holdfast.NamedLock;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.List;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.CompletionException;
 
 /**
- * A reentrant, fenced lock for code that has a SETNX lock class today. It needs only the JDK.
+ * A reentrant, fenced lock for code that has a SETNX lock class today, on the Java client.
  *
  * <p>Make one for each piece of work. Nothing renews it in the background: call {@link #renew},
- * from any thread, well within each lease. Every call is safe for a client to resend.
+ * from any thread, well within each lease.
  */
 public final class RedisLock {
-  /** All that the lock needs from a Redis client. */
-  @FunctionalInterface
-  public interface Commands {
-    /**
-     * Sends a command. LOCK.ACQUIRE can block its connection for the whole timeout.
-     *
-     * @return a Long for an integer, a List for an array, null for nil
-     * @throws RuntimeException for an error reply, with the reply's text as its message
-     */
-    Object send(String command, String... arguments);
-  }
-
   /** The lock was lost before it was released, so the work may have overlapped another's. */
   public static final class LostException extends RuntimeException {
     private static final long serialVersionUID = 1;
@@ -31,28 +26,30 @@ public final class RedisLock {
     }
   }
 
-  private final Commands redis;
   private final String key;
   private final Duration timeout;
-  private final String leaseMillis;
+  private final Duration lease;
+  private final NamedLock lock;
 
-  private UUID owner;
+  /** Newest first. */
+  private final Deque<Grant> holds = new ArrayDeque<>();
+
   private Thread acquirer;
-  private long token;
-  private int holds;
-  private volatile long safeUntilNanos = System.nanoTime();
+
+  /** The first hold of the latest grant. */
+  private volatile Grant latest;
 
   /** A lock with a timeout of 10 s and a lease of 60 s. */
-  public RedisLock(Commands redis, String key) {
-    this(redis, key, Duration.ofSeconds(10), Duration.ofSeconds(60));
+  public RedisLock(Holdfast holdfast, String key) {
+    this(holdfast, key, Duration.ofSeconds(10), Duration.ofSeconds(60));
   }
 
   /** A lock with its own timeout for acquiring, and its own lease. */
-  public RedisLock(Commands redis, String key, Duration timeout, Duration lease) {
-    this.redis = redis;
+  public RedisLock(Holdfast holdfast, String key, Duration timeout, Duration lease) {
     this.key = key;
     this.timeout = timeout;
-    this.leaseMillis = Long.toString(lease.toMillis());
+    this.lease = lease;
+    this.lock = holdfast.lock(key).lease(lease).withoutWatchdog().notice(Duration.ZERO);
   }
 
   /** Acquires with the constructor's timeout. */
@@ -67,31 +64,14 @@ public final class RedisLock {
    * @throws LostException if an outer hold had been lost
    */
   public synchronized boolean acquire(Duration wait) {
-    if (holds > 0) {
-      reenter();
-      return true;
+    if (holds.isEmpty()) {
+      take(wait).ifPresent(this::begin);
+    } else if (acquirer != Thread.currentThread()) {
+      throw new IllegalStateException("another thread holds this RedisLock: make one for each");
+    } else if (!whileHeld(() -> holds.push(latest.reenter()))) {
+      throw new LostException(key);
     }
-    String candidate = UUID.randomUUID().toString();
-    String waitMillis = Long.toString(wait.toMillis());
-    final long sentAt = System.nanoTime();
-    Object reply;
-    try {
-      reply =
-          redis.send("LOCK.ACQUIRE", key, candidate, leaseMillis, "WAIT", waitMillis, "HOLDS", "1");
-    } catch (RuntimeException failure) {
-      withdraw(candidate, failure);
-      throw failure;
-    }
-    if (reply == null) {
-      return false;
-    }
-    List<?> grant = (List<?>) reply;
-    owner = UUID.fromString(candidate);
-    acquirer = Thread.currentThread();
-    token = (Long) grant.get(0);
-    holds = 1;
-    trustFor(sentAt, (Long) grant.get(2) + (Long) grant.get(3));
-    return true;
+    return !holds.isEmpty();
   }
 
   /**
@@ -100,100 +80,66 @@ public final class RedisLock {
    * @return false if the lock is not held, or no longer
    */
   public synchronized boolean renew() {
-    final long sentAt = System.nanoTime();
-    Object ttl = holds == 0 ? null : sendAsHolder("LOCK.RENEW", leaseMillis);
-    if (ttl != null) {
-      trustFor(sentAt, (Long) ttl);
-    }
-    return ttl != null;
+    return whileHeld(() -> latest.renew(lease));
   }
 
   /**
    * Takes one hold away. With none, it does nothing, so it suits any finally block.
    *
-   * @return false if the server had no such hold: it was lost, or the client resent this call
+   * @return false if there was no hold, or it had been lost
    */
   public synchronized boolean release() {
-    if (holds == 0) {
-      return false;
-    }
-    holds--;
-    if (holds == 0) {
-      safeUntilNanos = System.nanoTime();
-    }
-    return sendAsHolder("LOCK.RELEASE", "HOLDS", Integer.toString(holds)) != null;
+    return whileHeld(() -> holds.pop().release());
   }
 
   /** Whether this object holds the lock, by the monotonic clock. It does no I/O. */
   public boolean isLocked() {
-    return safeUntilNanos - System.nanoTime() > 0;
+    Grant grant = latest;
+    return grant != null && grant.isHeld();
   }
 
   /** When isLocked turns false unless the lock is renewed, on this machine's clock. */
   public Instant getExpiryTime() {
-    return Instant.now().plusNanos(safeUntilNanos - System.nanoTime());
+    Grant grant = latest;
+    return Instant.now().plus(grant == null ? Duration.ZERO : grant.remaining());
   }
 
-  /** The owner of the latest grant, as LOCK.INFO shows it; null before the first. */
-  public synchronized UUID getUuid() {
-    return owner;
+  /** The end of the latest grant's owner, as LOCK.INFO shows it; null before the first. */
+  public UUID getUuid() {
+    Grant grant = latest;
+    return grant == null ? null : UUID.fromString(grant.owner().replaceFirst(".*:", ""));
   }
 
   /** The fencing token of the latest grant. */
-  public synchronized long getToken() {
-    return token;
+  public long getToken() {
+    Grant grant = latest;
+    return grant == null ? 0 : grant.token();
   }
 
-  private void reenter() {
-    if (acquirer != Thread.currentThread()) {
-      throw new IllegalStateException("another thread holds this RedisLock: make one for each");
-    }
-    final long sentAt = System.nanoTime();
-    Object grant = sendAsHolder("LOCK.ACQUIRE", leaseMillis, "HOLDS", Integer.toString(holds + 1));
-    if (grant == null) {
-      throw new LostException(key);
-    }
-    holds++;
-    trustFor(sentAt, (Long) ((List<?>) grant).get(2));
+  private void begin(Grant grant) {
+    acquirer = Thread.currentThread();
+    latest = grant;
+    holds.push(grant);
   }
 
-  /** The server may have queued or granted a request whose reply never came. */
-  private void withdraw(String candidate, RuntimeException failure) {
+  private boolean whileHeld(Runnable call) {
+    if (holds.isEmpty()) {
+      return false;
+    }
     try {
-      redis.send("LOCK.RELEASE", key, candidate, "HOLDS", "0");
-    } catch (RuntimeException again) {
-      if (again != failure && !showsGrantIsGone(again)) {
-        failure.addSuppressed(again);
-      }
+      call.run();
+      return true;
+    } catch (LockLostException lost) {
+      return false;
     }
   }
 
-  /** Sends a command about this grant, and returns null if the grant is gone. */
-  private Object sendAsHolder(String command, String... options) {
-    String[] arguments = new String[options.length + 4];
-    arguments[0] = key;
-    arguments[1] = owner.toString();
-    System.arraycopy(options, 0, arguments, 2, options.length);
-    arguments[options.length + 2] = "TOKEN";
-    arguments[options.length + 3] = Long.toString(token);
+  /** An interrupt does not end the wait. */
+  private Optional<Grant> take(Duration wait) {
     try {
-      return redis.send(command, arguments);
-    } catch (RuntimeException failure) {
-      if (!showsGrantIsGone(failure)) {
-        throw failure;
-      }
-      safeUntilNanos = System.nanoTime();
-      return null;
+      return lock.tryAcquireAsync(wait).join();
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException ? (RuntimeException) e.getCause() : e;
     }
-  }
-
-  /** Counts from when the request left, less a millisecond for the server's rounding. */
-  private void trustFor(long sentAtNanos, long millis) {
-    safeUntilNanos = sentAtNanos + Duration.ofMillis(millis - 1).toNanos();
-  }
-
-  private static boolean showsGrantIsGone(RuntimeException failure) {
-    String reply = String.valueOf(failure.getMessage());
-    return reply.startsWith("NOTHELD") || reply.startsWith("WRONGTYPE");
   }
 }

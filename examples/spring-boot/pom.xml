@@ -13,7 +13,7 @@
   <version>1</version>
 
   <properties>
-    <holdfast.version>0.1.0</holdfast.version>
+    <holdfast.version>0.3.0</holdfast.version>
     <!-- Where `make package` puts the jars. -->
     <holdfast.repository>${project.baseUri}../../dist/maven</holdfast.repository>
   </properties>

@@ -10,9 +10,10 @@ mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 state=$(mktemp -d)
 trap 'rm -rf "$state"' EXIT
 mkdir -p "$state/lists/partial" "$state/archives/partial"
-for kind in deb deb-src; do
-    echo "$kind [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
-done >"$state/sources.list"
+# A backport's libraries are in the release itself.
+for source in {deb,deb-src}\ "[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror "{"$suite","${suite%-backports}"}; do
+    echo "$source main"
+done | sort -u >"$state/sources.list"
 # Against an empty list of installed packages, apt fetches every library, libc included.
 touch "$state/status"
 

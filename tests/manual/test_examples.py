@@ -17,11 +17,11 @@ from harness.servers import PATIENCE
 READ_BY = {
     ("docs/commands.md", "transcript"): "tests/module/reference.rs",
     ("docs/operations.md", "sh"): "tests/module/uninstall.rs",
-    ("docs/upgrading.md", "sh"): "chaos/src/drill/manual.rs",
+    ("docs/upgrading.md", "sh"): "tests/chaos/src/drill/manual.rs",
     ("docs/monitoring.md", "promql"): "tests/monitoring/stack.rs",
     ("docs/monitoring.md", "sh"): "tests/monitoring/stack.rs",
     ("docs/java.md", "java"): "clients/java/tests/src/test/java/io/holdfast/tests/ManualTest.java",
-    ("docs/java.md", "xml"): "packaging/jars.bats",
+    ("docs/java.md", "xml"): "tests/packages/jars.bats",
 }
 # These are copied from the files of a test.
 COPIED_FROM = {
@@ -115,7 +115,7 @@ def test_node(page, run, localise, tmp_path):
 
 @pages_with("sh")
 def test_shell(page, shell):
-    # CI runs `make test`, and scripts/tests the two targets that go on until they are stopped.
+    # CI runs `make test`, and tests/scripts the two targets that go on until they are stopped.
     for code in page.blocks("sh"):
         shell(re.sub(r"^make (test|run|run-sentinel)( .*)?$", "", code, flags=re.M))
 

@@ -167,7 +167,7 @@ pub fn stored_holders(c: &mut Connection) -> Vec<String> {
         let info = c.call([b"LOCK.INFO", key.bytes(), b"COUNT", b"100000"]);
         for holder in info.field("holders").items() {
             let fields = ["owner", "token", "holds", "limit", "expires-at-ms"];
-            // Left out where it is the default, which the last release does not show.
+            // Left out where it is the default, which 0.1.0 does not show.
             let weight = holder.get("weight").filter(|&weight| *weight != 1);
             let weight = weight.map_or(String::new(), |weight| format!(" x{weight:?}"));
             lines.push(format!(

@@ -1,5 +1,5 @@
 //! Many connections at once on a server with I/O threads, which look at commands before the main
-//! thread does. `make flood` runs these for longer.
+//! thread does. HOLDFAST_FLOOD_SECONDS makes these last longer.
 
 use std::time::{Duration, Instant};
 use std::{env, thread};

@@ -5,7 +5,7 @@
   <parent>
     <groupId>io.holdfast</groupId>
     <artifactId>holdfast-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>holdfast-benchmark</artifactId>
   <description>Holdfast's RLock beside Redisson's</description>

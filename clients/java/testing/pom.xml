@@ -5,7 +5,7 @@
   <parent>
     <groupId>io.holdfast</groupId>
     <artifactId>holdfast-parent</artifactId>
-    <version>0.1.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>holdfast-testing</artifactId>
   <description>Real servers for tests, through holdfast-testbed</description>

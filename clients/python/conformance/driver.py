@@ -1,6 +1,6 @@
 """The conformance driver: `python driver.py threads|asyncio|gevent`.
 
-conformance/README.md has the protocol. The orders are written once, as coroutines. For threads and
+tests/conformance/README.md has the protocol. The orders are written once, as coroutines. For threads and
 gevent they never suspend, and each runs to its end on a thread or greenlet.
 """
 

@@ -1,4 +1,4 @@
-//! One server's rules, case by case. `model/` checks what they achieve together.
+//! One server's rules, case by case. `tests/model/` checks what they achieve together.
 
 use super::*;
 use crate::{Millis, Monotonic, limits};

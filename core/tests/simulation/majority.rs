@@ -1,6 +1,6 @@
 //! Majority mode's replicas, which acknowledge late, come and go; and the replies that wait for them.
 //!
-//! This checks that the engine obeys the rules. The model in `model/` checks the rules.
+//! This checks that the engine obeys the rules. The model in `tests/model/` checks the rules.
 
 use std::collections::BTreeMap;
 use std::mem;

@@ -11,7 +11,7 @@ PROGRAM = os.environ.get("HOLDFAST_TESTBED", ROOT / "target/debug/holdfast-testb
 
 
 class Testbed:
-    """`testbed.kill(port=1)` gives the order `kill`. See testkit/src/bin/holdfast-testbed."""
+    """`testbed.kill(port=1)` gives the order `kill`. See tests/testkit/src/bin."""
 
     __test__ = False
 

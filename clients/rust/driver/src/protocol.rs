@@ -1,4 +1,4 @@
-//! Orders, replies and events, as conformance/README.md gives them.
+//! Orders, replies and events, as tests/conformance/README.md gives them.
 
 use std::collections::HashMap;
 use std::io;

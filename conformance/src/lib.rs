@@ -1,9 +1,0 @@
-//! Gives orders to a client through its driver. conformance/README.md has the protocol.
-
-mod driver;
-mod protocol;
-
-pub use driver::{Driver, Pending};
-pub use protocol::{
-    Acquire, Connect, Event, EventKind, Failure, Holder, Micros, Order, Reply, now,
-};

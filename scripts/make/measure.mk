@@ -1,0 +1,81 @@
+# The long runs: campaigns, searches and benchmarks.
+
+CHAOS = "$(TARGET_DIR)/debug/holdfast-chaos" $(foreach name,$(DRIVERS),--driver "$(call driver,$(name))")
+# Sets the shell's arguments to the paths of the servers.
+WITH_SERVER_PATHS = set --; $(call on-each-server,set -- "$$@" "$$HOLDFAST_SERVER")
+
+# Each is nodes-writes-disruptions. With -off, the nodes turn the mode on one by one.
+MODEL_BOUNDS ?= 3-3-2 4-2-1 3-2-1-off
+FUZZERS ?= arguments records snapshots
+FUZZ_SECONDS ?= 600
+SOAK_SECONDS ?= 600
+
+BENCH_RUN := cargo run --locked --release --package holdfast-bench
+PEER_PATHS := PATH="$$PATH:$$(printf '%s:' /usr/lib/postgresql/*/bin)/usr/bin" \
+	CLASSPATH="$${CLASSPATH:-/usr/share/java/zookeeper.jar}"
+NEED_PEERS := scripts/need.sh postgresql etcd-server libzookeeper-java default-jre-headless
+
+.PHONY: chaos chaos-majority chaos-short rehearse-upgrade measure-setups model soak fuzz
+.PHONY: bench bench-peers bench-docs bench-java bench-java-overhead bench-python
+
+chaos chaos-majority chaos-short rehearse-upgrade measure-setups: server module drivers
+
+chaos: ## Inject faults into Sentinel and Cluster on three servers, and check the history
+	@$(WITH_SERVER_PATHS); $(CHAOS) long "$$@"; $(CHAOS) majority "$$@"
+
+chaos-majority:
+	@$(WITH_SERVER_PATHS); $(CHAOS) majority "$$@"
+
+chaos-short:
+	@$(CHAOS) short
+	@$(CHAOS) short-majority
+	@$(CHAOS) short-upgrades
+
+rehearse-upgrade:
+	@$(WITH_SERVER_PATHS); $(CHAOS) upgrades "$$@"
+
+measure-setups:
+	@$(WITH_SERVER_PATHS); $(CHAOS) outages "$$@"
+
+model: toolchain
+	cargo build --release --locked --package holdfast-model
+	for bound in $(MODEL_BOUNDS); do \
+		printf '%s: ' "$$bound"; \
+		"$(TARGET_DIR)/release/holdfast-model" $$(echo "$$bound" | tr - ' ') || exit; \
+	done
+
+soak:
+	HOLDFAST_SOAK_SECONDS=$(SOAK_SECONDS) CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true \
+		cargo test --release -p holdfast-core --test simulation -- --nocapture
+
+# The parsers have no unsafe code, so they need no sanitizer, and so no nightly compiler.
+fuzz:
+	@scripts/need-command.sh c++ g++
+	@command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz."; cargo install --locked cargo-fuzz; }
+	for fuzzer in $(FUZZERS); do \
+		cargo fuzz run --fuzz-dir tests/fuzz --sanitizer none --debug-assertions $$fuzzer -- -dict=tests/fuzz/keywords.dict \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=64 -print_final_stats=1 || exit; \
+	done
+
+## Measure it
+
+bench bench-peers bench-docs: toolchain server module
+
+bench: ## Measure CPU, memory and contention beside other Redis locks (BENCH=--help)
+	$(BENCH_RUN) -- $(BENCH)
+
+bench-peers: ## Measure contention, recovery and majority mode beside PostgreSQL, etcd and ZooKeeper
+	@$(NEED_PEERS)
+	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),contention recovery majority)
+
+bench-docs:
+	@$(NEED_PEERS)
+	set --; $(call on-each-server,set -- "$$@" --server "$$HOLDFAST_SERVER"); \
+		$(PEER_PATHS) $(BENCH_RUN) --features peers -- "$$@" --update docs/performance.md $(BENCH)
+
+bench-java bench-java-overhead: testbed maven
+	$(call build-java-module,benchmark)
+	java -cp "$(call java-classpath,benchmark)" $(BENCH) io.holdfast.benchmark.$(if $(filter bench-java,$@),Benchmark,Overhead)
+
+bench-python: testbed venv
+	"$(VENV)/bin/python" clients/python/benchmark/benchmark.py docs/performance.md

@@ -1,0 +1,3 @@
+fn main() -> anyhow::Result<()> {
+    holdfast_bench::run()
+}

@@ -1,0 +1,9 @@
+//! Gives orders to a client through its driver. tests/conformance/README.md has the protocol.
+
+mod driver;
+mod protocol;
+
+pub use driver::{Driver, Pending};
+pub use protocol::{
+    Acquire, Connect, Event, EventKind, Failure, Holder, Micros, Order, Reply, now,
+};
