@@ -7,7 +7,6 @@ import logging
 import multiprocessing
 import os
 import platform
-import re
 import statistics
 import sys
 import threading
@@ -135,6 +134,14 @@ def measure(url: str, admin: Any) -> str:
     return "\n".join([*lines, "", held(url, admin), "", setting])
 
 
+def update(page: Path, table: str) -> None:
+    before, opening, rest = page.read_text().partition("<!-- bench:python -->\n")
+    _, closing_marker, after = rest.partition("<!-- /bench -->")
+    if not closing_marker:
+        sys.exit(f"{page} has no <!-- bench:python --> block")
+    page.write_text(f"{before}{opening}{table}\n\n{closing_marker}{after}")
+
+
 def main() -> None:
     logging.getLogger("holdfast").addHandler(logging.NullHandler())
     sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
@@ -143,11 +150,7 @@ def main() -> None:
         table = measure(url, redis.Redis.from_url(url))
     print(table)
     for page in map(Path, sys.argv[1:]):
-        between = r"(?<=<!-- bench:python -->\n).*?(?=<!-- /bench -->)"
-        text, found = re.subn(between, table + "\n\n", page.read_text(), flags=re.DOTALL)
-        if not found:
-            sys.exit(f"{page} has no <!-- bench:python --> block")
-        page.write_text(text)
+        update(page, table)
 
 
 if __name__ == "__main__":
