@@ -13,7 +13,8 @@ SOAK_SECONDS ?= 600
 BENCH_RUN := cargo run --locked --release --package holdfast-bench
 PEER_PATHS := PATH="$$PATH:$$(printf '%s:' /usr/lib/postgresql/*/bin)/usr/bin" \
 	CLASSPATH="$${CLASSPATH:-/usr/share/java/zookeeper.jar}"
-NEED_PEERS := scripts/need.sh postgresql etcd-server libzookeeper-java default-jre-headless
+NEED_PEERS := scripts/need.sh postgresql etcd-server libzookeeper-java default-jre-headless \
+	protobuf-compiler libprotobuf-dev
 
 .PHONY: chaos chaos-majority chaos-short rehearse-upgrade measure-setups model soak fuzz
 .PHONY: bench bench-peers bench-docs bench-java bench-java-overhead bench-python

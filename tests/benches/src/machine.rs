@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// Two of the cores that we may use. On a machine with one, they are the same.
@@ -11,7 +11,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 pub enum Core {
     /// Where the measured server runs.
     Measured,
-    /// For what must not take time from it: a replica, or a client that watches for stalls.
+    /// For what must not take time from it: a client that watches for stalls.
     Other,
 }
 
@@ -19,24 +19,15 @@ impl Core {
     /// Runs `work` on this core. A process that it starts stays there.
     pub fn run<T>(self, work: impl FnOnce() -> T) -> T {
         let before = affinity();
-        self.pin(None);
-        let outcome = work();
-        sched_setaffinity(None, &before).expect("allowed cores");
-        outcome
-    }
-
-    /// Moves the main thread of a running process to this core.
-    pub fn adopt(self, pid: u32) {
-        self.pin(Pid::from_raw(pid.cast_signed()));
-    }
-
-    fn pin(self, thread: Option<Pid>) {
         let mut only = CpuSet::new();
         only.set(match self {
             Self::Measured => CORES[CORES.len() - 1],
             Self::Other => CORES[0],
         });
-        sched_setaffinity(thread, &only).expect("an allowed core");
+        sched_setaffinity(None, &only).expect("an allowed core");
+        let outcome = work();
+        sched_setaffinity(None, &before).expect("allowed cores");
+        outcome
     }
 }
 
@@ -60,7 +51,7 @@ pub fn cpu_micros(pid: u32, work: impl FnOnce()) -> f64 {
     cpu_micros_so_far(pid) - before
 }
 
-pub fn cpu_micros_so_far(pid: u32) -> f64 {
+fn cpu_micros_so_far(pid: u32) -> f64 {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is alive");
     threads
         .map(|thread| {

@@ -5,10 +5,7 @@ use std::path::PathBuf;
 use anyhow::anyhow;
 use holdfast_testkit::{Builder, Flavour, Server};
 
-use crate::machine::Core;
-
-/// The server's own records of slow commands would count as memory that locks left behind.
-const CONFIG: &str = "slowlog-log-slower-than -1";
+use crate::recipe::Recipe;
 
 #[derive(Debug)]
 pub struct Product {
@@ -35,20 +32,19 @@ impl Product {
 
     /// A server with the module and no persistence.
     pub fn builder(&self) -> Builder {
-        Server::builder().binary(&self.binary).config(CONFIG)
+        Server::builder().binary(&self.binary)
     }
 
-    pub fn sentinel(&self) -> Builder {
-        let program = Server::builder().binary(&self.binary);
-        program.without_module().arg("--sentinel")
+    /// The other recipes run without the module, so that nothing it does can slow them.
+    pub fn builder_for(&self, recipe: Recipe) -> Builder {
+        if recipe.is_ours() {
+            self.builder()
+        } else {
+            self.builder().without_module()
+        }
     }
 
     pub fn is_at_least(&self, flavour: Flavour, version: (u32, u32)) -> bool {
         self.flavour == flavour && self.version >= version
     }
-}
-
-/// Starts a replica of `primary` away from the measured core. It may not have synced yet.
-pub fn start_replica(builder: Builder, primary: &Server) -> Server {
-    Core::Other.run(|| builder.replica_of(primary).start())
 }

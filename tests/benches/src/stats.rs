@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
 use rand::seq::SliceRandom;
 
 pub fn millis(duration: Duration) -> f64 {
@@ -10,21 +11,9 @@ pub fn millis(duration: Duration) -> f64 {
 
 /// Measurements of one quantity, in the order taken, so that two series pair up by round.
 #[derive(Clone, Debug, Default)]
-pub struct Samples(Vec<f64>);
+pub struct Samples(pub Vec<f64>);
 
 impl Samples {
-    pub fn push(&mut self, value: f64) {
-        self.0.push(value);
-    }
-
-    pub fn append(&mut self, later: Self) {
-        self.0.extend(later.0);
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
     /// The nearest-rank quantile: always a value that was measured. NaN when there is none.
     pub fn quantile(&self, fraction: f64) -> f64 {
         let mut sorted = self.0.clone();
@@ -43,7 +32,7 @@ impl Samples {
 
     /// Each round's ratio to the same round of `base`, which cancels the machine's drift.
     pub fn over(&self, base: &Self) -> Self {
-        assert_eq!(self.count(), base.count(), "paired rounds");
+        assert_eq!(self.0.len(), base.0.len(), "paired rounds");
         self.0.iter().zip(&base.0).map(|(a, b)| a / b).collect()
     }
 
@@ -57,7 +46,7 @@ impl Samples {
     pub fn fairness(&self) -> f64 {
         let sum: f64 = self.0.iter().sum();
         let squares: f64 = self.0.iter().map(|share| share * share).sum();
-        sum * sum / (self.count() as f64 * squares)
+        sum * sum / (self.0.len() as f64 * squares)
     }
 }
 
@@ -68,24 +57,24 @@ impl FromIterator<f64> for Samples {
 }
 
 /// Measures every contender once a round, in a new random order each time, and returns each
-/// one's samples. A first round warms up and is not counted.
-pub fn paired_rounds<C>(
+/// one's results. A first round warms up and is not counted.
+pub fn paired_rounds<C, T>(
     rounds: usize,
     contenders: &mut [C],
-    mut measure: impl FnMut(&mut C) -> f64,
-) -> Vec<Samples> {
-    let mut samples = vec![Samples::default(); contenders.len()];
-    let mut order: Vec<_> = (0..contenders.len()).collect();
+    mut measure: impl FnMut(&mut C) -> Result<T>,
+) -> Result<Vec<Vec<T>>> {
+    let mut results = Vec::from_iter(contenders.iter().map(|_| Vec::new()));
+    let mut order = Vec::from_iter(0..contenders.len());
     for round in 0..=rounds {
         order.shuffle(&mut rand::rng());
         for &index in &order {
-            let value = measure(&mut contenders[index]);
+            let result = measure(&mut contenders[index])?;
             if round > 0 {
-                samples[index].push(value);
+                results[index].push(result);
             }
         }
     }
-    samples
+    Ok(results)
 }
 
 #[cfg(test)]
@@ -120,9 +109,8 @@ mod tests {
     fn the_warm_up_round_is_dropped_and_samples_stay_with_their_contender() {
         let series = paired_rounds(2, &mut [0.0, 100.0], |next| {
             *next += 1.0;
-            *next
+            Ok(*next)
         });
-        assert_eq!(series[0].0, [2.0, 3.0]);
-        assert_eq!(series[1].0, [102.0, 103.0]);
+        assert_eq!(series.unwrap(), [[2.0, 3.0], [102.0, 103.0]]);
     }
 }

@@ -11,8 +11,8 @@ use redis::Cmd;
 use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
+use super::Protocol;
 use super::timer::Timer;
-use super::{Protocol, count_request};
 use crate::recipe::{Recipe, key, owner};
 
 /// A bare socket. The `redis` crate's own connection would add a task and two channels to each call.
@@ -32,24 +32,17 @@ impl Socket {
     }
 
     async fn call(&mut self, request: &Cmd) -> Result<Reply> {
-        count_request();
         self.stream.write_all(&request.get_packed_command()).await?;
         let value = redis::parse_redis_value_async(&mut self.decoder, &mut self.stream).await?;
         Ok(value.into())
     }
 }
 
-/// What a client does when it is refused.
-enum Retry {
-    /// It never is: the server keeps it waiting.
-    Never,
-    After(Duration, Timer),
-}
-
 pub struct Client {
     socket: Socket,
     recipe: Recipe,
-    retry: Retry,
+    /// The pause after a refusal, for a client that polls.
+    retry: Option<(Duration, Timer)>,
     acquire: Cmd,
     key: String,
     owner: String,
@@ -64,11 +57,11 @@ impl Client {
         lease: Duration,
     ) -> Result<Self> {
         let (key, owner) = (key(lock), owner(rand::random_range(0..1_000_000_000_000)));
-        let poll = |ms| Timer::new().map(|timer| Retry::After(Duration::from_millis(ms), timer));
+        let poll = |ms| Timer::new().map(|timer| Some((Duration::from_millis(ms), timer)));
         let (recipe, retry) = match protocol {
             Protocol::PollSlowly => (Recipe::SetScript, poll(100)?),
             Protocol::PollQuickly => (Recipe::SetScript, poll(1)?),
-            _ => (Recipe::HoldfastClient, Retry::Never),
+            _ => (Recipe::HoldfastClient, None),
         };
         let acquire = recipe.acquire(&key, &owner, lease.as_millis().try_into()?);
         let socket = Socket::open(port).await?;
@@ -87,7 +80,7 @@ impl Client {
         loop {
             match (self.socket.call(&self.acquire).await?, &self.retry) {
                 (Reply::Error { code, text }, _) => bail!("{code} {text}"),
-                (Reply::Nil, Retry::After(pause, timer)) => timer.sleep(*pause).await?,
+                (Reply::Nil, Some((pause, timer))) => timer.sleep(*pause).await?,
                 (reply, _) => {
                     self.token = self.recipe.granted(&reply);
                     return Ok(());

@@ -1,28 +1,20 @@
 //! A running server of any compared system.
 
+use std::any::Any;
+
 use holdfast_testkit::Server;
 
 use super::{Endpoint, Protocol};
 use crate::product::Product;
 use crate::recipe;
 
-pub(super) enum Process {
-    Redis(Box<Server>),
-    #[cfg(feature = "peers")]
-    Peer {
-        _daemon: super::peers::Daemon,
-    },
-}
-
-/// Dropping it ends the server.
 pub struct Deployment {
     pub label: String,
-    /// The name of the program and its version.
-    pub server: String,
     pub endpoint: Endpoint,
     /// Whether each grant waits for the disk.
     pub syncs: bool,
-    pub(super) process: Process,
+    /// Dropping it kills the server.
+    pub(super) _process: Box<dyn Any>,
 }
 
 impl Deployment {
@@ -34,32 +26,28 @@ impl Deployment {
             Protocol::PollQuickly => ("Polling at 1 ms", product.builder().without_module()),
             _ => ("Holdfast", product.builder()),
         };
-        Self::of(name, product, protocol, builder.start())
+        let server = builder.start();
+        recipe::load_script(&server);
+        Self::of(format!("{name}, {}", product.name), protocol, server)
     }
 
     pub fn durable_holdfast(product: &Product) -> Self {
-        let server = product
-            .builder()
-            .config("appendonly yes\nappendfsync always")
-            .start();
-        let name = "Holdfast, `appendfsync always`";
+        let label = format!("Holdfast, `appendfsync always`, {}", product.name);
+        let config = "appendonly yes\nappendfsync always";
+        let server = product.builder().config(config).start();
         Self {
             syncs: true,
-            ..Self::of(name, product, Protocol::Holdfast, server)
+            ..Self::of(label, Protocol::Holdfast, server)
         }
     }
 
-    pub(super) fn of(name: &str, product: &Product, protocol: Protocol, server: Server) -> Self {
-        recipe::load_scripts(&mut server.connect());
+    pub(super) fn of(label: String, protocol: Protocol, server: Server) -> Self {
+        let port = server.port();
         Self {
-            label: format!("{name}, {}", product.name),
-            server: product.name.clone(),
-            endpoint: Endpoint {
-                protocol,
-                port: server.port(),
-            },
+            label,
+            endpoint: Endpoint { protocol, port },
             syncs: false,
-            process: Process::Redis(Box::new(server)),
+            _process: Box::new(server),
         }
     }
 
@@ -73,20 +61,5 @@ impl Deployment {
             #[cfg(feature = "peers")]
             super::peers::zookeeper::start()?,
         ])
-    }
-
-    pub fn redis(&self) -> Option<&Server> {
-        match &self.process {
-            Process::Redis(server) => Some(server),
-            #[cfg(feature = "peers")]
-            Process::Peer { .. } => None,
-        }
-    }
-
-    pub fn is_ours(&self) -> bool {
-        matches!(
-            self.endpoint.protocol,
-            Protocol::Holdfast | Protocol::HoldfastEphemeral | Protocol::HoldfastBare
-        )
     }
 }

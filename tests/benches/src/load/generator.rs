@@ -1,9 +1,7 @@
 //! Clients that take a lock, hold it, release it and ask again at once.
 
 use std::cell::RefCell;
-use std::process;
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -11,8 +9,7 @@ use tokio::task::{JoinSet, yield_now};
 use tokio::time::sleep;
 
 use super::timer::Timer;
-use super::{Client, Deployment, REQUESTS, block_on};
-use crate::machine::cpu_micros_so_far;
+use super::{Client, Endpoint, block_on};
 use crate::stats::{Samples, millis};
 
 /// A slow lock runs longer, up to three times, until there are this many grants for each client.
@@ -37,10 +34,6 @@ pub struct Outcome {
     pub acquires_ms: Samples,
     pub worst_wait_ms: f64,
     pub fairness: f64,
-    /// Only where the client counts them.
-    pub requests_a_grant: Option<f64>,
-    /// A share of one core.
-    pub generator_busy: f64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -75,9 +68,9 @@ impl Tally {
         self.worst_wait = self.worst_wait.max(self.closed.unwrap_or(now) - asked_at);
         if self.closed.is_none() {
             self.grants[client] += 1;
-            self.acquires_ms.push(millis(now - asked_at));
+            self.acquires_ms.0.push(millis(now - asked_at));
             if let Some(released_at) = state.released_at {
-                self.hand_offs_ms.push(millis(now - released_at));
+                self.hand_offs_ms.0.push(millis(now - released_at));
             }
         }
         Ok(())
@@ -89,7 +82,7 @@ impl Tally {
 }
 
 impl Load {
-    pub fn run(self, deployment: &Deployment) -> Result<Outcome> {
+    pub fn run(self, endpoint: Endpoint) -> Result<Outcome> {
         block_on(async {
             let tally = Rc::new(RefCell::new(Tally {
                 locks: vec![LockState::default(); self.locks],
@@ -98,28 +91,23 @@ impl Load {
             }));
             let mut clients = Vec::new();
             for number in 0..self.clients {
-                clients.push(
-                    Client::connect(deployment.endpoint, number % self.locks, self.lease).await?,
-                );
+                clients.push(Client::connect(endpoint, number % self.locks, self.lease).await?);
             }
             let mut tasks = JoinSet::new();
             for (number, client) in clients.into_iter().enumerate() {
                 tasks.spawn_local(self.contend(client, number, tally.clone()));
             }
-            let meters = self.measure(&tally).await;
+            let measured = self.measure(&tally).await;
             while let Some(outcome) = tasks.join_next().await {
                 outcome??;
             }
             let tally = tally.take();
-            let grants = tally.total() as f64;
             Ok(Outcome {
-                grants_a_second: grants / meters.micros * 1e6,
+                grants_a_second: tally.total() as f64 / measured.as_secs_f64(),
                 worst_wait_ms: millis(tally.worst_wait),
                 fairness: Samples::from_iter(tally.grants.iter().map(|&n| n as f64)).fairness(),
                 hand_offs_ms: tally.hand_offs_ms,
                 acquires_ms: tally.acquires_ms,
-                requests_a_grant: (meters.requests > 0).then(|| meters.requests as f64 / grants),
-                generator_busy: meters.generator_micros / meters.micros,
             })
         })
     }
@@ -146,15 +134,14 @@ impl Load {
         Ok(())
     }
 
-    /// Lets the clients settle, then opens the tally and closes it.
-    async fn measure(self, tally: &RefCell<Tally>) -> Meters {
+    /// Lets the clients settle, then opens the tally and closes it. Returns the time between.
+    async fn measure(self, tally: &RefCell<Tally>) -> Duration {
         while tally.borrow().started < self.clients {
             yield_now().await;
         }
         sleep(self.duration / 8).await;
         let opened = Instant::now();
         tally.borrow_mut().opened = Some(opened);
-        let before = Meters::read(opened);
         sleep(self.duration).await;
         while tally.borrow().total() < GRANTS_A_CLIENT * self.clients
             && opened.elapsed() < 3 * self.duration
@@ -162,30 +149,6 @@ impl Load {
             sleep(self.duration / 8).await;
         }
         tally.borrow_mut().closed = Some(Instant::now());
-        Meters::read(opened).since(&before)
-    }
-}
-
-struct Meters {
-    micros: f64,
-    requests: u64,
-    generator_micros: f64,
-}
-
-impl Meters {
-    fn read(origin: Instant) -> Self {
-        Self {
-            micros: origin.elapsed().as_secs_f64() * 1e6,
-            requests: REQUESTS.load(Ordering::Relaxed),
-            generator_micros: cpu_micros_so_far(process::id()),
-        }
-    }
-
-    fn since(self, before: &Self) -> Self {
-        Self {
-            micros: self.micros - before.micros,
-            requests: self.requests - before.requests,
-            generator_micros: self.generator_micros - before.generator_micros,
-        }
+        opened.elapsed()
     }
 }

@@ -9,7 +9,6 @@ mod shipped;
 mod timer;
 pub mod trio;
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,6 +16,9 @@ use clap::ValueEnum;
 
 pub use deployment::Deployment;
 pub use generator::{Load, Outcome};
+
+/// Longer than any load runs, since only Holdfast's own client renews.
+pub const LONG_LEASE: Duration = Duration::from_secs(60);
 
 /// How a client takes a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -51,7 +53,7 @@ pub enum Client {
     #[cfg(feature = "peers")]
     Postgres(peers::postgres::Client),
     #[cfg(feature = "peers")]
-    Etcd(peers::etcd::Client),
+    Etcd(Box<peers::etcd::Client>),
     #[cfg(feature = "peers")]
     ZooKeeper(peers::zookeeper::Client),
 }
@@ -81,7 +83,11 @@ impl Client {
                 Self::Postgres(peers::postgres::Client::connect(port, lock).await?)
             }
             #[cfg(feature = "peers")]
-            Protocol::Etcd => Self::Etcd(peers::etcd::Client::connect(port, lock, lease).await?),
+            Protocol::Etcd => Self::Etcd(
+                peers::etcd::Client::connect(port, lock, lease)
+                    .await?
+                    .into(),
+            ),
             #[cfg(feature = "peers")]
             Protocol::ZooKeeper => {
                 Self::ZooKeeper(peers::zookeeper::Client::connect(port, lock, lease).await?)
@@ -121,11 +127,4 @@ pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         .enable_all()
         .build()?;
     tokio::task::LocalSet::new().block_on(&runtime, work)
-}
-
-/// The requests that this process has sent, apart from those of the shipped client.
-static REQUESTS: AtomicU64 = AtomicU64::new(0);
-
-fn count_request() {
-    REQUESTS.fetch_add(1, Ordering::Relaxed);
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use holdfast_testkit::{Server, wait_until};
+use holdfast_testkit::{Builder, Server, majority_group, wait_until};
 
 use super::{Deployment, Protocol};
 use crate::product::Product;
@@ -18,45 +18,38 @@ pub struct Trio {
 }
 
 impl Trio {
-    /// A primary and two replicas, which grant in majority mode by the time this returns.
-    pub fn holdfast(product: &Product) -> Self {
-        let lease_ms = LEASE.as_millis();
-        let settings = format!("max-lease-ms {lease_ms} grace-ms {}", lease_ms + 600);
-        let node = product.builder().module_args(settings + " quorum-nodes 3");
+    /// A primary and two replicas in majority mode.
+    pub fn majority(node: Builder) -> Self {
+        let (lease_ms, grace_ms) = (LEASE.as_millis(), LEASE.as_millis() + 600);
+        let settings = format!("max-lease-ms {lease_ms} grace-ms {grace_ms} quorum-nodes 3");
+        Self::of(majority_group(&node.module_args(settings), 3))
+    }
+
+    /// A primary and two replicas with the mode off.
+    pub fn replicated(node: Builder) -> Self {
         let primary = node.clone().start();
-        let replicas = [(); 2].map(|()| node.clone().replica_of(&primary).start());
-        wait_for_links(&primary);
-        let deploy = |server| Deployment::of("Holdfast", product, Protocol::HoldfastBare, server);
-        Self {
-            leader: deploy(primary),
-            followers: replicas.map(deploy).into(),
-        }
+        let [first, second] = [(); 2].map(|()| node.clone().replica_of(&primary).start());
+        first.wait_for_sync_with(&primary);
+        second.wait_for_sync_with(&primary);
+        Self::of(vec![primary, first, second])
     }
 
-    fn primary(&self) -> &Server {
-        self.leader.redis().expect("this trio is Holdfast's")
-    }
-
-    pub fn set_majority_mode(&self, on: bool) {
-        let nodes = self.followers.iter().filter_map(Deployment::redis);
-        let command = format!("CONFIG SET lock.quorum-nodes {}", if on { 3 } else { 0 });
-        for node in nodes.chain([self.primary()]) {
-            node.connect().ok(&command);
-        }
-        if on {
-            wait_for_links(self.primary());
-        }
+    fn of(servers: Vec<Server>) -> Self {
+        let deploy = |server| Deployment::of("Holdfast".into(), Protocol::HoldfastBare, server);
+        let mut followers = Vec::from_iter(servers.into_iter().map(deploy));
+        let leader = followers.remove(0);
+        Self { leader, followers }
     }
 
     /// Three Sentinels that know the group and each other. Only their detection time is changed.
     pub fn start_sentinels(&self, product: &Product) -> [Server; 3] {
         let config = format!(
             "sentinel monitor locks 127.0.0.1 {} 2\nsentinel down-after-milliseconds locks {}",
-            self.primary().port(),
+            self.leader.endpoint.port,
             DETECTION.as_millis()
         );
-        let sentinel = product.sentinel().config(config);
-        let sentinels = [(); 3].map(|()| sentinel.clone().start());
+        let sentinel = product.builder().without_module().arg("--sentinel");
+        let sentinels = [(); 3].map(|()| sentinel.clone().config(&config).start());
         for sentinel in &sentinels {
             let mut c = sentinel.connect();
             wait_until("the Sentinel knows the others and the replicas", || {
@@ -66,11 +59,4 @@ impl Trio {
         }
         sentinels
     }
-}
-
-fn wait_for_links(primary: &Server) {
-    let mut c = primary.connect();
-    wait_until("both links count", || {
-        c.info_int("lock_quorum_links_counted") == 2
-    });
 }

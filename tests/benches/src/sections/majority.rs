@@ -9,146 +9,139 @@ use tokio::time::{sleep, timeout};
 
 use crate::Options;
 use crate::load::trio::{DETECTION, LEASE, Trio};
-use crate::load::{Client, Endpoint, Load, Outcome, PEER_TRIOS, Protocol, block_on};
+use crate::load::{Client, Endpoint, LONG_LEASE, Load, PEER_TRIOS, Protocol, block_on};
 use crate::product::Product;
-use crate::report::{Bound, Report, Table, thousands};
 use crate::stats::{Samples, paired_rounds};
+use crate::table::{Table, thousands};
 
 const CONNECTIONS: usize = 50;
 const ATTEMPT_EVERY: Duration = Duration::from_millis(20);
 /// Older attempts are dropped, or they would crowd a node as it recovers.
 const ATTEMPT_FOR: Duration = Duration::from_millis(500);
 
-/// Each row, its protocol, and whether majority mode is on.
-const WAYS: [(&str, Protocol, bool); 5] = [
-    ("Majority mode", Protocol::Holdfast, true),
-    ("Mode off, `WAIT 1`", Protocol::HoldfastConfirmed, false),
-    ("Mode off", Protocol::Holdfast, false),
-    ("Majority mode, bare socket", Protocol::HoldfastBare, true),
-    ("Mode off, bare socket", Protocol::HoldfastBare, false),
-];
+const RATE: &str = "Grants a second, 50 connections";
+const LATENCY: &str = "Median µs to acquire, 1 connection";
 
-pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
-    let (rounds, trials) = (options.size(7), options.size(5));
-    let load = |clients| Load {
+pub fn run(options: &Options, products: &[Product]) -> Result<Vec<Table>> {
+    let mut tables = speeds(options, products)?;
+    tables.push(outages(options, products)?);
+    Ok(tables)
+}
+
+/// Each client has a lock of its own.
+fn load(clients: usize, lease: Duration) -> Load {
+    Load {
         clients,
         locks: clients,
         hold: Duration::ZERO,
-        duration: options.duration(400),
-        lease: LEASE,
-    };
-    let mut report = Report::new();
-    let mut speeds = Table::new(
-        format!("Three nodes, as the median of {rounds} rounds:"),
-        "",
-    );
-    let caption = format!(
-        "Seconds without a grant after kill -9 of the leader, with a detection timeout of {DETECTION:?}, in {trials} trials:"
-    );
-    let mut outages = Table::new(caption, "");
-    for product in products {
-        let mut trio = Trio::holdfast(product);
-        let mut measure = |load: Load, figure: fn(&Outcome) -> f64| {
-            paired_rounds(rounds, &mut { WAYS }, |&mut (_, protocol, majority)| {
-                trio.set_majority_mode(majority);
-                trio.leader.endpoint.protocol = protocol;
-                figure(&load.run(&trio.leader).expect("every call succeeds"))
-            })
-        };
-        let (rates, latencies) = (measure(load(CONNECTIONS), rate), measure(load(1), latency));
-        drop(trio);
-        for (way, (name, ..)) in WAYS.iter().enumerate() {
-            let row = format!("{name}, {}", product.name);
-            tabulate_speed(&mut speeds, &row, &rates[way], &latencies[way]);
-        }
-        let ratio = |samples: &[Samples]| samples[0].over(&samples[1]).median();
-        let claim = "Grants a second, over acquire then `WAIT 1`";
-        report.target(claim, &product.name, ratio(&rates), Bound::AtLeast(1.3));
-        let share = rates[3].over(&rates[4]).median();
-        let claim = "Grants a second on bare sockets, over those with the mode off";
-        report.target(claim, &product.name, share, Bound::AtLeast(0.75));
-        let claim = "Median latency, over acquire then `WAIT 1`";
-        report.target(claim, &product.name, ratio(&latencies), Bound::AtMost(1.0));
+        duration: Duration::from_millis(400),
+        lease,
+    }
+}
 
-        let trial = |_| {
-            let trio = Trio::holdfast(product);
-            let _sentinels = trio.start_sentinels(product);
-            kill_the_leader(trio, load(1))
-        };
-        let row = format!("Majority mode with Sentinel, {}", product.name);
-        tabulate_outage(
-            &mut outages,
-            &row,
-            &(0..trials).map(trial).collect::<Result<_>>()?,
-        );
+fn speeds(options: &Options, products: &[Product]) -> Result<Vec<Table>> {
+    let rounds = options.rounds_or(5);
+    let mut table = Table::new(format!("Three nodes, as the median of {rounds} rounds:"));
+    let mut ratios = Table::new("The other build in majority mode, as a ratio to this one:");
+    for product in products {
+        let on = Trio::majority(product.builder());
+        let off = Trio::replicated(product.builder());
+        let other = options.against.as_ref();
+        let other = other.map(|module| Trio::majority(product.builder().module(module)));
+        let mut rows = vec![
+            ("Majority mode", &on, Protocol::Holdfast),
+            ("Mode off, `WAIT 1`", &off, Protocol::HoldfastConfirmed),
+            ("Mode off", &off, Protocol::Holdfast),
+        ];
+        if let Some(other) = &other {
+            rows.push(("The other build", other, Protocol::Holdfast));
+        }
+        let endpoints = rows.iter().map(|&(_, trio, protocol)| Endpoint {
+            protocol,
+            ..trio.leader.endpoint
+        });
+        let speeds = Speed::measure(rounds, endpoints.collect(), LEASE)?;
+        for ((name, ..), speed) in rows.iter().zip(&speeds) {
+            speed.tabulate(&mut table, &format!("{name}, {}", product.name));
+        }
+        if let [this, _, _, other] = &speeds[..] {
+            ratios.set(&product.name, RATE, other.rates.over(&this.rates).spread());
+            let latencies = other.latencies.over(&this.latencies);
+            ratios.set(&product.name, LATENCY, latencies.spread());
+        }
     }
     for start in PEER_TRIOS {
         let trio = start()?;
-        let row = trio.leader.label.clone();
-        // Their clients hold a session for the whole run, which they do not renew.
-        let run = |load| {
-            Load {
-                lease: PATIENCE,
-                ..load
-            }
-            .run(&trio.leader)
-        };
         // ZooKeeper is slow until the JVM has compiled it.
-        run(Load {
-            duration: options.duration(12_000),
-            ..load(CONNECTIONS)
-        })?;
-        let measure = |load, figure: fn(&Outcome) -> f64| {
-            (0..rounds)
-                .map(|_| Ok(figure(&run(load)?)))
-                .collect::<Result<Samples>>()
-        };
-        let (rates, latencies) = (
-            measure(load(CONNECTIONS), rate)?,
-            measure(load(1), latency)?,
-        );
-        tabulate_speed(
-            &mut speeds,
-            &format!("{row}, writing to disk"),
-            &rates,
-            &latencies,
-        );
-        drop(trio);
-        let seconds = (0..trials).map(|_| kill_the_leader(start()?, load(1)));
-        tabulate_outage(&mut outages, &row, &seconds.collect::<Result<_>>()?);
+        let mut warm_up = load(CONNECTIONS, LONG_LEASE);
+        warm_up.duration = Duration::from_secs(10);
+        warm_up.run(trio.leader.endpoint)?;
+        let row = format!("{}, writing to disk", trio.leader.label);
+        Speed::measure(rounds, vec![trio.leader.endpoint], LONG_LEASE)?[0]
+            .tabulate(&mut table, &row);
     }
-    report.tables = vec![speeds, outages];
-    Ok(report)
+    Ok(vec![table, ratios])
 }
 
-fn rate(outcome: &Outcome) -> f64 {
-    outcome.grants_a_second
+struct Speed {
+    rates: Samples,
+    latencies: Samples,
 }
 
-fn latency(outcome: &Outcome) -> f64 {
-    outcome.acquires_ms.median() * 1e3
+impl Speed {
+    fn measure(rounds: usize, mut endpoints: Vec<Endpoint>, lease: Duration) -> Result<Vec<Self>> {
+        let results = paired_rounds(rounds, &mut endpoints, |&mut endpoint| {
+            let rate = load(CONNECTIONS, lease).run(endpoint)?.grants_a_second;
+            let alone = load(1, lease).run(endpoint)?;
+            Ok((rate, alone.acquires_ms.median() * 1e3))
+        })?;
+        let speed = |rounds: Vec<(f64, f64)>| Self {
+            rates: rounds.iter().map(|&(rate, _)| rate).collect(),
+            latencies: rounds.iter().map(|&(_, latency)| latency).collect(),
+        };
+        Ok(results.into_iter().map(speed).collect())
+    }
+
+    fn tabulate(&self, table: &mut Table, row: &str) {
+        table.set(row, RATE, thousands(self.rates.median()));
+        table.set(row, LATENCY, thousands(self.latencies.median()));
+    }
 }
 
-fn tabulate_speed(table: &mut Table, row: &str, rates: &Samples, latencies: &Samples) {
-    let column = format!("Grants a second, {CONNECTIONS} connections");
-    table.set(row, &column, thousands(rates.median()));
-    table.set(
-        row,
-        "Median µs to acquire, 1 connection",
-        thousands(latencies.median()),
-    );
-}
-
-fn tabulate_outage(table: &mut Table, row: &str, seconds: &Samples) {
-    table.set(row, "Median", format!("{:.2}", seconds.median()));
-    table.set(row, "Worst", format!("{:.2}", seconds.max()));
+/// Sentinel's timing hardly depends on the server's version, so only the first product is used.
+fn outages(options: &Options, products: &[Product]) -> Result<Table> {
+    let (product, trials) = (&products[0], options.rounds_or(5));
+    let mut table = Table::new(format!(
+        "Seconds without a grant after kill -9 of the leader, with a detection timeout of {DETECTION:?}, in {trials} trials:"
+    ));
+    let mut tabulate = |row: &str, seconds: Samples| {
+        table.set(row, "Median", format!("{:.2}", seconds.median()));
+        table.set(row, "Worst", format!("{:.2}", seconds.max()));
+    };
+    let seconds = (0..trials).map(|_| {
+        let trio = Trio::majority(product.builder());
+        let _sentinels = trio.start_sentinels(product);
+        kill_the_leader(trio)
+    });
+    let row = format!("Majority mode with Sentinel, {}", product.name);
+    tabulate(&row, seconds.collect::<Result<_>>()?);
+    for start in PEER_TRIOS {
+        let (mut row, mut seconds) = (String::new(), Samples::default());
+        for _ in 0..trials {
+            let trio = start()?;
+            row.clone_from(&trio.leader.label);
+            seconds.0.push(kill_the_leader(trio)?);
+        }
+        tabulate(&row, seconds);
+    }
+    Ok(table)
 }
 
 /// The seconds until either survivor grants. New clients keep coming, each for a lock of its own,
 /// so that no library's timeout or back-off is part of the figure.
-fn kill_the_leader(trio: Trio, warm_up: Load) -> Result<f64> {
+fn kill_the_leader(trio: Trio) -> Result<f64> {
     let Trio { leader, followers } = trio;
-    warm_up.run(&leader)?;
+    load(1, LEASE).run(leader.endpoint)?;
     // Out of step with the heartbeats.
     std::thread::sleep(DETECTION.mul_f64(rand::random()));
     let killed_at = Instant::now();
@@ -174,9 +167,7 @@ fn kill_the_leader(trio: Trio, warm_up: Load) -> Result<f64> {
 }
 
 async fn attempt(endpoint: Endpoint, lock: usize) -> Result<Instant> {
-    Client::connect(endpoint, lock, LEASE)
-        .await?
-        .acquire()
-        .await?;
+    let mut client = Client::connect(endpoint, lock, LEASE).await?;
+    client.acquire().await?;
     Ok(Instant::now())
 }

@@ -1,46 +1,66 @@
-//! Bytes a lock beside a string with the same owner, and what is left after the release.
+//! Bytes for a held lock beside a string, and for a waiter beside a blocked BLPOP.
 
-use std::ops::RangeInclusive;
+use holdfast_testkit::args;
+use redis::Cmd;
 
 use super::side_by_side;
-use crate::Options;
-use crate::footprint::Stock;
+use crate::crowd::{Crowd, call_each};
+use crate::footprint::{self, settled_bytes};
 use crate::product::Product;
-use crate::recipe::Recipe;
-use crate::report::{Bound, Report, Table, count};
-use crate::stats::Samples;
+use crate::recipe::{DEPTH, LEASE_MS, Recipe, key, keys, new_grant, owner, wait_for_lock};
+use crate::table::{Table, thousands};
 
-const OWNER_LENGTHS: RangeInclusive<usize> = 16..=100;
+const LOCKS: usize = 10_000;
+const WAITERS: usize = 3000;
 
-pub fn run(options: &Options, products: &[Product]) -> Report {
-    let locks = options.size(10_000);
-    let mut report = Report::new();
-    let mut table = Table::new(format!("Bytes a lock, with {} held:", count(locks)), "");
-    for product in products {
-        let outcomes = side_by_side(&[Recipe::SetDel, Recipe::Holdfast], |&recipe| {
-            let mut stock = Stock::fill(product, recipe, locks);
-            let usual = stock.bytes_a_lock;
-            let by_length = Vec::from_iter(OWNER_LENGTHS.map(|it| stock.change_owner(it)));
-            (usual, by_length, stock.release())
-        });
-        let [(string, strings, _), (lock, locks_by_length, left)] = &outcomes[..] else {
-            unreachable!("there are two recipes");
-        };
-        let excess = Samples::from_iter(locks_by_length.iter().zip(strings).map(|(a, b)| a - b));
-        let mut row = |name: &str, text| table.set(name, &product.name, text);
-        row("A string with a TTL", format!("{string:.0}"));
-        row("Holdfast", format!("{lock:.0}"));
-        row(
-            "Holdfast's excess, over every owner of 16 to 100 bytes",
-            format!("{:.0} to {:.0}", excess.quantile(0.0), excess.max()),
-        );
-        let left = left / locks as f64;
-        row("Left after its release", format!("{left:.0}"));
-        let mut target =
-            |claim, value, most| report.target(claim, &product.name, value, Bound::AtMost(most));
-        target("The greatest excess over a string", excess.max(), 64.0);
-        target("Bytes left for each released lock", left, 0.0);
+pub fn run(products: &[Product]) -> Table {
+    let (locks, waiters) = (thousands(LOCKS as f64), thousands(WAITERS as f64));
+    let caption = format!("Bytes for each of {locks} keys, or of {waiters} clients on one key:");
+    let mut table = Table::new(caption);
+    for (product, rows) in products.iter().zip(side_by_side(products, measure)) {
+        for (row, bytes) in rows {
+            table.set(row, &product.name, thousands(bytes));
+        }
     }
-    report.tables.push(table);
-    report
+    table
+}
+
+fn measure(product: &Product) -> [(&'static str, f64); 5] {
+    let (string, _) = held(product, Recipe::SetDel);
+    let (lock, left) = held(product, Recipe::Holdfast);
+    let pop = blocked(product, |_| args!["BLPOP", "list", LEASE_MS / 1000]);
+    let waiter = blocked(product, |n| wait_for_lock("held", &owner(n)));
+    [
+        ("A string with a TTL", string),
+        ("A lock", lock),
+        ("… left after its release", left),
+        ("A blocked `BLPOP`, over an idle connection", pop),
+        ("A blocked `LOCK.ACQUIRE`, over an idle connection", waiter),
+    ]
+}
+
+/// The bytes for each lock while it is held, and after its release.
+fn held(product: &Product, recipe: Recipe) -> (f64, f64) {
+    let server = footprint::start(product.builder_for(recipe));
+    // What a server allocates once, at its first lock, is no lock's cost.
+    recipe.cycle(&mut server.connect(), &keys(0..DEPTH), DEPTH);
+    let empty = settled_bytes(&server);
+    let bytes_after = |request: &dyn Fn(usize) -> Cmd, keys_left: usize| {
+        call_each(&mut server.connect(), LOCKS, request);
+        assert_eq!(server.connect().call("DBSIZE"), keys_left as i64);
+        (settled_bytes(&server) - empty) / LOCKS as f64
+    };
+    let held = bytes_after(&|n| recipe.acquire(&key(n), &owner(n), LEASE_MS), LOCKS);
+    let left = bytes_after(&|n| recipe.release(&key(n), &owner(n), 0), 0);
+    (held, left)
+}
+
+/// The bytes that each connection gains when its request blocks.
+fn blocked(product: &Product, request: fn(usize) -> Cmd) -> f64 {
+    let server = footprint::start(product.builder());
+    new_grant(&server.connect().call(wait_for_lock("held", "holder")));
+    let mut crowd = Crowd::connect(&server, WAITERS);
+    let idle = settled_bytes(&server);
+    crowd.block(&server, request);
+    (settled_bytes(&server) - idle) / WAITERS as f64
 }

@@ -13,47 +13,34 @@ use crate::Options;
 use crate::load::{Client, Deployment, Endpoint, Protocol, block_on};
 use crate::product::Product;
 use crate::recipe::{Recipe, new_grant, wait_for_lock};
-use crate::report::{Bound, Report, Table};
 use crate::stats::{Samples, millis};
+use crate::table::Table;
 
 /// The holder's lease or session timeout: the shortest that etcd grants by default.
 const LEASE: Duration = Duration::from_secs(2);
-const TARGET: Bound = Bound::AtMost(5.0);
+/// A lock that waits for the lease gets only as many trials as begin within this time.
+const TIME_FOR_TRIALS: Duration = Duration::from_secs(5);
 
-pub fn run(options: &Options, products: &[Product]) -> Result<Report> {
-    let trials = options.size(41);
-    let mut report = Report::new();
-    let caption =
-        format!("From SIGKILL of the holder to the next grant, with a lease of {LEASE:?}:");
-    let mut kills = Table::new(caption, "");
+pub fn run(options: &Options, products: &[Product]) -> Result<Vec<Table>> {
+    let trials = options.rounds_or(41);
+    let mut kills = Table::new(format!(
+        "From SIGKILL of the holder to the next grant, with a lease of {LEASE:?}:"
+    ));
     for deployment in deploy(products)? {
-        // Those that wait for the lease get fewer trials.
-        let (mut delays, until) = (Samples::default(), Instant::now() + options.duration(5000));
-        while delays.count() < trials && Instant::now() < until {
-            delays.push(block_on(kill_the_holder(deployment.endpoint))?);
-        }
+        let began = Instant::now();
+        let trials = (0..trials).take_while(|_| began.elapsed() < TIME_FOR_TRIALS);
+        let delays = trials.map(|_| block_on(kill_the_holder(deployment.endpoint)));
+        let delays = delays.collect::<Result<_>>()?;
         tabulate(&mut kills, &deployment.label, &delays);
-        if deployment.endpoint.protocol == Protocol::HoldfastEphemeral {
-            let claim = "Median ms after SIGKILL, with `EPHEMERAL 0`";
-            report.target(claim, &deployment.server, delays.median(), TARGET);
-        }
     }
-    let mut lapses = Table::new("From the end of a lease to the next grant:", "");
+    let mut lapses = Table::new("From the end of a lease to the next grant:");
     for product in products {
         let server = product.builder().start();
-        let delays = (0..trials)
-            .map(|_| let_the_lease_lapse(&server))
-            .collect::<Result<_>>()?;
+        let delays = (0..trials).map(|_| let_the_lease_lapse(&server));
+        let delays = delays.collect::<Result<_>>()?;
         tabulate(&mut lapses, &format!("Holdfast, {}", product.name), &delays);
-        report.target(
-            "Median ms after a lapse",
-            &product.name,
-            delays.median(),
-            TARGET,
-        );
     }
-    report.tables = vec![kills, lapses];
-    Ok(report)
+    Ok(vec![kills, lapses])
 }
 
 fn deploy(products: &[Product]) -> Result<Vec<Deployment>> {
@@ -71,7 +58,7 @@ fn deploy(products: &[Product]) -> Result<Vec<Deployment>> {
 fn tabulate(table: &mut Table, row: &str, delays: &Samples) {
     table.set(row, "Median, ms", format!("{:.2}", delays.median()));
     table.set(row, "Worst, ms", format!("{:.2}", delays.max()));
-    table.set(row, "Trials", delays.count().to_string());
+    table.set(row, "Trials", delays.0.len().to_string());
 }
 
 /// The holder's process: takes the lock, says so, and ends when its parent does.
@@ -87,27 +74,16 @@ pub fn hold(endpoint: Endpoint) -> Result<()> {
 
 async fn kill_the_holder(endpoint: Endpoint) -> Result<f64> {
     let mut waiter = Client::connect(endpoint, 0, 10 * LEASE).await?;
-    let protocol = endpoint
-        .protocol
-        .to_possible_value()
-        .context("a protocol has a name")?;
+    let protocol = endpoint.protocol.to_possible_value().context("a name")?;
     let mut holder = Command::new(std::env::current_exe()?)
-        .args([
-            "--hold",
-            protocol.get_name(),
-            "--port",
-            &endpoint.port.to_string(),
-        ])
+        .args(["--hold", protocol.get_name()])
+        .args(["--port", &endpoint.port.to_string()])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    let said = BufReader::new(holder.stdout.take().context("a pipe")?)
-        .lines()
-        .next();
-    ensure!(
-        said.transpose()?.as_deref() == Some("held"),
-        "the holder did not get the lock"
-    );
+    let mut said = String::new();
+    BufReader::new(holder.stdout.take().context("a pipe")?).read_line(&mut said)?;
+    ensure!(said == "held\n", "the holder did not get the lock");
     let waiting = tokio::task::spawn_local(async move {
         waiter.acquire().await?;
         let granted_at = Instant::now();
@@ -119,10 +95,8 @@ async fn kill_the_holder(endpoint: Endpoint) -> Result<f64> {
     holder.kill()?;
     let granted_at = waiting.await??;
     holder.wait()?;
-    let delay = granted_at.checked_duration_since(killed_at);
-    Ok(millis(delay.context(
-        "the waiter got the lock while its holder lived",
-    )?))
+    ensure!(granted_at > killed_at, "two clients held one lock");
+    Ok(millis(granted_at - killed_at))
 }
 
 /// The server is on this machine, so its deadline and our clock agree.

@@ -16,7 +16,6 @@ use holdfast_testkit::{PATIENCE, Port};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::deployment::Process;
 use super::trio::Trio;
 use super::{Client, Deployment, Endpoint, Protocol, block_on};
 
@@ -40,11 +39,6 @@ impl Site {
             port: Port::reserve(),
             dir: TempDir::with_prefix("holdfast-peer-")?,
         })
-    }
-
-    /// Starts the program, and waits until a client can connect.
-    fn launch(self, name: String, protocol: Protocol, command: Command) -> Result<Deployment> {
-        self.spawn(protocol, command)?.ready(name, protocol)
     }
 
     fn spawn(self, protocol: Protocol, mut command: Command) -> Result<Daemon> {
@@ -105,13 +99,11 @@ impl Daemon {
             );
             sleep(Duration::from_millis(100));
         }
-        let process = Process::Peer { _daemon: self };
         Ok(Deployment {
-            label: name.clone(),
-            server: name,
+            label: name,
             endpoint,
             syncs: protocol != Protocol::Postgres,
-            process,
+            _process: Box::new(self),
         })
     }
 }

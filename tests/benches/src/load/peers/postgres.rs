@@ -15,7 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::{Site, output_of, with_version};
-use crate::load::{Deployment, Protocol, count_request};
+use crate::load::{Deployment, Protocol};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
@@ -28,27 +28,15 @@ pub fn start() -> Result<Deployment> {
         initdb.uid(NOBODY).gid(NOBODY);
         command.uid(NOBODY).gid(NOBODY);
     }
-    initdb.args([
-        "--pgdata=data",
-        "--username=postgres",
-        "--auth=trust",
-        "--no-locale",
-        "--no-sync",
-    ]);
+    initdb.args(["--pgdata=data", "--username=postgres", "--auth=trust"]);
+    initdb.args(["--no-locale", "--no-sync"]);
     output_of(initdb.current_dir(&site.dir))?;
     command
-        .args([
-            "-D",
-            "data",
-            "--listen_addresses=127.0.0.1",
-            "--unix_socket_directories=",
-        ])
-        .args([
-            "--max_connections=600",
-            &format!("--port={}", site.port.number()),
-        ]);
+        .args(["-D", "data", "-p", &site.port.number().to_string()])
+        .args(["--listen_addresses=127.0.0.1", "--unix_socket_directories="]);
     let name = with_version("PostgreSQL", Command::new("postgres").arg("--version"))?;
-    site.launch(name, Protocol::Postgres, command)
+    let daemon = site.spawn(Protocol::Postgres, command)?;
+    daemon.ready(name, Protocol::Postgres)
 }
 
 /// A bare socket, as the Redis locks have, so that no library's tasks and channels slow it.
@@ -83,14 +71,12 @@ impl Client {
     }
 
     pub async fn acquire(&mut self) -> Result<()> {
-        count_request();
         self.stream.write_all(&self.lock).await?;
         ensure!(self.receive().await?.is_some(), "PostgreSQL sent no row");
         Ok(())
     }
 
     pub async fn release(&mut self) -> Result<()> {
-        count_request();
         self.stream.write_all(&self.unlock).await?;
         let was_held = self.receive().await? == Some(true);
         ensure!(was_held, "PostgreSQL says that the lock was not held");

@@ -12,7 +12,7 @@ use zookeeper_client::{Acls, CreateMode, Error};
 
 use super::{Daemon, Site, form_trio, with_version};
 use crate::load::trio::{DETECTION, Trio};
-use crate::load::{Deployment, Protocol, count_request};
+use crate::load::{Deployment, Protocol};
 
 /// Sessions expire on a tick, so a short one keeps them close to their timeout.
 const TICK_MS: u128 = 200;
@@ -28,16 +28,11 @@ pub fn start() -> Result<Deployment> {
 
 pub fn start_trio() -> Result<Trio> {
     let ports = [(); 3].map(|()| [Port::reserve(), Port::reserve()]);
-    let mut ensemble = format!(
-        "initLimit=100\nsyncLimit={}\n",
-        DETECTION.as_millis() / TICK_MS
-    );
-    for (id, [quorum, election]) in (1..).zip(&ports) {
-        ensemble += &format!(
-            "server.{id}=127.0.0.1:{}:{}\n",
-            quorum.number(),
-            election.number()
-        );
+    let sync_limit = DETECTION.as_millis() / TICK_MS;
+    let mut ensemble = format!("initLimit=100\nsyncLimit={sync_limit}\n");
+    for (id, ports) in (1..).zip(&ports) {
+        let [quorum, election] = ports.each_ref().map(Port::number);
+        ensemble += &format!("server.{id}=127.0.0.1:{quorum}:{election}\n");
     }
     let daemons = (1..=3)
         .map(|id| spawn(id, &ensemble))
@@ -84,12 +79,8 @@ impl Client {
         let connector = zookeeper_client::Client::connector().with_session_timeout(timeout);
         let session = connector.connect(&format!("127.0.0.1:{port}")).await?;
         let parent = format!("/lock{lock}");
-        session
-            .mkdir(
-                &parent,
-                &CreateMode::Persistent.with_acls(Acls::anyone_all()),
-            )
-            .await?;
+        let options = CreateMode::Persistent.with_acls(Acls::anyone_all());
+        session.mkdir(&parent, &options).await?;
         Ok(Self {
             session,
             parent,
@@ -99,16 +90,13 @@ impl Client {
 
     pub async fn acquire(&mut self) -> Result<()> {
         let options = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
-        count_request();
         let (_, sequence) = self.session.create(&self.path("n"), &[], &options).await?;
         self.node = format!("n{sequence}");
         loop {
-            count_request();
             let nodes = self.session.list_children(&self.parent).await?;
             let Some(ahead) = nodes.iter().filter(|node| **node < self.node).max() else {
                 return Ok(());
             };
-            count_request();
             match self.session.get_and_watch_data(&self.path(ahead)).await {
                 Ok((_, _, watcher)) => drop(watcher.changed().await),
                 Err(Error::NoNode) => {}
@@ -118,7 +106,6 @@ impl Client {
     }
 
     pub async fn release(&mut self) -> Result<()> {
-        count_request();
         Ok(self.session.delete(&self.path(&self.node), None).await?)
     }
 
