@@ -37,9 +37,10 @@ fn register(registry: &Registry<'_>, arguments: &[&[u8]]) -> Result<(), LoadErro
 
     // Whatever can refuse the load comes first. A server does not cancel a refused module's timers,
     // nor Redis 7.0 its subscriptions, and crashes when one is due.
-    host::engine::start();
+    host::engine::start(registry.context());
     callbacks::register_events(registry)?;
     callbacks::apply_settings(registry.context())?;
+    commands::register_filter(registry);
 
     if version::number() < version::of(7, 0, 12) {
         log::warning(

@@ -1,6 +1,6 @@
 //! A key's name: a database and bytes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 /// A name borrowed from a command's arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,7 +13,7 @@ pub struct KeyRef<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyName {
     db: i32,
-    bytes: Rc<[u8]>,
+    bytes: Arc<[u8]>,
 }
 
 impl KeyName {

@@ -7,7 +7,8 @@
 
 local COUNTERS = {
   "grants", "reentries", "refusals", "renewals", "releases", "minimum_holds", "lapses", "notheld",
-  "breaks", "timeouts", "deadlocks", "clock_steps", "noquorum_errors", "unconfirmed_errors", "panics",
+  "breaks", "destroyed", "timeouts", "deadlocks", "clock_steps", "noquorum_errors", "unconfirmed_errors",
+  "panics",
 }
 local GAUGES = {
   "waiters", "observers", "tracked_keys", "can_grant", "token_floor",

@@ -77,6 +77,8 @@ lint: lint-rust lint-clients ## Run every formatter's check, linter and type che
 	luacheck --quiet --no-color --std lua51 --read-globals redis -- deploy/monitoring/holdfast.lua
 
 lint-rust: toolchain
+	@# The benchmarks' client for etcd needs these.
+	@scripts/need.sh protobuf-compiler libprotobuf-dev
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
 	$(CLIPPY) --all-targets -- -D warnings

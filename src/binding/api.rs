@@ -62,8 +62,8 @@ functions! {
         RedisModule_GetDbIdFromOptCtx RedisModule_GetDetachedThreadSafeContext
         RedisModule_GetKeyNameFromOptCtx RedisModule_GetSelectedDb RedisModule_GetServerInfo
         RedisModule_GetServerVersion RedisModule_InfoAddFieldULongLong RedisModule_InfoAddSection
-        RedisModule_IsIOError RedisModule_IsKeysPositionRequest RedisModule_IsModuleNameBusy
-        RedisModule_KeyAtPosWithFlags RedisModule_KeyType RedisModule_LoadConfigs
+        RedisModule_IsIOError RedisModule_IsModuleNameBusy
+        RedisModule_KeyType RedisModule_LoadConfigs
         RedisModule_LoadStringBuffer RedisModule_LoadUnsigned RedisModule_ModuleTypeGetType
         RedisModule_ModuleTypeGetValue RedisModule_ModuleTypeSetValue RedisModule_NotifyKeyspaceEvent
         RedisModule_OpenKey RedisModule_RegisterBoolConfig RedisModule_RegisterInfoFunc
@@ -76,9 +76,11 @@ functions! {
         RedisModule_SetModuleAttribs RedisModule_SetModuleOptions RedisModule_StopTimer
         RedisModule_InfoAddFieldCString RedisModule_ModuleTypeReplaceValue RedisModule_ServerInfoGetFieldC
         RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient
-        RedisModule_GetClientInfoById RedisModule_GetClientUserNameById;
+        RedisModule_GetClientInfoById RedisModule_GetClientUserNameById
+        RedisModule_RegisterCommandFilter RedisModule_CommandFilterArgGet
+        RedisModule_CommandFilterArgReplace;
     optional:
-        RedisModule_AddACLCategory RedisModule_ClusterKeySlot RedisModule_Microseconds
+        RedisModule_AddACLCategory RedisModule_Microseconds
         RedisModule_SetCommandACLCategories;
 }
 

@@ -1,30 +1,36 @@
-//! The arguments of a command, or of the module's load.
-
-use std::marker::PhantomData;
+//! A running command's arguments. Only a command has them, so they also permit what only a command may do.
 
 use redis_module::raw::RedisModuleString;
 
+use super::api::api;
 use super::context::Context;
 use super::string::Str;
-use super::version;
 
-/// In a command, position 0 is its name.
+/// Position 0 is the command's name.
 #[derive(Clone, Copy)]
 pub struct Args<'a> {
+    context: Context<'a>,
     strings: *mut *mut RedisModuleString,
     len: usize,
-    callback: PhantomData<Str<'a>>,
 }
 
 impl<'a> Args<'a> {
     /// # Safety
-    /// These must be the running callback's, and the result must not outlive that callback.
-    pub(super) unsafe fn new(argv: *mut *mut RedisModuleString, argc: i32) -> Self {
+    /// These must be the running callback's.
+    pub(super) unsafe fn new(
+        context: Context<'a>,
+        argv: *mut *mut RedisModuleString,
+        argc: i32,
+    ) -> Self {
         Self {
+            context,
             strings: argv,
             len: argc as usize,
-            callback: PhantomData,
         }
+    }
+
+    pub fn context(self) -> Context<'a> {
+        self.context
     }
 
     pub fn len(self) -> usize {
@@ -37,35 +43,9 @@ impl<'a> Args<'a> {
         unsafe { Str::new(*self.strings.add(position)) }
     }
 
-    /// Whether `replicate_with` works. It needs the array that a command is given to be the client's
-    /// own, not a copy. That holds on every server tested, but the API does not promise it.
-    pub fn can_replicate_with() -> bool {
-        let first_untested = if version::is_valkey() {
-            version::of(9, 2, 0)
-        } else {
-            version::of(8, 9, 0)
-        };
-        version::number() < first_untested
-    }
-
-    /// Replicates the running command under another name, and with one argument replaced. That saves
-    /// the look-up and the copies that `Context::replicate` makes.
-    pub fn replicate_with(
-        self,
-        context: Context<'_>,
-        name: Str<'_>,
-        position: usize,
-        word: Str<'_>,
-    ) {
-        assert!(0 < position && position < self.len);
-        // SAFETY: both positions are within the array. The server takes its own references to the
-        // strings, and the client's are back before anything else can look.
-        unsafe {
-            let own_name = self.strings.replace(name.raw());
-            let own_word = self.strings.add(position).replace(word.raw());
-            context.replicate_verbatim();
-            self.strings.write(own_name);
-            self.strings.add(position).write(own_word);
-        }
+    /// Sends the command to replicas and the AOF.
+    pub fn replicate(self) {
+        // SAFETY: the context is a command's.
+        unsafe { api!(RedisModule_ReplicateVerbatim)(self.context.raw()) };
     }
 }

@@ -7,6 +7,7 @@ use std::ptr;
 use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
 
 use super::api::{OK, api};
+use super::args::Args;
 use super::context::Context;
 use super::log::catch_panic;
 use super::reply::Reply;
@@ -24,12 +25,16 @@ pub trait Callbacks {
 #[must_use]
 pub struct BlockedClient(*mut RedisModuleBlockedClient);
 
-/// The context must be that of a command that may block.
-pub fn block<C: Callbacks>(context: Context<'_>) -> BlockedClient {
-    // SAFETY: the context is valid, and the handle is new.
+// SAFETY: both ways to unblock a client may be used on any thread.
+unsafe impl Send for BlockedClient {}
+
+/// Panics if the command may not block.
+pub fn block<C: Callbacks>(command: Args<'_>) -> BlockedClient {
+    let ctx = command.context().raw();
+    // SAFETY: the context is a command's, and the handle is new.
     unsafe {
-        let handle =
-            api!(RedisModule_BlockClient)(context.raw(), Some(on_reply::<C>), None, None, 0);
+        let handle = api!(RedisModule_BlockClient)(ctx, Some(on_reply::<C>), None, None, 0);
+        assert!(!handle.is_null(), "the client cannot block");
         api!(RedisModule_SetDisconnectCallback)(handle, Some(on_disconnect::<C>));
         BlockedClient(handle)
     }

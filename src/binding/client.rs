@@ -17,13 +17,13 @@ pub struct Peer {
 }
 
 /// `None` if the id is not a connection's, as when another module runs a command.
-pub fn peer(id: u64) -> Option<Peer> {
+pub fn peer(context: Context<'_>, id: u64) -> Option<Peer> {
     // SAFETY: zero is valid for every field, and the server fills in the version that is asked for and
     // ends the address with a zero. The name is ours to free, and is copied first.
     unsafe {
         // The name comes first. Only a connection has one, and Valkey 9.1 crashes if it is asked for the
         // address of a running client that is none.
-        let name = api!(RedisModule_GetClientUserNameById)(Context::detached().raw(), id);
+        let name = api!(RedisModule_GetClientUserNameById)(context.detached().raw(), id);
         if name.is_null() {
             return None;
         }

@@ -2,42 +2,44 @@
 
 use std::ffi::CStr;
 use std::marker::PhantomData;
+use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{io, ptr};
 
 use redis_module::RedisValue;
 use redis_module::raw::{self, RedisModuleCtx};
 
-use super::api::api;
+use super::api::{OK, api};
+use super::loans;
 use super::server::Flags;
 use super::string::Str;
 
 static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(ptr::null_mut());
 
-/// The running callback's context, and through it a client and its selected database.
+/// The running callback's context, and through it a client and its selected database. It also proves
+/// that this thread holds the server's global lock.
 #[derive(Clone, Copy)]
 pub struct Context<'a>(*mut RedisModuleCtx, PhantomData<&'a ()>);
-
-/// Why the server would not run a command.
-pub enum Refusal {
-    /// A key is served by another node of the cluster, or may be.
-    OtherNode,
-    Other,
-}
-
-impl Context<'static> {
-    /// A context of the module's own, for work that no callback's context suits.
-    pub fn detached() -> Self {
-        Self(DETACHED.load(Relaxed), PhantomData)
-    }
-}
 
 impl Context<'_> {
     /// # Safety
     /// `ctx` must be the running callback's, and the result must not outlive that callback.
     pub(super) unsafe fn new(ctx: *mut RedisModuleCtx) -> Self {
         Self(ctx, PhantomData)
+    }
+
+    /// For a callback that the server gives no context.
+    ///
+    /// # Safety
+    /// The callback must hold the global lock, and the result must not outlive it.
+    pub(super) unsafe fn of_module() -> Self {
+        Self(DETACHED.load(Relaxed), PhantomData)
+    }
+
+    /// A context of the module's own, which has no client to reply to or to move.
+    pub fn detached(self) -> Self {
+        // SAFETY: `self` proves it.
+        unsafe { Self::of_module() }
     }
 
     pub(super) fn raw(self) -> *mut RedisModuleCtx {
@@ -68,14 +70,15 @@ impl Context<'_> {
         unsafe { api!(RedisModule_GetSelectedDb)(self.0) }
     }
 
-    /// In a command, this moves the client too.
-    pub fn select(self, db: i32) {
+    /// In a command, this moves the client too. Returns whether there is such a database.
+    pub fn select(self, db: i32) -> bool {
         // SAFETY: the context is valid, and the server checks the number.
-        unsafe { api!(RedisModule_SelectDb)(self.0, db) };
+        unsafe { api!(RedisModule_SelectDb)(self.0, db) == OK }
     }
 
     /// Runs a command. `None` if it fails, or has been renamed away.
     pub fn call(self, command: &str, args: &[&[u8]]) -> Option<RedisValue> {
+        loans::assert_none(self);
         redis_module::Context::new(self.0).call(command, args).ok()
     }
 
@@ -110,24 +113,6 @@ impl Context<'_> {
             let result = read(line.unwrap_or_default());
             raw::free_call_reply(reply);
             result
-        }
-    }
-
-    /// Runs a command after the checks that a client's would get: enough replicas, no disk error, the
-    /// cluster up and the keys served here.
-    pub fn call_checked(self, command: &CStr, args: &[Str<'_>]) -> Result<(), Refusal> {
-        let (command, format) = (command.as_ptr(), c"SEv".as_ptr());
-        // SAFETY: "v" takes an array of strings and its length. "S" asks for the checks. "E" makes a
-        // refusal an error reply, and without it Valkey 9.1 crashes on one.
-        let reply =
-            unsafe { api!(RedisModule_Call)(self.0, command, format, args.as_ptr(), args.len()) };
-        let errno = io::Error::last_os_error().raw_os_error();
-        let kind = raw::call_reply_type(reply);
-        raw::free_call_reply(reply);
-        match kind {
-            raw::ReplyType::Error if errno == Some(libc::EPERM) => Err(Refusal::OtherNode),
-            raw::ReplyType::Error | raw::ReplyType::Unknown => Err(Refusal::Other),
-            _ => Ok(()),
         }
     }
 
@@ -173,12 +158,6 @@ impl Context<'_> {
         };
     }
 
-    /// Sends the running command to replicas and the AOF.
-    pub fn replicate_verbatim(self) {
-        // SAFETY: the context is valid.
-        unsafe { api!(RedisModule_ReplicateVerbatim)(self.0) };
-    }
-
     /// Sends `command number` to the AOF, and not to replicas.
     pub fn append_to_aof(self, command: &CStr, number: i64) {
         // SAFETY: "R" keeps the command from replicas, and "l" takes a long long.
@@ -187,6 +166,7 @@ impl Context<'_> {
 
     /// Publishes a keyspace event. Other modules' subscribers run at once, and may run any command.
     pub fn notify(self, event: &CStr, key: Str<'_>) {
+        loans::assert_none(self);
         let class = raw::REDISMODULE_NOTIFY_MODULE;
         // SAFETY: the context and the string are valid.
         unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.raw()) };

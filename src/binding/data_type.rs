@@ -17,7 +17,9 @@ use redis_module::raw::{
 };
 
 use super::api::{ERR, OK, api};
+use super::context::Context;
 use super::load::{LoadError, Registry, check};
+use super::loans;
 use super::log::catch_panic;
 use super::string::Str;
 
@@ -43,17 +45,17 @@ pub trait TypeMethods {
     type Value: Send + Thin;
 
     /// `None` fails the load.
-    fn load(reader: &Reader, version: i32) -> Option<Self::Value>;
+    fn load(context: Context<'_>, reader: &Reader, version: i32) -> Option<Self::Value>;
 
     fn save(writer: &Writer, value: &Self::Value);
 
     /// Reads the data that an RDB file has before its keys. `None` fails the load.
-    fn load_aux(reader: &Reader, version: i32) -> Option<()>;
+    fn load_aux(context: Context<'_>, reader: &Reader, version: i32) -> Option<()>;
 
-    fn save_aux(writer: &Writer);
+    fn save_aux(context: Context<'_>, writer: &Writer);
 
     /// From Redis 7.2, a file gets no such data while this is false, and so opens without the module.
-    fn has_aux() -> bool;
+    fn has_aux(context: Context<'_>) -> bool;
 
     /// Emits the commands that rebuild the value, for an AOF.
     fn rewrite(writer: &Writer, key: Str<'_>, value: &Self::Value);
@@ -67,7 +69,10 @@ pub trait TypeMethods {
     fn free_effort(value: &Self::Value) -> usize;
 
     /// The key is about to be deleted, renamed or overwritten.
-    fn unlinked(db: i32, key: Str<'_>, value: &Self::Value);
+    fn unlinked(context: Context<'_>, db: i32, key: Str<'_>, value: &Self::Value);
+
+    /// The value is about to be dropped, on any thread. A flush reports nothing else of it.
+    fn freed(value: &Self::Value);
 }
 
 pub struct Reader(*mut RedisModuleIO);
@@ -165,10 +170,17 @@ impl Registry<'_> {
     }
 }
 
+/// Runs a method that the server calls in the middle of its work on the keyspace. Never for `free`.
+fn in_keyspace<T>(work: impl FnOnce(Context<'_>) -> T) -> Option<T> {
+    // SAFETY: every callback in this file that comes here holds the global lock.
+    let context = unsafe { Context::of_module() };
+    catch_panic(|| loans::of_all(context, || work(context)))
+}
+
 /// A panic must fail the save or the rewrite, or a file that lacks something would pass for good.
-fn write(io: *mut RedisModuleIO, work: impl FnOnce(&Writer)) {
+fn write(io: *mut RedisModuleIO, work: impl FnOnce(Context<'_>, &Writer)) {
     let writer = Writer(io);
-    if catch_panic(|| work(&writer)).is_none() {
+    if in_keyspace(|context| work(context, &writer)).is_none() {
         // The server overlooks an error if nothing was written.
         writer.number(0);
         // SAFETY: the format takes no arguments. Emitting an unknown command is the API's only way to
@@ -185,21 +197,21 @@ unsafe fn borrow<M: TypeMethods>(value: *const c_void) -> ManuallyDrop<M::Value>
 }
 
 extern "C" fn on_load<M: TypeMethods>(io: *mut RedisModuleIO, version: i32) -> *mut c_void {
-    let value = catch_panic(|| M::load(&Reader(io), version)).flatten();
+    let value = in_keyspace(|context| M::load(context, &Reader(io), version)).flatten();
     value.map_or(ptr::null_mut(), |value| {
         thin::address(&*ManuallyDrop::new(value)).as_ptr().cast()
     })
 }
 
 extern "C" fn on_load_aux<M: TypeMethods>(io: *mut RedisModuleIO, version: i32, _when: i32) -> i32 {
-    let loaded = catch_panic(|| M::load_aux(&Reader(io), version)).flatten();
+    let loaded = in_keyspace(|context| M::load_aux(context, &Reader(io), version)).flatten();
     loaded.map_or(ERR, |()| OK)
 }
 
 unsafe extern "C" fn on_save<M: TypeMethods>(io: *mut RedisModuleIO, value: *mut c_void) {
     // SAFETY: the value is this callback's.
     let value = unsafe { borrow::<M>(value) };
-    write(io, |writer| M::save(writer, &value));
+    write(io, |_, writer| M::save(writer, &value));
 }
 
 extern "C" fn on_save_aux<M: TypeMethods>(io: *mut RedisModuleIO, _when: i32) {
@@ -207,9 +219,9 @@ extern "C" fn on_save_aux<M: TypeMethods>(io: *mut RedisModuleIO, _when: i32) {
 }
 
 extern "C" fn on_save_aux_if_any<M: TypeMethods>(io: *mut RedisModuleIO, _when: i32) {
-    write(io, |writer| {
-        if M::has_aux() {
-            M::save_aux(writer);
+    write(io, |context, writer| {
+        if M::has_aux(context) {
+            M::save_aux(context, writer);
         }
     });
 }
@@ -221,7 +233,7 @@ unsafe extern "C" fn on_rewrite<M: TypeMethods>(
 ) {
     // SAFETY: the key and the value are this callback's.
     let (key, value) = unsafe { (Str::new(key), borrow::<M>(value)) };
-    write(io, |writer| M::rewrite(writer, key, &value));
+    write(io, |_, writer| M::rewrite(writer, key, &value));
 }
 
 unsafe extern "C" fn on_digest<M: TypeMethods>(digest: *mut RedisModuleDigest, value: *mut c_void) {
@@ -252,7 +264,8 @@ unsafe extern "C" fn on_free_effort<M: TypeMethods>(
 
 unsafe extern "C" fn on_free<M: TypeMethods>(value: *mut c_void) {
     // SAFETY: the server gives the value back, once.
-    drop(ManuallyDrop::into_inner(unsafe { borrow::<M>(value) }));
+    let value = ManuallyDrop::into_inner(unsafe { borrow::<M>(value) });
+    catch_panic(|| M::freed(&value));
 }
 
 unsafe extern "C" fn on_unlink<M: TypeMethods>(
@@ -267,5 +280,5 @@ unsafe extern "C" fn on_unlink<M: TypeMethods>(
             borrow::<M>(value),
         )
     };
-    catch_panic(|| M::unlinked(db, name, &value));
+    in_keyspace(|context| M::unlinked(context, db, name, &value));
 }

@@ -1,8 +1,13 @@
 //! The server's events.
+//!
+//! Keyspace events are not among them. While any module subscribes to those, Valkey 9.0 and 9.1.0 leave
+//! a client in the wrong database after a MOVE.
 
 use std::ffi::c_void;
 
-use redis_module::raw::{self, RedisModuleClientInfo, RedisModuleCtx, RedisModuleEvent};
+use redis_module::raw::{
+    self, RedisModuleClientInfo, RedisModuleCtx, RedisModuleEvent, RedisModuleSwapDbInfo,
+};
 
 use super::api::api;
 use super::context::Context;
@@ -21,6 +26,7 @@ pub enum Topic {
     Cron = raw::REDISMODULE_EVENT_CRON_LOOP,
     Replicas = raw::REDISMODULE_EVENT_REPLICA_CHANGE,
     Loading = raw::REDISMODULE_EVENT_LOADING,
+    Config = raw::REDISMODULE_EVENT_CONFIG,
     EventLoop = raw::REDISMODULE_EVENT_EVENTLOOP,
 }
 
@@ -29,8 +35,10 @@ pub enum Event {
     Disconnected {
         client_id: u64,
     },
+    FlushBegan,
+    /// The values may still be freed in the background.
     Flushed,
-    DatabasesSwapped,
+    DatabasesSwapped([i32; 2]),
     Promoted,
     /// The server now follows a primary, or another one than before.
     Demoted,
@@ -41,6 +49,7 @@ pub enum Event {
     ReplicaOffline,
     /// The start or the end of a load, from a file or from a primary.
     Loading,
+    ConfigChanged,
     /// The event loop has run what there was to run, and has not yet written to its sockets.
     BeforeSleep,
 }
@@ -91,7 +100,13 @@ unsafe extern "C" fn on_event<S: Subscriber>(
         },
         (raw::REDISMODULE_EVENT_CLIENT_CHANGE, _) => Event::Connected,
         (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => Event::Flushed,
-        (raw::REDISMODULE_EVENT_SWAPDB, _) => Event::DatabasesSwapped,
+        (raw::REDISMODULE_EVENT_FLUSHDB, _) => Event::FlushBegan,
+        (raw::REDISMODULE_EVENT_SWAPDB, _) => {
+            // SAFETY: this event's data names the databases.
+            let swap = unsafe { &*data.cast::<RedisModuleSwapDbInfo>() };
+            Event::DatabasesSwapped([swap.dbnum_first, swap.dbnum_second])
+        }
+        (raw::REDISMODULE_EVENT_CONFIG, _) => Event::ConfigChanged,
         (
             raw::REDISMODULE_EVENT_REPLICATION_ROLE_CHANGED,
             raw::REDISMODULE_EVENT_REPLROLECHANGED_NOW_MASTER,

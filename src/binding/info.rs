@@ -5,11 +5,12 @@ use std::ffi::CString;
 use redis_module::raw::{self, RedisModuleInfoCtx};
 
 use super::api::{OK, api};
+use super::context::Context;
 use super::load::Registry;
 use super::log::catch_panic;
 
 pub trait Section {
-    fn write(fields: &Fields);
+    fn write(context: Context<'_>, fields: &Fields);
 }
 
 /// The server puts the module's name before each field's.
@@ -43,6 +44,8 @@ extern "C" fn on_info<S: Section>(info: *mut RedisModuleInfoCtx, for_crash_repor
     }
     // SAFETY: `info` is this callback's. A section with no name takes the module's.
     if unsafe { api!(RedisModule_InfoAddSection)(info, c"".as_ptr()) } == OK {
-        catch_panic(|| S::write(&Fields(info)));
+        // SAFETY: INFO runs under the global lock.
+        let context = unsafe { Context::of_module() };
+        catch_panic(|| S::write(context, &Fields(info)));
     }
 }

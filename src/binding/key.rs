@@ -10,12 +10,13 @@ use redis_module::raw::{self, RedisModuleKey};
 use super::api::api;
 use super::context::Context;
 use super::data_type::DataType;
+use super::loans::Loan;
 use super::options;
 use super::string::Str;
 
 /// A key that is open to be read. It closes when dropped.
 ///
-/// Nothing else changes a key while it is open (see the binding's rule), so `value` stays valid.
+/// Opening it again meanwhile panics.
 pub struct ReadKey<'a, T> {
     context: Context<'a>,
     /// Null for a missing key that was opened only to be read.
@@ -24,6 +25,8 @@ pub struct ReadKey<'a, T> {
     value: Option<ManuallyDrop<T>>,
     /// Whether closing it tells WATCH and client-side caches.
     signal: bool,
+    /// It keeps `value` valid.
+    _loan: Loan<'a>,
 }
 
 impl<'a, T: Thin> ReadKey<'a, T> {
@@ -34,6 +37,7 @@ impl<'a, T: Thin> ReadKey<'a, T> {
     }
 
     fn open_in(mode: u32, context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
+        let loan = Loan::new(context, name);
         // SAFETY: the context and the name are valid. The other calls accept a null handle, and a value
         // of this type is a `T`.
         unsafe {
@@ -45,6 +49,7 @@ impl<'a, T: Thin> ReadKey<'a, T> {
                 handle,
                 value: value.and_then(NonNull::new).map(|it| thin::at(it.cast())),
                 signal: false,
+                _loan: loan,
             }
         }
     }
@@ -52,6 +57,14 @@ impl<'a, T: Thin> ReadKey<'a, T> {
     /// `None` if the key is missing, or holds another type.
     pub fn value(&self) -> Option<&T> {
         self.value.as_deref()
+    }
+
+    /// In Unix milliseconds. `None` unless the key holds a value and has an expiry.
+    pub fn expiry(&self) -> Option<u64> {
+        self.value()?;
+        // SAFETY: a key with a value has a handle.
+        let unix_ms = unsafe { api!(RedisModule_GetAbsExpire)(self.handle) };
+        unix_ms.try_into().ok()
     }
 
     pub fn holds_another_type(&self) -> bool {
@@ -141,13 +154,6 @@ impl<'a, T: Thin> WriteKey<'a, T> {
     pub fn expire_at(&mut self, unix_ms: u64) {
         // SAFETY: the handle is open.
         unsafe { api!(RedisModule_SetAbsExpire)(self.key.handle, unix_ms as i64) };
-    }
-
-    /// In Unix milliseconds. `None` if the key has no expiry.
-    pub fn expiry(&self) -> Option<u64> {
-        // SAFETY: the handle is open.
-        let unix_ms = unsafe { api!(RedisModule_GetAbsExpire)(self.key.handle) };
-        unix_ms.try_into().ok()
     }
 
     /// Has WATCH and client-side caches told of a change, when the key closes.

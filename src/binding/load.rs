@@ -63,7 +63,7 @@ pub unsafe fn on_load(
     register: fn(&Registry<'_>, &[&[u8]]) -> Result<(), LoadError>,
 ) -> i32 {
     // SAFETY: the caller's promise. No other function is called until all have been found.
-    let (context, args) = unsafe {
+    let args = unsafe {
         if let Err(function) = api::look_up_all(ctx) {
             return refuse(&format!(
                 "it needs Redis 7.0.5 or later, or Valkey, and this server lacks {function}"
@@ -73,10 +73,11 @@ pub unsafe fn on_load(
             return refuse(&format!("a module named {name:?} is already loaded"));
         }
         api!(RedisModule_SetModuleAttribs)(ctx, name.as_ptr(), version, API_VERSION);
-        (Context::new(ctx), Args::new(argv, argc))
+        Args::new(Context::new(ctx), argv, argc)
     };
+    let context = args.context();
     context.create_detached();
-    log::set_context(Context::detached().raw());
+    log::set_context(context.detached().raw());
     options::set(context);
 
     let arguments = Vec::from_iter((0..args.len()).map(|position| args.get(position).bytes()));

@@ -35,13 +35,9 @@ fn write(level: &CStr, text: &str) {
     unsafe { api!(RedisModule_Log)(ctx, level.as_ptr(), c"%.*s".as_ptr(), len, text.as_ptr()) };
 }
 
-/// How many panics have been caught.
-pub fn panics() -> u64 {
-    PANICS.load(Relaxed)
-}
-
-pub fn reset_panics() {
-    PANICS.store(0, Relaxed);
+/// How many panics have been caught since the last call.
+pub fn take_panics() -> u64 {
+    PANICS.swap(0, Relaxed)
 }
 
 /// Logs a panic, and gives `None` for it. A panic that reached the server would abort it.

@@ -1,16 +1,19 @@
-use std::ops::Deref;
+use super::context::Context;
 
-/// A static that only the server's main thread uses. A thread-local would cost a call on each use.
-pub struct MainThread<T>(pub T);
+/// A static that only the server's callbacks use, one at a time. It costs less than a mutex.
+pub struct MainThread<T>(T);
 
-// SAFETY: the module starts no thread, and the callbacks that run on other threads reach no static.
-// See the table in the binding's documentation.
-unsafe impl<T> Sync for MainThread<T> {}
+// SAFETY: the value is reached only with a `Context`. That exists only while its thread holds the
+// server's global lock, and so stands in for a mutex's guard.
+unsafe impl<T: Send> Sync for MainThread<T> {}
 
-impl<T> Deref for MainThread<T> {
-    type Target = T;
+impl<T> MainThread<T> {
+    pub const fn new(value: T) -> Self {
+        Self(value)
+    }
 
-    fn deref(&self) -> &T {
+    #[inline]
+    pub fn get<'a>(&'a self, _: Context<'a>) -> &'a T {
         &self.0
     }
 }

@@ -2,26 +2,19 @@
 //!
 //! # What makes it sound
 //!
-//! A pointer that the server passes to a callback is valid until that callback returns, and the types
-//! that wrap one borrow for no longer.
+//! Each rule is enforced by a type or by a check, so safe code cannot break it.
 //!
-//! The server runs one callback at a time, on these threads:
+//! - A pointer that the server passes to a callback is valid until that callback returns, and the
+//!   types that wrap one borrow for no longer.
+//! - The server runs one callback at a time: on its main thread, in a forked child, or on another
+//!   module's thread that holds the global lock. Only such a callback gets a [`Context`], which cannot
+//!   leave it. Whatever is not thread-safe needs one, [`MainThread`] statics included.
+//! - A value is freed on any thread, and a crash report asks for INFO on any. Neither gets a context.
+//!   No command has a callback for its keys, which some servers would call on an I/O thread.
+//! - A key is open once at most, and nothing can change it meanwhile: see [`loans`].
+//! - A [`Timer`] is stopped only by its next start, and never while it runs.
 //!
-//! | Callback | Thread |
-//! |---|---|
-//! | Commands, replies to blocked clients, disconnects, timers, events, settings, INFO | The main one |
-//! | A data type's load, unlink, digest, memory usage and free effort | The main one |
-//! | A data type's save and rewrite | The main one, or its copy in a forked child |
-//! | A data type's free | Any, so a value's `Drop` must touch nothing else |
-//! | INFO for a crash report | Any, so it is not passed on |
-//! | A request for a command's keys | From version 8.1, an I/O thread, so it is registered only before that |
-//!
-//! Another module may also call a command from its own thread, but only while it holds the server's
-//! global lock and the main thread waits.
-//!
-//! The types leave one rule to their user. While a key is open, it must not be opened for writing
-//! again, and nothing may be done that lets others change it: no call of a write command, and no
-//! keyspace event.
+//! It trusts other modules not to delete keys from the event of a key that expires, as the server does.
 
 mod alloc;
 mod api;
@@ -30,13 +23,16 @@ pub mod blocking;
 pub mod client;
 mod command;
 mod context;
+mod count_filter;
 mod data_type;
 pub mod events;
 pub mod info;
 mod key;
 mod load;
+mod loans;
 pub mod log;
 mod main_thread;
+mod no_op;
 mod options;
 pub mod replication;
 mod reply;
@@ -44,19 +40,21 @@ pub mod server;
 mod settings;
 mod spec;
 mod string;
-pub mod timer;
+mod timer;
 pub mod version;
 
 pub use args::Args;
 pub use command::Handler;
-pub use context::{Context, Refusal};
+pub use context::Context;
 pub use data_type::{DataType, Reader, TypeMethods, Writer};
 pub use key::{ReadKey, WriteKey};
 pub(crate) use load::entry_point;
 pub use load::{LoadError, Registry, on_load};
 pub use main_thread::MainThread;
+pub use no_op::{NoOp, Refusal};
 pub use reply::Reply;
 pub use server::Flags;
 pub use settings::OnChange;
 pub use spec::{Arg, Keys, Spec};
 pub use string::{OwnedStr, Str};
+pub use timer::Timer;

@@ -1,32 +1,37 @@
-//! What can be asked of the server without a context.
+//! The state of the server as a whole.
 
 use std::ptr;
 
 pub use redis_module::ContextFlags as Flags;
 
 use super::api::{api, optional_api};
-use super::string::Str;
+use super::context::Context;
 
 /// The server's state, without that of any client.
-pub fn flags() -> Flags {
+pub fn flags(_: Context<'_>) -> Flags {
     // SAFETY: a null context asks about the server alone.
     Flags::from_bits_retain(unsafe { api!(RedisModule_GetContextFlags)(ptr::null_mut()) })
 }
 
-pub fn is_loading() -> bool {
-    flags().intersects(Flags::LOADING | Flags::ASYNC_LOADING)
+pub fn is_loading(context: Context<'_>) -> bool {
+    flags(context).intersects(Flags::LOADING | Flags::ASYNC_LOADING)
+}
+
+/// Whether the server changes its keys by itself, and not as a primary or a file tells it to.
+pub fn decides(context: Context<'_>) -> bool {
+    !flags(context).intersects(Flags::SLAVE | Flags::LOADING | Flags::ASYNC_LOADING)
 }
 
 /// False while loading, and during CLIENT PAUSE, FAILOVER and a shutdown's wait, when a write would
 /// abort the server.
-pub fn may_replicate() -> bool {
+pub fn may_replicate(context: Context<'_>) -> bool {
     // SAFETY: it takes no arguments.
     let paused = unsafe { api!(RedisModule_AvoidReplicaTraffic)() } != 0;
-    !paused && !is_loading()
+    !paused && !is_loading(context)
 }
 
 /// The clock that expires keys, but not its cached reading, which stands still through a script.
-pub fn unix_micros() -> u64 {
+pub fn unix_micros(_: Context<'_>) -> u64 {
     // SAFETY: it takes no arguments. Redis 7.0 does not have it.
     if let Some(micros) = unsafe { optional_api!(RedisModule_Microseconds).map(|now| now()) } {
         return micros as u64;
@@ -38,10 +43,4 @@ pub fn unix_micros() -> u64 {
     // SAFETY: it writes only to `now`. `SystemTime` would cost as much again.
     unsafe { libc::clock_gettime(libc::CLOCK_REALTIME, &mut now) };
     now.tv_sec as u64 * 1_000_000 + now.tv_nsec as u64 / 1000
-}
-
-/// The key's cluster slot. `None` before version 7.4.
-pub fn slot_of(key: Str<'_>) -> Option<u32> {
-    // SAFETY: the string is valid.
-    unsafe { optional_api!(RedisModule_ClusterKeySlot).map(|slot| slot(key.raw())) }
 }

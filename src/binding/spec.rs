@@ -6,15 +6,15 @@ use std::{mem, ptr};
 use redis_module::raw::{self, RedisModuleCommandArg, RedisModuleCommandKeySpec};
 
 use super::api::api;
-use super::version;
 
-pub(super) const WRITES_KEY: u32 =
+const WRITES_KEY: u32 =
     raw::REDISMODULE_CMD_KEY_RW | raw::REDISMODULE_CMD_KEY_ACCESS | raw::REDISMODULE_CMD_KEY_UPDATE;
 const READS_KEY: u32 = raw::REDISMODULE_CMD_KEY_RO | raw::REDISMODULE_CMD_KEY_ACCESS;
 
 pub struct Spec {
     pub name: &'static CStr,
     pub summary: &'static CStr,
+    pub since: &'static CStr,
     pub complexity: &'static CStr,
     /// As the server counts it: the name included, and negative for "at least".
     pub arity: i32,
@@ -32,17 +32,9 @@ pub enum Keys {
     WritesFirst,
     WritesAll,
     /// The first argument says how many follow it. The command must refuse a count that is not a plain
-    /// number, since the server then checks no key against the ACL.
+    /// number, since the server then checks no key against the ACL. A cluster may route it by its first
+    /// key alone, so it must check the others.
     WritesCounted,
-}
-
-impl Keys {
-    /// Whether a cluster is sure to look at all of `WritesCounted`. If not, it may route the command by
-    /// its first key alone. To look at them all it asks the command, which from version 8.1 it would do
-    /// on an I/O thread.
-    pub fn server_asks() -> bool {
-        version::number() < version::of(8, 1, 0)
-    }
 }
 
 /// An argument, as COMMAND DOCS describes it and redis-cli hints at it.
@@ -153,7 +145,7 @@ pub(super) unsafe fn describe(command: *mut raw::RedisModuleCommand, spec: &Spec
         version: &LAYOUT,
         summary: spec.summary.as_ptr(),
         complexity: spec.complexity.as_ptr(),
-        since: c"0.1.0".as_ptr(),
+        since: spec.since.as_ptr(),
         history: ptr::null_mut(),
         tips: ptr::null(),
         arity: spec.arity,
@@ -192,12 +184,6 @@ fn key_specs(keys: Keys) -> Vec<RedisModuleCommandKeySpec> {
             all.fk.range.lastkey = -1;
             all.fk.range.keystep = 1;
             vec![all, end]
-        }
-        // VARIABLE_FLAGS makes the server ask, in place of reading the count itself. Redis 7.0 would
-        // allocate room for whatever count a client sent.
-        Keys::WritesCounted if Keys::server_asks() => {
-            let flags = WRITES_KEY | raw::REDISMODULE_CMD_KEY_VARIABLE_FLAGS;
-            vec![counted(flags), end]
         }
         // A cluster may route by fixed positions only, so the first key has a second spec. NOT_KEY
         // keeps COMMAND GETKEYS from listing it twice.

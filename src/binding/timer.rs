@@ -1,49 +1,61 @@
 //! The server's timers, which run on its wall clock.
 
+use std::cell::Cell;
 use std::ffi::c_void;
-use std::{mem, ptr};
+use std::ptr;
 
 use redis_module::raw::{RedisModuleCtx, RedisModuleTimerID};
 
 use super::api::api;
 use super::context::Context;
 use super::log::catch_panic;
+use super::main_thread::MainThread;
 use super::version;
 
-type Callback = fn(Context<'_>);
-
-#[derive(Clone, Copy)]
-pub struct Timer(RedisModuleTimerID);
-
 /// The crate's own wrapper allocates for each timer, and lets a panic through.
-pub fn start(delay_ms: u64, callback: Callback) -> Timer {
-    // Redis 7.0 works out how long to sleep before it closes clients and resumes unblocked ones, so
-    // it would sleep through a timer started then. Any event at all makes it think again.
-    if version::number() < version::of(7, 2, 0) {
-        extern "C" fn nothing(_: *mut c_void) {}
-        // SAFETY: the callback uses no data.
-        unsafe { api!(RedisModule_EventLoopAddOneShot)(Some(nothing), ptr::null_mut()) };
-    }
-    let (ctx, data) = (Context::detached().raw(), callback as *mut c_void);
-    // SAFETY: the context lives for ever, and `on_timer` gets the data that it expects.
-    Timer(unsafe { api!(RedisModule_CreateTimer)(ctx, delay_ms as i64, Some(on_timer), data) })
+pub struct Timer {
+    callback: fn(Context<'_>),
+    /// `None` from the moment that it runs. Stopping it then would free it twice.
+    pending: MainThread<Cell<Option<RedisModuleTimerID>>>,
 }
 
 impl Timer {
-    /// Not for the timer whose callback is running, which the server would then free twice.
-    pub fn stop(self) {
-        // SAFETY: the context lives for ever, and the server checks the number.
-        unsafe { api!(RedisModule_StopTimer)(Context::detached().raw(), self.0, ptr::null_mut()) };
+    pub const fn new(callback: fn(Context<'_>)) -> Self {
+        let pending = MainThread::new(Cell::new(None));
+        Self { callback, pending }
+    }
+
+    /// Has the callback run once, in place of any run that is still to come.
+    pub fn start(&'static self, context: Context<'_>, delay_ms: u64) {
+        let (ctx, pending) = (context.detached().raw(), self.pending.get(context));
+        let data = ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: the context and the timer live for ever, and each callback gets what it expects.
+        unsafe {
+            if let Some(id) = pending.take() {
+                api!(RedisModule_StopTimer)(ctx, id, ptr::null_mut());
+            }
+            // Redis 7.0 works out how long to sleep before it closes clients and resumes unblocked
+            // ones, so it would sleep through a timer started then. Any event makes it think again.
+            if version::number() < version::of(7, 2, 0) {
+                extern "C" fn nothing(_: *mut c_void) {}
+                api!(RedisModule_EventLoopAddOneShot)(Some(nothing), ptr::null_mut());
+            }
+            let id = api!(RedisModule_CreateTimer)(ctx, delay_ms as i64, Some(on_timer), data);
+            pending.set(Some(id));
+        }
+    }
+
+    /// Has the callback run as soon as the server is free, unless a run is already to come.
+    pub fn start_if_idle(&'static self, context: Context<'_>) {
+        if self.pending.get(context).get().is_none() {
+            self.start(context, 0);
+        }
     }
 }
 
 unsafe extern "C" fn on_timer(ctx: *mut RedisModuleCtx, data: *mut c_void) {
-    // SAFETY: the context is this callback's, and the data is what `start` was given.
-    let (context, callback) = unsafe {
-        (
-            Context::new(ctx),
-            mem::transmute::<*mut c_void, Callback>(data),
-        )
-    };
-    catch_panic(|| callback(context));
+    // SAFETY: the context is this callback's, and the data is the timer that was started.
+    let (context, timer) = unsafe { (Context::new(ctx), &*data.cast::<Timer>()) };
+    timer.pending.get(context).set(None);
+    catch_panic(|| (timer.callback)(context));
 }

@@ -1,17 +1,15 @@
 //! How the server saves, loads and measures a lock, and the token floor that is saved with the locks.
 
-use std::ffi::CStr;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use holdfast_core::format::{FormatError, record, snapshot};
 use holdfast_core::{Change, KeyRef, Lock, Notice, Token, UnixUs};
 
-use crate::binding::{Flags, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
-use crate::host::{LOCK_TYPE, apply_command, engine, incidents};
+use super::{removals, strays};
+use crate::binding::{Context, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
+use crate::host::{LOCK_TYPE, TYPE_NAME, apply_command, engine, incidents};
 use crate::settings;
-
-pub const TYPE_NAME: &CStr = c"hold-fast";
 
 /// Added to the saved floor in majority mode. A release without the mode then refuses the data, and so
 /// cannot become a replica, where it would seem to vouch by rejecting LOCK.VOUCH at once.
@@ -31,22 +29,22 @@ struct Methods;
 impl TypeMethods for Methods {
     type Value = Lock;
 
-    fn load(reader: &Reader, version: i32) -> Option<Lock> {
-        let lock = read(version, "a lock", || {
+    fn load(context: Context<'_>, reader: &Reader, version: i32) -> Option<Lock> {
+        let lock = read(context, version, "a lock", || {
             let bytes = reader.bytes().ok_or(FormatError::Truncated)?;
-            let highest_allowed = if server::is_loading() {
+            let highest_allowed = if server::is_loading(context) {
                 Token::MAX
             } else {
                 Token::MAX_RESTORED
             };
             snapshot::decode(bytes.as_ref(), highest_allowed)
         })?;
-        if !server::is_loading()
-            && !server::flags().contains(Flags::SLAVE)
+        if server::decides(context)
             && let Some((db, key)) = reader.key()
         {
             let bytes = key.bytes();
-            engine::notify(Notice::Restored(KeyRef { db, bytes }.into()));
+            strays::note_restore(context);
+            engine::notify(context, Notice::Arrived(KeyRef { db, bytes }.into()));
         }
         Some(lock)
     }
@@ -56,8 +54,8 @@ impl TypeMethods for Methods {
         writer.bytes(&snapshot::encode(lock));
     }
 
-    fn load_aux(reader: &Reader, version: i32) -> Option<()> {
-        read(version, "the token floor", || {
+    fn load_aux(context: Context<'_>, reader: &Reader, version: i32) -> Option<()> {
+        read(context, version, "the token floor", || {
             let floor = Token(reader.number().ok_or(FormatError::Truncated)? & !MAJORITY_MARK);
             if floor > Token::MAX {
                 return Err(FormatError::Token);
@@ -66,18 +64,18 @@ impl TypeMethods for Methods {
         })
     }
 
-    fn save_aux(writer: &Writer) {
+    fn save_aux(context: Context<'_>, writer: &Writer) {
         panic_if_asked();
         let mark = if settings::majority_mode() {
             MAJORITY_MARK
         } else {
             0
         };
-        writer.number(engine::floor().0 | mark);
+        writer.number(engine::floor(context).0 | mark);
     }
 
-    fn has_aux() -> bool {
-        engine::floor() > Token(0) || settings::majority_mode()
+    fn has_aux(context: Context<'_>) -> bool {
+        engine::floor(context) > Token(0) || settings::majority_mode()
     }
 
     fn rewrite(writer: &Writer, key: Str<'_>, lock: &Lock) {
@@ -101,28 +99,37 @@ impl TypeMethods for Methods {
         lock.len()
     }
 
-    fn unlinked(db: i32, key: Str<'_>, lock: &Lock) {
+    fn unlinked(context: Context<'_>, db: i32, key: Str<'_>, lock: &Lock) {
         // The engine empties a lock before it deletes it, and needs no telling.
-        if let Some(last_deadline) = lock.last_deadline() {
-            let bytes = key.bytes();
-            let (name, holders) = (KeyRef { db, bytes }, lock.active_count());
-            if last_deadline <= UnixUs(server::unix_micros()).millis()
-                && !server::flags().intersects(Flags::SLAVE | Flags::LOADING)
-                && let Some(first) = lock.active().next()
-            {
-                incidents::log_lapse(name, first, holders);
+        let (Some(oldest), Some(last_deadline)) = (lock.oldest(), lock.last_deadline()) else {
+            return;
+        };
+        let bytes = key.bytes();
+        let (name, holders) = (KeyRef { db, bytes }, lock.active_count());
+        if server::decides(context) {
+            let now = UnixUs(server::unix_micros(context)).millis();
+            removals::note_unlinked(context, name, lock, now);
+            if let Some(first) = lock.active().next().filter(|_| last_deadline <= now) {
+                incidents::log_lapse(context, name, first, holders);
             }
-            engine::notify(Notice::Unlinked {
-                name: name.into(),
-                holders,
-                last_deadline,
-            });
         }
+        let notice = Notice::Unlinked {
+            name: name.into(),
+            holders,
+            oldest: oldest.grant.token,
+            last_deadline,
+        };
+        engine::notify(context, notice);
+    }
+
+    fn freed(lock: &Lock) {
+        removals::note_freed(lock);
     }
 }
 
 /// Checks the version, decodes, and raises the floor to the highest token found; or logs why not.
 fn read<T>(
+    context: Context<'_>,
     version: i32,
     what: &str,
     decode: impl FnOnce() -> Result<(T, Token), FormatError>,
@@ -135,7 +142,7 @@ fn read<T>(
     let (value, highest) = decoded
         .inspect_err(|why| log::warning(&format!("Cannot load {what}: {why}")))
         .ok()?;
-    engine::notify(Notice::TokenSeen(highest));
+    engine::notify(context, Notice::TokenSeen(highest));
     Some(value)
 }
 

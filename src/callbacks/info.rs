@@ -3,29 +3,23 @@
 use holdfast_core::Histogram;
 
 use super::{reset, status};
+use crate::binding::Context;
 use crate::binding::info::{Fields, Section};
-use crate::binding::{Context, log};
-use crate::host::{engine, with_server};
+use crate::host::engine;
 
 pub struct Info;
 
 impl Section for Info {
-    fn write(fields: &Fields) {
-        if engine::is_busy() {
+    fn write(context: Context<'_>, fields: &Fields) {
+        if engine::is_busy(context) {
             return;
         }
-        reset::look();
-        let (figures, histograms) = with_server(Context::detached(), None, |server| {
-            engine::with(|engine| {
-                let mut turn = engine.turn(server);
-                (turn.figures(), turn.histograms())
-            })
-        });
-        status::write(fields);
+        reset::look(context);
+        let (figures, histograms) = engine::turn(context, |it| (it.figures(), it.histograms()));
+        status::write(context, fields);
         for (name, value) in figures {
             fields.number(name, value);
         }
-        fields.number("panics", log::panics());
         for (name, histogram) in histograms {
             fields.text(name, &as_pairs(&histogram));
         }

@@ -8,8 +8,8 @@ use holdfast_core::quorum::{self, Address, Message, Offset, Replica, Stream};
 
 use super::status;
 use crate::binding::events::{self, Event, Subscriber, Topic};
-use crate::binding::{Context, Flags, replication, server, timer};
-use crate::host::{engine, monotonic_clock, with_server};
+use crate::binding::{Context, Flags, Timer, replication, server};
+use crate::host::{engine, monotonic_clock};
 use crate::settings;
 
 /// The internal command on which an unclean replica sleeps.
@@ -18,17 +18,18 @@ pub const VOUCH: &CStr = c"lock.vouch";
 /// Refuses settings that disagree. The hook is subscribed only while the mode is on.
 pub fn apply_settings(context: Context<'_>) -> Result<(), String> {
     let settings = settings::quorum()?;
-    engine::notify(Notice::QuorumSettings(settings));
+    engine::notify(context, Notice::QuorumSettings(settings));
     if !settings.is_on() {
         return events::unsubscribe::<Hook>(context, Topic::EventLoop);
     }
     // No event tells of replicas that were attached before a MODULE LOAD.
-    timer::start(0, read_links);
+    static READ_LINKS: Timer = Timer::new(read_links);
+    READ_LINKS.start(context, 0);
     events::subscribe::<Hook>(context, Topic::EventLoop)
 }
 
-pub(super) fn data_replaced() {
-    engine::notify(Notice::Quorum(quorum::Event::DataReplaced));
+pub(super) fn data_replaced(context: Context<'_>) {
+    engine::notify(context, Notice::Quorum(quorum::Event::DataReplaced));
 }
 
 pub(super) fn link_opened(context: Context<'_>) {
@@ -41,7 +42,7 @@ pub(super) fn read_links(context: Context<'_>) {
 
 fn report_links(context: Context<'_>, event: fn(Vec<Replica>) -> quorum::Event) {
     let replicas = role(context).map(|(_, replicas)| replicas);
-    engine::notify(Notice::Quorum(event(replicas.unwrap_or_default())));
+    engine::notify(context, Notice::Quorum(event(replicas.unwrap_or_default())));
 }
 
 /// The stream's end and the online replicas. `None` on a replica.
@@ -68,13 +69,14 @@ impl Subscriber for Hook {
             Some(Message::Vouch(grace)) => replication::send(context, VOUCH, grace.0 as i64),
             None => {}
         }
-        status::log_if_gate_moved();
+        status::log_if_gate_moved(context);
     }
 }
 
 fn poll(context: Context<'_>) -> Option<Message> {
-    if !engine::read(|engine| engine.quorum().wants_poll(monotonic_clock()))
-        || server::flags().contains(Flags::SLAVE)
+    if !engine::read(context, |engine| {
+        engine.quorum().wants_poll(monotonic_clock())
+    }) || server::flags(context).contains(Flags::SLAVE)
     {
         return None;
     }
@@ -82,9 +84,7 @@ fn poll(context: Context<'_>) -> Option<Message> {
     let stream = Stream {
         end,
         replicas: &replicas,
-        may_send: server::may_replicate(),
+        may_send: server::may_replicate(context),
     };
-    with_server(context, None, |server| {
-        engine::with(|engine| engine.turn(server).poll(stream))
-    })
+    engine::turn(context, |turn| turn.poll(stream))
 }

@@ -5,12 +5,14 @@ mod events;
 mod floor;
 mod info;
 mod majority;
+mod removals;
 mod reset;
 mod status;
+mod strays;
 
 #[cfg(debug_assertions)]
 pub use data_type::PANIC_IN_SAVES;
-pub use data_type::{TYPE_NAME, register as register_data_type};
+pub use data_type::register as register_data_type;
 pub use events::register as register_events;
 pub use floor::append_floor_soon;
 pub use info::Info;

@@ -1,34 +1,46 @@
 //! Following CONFIG RESETSTAT.
 //!
-//! No server has an event for it. A command filter, or Valkey's event for each command's result, would
-//! make every command dearer. So the module calls a command of its own once, and looks now and then
-//! for that call in the server's statistics. Only a reset removes it.
+//! No server has an event for it, and a command filter would make every command dearer. So the module
+//! calls a command of its own once. Only a reset removes that call from the server's statistics. The
+//! module looks for it when INFO asks, or when there are new counts to place before or after a reset.
 
 use std::cell::Cell;
-use std::ffi::CStr;
 
-use holdfast_core::{Millis, Monotonic};
+use holdfast_core::{Engine, Millis, Monotonic, Notice};
 
-use crate::binding::{Context, MainThread, log};
+use crate::binding::{Context, Keys, MainThread, NoOp, Spec, log};
 use crate::host::{engine, monotonic_clock};
 
-/// The internal command that does nothing but be counted.
-pub const STATS_MARK: &CStr = c"lock.statsmark";
+pub static STATS_MARK: NoOp = NoOp::new(Spec {
+    name: c"lock.statsmark",
+    summary: c"Internal: lets the module notice CONFIG RESETSTAT, and changes nothing.",
+    since: c"0.2.0",
+    complexity: c"O(1)",
+    arity: 1,
+    flags: c"admin fast no-slowlog allow-stale allow-loading",
+    acl: "admin dangerous fast",
+    keys: Keys::None,
+    args: &[],
+});
 
-/// A little under the period of the server's usual cron, so that each of its runs looks.
+/// A little under the period of the server's usual cron.
 const INTERVAL: Millis = Millis(90);
 
-static LAST_LOOK: MainThread<Cell<Option<Monotonic>>> = MainThread(Cell::new(None));
+static LAST_LOOK: MainThread<Cell<Option<Monotonic>>> = MainThread::new(Cell::new(None));
 
-pub(super) fn look_if_due() {
-    if (LAST_LOOK.get()).is_none_or(|last| last + INTERVAL <= monotonic_clock()) {
-        look();
+pub(super) fn look_if_due(context: Context<'_>) {
+    count_panics(context);
+    let is_due = |last: Monotonic| last + INTERVAL <= monotonic_clock();
+    if engine::with(context, Engine::has_unsettled_stats)
+        && LAST_LOOK.get(context).get().is_none_or(is_due)
+    {
+        look(context);
     }
 }
 
 /// Brings the figures up to date, with any reset since the last look.
-pub(super) fn look() {
-    let context = Context::detached();
+pub(super) fn look(context: Context<'_>) {
+    count_panics(context);
     let fields = [
         c"cmdstat_lock.statsmark",
         c"cmdstat_lock.acquire",
@@ -40,18 +52,25 @@ pub(super) fn look() {
     ];
     let [is_marked, used @ ..] = context.info_has(c"commandstats", fields);
     // If the server will not run the mark now, its absence means nothing at the next look.
-    let has_mark = is_marked || context.call_checked(STATS_MARK, &[]).is_ok();
-    let had_mark = LAST_LOOK.replace(has_mark.then(monotonic_clock)).is_some();
-    engine::with(|engine| {
-        if had_mark && !is_marked {
-            // What was counted since the last look may be from either side of the reset. It is kept,
-            // unless no lock command has come since.
-            if !used.contains(&true) {
+    let has_mark = is_marked || STATS_MARK.call(context.detached(), &[]).is_ok();
+    let last_look = LAST_LOOK
+        .get(context)
+        .replace(has_mark.then(monotonic_clock));
+    engine::with(context, |engine| {
+        if last_look.is_some() && !is_marked {
+            // The new counts may be from either side of the reset, and are kept. But if requests
+            // caused them, and none has come since, they are from before it.
+            if engine.has_unsettled_requests() && !used.contains(&true) {
                 engine.settle_stats();
             }
             engine.reset_settled_stats();
-            log::reset_panics();
         }
         engine.settle_stats();
     });
+}
+
+fn count_panics(context: Context<'_>) {
+    if let panics @ 1.. = log::take_panics() {
+        engine::notify(context, Notice::Panicked(panics));
+    }
 }

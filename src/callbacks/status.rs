@@ -13,10 +13,10 @@ const NO_REASON: &str = "none";
 const WRITES_REFUSED: &str = "writes-refused";
 
 /// The reason that the log last gave.
-static LOGGED: MainThread<Cell<&str>> = MainThread(Cell::new(NO_REASON));
+static LOGGED: MainThread<Cell<&str>> = MainThread::new(Cell::new(NO_REASON));
 
 /// Majority mode's own reason, when the hook last looked.
-static GATE: MainThread<Cell<&str>> = MainThread(Cell::new(NO_REASON));
+static GATE: MainThread<Cell<&str>> = MainThread::new(Cell::new(NO_REASON));
 
 /// Why the server would refuse a new grant of any key.
 struct Obstacle {
@@ -25,8 +25,8 @@ struct Obstacle {
     ends_in: Option<Millis>,
 }
 
-pub(super) fn write(fields: &Fields) {
-    let obstacle = look_and_log(true);
+pub(super) fn write(context: Context<'_>, fields: &Fields) {
+    let obstacle = look_and_log(context, true);
     let reason = obstacle.as_ref().map_or(NO_REASON, |it| it.reason);
     let ends_in = obstacle.and_then(|it| it.ends_in).unwrap_or_default();
     fields.number("can_grant", (reason == NO_REASON).into());
@@ -35,22 +35,22 @@ pub(super) fn write(fields: &Fields) {
 }
 
 /// A probe counts as a command, so an idle server makes none until INFO has found writes refused.
-pub(super) fn log_if_changed() {
-    look_and_log(LOGGED.get() == WRITES_REFUSED);
+pub(super) fn log_if_changed(context: Context<'_>) {
+    look_and_log(context, LOGGED.get(context).get() == WRITES_REFUSED);
 }
 
 /// Cheap enough for every round of the event loop, so that a short spell of NOQUORUM is logged too.
-pub(super) fn log_if_gate_moved() {
-    let gate = engine::read(|engine| engine.quorum().gate(monotonic_clock()));
+pub(super) fn log_if_gate_moved(context: Context<'_>) {
+    let gate = engine::read(context, |engine| engine.quorum().gate(monotonic_clock()));
     let reason = gate.map_or_else(|shut| shut.name(), |()| NO_REASON);
-    if GATE.replace(reason) != reason {
-        log_if_changed();
+    if GATE.get(context).replace(reason) != reason {
+        log_if_changed(context);
     }
 }
 
 pub(super) fn log_clock_step(context: Context<'_>) {
     let step = with_server(context, None, |server| {
-        engine::with(|engine| engine.take_clock_step(server))
+        engine::with(context, |engine| engine.take_clock_step(server))
     });
     if let Some(step) = step {
         log::warning(&format!(
@@ -59,10 +59,10 @@ pub(super) fn log_clock_step(context: Context<'_>) {
     }
 }
 
-fn look_and_log(may_probe: bool) -> Option<Obstacle> {
-    let obstacle = servers_obstacle(may_probe).or_else(engines_obstacle);
+fn look_and_log(context: Context<'_>, may_probe: bool) -> Option<Obstacle> {
+    let obstacle = servers_obstacle(context, may_probe).or_else(|| engines_obstacle(context));
     let reason = obstacle.as_ref().map_or(NO_REASON, |it| it.reason);
-    if LOGGED.replace(reason) != reason {
+    if LOGGED.get(context).replace(reason) != reason {
         log::notice(&match &obstacle {
             Some(Obstacle { text, .. }) => format!("No lock can be granted ({reason}): {text}"),
             None => "Locks can be granted".into(),
@@ -71,17 +71,17 @@ fn look_and_log(may_probe: bool) -> Option<Obstacle> {
     obstacle
 }
 
-fn servers_obstacle(may_probe: bool) -> Option<Obstacle> {
-    let flags = server::flags();
-    let (reason, text) = if server::is_loading() {
+fn servers_obstacle(context: Context<'_>, may_probe: bool) -> Option<Obstacle> {
+    let flags = server::flags(context);
+    let (reason, text) = if server::is_loading(context) {
         ("loading", "the server is loading its data")
     } else if flags.contains(Flags::SLAVE) {
         ("replica", "the server is a replica")
-    } else if !server::may_replicate() {
+    } else if !server::may_replicate(context) {
         (WRITES_REFUSED, "writes are paused")
     } else if flags.contains(Flags::OOM) && !flags.contains(Flags::EVICTED) {
         (WRITES_REFUSED, "the server is over its maxmemory")
-    } else if may_probe && is_probe_refused() {
+    } else if may_probe && is_probe_refused(context) {
         let text = "the server has a disk error or too few good replicas, or its cluster is down";
         (WRITES_REFUSED, text)
     } else {
@@ -94,26 +94,24 @@ fn servers_obstacle(may_probe: bool) -> Option<Obstacle> {
     })
 }
 
-fn is_probe_refused() -> bool {
+fn is_probe_refused(context: Context<'_>) -> bool {
     let key = OwnedStr::new(b"");
-    let probe = Context::detached().call_checked(PROBE, &[key.as_str()]);
+    let probe = PROBE.call(context.detached(), &[key.as_str()]);
     match probe {
         Ok(()) => false,
         // If no node has the key's slot, the server says this before it looks at the cluster's state.
-        Err(Refusal::OtherNode) => is_cluster_down(),
+        Err(Refusal::OtherNode) => is_cluster_down(context),
         Err(Refusal::Other) => true,
     }
 }
 
-fn is_cluster_down() -> bool {
-    let info = Context::detached().call("CLUSTER", &[b"INFO"]);
+fn is_cluster_down(context: Context<'_>) -> bool {
+    let info = context.detached().call("CLUSTER", &[b"INFO"]);
     matches!(info, Some(RedisValue::SimpleString(text)) if text.contains("cluster_state:fail"))
 }
 
-fn engines_obstacle() -> Option<Obstacle> {
-    let why = with_server(Context::detached(), None, |server| {
-        engine::with(|engine| engine.turn(server).can_grant().err())
-    })?;
+fn engines_obstacle(context: Context<'_>) -> Option<Obstacle> {
+    let why = engine::turn(context, |turn| turn.can_grant().err())?;
     Some(Obstacle {
         reason: why.name(),
         text: why.to_string(),

@@ -23,6 +23,7 @@ impl Command for Acquire {
         name: c"lock.acquire",
         summary:
             c"Takes or re-enters a lock, and returns its fencing token. Can wait in a fair queue.",
+        since: c"0.1.0",
         complexity: c"O(1) for an uncontended lock, otherwise O(log N) in its holders and waiters",
         arity: -4,
         flags: c"write deny-oom fast blocking",
@@ -50,7 +51,7 @@ impl Command for Acquire {
             or_fail: request.or_fail,
             several: false,
         };
-        answer(call.context(), form, response);
+        answer(call.args(), form, response);
         Ok(())
     }
 }

@@ -2,24 +2,25 @@
 
 use holdfast_core::{Answer, ClientId, Error, Granted, Leader, Notice, Outcome, Response};
 
-use crate::binding::{Context, Reply, blocking};
+use crate::binding::{Args, Context, Reply, blocking};
 use crate::host::parked::{self, ReplyForm};
 use crate::host::{closing, engine};
 
 /// Replies now, or blocks the client until the engine wakes it.
 #[inline]
-pub fn answer(context: Context<'_>, form: ReplyForm, response: Result<Response, Error>) {
+pub fn answer(command: Args<'_>, form: ReplyForm, response: Result<Response, Error>) {
+    let context = command.context();
     match response {
         Ok(Response::Now(answer)) => write(Reply(context), form, Ok(answer)),
-        Ok(Response::Waiting) => block(context, form, None),
-        Ok(Response::Held(answer)) => block(context, form, Some(answer)),
+        Ok(Response::Waiting) => block(command, form, None),
+        Ok(Response::Held(answer)) => block(command, form, Some(answer)),
         Err(error) => write(Reply(context), form, Err(error)),
     }
 }
 
-fn block(context: Context<'_>, form: ReplyForm, held: Option<Answer>) {
-    let client = ClientId(context.client_id());
-    parked::add(client, form, held, blocking::block::<Blocked>(context));
+fn block(command: Args<'_>, form: ReplyForm, held: Option<Answer>) {
+    let (context, blocked) = (command.context(), blocking::block::<Blocked>(command));
+    parked::add(context, ClientId(context.client_id()), form, held, blocked);
 }
 
 #[inline(always)]
@@ -65,22 +66,25 @@ struct Blocked;
 impl blocking::Callbacks for Blocked {
     fn reply(context: Context<'_>) {
         let client = ClientId(context.client_id());
-        let parked = parked::remove(client).expect("the client was parked");
+        let parked = parked::remove(context, client).expect("the client was parked");
         let undeliverable = parked.is_hand_off() && closing::is_marked(context, client);
         let outcome = parked
             .outcome
             .expect("only a woken client is asked for its reply");
         write(Reply(context), parked.form, outcome);
-        engine::notify(if undeliverable {
-            Notice::Abandoned(client)
-        } else {
-            Notice::Delivered(client)
-        });
+        engine::notify(
+            context,
+            if undeliverable {
+                Notice::Abandoned(client)
+            } else {
+                Notice::Delivered(client)
+            },
+        );
     }
 
     fn disconnected(context: Context<'_>) {
         let client = ClientId(context.client_id());
-        parked::remove(client);
-        engine::notify(Notice::Abandoned(client));
+        parked::remove(context, client);
+        engine::notify(context, Notice::Abandoned(client));
     }
 }

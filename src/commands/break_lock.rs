@@ -12,6 +12,7 @@ impl Command for Break {
     const SPEC: Spec = Spec {
         name: c"lock.break",
         summary: c"Removes holders by force, and returns their owners and tokens.",
+        since: c"0.1.0",
         complexity: c"O(N) in the holders removed",
         arity: -3,
         flags: c"write admin",
@@ -34,7 +35,7 @@ impl Command for Break {
         let (key, target) = syntax::Break::parse(call.words())?;
         let key = call.first_key(key);
         let broken = call.decide(|turn| turn.break_lock(key, target))?;
-        incidents::log_breaks(key, &broken, call.client());
+        incidents::log_breaks(call.context(), key, &broken, call.client());
 
         let reply = call.reply();
         reply.array(broken.len());

@@ -1,7 +1,7 @@
 //! One call of a command, and what the command may use during it.
 
 use holdfast_core::syntax::Words;
-use holdfast_core::{ClientId, Engine, Error, KeyRef, Turn};
+use holdfast_core::{ClientId, Engine, Error, KeyRef, Notice, Turn};
 
 use crate::binding::{Args, Context, Flags, Reply};
 use crate::host::{OpenKey, Server, engine};
@@ -85,7 +85,7 @@ impl<'s, 'a> Call<'s, 'a> {
     /// A turn that a replica may take too.
     #[inline]
     pub fn read<T>(&mut self, work: impl FnOnce(&mut Turn<'_, Server<'a>>) -> T) -> T {
-        engine::with(|engine| work(&mut engine.turn(self.server)))
+        engine::with(self.context(), |engine| work(&mut engine.turn(self.server)))
     }
 
     /// Applies what a primary decided. If the key holds another type here, the primary had dropped that
@@ -95,6 +95,12 @@ impl<'s, 'a> Call<'s, 'a> {
         name: KeyRef<'_>,
         work: impl FnOnce(&mut Engine, &mut OpenKey<'a>) -> T,
     ) -> T {
-        engine::with(|engine| work(engine, &mut self.server.open_any_type(name)))
+        let context = self.context();
+        if !self.server.has_any(Flags::LOADING | Flags::SLAVE) {
+            engine::notify(context, Notice::Arrived(name.into()));
+        }
+        engine::with(context, |engine| {
+            work(engine, &mut self.server.open_any_type(name))
+        })
     }
 }

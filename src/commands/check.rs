@@ -10,6 +10,7 @@ impl Command for Check {
     const SPEC: Spec = Spec {
         name: c"lock.check",
         summary: c"Returns the milliseconds that a token's grant has left, or 0 if it has ended.",
+        since: c"0.1.0",
         complexity: c"O(log N) in the lock's holders",
         arity: 3,
         flags: c"readonly fast",

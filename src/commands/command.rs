@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use holdfast_core::Error;
 
 use super::call::Call;
-use crate::binding::{Args, Context, Handler, Reply, Spec};
+use crate::binding::{Args, Handler, Reply, Spec};
 use crate::host::{engine, with_server};
 
 pub trait Command {
@@ -22,8 +22,9 @@ impl<C: Command> Handler for WithEngine<C> {
     const SPEC: Spec = C::SPEC;
 
     #[inline]
-    fn handle<'a>(context: Context<'a>, args: Args<'a>) {
-        if engine::is_busy() {
+    fn handle(args: Args<'_>) {
+        let context = args.context();
+        if engine::is_busy(context) {
             return Reply(context).error("ERR a lock command cannot run inside another one");
         }
         with_server(context, Some(args), |server| {

@@ -12,6 +12,7 @@ impl Command for Contended {
         name: c"lock.contended",
         summary:
             c"Lists the keys of the current database that have the most waiters and conflicts.",
+        since: c"0.2.0",
         complexity: c"O(N log N) in the contended keys, of which it looks at 2,256 at most",
         arity: -1,
         flags: c"readonly admin",

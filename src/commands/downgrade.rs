@@ -11,6 +11,7 @@ impl Command for Downgrade {
     const SPEC: Spec = Spec {
         name: c"lock.downgrade",
         summary: c"Makes a holder's grant shared, and admits the readers that wait.",
+        since: c"0.1.0",
         complexity: c"O(log N) in the lock's holders, plus the waiters that it admits",
         arity: -3,
         flags: c"write fast",

@@ -11,6 +11,7 @@ impl Command for Info {
     const SPEC: Spec = Spec {
         name: c"lock.info",
         summary: c"Describes a lock: its mode, its holders and its waiters.",
+        since: c"0.1.0",
         complexity: c"O(N) in the holders and waiters listed",
         arity: -2,
         flags: c"readonly",

@@ -8,19 +8,21 @@ mod command;
 mod table;
 
 mod acquire;
+mod apply;
 mod break_lock;
 mod check;
 mod contended;
 mod downgrade;
 mod info;
-mod internal;
 mod macquire;
 mod new_owner;
 mod observe;
+#[cfg(debug_assertions)]
+mod panic;
 mod release;
 mod renew;
 mod scan;
 mod token_floor;
 mod vouch;
 
-pub use table::register;
+pub use table::{register, register_filter};

@@ -1,6 +1,6 @@
 use uuid::Uuid;
 
-use crate::binding::{Args, Context, Handler, Keys, Reply, Spec};
+use crate::binding::{Args, Handler, Keys, Reply, Spec};
 
 pub struct NewOwner;
 
@@ -8,6 +8,7 @@ impl Handler for NewOwner {
     const SPEC: Spec = Spec {
         name: c"lock.newowner",
         summary: c"Returns a random UUID, to use as an owner.",
+        since: c"0.1.0",
         complexity: c"O(1)",
         arity: 1,
         flags: c"fast",
@@ -16,7 +17,7 @@ impl Handler for NewOwner {
         args: &[],
     };
 
-    fn handle(context: Context<'_>, _: Args<'_>) {
-        Reply(context).bytes(Uuid::new_v4().to_string().as_bytes());
+    fn handle(args: Args<'_>) {
+        Reply(args.context()).bytes(Uuid::new_v4().to_string().as_bytes());
     }
 }

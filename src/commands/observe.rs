@@ -20,6 +20,7 @@ impl Command for Observe {
     const SPEC: Spec = Spec {
         name: c"lock.observe",
         summary: c"Returns a lock's oldest holder. Can wait for that to change, without queueing.",
+        since: c"0.2.0",
         complexity: c"O(log N) in the lock's holders and observers",
         arity: -2,
         flags: c"readonly fast blocking",
@@ -32,7 +33,7 @@ impl Command for Observe {
         let (key, request) = syntax::Observe::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.observe(key, request, client));
-        answer(call.context(), ReplyForm::default(), response);
+        answer(call.args(), ReplyForm::default(), response);
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ impl Command for Release {
     const SPEC: Spec = Spec {
         name: c"lock.release",
         summary: c"Gives up a hold or cancels a wait, and returns the holds left. Can keep others out for a while.",
+        since: c"0.1.0",
         complexity: c"O(log N) in the lock's holders, plus the waiters that it admits",
         arity: -3,
         flags: c"write fast",

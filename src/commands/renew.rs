@@ -13,6 +13,7 @@ impl Command for Renew {
     const SPEC: Spec = Spec {
         name: c"lock.renew",
         summary: c"Extends a holder's lease, and returns the milliseconds left.",
+        since: c"0.1.0",
         complexity: c"O(log N) in the lock's holders",
         arity: -4,
         flags: c"write fast",
@@ -26,7 +27,7 @@ impl Command for Renew {
         let (key, request) = syntax::Renew::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.renew(key, &request, client));
-        answer(call.context(), ReplyForm::default(), response);
+        answer(call.args(), ReplyForm::default(), response);
         Ok(())
     }
 }

@@ -1,11 +1,10 @@
 use holdfast_core::{Error, KeyRef, syntax};
-use redis_module::RedisValue;
 
 use super::arguments::{COUNT, OWNER};
 use super::call::Call;
 use super::command::Command;
-use crate::binding::{Arg, Context, Keys, Spec, version};
-use crate::callbacks::TYPE_NAME;
+use crate::binding::{Arg, Keys, Spec, version};
+use crate::host::scan;
 
 pub struct Scan;
 
@@ -13,6 +12,7 @@ impl Command for Scan {
     const SPEC: Spec = Spec {
         name: c"lock.scan",
         summary: c"Iterates over the held locks of the current database.",
+        since: c"0.1.0",
         complexity: c"O(1) for each key visited",
         arity: -2,
         flags: c"readonly admin",
@@ -38,46 +38,21 @@ impl Command for Scan {
             call.reply().error("ERR on a cluster node, LOCK.SCAN would miss locks in MULTI or a script: send it alone");
             return Ok(());
         }
-        let (cursor, names) = next_page(call.context(), &request).ok_or(Error::NoScan)?;
+        let page = scan::next_page(
+            call.context(),
+            request.cursor,
+            request.pattern,
+            request.count,
+        );
+        let (cursor, names) = page.ok_or(Error::NoScan)?;
         let mut keys: Vec<KeyRef<'_>> = names.iter().map(|name| call.key(name)).collect();
         call.read(|turn| keys.retain(|&key| turn.matches(key, &request)));
 
         let reply = call.reply();
         reply.array(2);
-        reply.bytes(&cursor);
+        reply.bytes(cursor.to_string().as_bytes());
         reply.array(keys.len());
         keys.iter().for_each(|key| reply.bytes(key.bytes));
         Ok(())
-    }
-}
-
-/// One step of the server's own SCAN over the keys of our type: the next cursor, and the keys.
-fn next_page(context: Context<'_>, request: &syntax::Scan<'_>) -> Option<(Vec<u8>, Vec<Vec<u8>>)> {
-    let (cursor, count) = (request.cursor.to_string(), request.count.to_string());
-    let args = [
-        cursor.as_bytes(),
-        b"MATCH",
-        request.pattern,
-        b"COUNT",
-        count.as_bytes(),
-        b"TYPE",
-        TYPE_NAME.to_bytes(),
-    ];
-    let RedisValue::Array(reply) = context.call("SCAN", &args)? else {
-        return None;
-    };
-    let [cursor, RedisValue::Array(keys)] = <[_; 2]>::try_from(reply).ok()? else {
-        return None;
-    };
-    let keys = keys.into_iter().filter_map(into_bytes).collect();
-    Some((into_bytes(cursor)?, keys))
-}
-
-/// The crate returns a string reply as text if it is UTF-8, and as bytes if not.
-fn into_bytes(value: RedisValue) -> Option<Vec<u8>> {
-    match value {
-        RedisValue::SimpleString(text) | RedisValue::BulkString(text) => Some(text.into_bytes()),
-        RedisValue::StringBuffer(bytes) => Some(bytes),
-        _ => None,
     }
 }

@@ -1,11 +1,13 @@
 //! The list of commands.
 
-use super::command::WithEngine;
+use super::command::{Command, WithEngine};
 use super::{
-    acquire, break_lock, check, contended, downgrade, info, internal, macquire, new_owner, observe,
+    acquire, apply, break_lock, check, contended, downgrade, info, macquire, new_owner, observe,
     release, renew, scan, token_floor, vouch,
 };
 use crate::binding::{LoadError, Registry};
+use crate::callbacks::STATS_MARK;
+use crate::host::PROBE;
 
 pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     let unknown: &[&str] = if registry.acl_category(c"lock") {
@@ -29,12 +31,17 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     registry.command::<WithEngine<contended::Contended>>(unknown)?;
     registry.command::<WithEngine<token_floor::TokenFloor>>(unknown)?;
 
-    registry.command::<WithEngine<internal::Apply>>(unknown)?;
-    registry.command::<WithEngine<internal::Apply2>>(unknown)?;
-    registry.command::<internal::Probe>(unknown)?;
-    registry.command::<internal::StatsMark>(unknown)?;
+    registry.command::<WithEngine<apply::Apply>>(unknown)?;
+    registry.command::<WithEngine<apply::Apply2>>(unknown)?;
+    registry.no_op(&PROBE)?;
+    registry.no_op(&STATS_MARK)?;
     registry.command::<WithEngine<vouch::Vouch>>(unknown)?;
     #[cfg(debug_assertions)]
-    registry.command::<WithEngine<internal::Panic>>(unknown)?;
+    registry.command::<WithEngine<super::panic::Panic>>(unknown)?;
     Ok(())
+}
+
+/// Apart from the rest, since a load that is refused must leave no filter behind.
+pub fn register_filter(registry: &Registry<'_>) {
+    registry.cap_key_count(macquire::MAcquire::SPEC.name);
 }

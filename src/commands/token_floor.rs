@@ -12,6 +12,7 @@ impl Command for TokenFloor {
     const SPEC: Spec = Spec {
         name: c"lock.tokenfloor",
         summary: c"Returns the floor that every later token will exceed, or raises it.",
+        since: c"0.1.0",
         complexity: c"O(1)",
         arity: -1,
         flags: c"write admin fast",
@@ -21,6 +22,7 @@ impl Command for TokenFloor {
     };
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
+        let context = call.context();
         // An AOF may hold a floor that grants have carried past what a client can set.
         let max = if call.is_replay() {
             Token::MAX
@@ -28,14 +30,14 @@ impl Command for TokenFloor {
             call.require_primary().map(|()| Token::MAX_FLOOR)?
         };
         if let Some(floor) = syntax::token_floor(call.words(), max)? {
-            engine::with(|engine| engine.raise_floor(floor));
-            call.context().replicate_verbatim();
+            engine::with(context, |engine| engine.raise_floor(floor));
+            call.args().replicate();
             // A replay of the AOF may drop it from a transaction, if the default user may not run it.
-            if call.is_in_transaction_or_script() && !server::is_loading() {
-                append_floor_soon();
+            if call.is_in_transaction_or_script() && !server::is_loading(context) {
+                append_floor_soon(context);
             }
         }
-        call.reply().integer(engine::floor().0);
+        call.reply().integer(engine::floor(context).0);
         Ok(())
     }
 }

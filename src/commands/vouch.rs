@@ -18,6 +18,7 @@ impl Command for Vouch {
     const SPEC: Spec = Spec {
         name: VOUCH,
         summary: c"Internal: delays a replica that may have lost a lease within the grace period.",
+        since: c"0.2.0",
         complexity: c"O(1)",
         arity: 2,
         // A replica that refused it would seem clean, so nothing may deny it. It refuses every client by itself.
@@ -35,7 +36,9 @@ impl Command for Vouch {
         let grace = grace.and_then(|text| text.parse().ok());
         let is_clean = grace.is_some_and(|grace| {
             let grace = Millis(limits::DURATION_MS.min(grace));
-            engine::read(|engine| engine.quorum().is_clean(monotonic_clock(), grace))
+            engine::read(call.context(), |engine| {
+                engine.quorum().is_clean(monotonic_clock(), grace)
+            })
         });
         if !is_clean {
             thread::sleep(Duration::from_millis(VOUCH_SLEEP.0));

@@ -4,28 +4,30 @@
 //! asks for the woken clients' replies and drops those of marked ones, and then it reports the
 //! disconnects. By then a reply that was dropped looks like one that was sent.
 
-use std::cell::Cell;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use holdfast_core::ClientId;
 use memchr::memmem::Finder;
 
-use crate::binding::{Context, MainThread, version};
+use crate::binding::{Context, version};
 
 /// Valkey's CLIENT LIST ID walks every client. Past this many, another round costs less.
-const FEW_CONNECTIONS: usize = 500;
+const FEW_CONNECTIONS: isize = 500;
 
-static CONNECTIONS: MainThread<Cell<usize>> = MainThread(Cell::new(0));
+static CONNECTIONS: AtomicIsize = AtomicIsize::new(0);
 
 static FLAGS_FIELD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(" flags="));
 
 pub fn count_connections(change: isize) {
-    CONNECTIONS.set(CONNECTIONS.get().saturating_add_signed(change));
+    // A connection from before a MODULE LOAD is counted only as it closes.
+    CONNECTIONS.store((CONNECTIONS.load(Relaxed) + change).max(0), Relaxed);
 }
 
 /// If so, a grant's reply waits one round instead, which lets the disconnects be reported first.
 pub(super) fn is_costly_to_ask() -> bool {
-    CONNECTIONS.get() > FEW_CONNECTIONS && version::is_valkey()
+    CONNECTIONS.load(Relaxed) > FEW_CONNECTIONS && version::is_valkey()
 }
 
 /// Whether the server will drop this client's reply. Only CLIENT LIST shows the mark, as the flag `A`.

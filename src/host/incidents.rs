@@ -1,22 +1,21 @@
-//! The log's lines about broken locks and lapsed leases.
+//! The log's lines about grants that ended without a release.
 
 use std::cell::Cell;
 
 use holdfast_core::{ClientId, Holder, KeyRef, Millis, Monotonic, Token};
 
-use crate::binding::{MainThread, client, log};
+use super::user_text::for_log;
+use crate::binding::{Context, MainThread, client, log};
 
 /// How many lines of one kind can be written at once. One more is earned each second.
 const BURST: u32 = 50;
 
-/// Three texts of this length and the rest of a line stay within the server's 1,024 bytes.
-const LONGEST_TEXT: usize = 240;
-
 /// Each kind has its own, so that a flood of lapses cannot hide a break.
-static BREAKS: MainThread<Allowance> = MainThread(Allowance::new("Broken grants"));
-static LAPSES: MainThread<Allowance> = MainThread(Allowance::new("Lapsed leases"));
+static BREAKS: MainThread<Allowance> = MainThread::new(Allowance::new("Broken grants"));
+static LAPSES: MainThread<Allowance> = MainThread::new(Allowance::new("Lapsed leases"));
+static DESTROYED: MainThread<Allowance> = MainThread::new(Allowance::new("Destroyed grants"));
 
-static NEXT_LINE_DUE: MainThread<Cell<Monotonic>> = MainThread(Cell::new(Monotonic::AT_ONCE));
+static NEXT_LINE_DUE: MainThread<Cell<Monotonic>> = MainThread::new(Cell::new(Monotonic::AT_ONCE));
 
 struct Allowance {
     kind: &'static str,
@@ -52,59 +51,70 @@ impl Allowance {
     }
 }
 
-pub fn earn_a_line_if_due(now: Monotonic) {
-    if now >= NEXT_LINE_DUE.get() {
-        NEXT_LINE_DUE.set(now + Millis(1000));
-        BREAKS.earn_a_line();
-        LAPSES.earn_a_line();
+pub fn earn_a_line_if_due(context: Context<'_>, now: Monotonic) {
+    let due = NEXT_LINE_DUE.get(context);
+    if now >= due.get() {
+        due.set(now + Millis(1000));
+        for allowance in [&BREAKS, &LAPSES, &DESTROYED] {
+            allowance.get(context).earn_a_line();
+        }
     }
 }
 
 /// `by` is `None` in a script.
-pub fn log_breaks(key: KeyRef<'_>, broken: &[(Vec<u8>, Token)], by: Option<ClientId>) {
+pub fn log_breaks(
+    context: Context<'_>,
+    key: KeyRef<'_>,
+    broken: &[(Vec<u8>, Token)],
+    by: Option<ClientId>,
+) {
     for (owner, token) in broken {
-        BREAKS.write(1, || {
-            format!(
-                "Lock broken: {} by {}",
-                grant(key, owner, *token),
-                caller(by)
-            )
+        BREAKS.get(context).write(1, || {
+            let (grant, caller) = (grant(key, owner, *token), caller(context, by));
+            format!("Lock broken: {grant} by {caller}")
         });
     }
 }
 
 /// `first` stands for `count` grants that ran out together.
-pub fn log_lapse(key: KeyRef<'_>, first: Holder<'_>, count: usize) {
-    LAPSES.write(count, || {
+pub fn log_lapse(context: Context<'_>, key: KeyRef<'_>, first: Holder<'_>, count: usize) {
+    LAPSES.get(context).write(count, || {
         let held = first.grant.deadline.since(first.grant.granted_at).0;
         let (grant, others) = (grant(key, first.owner, first.grant.token), count - 1);
         format!("Lease lapsed unreleased: {grant} held-ms={held} others={others}")
     });
 }
 
+/// The owner and the token stand for `count` grants.
+pub fn log_destroyed(
+    context: Context<'_>,
+    key: KeyRef<'_>,
+    owner: &[u8],
+    token: Token,
+    count: usize,
+) {
+    DESTROYED.get(context).write(count, || {
+        let (grant, others) = (grant(key, owner, token), count - 1);
+        format!("Lock destroyed by another command: {grant} others={others}")
+    });
+}
+
+pub fn log_flushed(context: Context<'_>, count: usize) {
+    let line = || format!("Locks destroyed by a flush: grants={count}");
+    DESTROYED.get(context).write(count, line);
+}
+
 fn grant(key: KeyRef<'_>, owner: &[u8], token: Token) -> String {
-    let (name, owner) = (quoted(key.bytes), quoted(owner));
+    let (name, owner) = (for_log(key.bytes), for_log(owner));
     format!("key={name} db={} owner={owner} token={}", key.db, token.0)
 }
 
-fn caller(client: Option<ClientId>) -> String {
+fn caller(context: Context<'_>, client: Option<ClientId>) -> String {
     let Some(ClientId(id)) = client else {
         return "a script".into();
     };
-    client::peer(id).map_or("a module".into(), |peer| {
-        let (user, host) = (quoted(&peer.user), peer.host.escape_ascii());
+    client::peer(context, id).map_or("a module".into(), |peer| {
+        let (user, host) = (for_log(&peer.user), peer.host.escape_ascii());
         format!("user={user} addr={host}:{} id={id}", peer.port)
     })
-}
-
-/// Printable ASCII, which redis-cli reads back as the same bytes. Dots follow a text that was cut.
-fn quoted(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    for byte in bytes {
-        if text.len() >= LONGEST_TEXT {
-            return format!("\"{text}\"...");
-        }
-        text.extend(byte.escape_ascii().map(char::from));
-    }
-    format!("\"{text}\"")
 }

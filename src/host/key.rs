@@ -1,14 +1,14 @@
 //! An open key as the engine sees it, and how a change to it is replicated.
 
-use std::cell::LazyCell;
 use std::ffi::CStr;
-use std::ptr;
 
 use holdfast_core::format::{Version, record};
 use holdfast_core::{Change, Key, KeyEvent, Lock, ReadKey, UnixMs};
 
 use super::announcements::Announcements;
-use crate::binding::{self, Args, DataType, MainThread, OwnedStr, WriteKey};
+use crate::binding::{self, Args, DataType, WriteKey};
+
+pub const TYPE_NAME: &CStr = c"hold-fast";
 
 pub static LOCK_TYPE: DataType<Lock> = DataType::unregistered();
 
@@ -19,13 +19,6 @@ pub const fn apply_command(format: Version) -> &'static CStr {
         Version::Two => c"lock.apply2",
     }
 }
-
-/// `None` on a server where a command cannot be replicated under another name.
-static APPLY_STRINGS: MainThread<LazyCell<Option<[OwnedStr; 2]>>> =
-    MainThread(LazyCell::new(|| {
-        let name = |format| OwnedStr::new(apply_command(format).to_bytes());
-        Args::can_replicate_with().then(|| [Version::One, Version::Two].map(name))
-    }));
 
 pub struct PeekedKey<'a>(pub(super) binding::ReadKey<'a, Lock>);
 
@@ -74,29 +67,21 @@ impl Key for OpenKey<'_> {
     }
 
     fn expiry(&self) -> Option<UnixMs> {
-        self.key.expiry().map(UnixMs)
+        self.key.read().expiry().map(UnixMs)
     }
 
     #[inline]
     fn replicate(&mut self, change: &Change<'_>) {
         let record = record::encode(change);
-        let format = record.version();
-        let (context, owner, record) = (self.key.context(), change.owner(), record.as_bytes());
-        // A command that reads `NAME key owner word ...` needs only two words replaced. Building a new
-        // one would cost an eighth of an acquire and release.
-        if let (Some(command), Some(names)) = (self.command, &**APPLY_STRINGS)
-            && command.len() > 3
-            && ptr::eq(command.get(2).bytes(), owner)
-        {
-            let apply = names[format as usize].as_str();
-            command.replicate_with(context, apply, 3, OwnedStr::new(record).as_str());
-        } else {
-            context.replicate(apply_command(format), self.key.name(), [owner, record]);
-        }
+        let (command, words) = (
+            apply_command(record.version()),
+            [change.owner(), record.as_bytes()],
+        );
+        (self.key.context()).replicate(command, self.key.name(), words);
     }
 
     fn replicate_command(&mut self) {
-        self.key.context().replicate_verbatim();
+        self.command.expect("it is the command's key").replicate();
     }
 
     #[inline(always)]

@@ -5,8 +5,8 @@ use std::cell::{LazyCell, RefCell};
 use holdfast_core::{Answer, ClientId, IdMap, Outcome};
 
 use super::closing;
-use crate::binding::MainThread;
 use crate::binding::blocking::BlockedClient;
+use crate::binding::{Context, MainThread};
 
 /// The form that a request's reply takes.
 #[derive(Clone, Copy, Default)]
@@ -45,42 +45,48 @@ impl Parked {
 }
 
 static PARKED: MainThread<LazyCell<RefCell<IdMap<ClientId, Parked>>>> =
-    MainThread(LazyCell::new(RefCell::default));
+    MainThread::new(LazyCell::new(RefCell::default));
 
-pub fn add(client: ClientId, form: ReplyForm, held: Option<Answer>, blocked: BlockedClient) {
+pub fn add(
+    context: Context<'_>,
+    client: ClientId,
+    form: ReplyForm,
+    held: Option<Answer>,
+    blocked: BlockedClient,
+) {
     let parked = Parked {
         form,
         has_waited: held.is_none(),
         outcome: held.map(Ok),
         blocked: Some(blocked),
     };
-    PARKED.borrow_mut().insert(client, parked);
+    PARKED.get(context).borrow_mut().insert(client, parked);
 }
 
-fn update(client: ClientId, change: impl FnOnce(&mut Parked)) {
-    if let Some(parked) = PARKED.borrow_mut().get_mut(&client) {
+fn update(context: Context<'_>, client: ClientId, change: impl FnOnce(&mut Parked)) {
+    if let Some(parked) = PARKED.get(context).borrow_mut().get_mut(&client) {
         change(parked);
     }
 }
 
-pub(super) fn wake(client: ClientId, outcome: Outcome) {
-    update(client, |parked| {
+pub(super) fn wake(context: Context<'_>, client: ClientId, outcome: Outcome) {
+    update(context, client, |parked| {
         parked.outcome = Some(outcome);
         parked.unblock();
     });
 }
 
-pub(super) fn hold(client: ClientId, answer: Answer) {
-    update(client, |parked| parked.outcome = Some(Ok(answer)));
+pub(super) fn hold(context: Context<'_>, client: ClientId, answer: Answer) {
+    update(context, client, |parked| parked.outcome = Some(Ok(answer)));
 }
 
-pub(super) fn confirm(client: ClientId) {
-    update(client, Parked::unblock);
+pub(super) fn confirm(context: Context<'_>, client: ClientId) {
+    update(context, client, Parked::unblock);
 }
 
 /// Forgets a client. One that is still blocked is unblocked, or its handle would leak.
-pub fn remove(client: ClientId) -> Option<Parked> {
-    let mut parked = PARKED.borrow_mut().remove(&client)?;
+pub fn remove(context: Context<'_>, client: ClientId) -> Option<Parked> {
+    let mut parked = PARKED.get(context).borrow_mut().remove(&client)?;
     if let Some(blocked) = parked.blocked.take() {
         parked.outcome = None;
         blocked.unblock();

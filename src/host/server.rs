@@ -1,6 +1,5 @@
 //! The server as the engine sees it.
 
-use std::ffi::CStr;
 use std::ptr;
 use std::sync::LazyLock;
 use std::time::Instant;
@@ -12,11 +11,24 @@ use holdfast_core::{
 use super::announcements::Announcements;
 use super::key::{LOCK_TYPE, OpenKey, PeekedKey};
 use super::{incidents, parked};
-use crate::binding::{Args, Context, Flags, OwnedStr, ReadKey, Refusal, WriteKey, server};
+use crate::binding::{
+    Arg, Args, Context, Flags, Keys, NoOp, OwnedStr, ReadKey, Refusal, Spec, WriteKey, server,
+};
 use crate::settings;
 
-/// The internal command that does nothing, once the server has checked it as a write to its keys.
-pub const PROBE: &CStr = c"lock.probe";
+/// The module calls it to have the server make the checks that come before a write.
+pub static PROBE: NoOp = NoOp::new(Spec {
+    name: c"lock.probe",
+    summary:
+        c"Internal: succeeds if the server would accept a write to the keys, and changes nothing.",
+    since: c"0.1.0",
+    complexity: c"O(N) in the number of keys",
+    arity: -2,
+    flags: c"write admin fast no-slowlog",
+    acl: "write admin dangerous fast",
+    keys: Keys::WritesAll,
+    args: &[Arg::KEY.repeated()],
+});
 
 pub struct Server<'a> {
     context: Context<'a>,
@@ -40,7 +52,7 @@ pub fn with_server<T>(
     let announcements = Announcements::default();
     let result = work(&mut Server {
         context,
-        flags: server::flags(),
+        flags: server::flags(context),
         command,
         first_key: None,
         announcements: &announcements,
@@ -124,13 +136,10 @@ impl<'a> Host for Server<'a> {
     }
 
     fn access(&mut self, name: KeyRef<'_>) -> Access {
-        if self.has_any(Flags::SLAVE) || !server::may_replicate() {
+        if self.has_any(Flags::SLAVE) || !server::may_replicate(self.context) {
             return Access::NotNow;
         }
-        match self
-            .context
-            .call_checked(PROBE, &[self.select(name).as_str()])
-        {
+        match PROBE.call(self.context, &[self.select(name).as_str()]) {
             Ok(()) => Access::Writable,
             Err(Refusal::OtherNode) => Access::Moved,
             Err(Refusal::Other) => Access::NotNow,
@@ -142,23 +151,23 @@ impl<'a> Host for Server<'a> {
     }
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
-        parked::wake(client, outcome);
+        parked::wake(self.context, client, outcome);
     }
 
     fn hold(&mut self, client: ClientId, answer: Answer) {
-        parked::hold(client, answer);
+        parked::hold(self.context, client, answer);
     }
 
     fn confirm(&mut self, client: ClientId) {
-        parked::confirm(client);
+        parked::confirm(self.context, client);
     }
 
     fn report_lapse(&mut self, name: KeyRef<'_>, first: Holder<'_>, count: usize) {
-        incidents::log_lapse(name, first, count);
+        incidents::log_lapse(self.context, name, first, count);
     }
 
     fn wall_clock(&self) -> UnixUs {
-        UnixUs(server::unix_micros())
+        UnixUs(server::unix_micros(self.context))
     }
 
     fn monotonic_clock(&self) -> Monotonic {

@@ -224,3 +224,28 @@ fn a_reentry_with_token_and_ephemeral_saves_a_grant_whether_or_not_the_close_was
         assert_fresh(holder.ttl_ms, 900000);
     }
 }
+
+#[test]
+fn a_lock_that_leaves_its_key_and_returns_is_no_longer_bound_to_its_first_connection() {
+    for (away, db, key, back) in [
+        ("RENAME k j", 0, "j", "RENAME j k"),
+        ("MOVE k 1", 1, "k", "MOVE k 0"),
+        ("SWAPDB 0 1", 1, "k", "SWAPDB 0 1"),
+    ] {
+        let (server, mut c) = start();
+        let first = hold(&server, "LOCK.ACQUIRE k A 90000 EPHEMERAL 0");
+        let rebind = format!("LOCK.ACQUIRE {key} A 90000 HOLDS 2 EPHEMERAL 0");
+        c.transaction([away, &format!("SELECT {db}"), &rebind, back, "SELECT 0"]);
+        close(&server, first);
+        assert_busy(c.call("LOCK.ACQUIRE k B 90000"));
+    }
+}
+
+#[test]
+fn swapping_other_databases_keeps_a_binding() {
+    let (server, mut c) = start();
+    let holder = hold(&server, "LOCK.ACQUIRE k A 90000 EPHEMERAL 0");
+    c.pipeline(["SWAPDB 1 2", "SWAPDB 0 0"]);
+    close(&server, holder);
+    c.call("LOCK.ACQUIRE k B 90000").grant();
+}

@@ -210,6 +210,11 @@ fn a_panic_becomes_an_error_reply() {
     let mut b = block(&server, "LOCK.ACQUIRE k B 90000 WAIT 50000");
     c.call("LOCK.PANIC").expect_error("ERR");
     assert_eq!(c.info_int("lock_panics"), 1);
+    // The binding must stop whatever could free the value of an open key.
+    for misuse in ["OPEN", "DEL", "PROBE", "NOTIFY"] {
+        c.call(["LOCK.PANIC", misuse, "k"]).expect_error("ERR");
+    }
+    assert_eq!(c.info_int("lock_panics"), 5);
     assert_eq!(c.call("LOCK.RELEASE k A"), 0);
     b.receive().grant();
 }

@@ -7,16 +7,19 @@
 mod support;
 
 mod acl;
+mod backlog;
 mod bank;
 mod breaking;
 mod clock;
 mod contended;
 mod deadlocks;
+mod destroyed;
 mod ephemeral;
 mod events;
 mod failed_saves;
 mod far_floor;
 mod fixtures;
+mod footprint;
 mod grace;
 mod guards;
 mod incidents;

@@ -82,14 +82,18 @@ fn key_specs_find_the_keys_and_say_whether_they_are_written() {
 }
 
 #[test]
-fn the_module_and_its_type_have_their_names() {
+fn the_module_and_its_type_have_their_names_and_the_packages_version() {
     let (_server, mut c) = start();
-    assert!(
-        c.call("MODULE LIST")
-            .items()
-            .iter()
-            .any(|m| m.field("name") == &"lock")
+    let modules = c.call("MODULE LIST");
+    let ours = (modules.items().iter()).find(|it| it.field("name") == &"lock");
+    let number = ours.unwrap().field("ver").int();
+    let version = format!(
+        "{}.{}.{}",
+        number / 10_000,
+        number / 100 % 100,
+        number % 100
     );
+    assert_eq!(version, env!("CARGO_PKG_VERSION"));
     c.call("LOCK.ACQUIRE k A 90000").grant();
     assert_eq!(c.call("TYPE k"), "hold-fast");
     c.call("MODULE UNLOAD lock").expect_error("ERR");

@@ -220,3 +220,19 @@ fn nothing_but_resetstat_resets() {
     c.ok("CONFIG RESETSTAT");
     assert_eq!(counters(&mut c), [0; 10]);
 }
+
+#[test]
+fn an_idle_module_does_not_look_for_a_reset_and_still_counts_what_follows_one() {
+    let (_server, mut c) = start();
+    c.call("LOCK.ACQUIRE k A 90000").grant();
+    assert_eq!(c.info_int("lock_grants"), 1);
+    c.ok("CONFIG RESETSTAT");
+    let_pass(&mut c, A_FEW_TICKS_MS);
+    // A look would have left the mark again.
+    assert!(!c.call("INFO commandstats").text().contains("lock."));
+
+    c.call("DEL k");
+    let_pass(&mut c, A_FEW_TICKS_MS);
+    let counts = ["lock_grants", "lock_destroyed"].map(|name| c.info_int(name));
+    assert_eq!(counts, [0, 1]);
+}

@@ -1,5 +1,7 @@
 //! A wrong numkeys in LOCK.MACQUIRE, which the server reads before the module does.
 
+use std::fs;
+
 use crate::support::*;
 
 const WRONG: [&str; 12] = [
@@ -27,10 +29,16 @@ fn a_wrong_numkeys_is_an_error_and_slips_no_key_past_the_acl() {
     let mut c = server.connect();
     c.ok("AUTH app anything");
     c.call(request("2")).expect_error("NOPERM");
+    let address_space = peak_address_space_kb(&server);
     for numkeys in WRONG {
         assert_mentions(&admin.call(request(numkeys)).expect_error("ERR"), "numkeys");
         let reply = c.call(request(numkeys));
         assert!(matches!(reply.error_code(), Some("ERR" | "NOPERM")));
+        c.call(format!("ACL DRYRUN app {}", request(numkeys)));
+        c.call(format!(
+            "EVAL redis.pcall(unpack(ARGV)) 0 {}",
+            request(numkeys)
+        ));
         // Some servers read only the low 32 bits, and so find two keys.
         if numkeys != "4294967298" {
             c.call(format!("COMMAND GETKEYS {}", request(numkeys)))
@@ -38,8 +46,14 @@ fn a_wrong_numkeys_is_an_error_and_slips_no_key_past_the_acl() {
         }
     }
     assert_eq!(admin.call("DBSIZE"), 0);
-    // Left to itself, Redis 7.0 allocates room for that many keys, and aborts if there is none.
-    assert!(admin.info_int("used_memory_peak") < 1 << 30);
+    // Left to themselves, some servers allocate 16 GB for so many keys, and abort if they cannot.
+    assert!(peak_address_space_kb(&server) - address_space < 4 << 20);
+}
+
+fn peak_address_space_kb(server: &Server) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).unwrap();
+    let mut words = status.split_whitespace().skip_while(|&it| it != "VmPeak:");
+    words.nth(1).unwrap().parse().unwrap()
 }
 
 #[test]

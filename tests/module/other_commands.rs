@@ -72,6 +72,21 @@ fn persist_and_a_longer_ttl_extend_nothing() {
 }
 
 #[test]
+fn a_client_stays_in_its_database_whatever_has_happened_to_locks() {
+    let (_server, mut c) = start();
+    c.pipeline([
+        "LOCK.ACQUIRE k A 90000",
+        "RENAME k j",
+        "DEL j",
+        "MSET a 1 b 2",
+    ]);
+    for command in ["COPY a a DB 1", "MOVE a 2"] {
+        assert_eq!(c.call(command), 1);
+        assert_eq!(c.call("GET b"), "2");
+    }
+}
+
+#[test]
 fn rename_move_and_swapdb_carry_the_grants() {
     for (carry, db, key) in [
         ("RENAME k j", 0, "j"),

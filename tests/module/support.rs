@@ -26,6 +26,20 @@ pub fn start_with(config: &str) -> (Server, Connection) {
     (server, connection)
 }
 
+/// Some servers hide it by default, and others have no such setting.
+pub fn start_logging_user_data() -> (Server, Connection) {
+    let (server, mut c) = start();
+    c.call("CONFIG SET hide-user-data-from-log no");
+    (server, c)
+}
+
+/// What follows `start` in each line of the log that has it.
+pub fn log_lines(server: &Server, start: &str) -> Vec<String> {
+    let log = server.log();
+    let rests = log.lines().filter_map(|line| line.split_once(start));
+    rests.map(|(_, rest)| rest.to_owned()).collect()
+}
+
 /// Sends a request on a new connection, and returns that once the server has blocked it.
 #[track_caller]
 pub fn block(server: &Server, request: impl Request) -> Connection {

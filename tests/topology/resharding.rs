@@ -20,9 +20,13 @@ fn each_way(cluster: &Cluster) -> impl Iterator<Item = (Way, &'static str)> {
 }
 
 fn move_tag(cluster: &Cluster, tag: &str, way: Way) {
+    move_tag_to(cluster, tag, way, 1);
+}
+
+fn move_tag_to(cluster: &Cluster, tag: &str, way: Way, node: usize) {
     match way {
-        Way::Classic => cluster.move_slot(cluster.slot_of(tag), 1),
-        Way::Atomic => cluster.move_slot_atomically(cluster.slot_of(tag), 1),
+        Way::Classic => cluster.move_slot(cluster.slot_of(tag), node),
+        Way::Atomic => cluster.move_slot_atomically(cluster.slot_of(tag), node),
     }
 }
 
@@ -312,4 +316,74 @@ fn weights_and_minimum_holds_move_with_their_slot_and_its_observers_are_sent_awa
         assert!(target.call(permits("C", 2)).is_nil());
         target.call(permits("C", 1)).grant();
     }
+}
+
+#[test]
+fn a_lock_that_moves_away_and_back_is_no_longer_bound_to_its_first_connection() {
+    let cluster = two_shards(0);
+    for (way, tag) in each_way(&cluster) {
+        let (mut first, mut c) = (cluster.connect(0), cluster.connect(0));
+        let bind = format!("LOCK.ACQUIRE {tag}x A {LONG} HOLDS 1 EPHEMERAL 0");
+        let token = first.call(&bind).grant().token;
+        let close_first = format!("CLIENT KILL ID {}", first.id());
+        move_tag(&cluster, tag, way);
+        let mut second = cluster.connect(1);
+        assert_eq!(second.call(&bind).grant().token, token);
+        move_tag_to(&cluster, tag, way, 0);
+
+        assert_eq!(c.call(close_first), 1);
+        assert!(c.call(format!("LOCK.ACQUIRE {tag}x B 9000")).is_nil());
+    }
+    for node in [0, 1] {
+        assert_eq!(cluster.connect(node).info_int("lock_destroyed"), 0);
+    }
+    let mut c = cluster.connect(0);
+    assert_eq!(c.call("DEL {b}x"), 1);
+    wait_until("only that is counted", || c.info_int("lock_destroyed") == 1);
+}
+
+#[test]
+fn no_move_puts_a_lock_into_another_database() {
+    let mut node = Server::builder();
+    let lone = Server::start();
+    if lone
+        .connect()
+        .call("CONFIG GET cluster-databases")
+        .items()
+        .is_empty()
+    {
+        let cluster = Cluster::start_with(&node, 1, 0);
+        cluster.connect(0).call("SELECT 1").expect_error("ERR");
+        return;
+    }
+    node = node.config("cluster-databases 2\nrdb-key-save-delay 500000");
+    let cluster = Cluster::start_with(&node, 2, 0);
+    let (mut source, slot) = (cluster.connect(0), cluster.slot_of("{b}"));
+    source.pipeline(["SELECT 1", "SET {b}text 1", "SELECT 0"]);
+    let target = cluster.connect(1).call("CLUSTER MYID").text();
+    let reply = source.call(format!(
+        "CLUSTER MIGRATESLOTS SLOTSRANGE {slot} {slot} NODE {target}"
+    ));
+    let is_atomic = reply == "OK";
+    if is_atomic {
+        wait_until("the snapshot has begun", || {
+            source.info_int("total_forks") > 0
+        });
+        cluster.nodes[1].pause();
+    }
+    source.call(format!("LOCK.ACQUIRE {{b}}x A {LONG}")).grant();
+    if is_atomic {
+        cluster.nodes[1].resume();
+        cluster.wait_for_move(slot, 1);
+    } else {
+        assert!(cluster.nodes[0].log().contains("Move slots with MIGRATE"));
+        let slot_move = cluster.begin_move(slot, 1);
+        source.ok("SELECT 1");
+        source.ok(format!(
+            "MIGRATE 127.0.0.1 {} {{b}}text 1 60000",
+            cluster.nodes[1].port()
+        ));
+        slot_move.finish();
+    }
+    assert!(cluster.connect(1).call("LOCK.ACQUIRE {b}x B 9000").is_nil());
 }

@@ -1,5 +1,7 @@
 //! LOCK.MACQUIRE in a Cluster, where some servers route it by its first key alone.
 
+use holdfast_testkit::{Cluster, Server};
+
 use crate::support::{LONG, two_shards};
 
 #[test]
@@ -61,4 +63,19 @@ fn neither_end_of_a_slot_move_grants_a_later_key_that_the_other_end_holds() {
 
     slot_move.migrate("{b}stays");
     assert!(target.pipeline(["ASKING", request])[1].is_nil());
+}
+
+#[test]
+fn the_module_and_the_server_agree_on_which_keys_share_a_slot() {
+    let cluster = Cluster::start_with(&Server::builder(), 1, 0);
+    let mut c = cluster.connect(0);
+    let keys = [
+        "a", "{a}", "x{a}{b}", "}{a}", "{}{a}", "{a", "{{a}}", "{{a}", "a{}", "b{}",
+    ];
+    for (first, second) in keys.iter().flat_map(|a| keys.iter().map(move |b| (a, b))) {
+        let reply = c.call(format!("LOCK.MACQUIRE 2 {first} {second} A 9000"));
+        let is_refused = reply.error_code() == Some("CROSSSLOT");
+        let differ = cluster.slot_of(first) != cluster.slot_of(second);
+        assert_eq!(is_refused, differ, "{first} {second}: {reply:?}");
+    }
 }

@@ -38,6 +38,10 @@ impl ManyHolders {
         self.holders.len()
     }
 
+    pub(super) fn capacity(&self) -> usize {
+        self.holders.capacity()
+    }
+
     pub(super) fn remainder_count(&self) -> usize {
         self.remainders.len()
     }
@@ -148,7 +152,7 @@ impl ManyHolders {
         Some(live)
     }
 
-    pub(super) fn into_pieces(self) -> impl Iterator {
+    pub(super) fn into_pieces(self) -> impl Iterator + Send {
         self.holders.into_iter().zip(self.by_deadline)
     }
 

@@ -69,7 +69,7 @@ fn a_sole_holder_comes_back_whole_whatever_the_size_of_its_numbers() {
     for _ in 0..5_000 {
         let deadline = number(48);
         let grant = Grant {
-            token: Token(number(56)),
+            token: Token(number(55)),
             deadline: UnixMs(deadline),
             granted_at: UnixMs(deadline.saturating_sub(number(40))),
             holds: number(8) as u32,
@@ -80,6 +80,7 @@ fn a_sole_holder_comes_back_whole_whatever_the_size_of_its_numbers() {
         let owner = b"owner";
         let holder = Holder { owner, grant };
         assert_eq!(Vec::from_iter(Lock::new(holder).holders()), [holder]);
+        assert!(Lock::new(holder).memory_bytes() <= 50 + owner.len());
     }
 }
 
@@ -93,6 +94,7 @@ fn assert_same(lock: &Lock, list: &[Entry], owner: &[u8], token: Token) {
     let active = || holders().filter(|it| !it.grant.is_remainder());
     let grants = || holders().map(|holder| holder.grant);
     assert!(lock.holders().eq(holders()));
+    assert!(lock.memory_bytes() <= 512 + 1_200 * list.len());
     assert!(lock.active().eq(active()));
     assert!(
         lock.all_of(owner).eq(holders()

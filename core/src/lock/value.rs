@@ -42,19 +42,18 @@ impl fmt::Debug for Lock {
 }
 
 impl Lock {
-    /// A holder whose numbers are too large to pack is stored as one of many.
     #[inline]
     pub fn new(holder: Holder<'_>) -> Self {
-        match packed::pack(&holder.grant) {
-            Some(grant) => Self(BytesOr::bytes(&grant, holder.owner)),
-            None => Self::of_many(&[holder]),
-        }
+        packed::with_packed(&holder.grant, |grant| {
+            Self(BytesOr::bytes(grant, holder.owner))
+        })
     }
 
-    fn of_many(holders: &[Holder<'_>]) -> Self {
-        let mut many = ManyHolders::default();
-        holders.iter().for_each(|&holder| many.put(holder));
-        Self(BytesOr::value(many))
+    /// In no more room than they need.
+    fn of<'h>(holders: impl IntoIterator<Item = Holder<'h>>) -> Self {
+        let mut lock = Self::default();
+        holders.into_iter().for_each(|holder| lock.put(holder));
+        lock
     }
 
     #[inline]
@@ -132,6 +131,11 @@ impl Lock {
             .into_iter()
             .flat_map(move |many| many.lapsed(through));
         sole.into_iter().chain(many)
+    }
+
+    /// The holders that have not lapsed, remainders included.
+    pub fn live_count(&self, now: UnixMs) -> usize {
+        self.len() - self.lapsed(now).count()
     }
 
     /// Never a remainder.
@@ -223,7 +227,10 @@ impl Lock {
             .sole()
             .filter(|it| it.grant.token != holder.grant.token)
         {
-            *self = Self::of_many(&[first, holder]);
+            let mut many = ManyHolders::default();
+            many.put(first);
+            many.put(holder);
+            *self = Self(BytesOr::value(many));
             return;
         }
         let is_stored = match self.0.get_mut() {
@@ -243,7 +250,18 @@ impl Lock {
         match self.0.get_mut() {
             Content::Bytes(bytes) if is_sole => packed::vacate(bytes),
             Content::Bytes(_) => {}
-            Content::Value(many) => many.remove(token, owner),
+            Content::Value(many) => {
+                many.remove(token, owner);
+                self.shrink();
+            }
+        }
+    }
+
+    /// Gives back the room of holders that have left. Their leaving has paid for the copying.
+    fn shrink(&mut self) {
+        let is_sparse = |many: &ManyHolders| many.len() <= (many.capacity() / 8).max(1);
+        if self.many().is_some_and(is_sparse) {
+            *self = Self::of(self.holders());
         }
     }
 
@@ -265,10 +283,10 @@ impl Lock {
         };
         let Some(live) = many.live_if_few(through) else {
             many.drop_lapsed(through);
+            self.shrink();
             return None;
         };
-        let mut fresh = Self::default();
-        live.into_iter().for_each(|holder| fresh.put(holder));
+        let fresh = Self::of(live);
         mem::replace(self, fresh).clear()
     }
 
@@ -298,7 +316,7 @@ impl Removed {
     }
 
     /// Frees one holder at a time.
-    pub(crate) fn into_pieces(self) -> impl Iterator {
+    pub(crate) fn into_pieces(self) -> impl Iterator + Send {
         self.0.into_pieces()
     }
 }

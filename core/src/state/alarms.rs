@@ -19,16 +19,22 @@ pub(crate) enum Urgency {
     Housekeeping,
 }
 
+/// The alarms of one urgency.
+#[derive(Default)]
+struct Lane {
+    visits: Schedule<KeyId>,
+    rechecks: Schedule<KeyId>,
+    no_recheck_before: Monotonic,
+}
+
 /// An alarm only moves earlier. One that rings too soon finds nothing to do, and is set again.
 ///
 /// A recheck looks for what the server does not announce: a shortened TTL, a value of another type,
 /// a slot that left, the end of a pause, a step of the wall clock. It nearly always finds nothing.
 #[derive(Default)]
 pub(crate) struct Alarms {
-    hand_offs: Schedule<KeyId>,
-    housekeeping: Schedule<KeyId>,
-    rechecks: Schedule<KeyId>,
-    no_recheck_before: Monotonic,
+    /// One for each urgency, so that no amount of housekeeping delays an awaited key.
+    lanes: [Lane; 2],
     /// Awaited keys that could not be served, because the gate was shut.
     behind_gate: BTreeSet<KeyId>,
     /// As last seen. `None` if time alone will not open it.
@@ -37,34 +43,34 @@ pub(crate) struct Alarms {
 
 impl Alarms {
     pub fn set(&mut self, key: KeyId, urgency: Urgency, due: Monotonic) {
-        self.schedule(urgency).set_at_latest(key, due);
+        self.lane(urgency).visits.set_at_latest(key, due);
     }
 
     pub fn take_due(&mut self, urgency: Urgency, now: Monotonic) -> Option<KeyId> {
-        self.schedule(urgency).take_due(now)
+        self.lane(urgency).visits.take_due(now)
     }
 
-    fn schedule(&mut self, urgency: Urgency) -> &mut Schedule<KeyId> {
-        match urgency {
-            Urgency::HandOff => &mut self.hand_offs,
-            Urgency::Housekeeping => &mut self.housekeeping,
-        }
+    fn lane(&mut self, urgency: Urgency) -> &mut Lane {
+        &mut self.lanes[urgency as usize]
     }
 
-    pub fn recheck_later(&mut self, key: KeyId, now: Monotonic) {
-        self.rechecks.set_at_latest(key, now + RECHECK_INTERVAL);
+    pub fn recheck_later(&mut self, key: KeyId, urgency: Urgency, now: Monotonic) {
+        let rechecks = &mut self.lane(urgency).rechecks;
+        rechecks.set_at_latest(key, now + RECHECK_INTERVAL);
     }
 
-    pub fn take_due_recheck(&mut self, now: Monotonic) -> Option<KeyId> {
-        if now < self.no_recheck_before {
+    pub fn take_due_recheck(&mut self, urgency: Urgency, now: Monotonic) -> Option<KeyId> {
+        let lane = self.lane(urgency);
+        if now < lane.no_recheck_before {
             return None;
         }
-        self.rechecks.take_due(now)
+        lane.rechecks.take_due(now)
     }
 
-    pub fn rest_after_rechecks(&mut self, work: usize, now: Monotonic) {
+    pub fn rest_after_rechecks(&mut self, urgency: Urgency, work: usize, now: Monotonic) {
         let rest_ends = Monotonic(now.0 + work as u64 * RECHECK_REST_US);
-        self.no_recheck_before = self.no_recheck_before.max(rest_ends);
+        let lane = self.lane(urgency);
+        lane.no_recheck_before = lane.no_recheck_before.max(rest_ends);
     }
 
     pub fn set_for_open_gate(&mut self, key: KeyId) {
@@ -82,40 +88,40 @@ impl Alarms {
 
     pub fn cancel_all(&mut self, key: KeyId) {
         self.behind_gate.remove(&key);
-        self.hand_offs.cancel(key);
-        self.housekeeping.cancel(key);
-        self.rechecks.cancel(key);
+        for lane in &mut self.lanes {
+            lane.visits.cancel(key);
+            lane.rechecks.cancel(key);
+        }
     }
 
     pub fn next_due(&self) -> Option<Monotonic> {
-        let recheck = self.rechecks.next_due();
-        let recheck = recheck.map(|due| due.max(self.no_recheck_before));
-        let all = [
-            self.hand_offs.next_due(),
-            self.housekeeping.next_due(),
-            recheck,
-            self.gate_opens.filter(|_| !self.behind_gate.is_empty()),
-        ];
-        all.into_iter().flatten().min()
+        let of_lanes = self.lanes.iter().flat_map(|lane| {
+            let recheck = lane.rechecks.next_due();
+            let recheck = recheck.map(|due| due.max(lane.no_recheck_before));
+            [lane.visits.next_due(), recheck]
+        });
+        let gate = self.gate_opens.filter(|_| !self.behind_gate.is_empty());
+        of_lanes.flatten().chain(gate).min()
     }
 
     pub fn keys(&self) -> impl Iterator<Item = KeyId> {
-        let scheduled = self.all().into_iter().flat_map(Schedule::items);
+        let scheduled = self.schedules().flat_map(Schedule::items);
         scheduled.chain(self.behind_gate.iter().copied())
     }
 
-    fn all(&self) -> [&Schedule<KeyId>; 3] {
-        [&self.hand_offs, &self.housekeeping, &self.rechecks]
+    fn schedules(&self) -> impl Iterator<Item = &Schedule<KeyId>> {
+        (self.lanes.iter()).flat_map(|lane| [&lane.visits, &lane.rechecks])
     }
 
     pub fn discard(self, garbage: &mut Garbage) {
-        self.hand_offs.discard(garbage);
-        self.housekeeping.discard(garbage);
-        self.rechecks.discard(garbage);
+        for lane in self.lanes {
+            lane.visits.discard(garbage);
+            lane.rechecks.discard(garbage);
+        }
         garbage.add(self.behind_gate);
     }
 
     pub fn check_invariants(&self) {
-        self.all().into_iter().for_each(Schedule::check_invariants);
+        self.schedules().for_each(Schedule::check_invariants);
     }
 }

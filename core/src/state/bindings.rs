@@ -26,6 +26,7 @@ impl Bindings {
 
     pub fn unbind(&mut self, grant: GrantId) {
         if let Some((client, _)) = self.lingers.remove(grant)
+            && self.closed.contains_key(&client)
             && self.lingers.first_of(client).is_none()
         {
             self.closed.remove(&client);
@@ -59,6 +60,13 @@ impl Bindings {
     /// The same, for any one of this connection's grants.
     pub fn take_next_of(&mut self, client: ClientId) -> Option<(GrantId, UnixMs)> {
         let grant = self.lingers.first_of(client)?;
+        Some((grant, self.take_if_closed(grant)?))
+    }
+
+    /// The same, for a grant at this key. It looks at only `most` of the closed connections.
+    pub fn take_closed_at(&mut self, key: KeyId, most: usize) -> Option<(GrantId, UnixMs)> {
+        let mut closed = self.closed.keys().take(most);
+        let grant = closed.find_map(|&client| self.lingers.first_at(client, key))?;
         Some((grant, self.take_if_closed(grant)?))
     }
 

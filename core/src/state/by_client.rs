@@ -13,7 +13,7 @@ pub(super) struct GrantsByClient<V> {
     by_client: BTreeSet<(ClientId, GrantId)>,
 }
 
-impl<V: Copy + 'static> GrantsByClient<V> {
+impl<V: Copy + Send + 'static> GrantsByClient<V> {
     /// The grant must not be here already.
     pub fn insert(&mut self, grant: GrantId, client: ClientId, value: V) {
         self.by_grant.insert(grant, (client, value));
@@ -33,6 +33,12 @@ impl<V: Copy + 'static> GrantsByClient<V> {
     pub fn first_of(&self, client: ClientId) -> Option<GrantId> {
         let all = (client, GrantId::default())..=(client, GrantId::MAX);
         self.by_client.range(all).next().map(|&(_, grant)| grant)
+    }
+
+    pub fn first_at(&self, client: ClientId, key: KeyId) -> Option<GrantId> {
+        let (first, last) = GrantId::all_of(key).into_inner();
+        let mut entries = self.by_client.range((client, first)..=(client, last));
+        entries.next().map(|&(_, grant)| grant)
     }
 
     pub fn of_key(&self, key: KeyId) -> impl Iterator<Item = GrantId> {

@@ -37,9 +37,8 @@ pub struct Engine {
     pub(crate) undelivered: Undelivered,
     pub(crate) early_ends: EarlyEnds,
     pub(crate) alarms: Alarms,
-    /// Grants that are over, and that the parts above may still refer to. Until they are forgotten
-    /// that does no harm, because no token is given out twice.
-    pub(crate) ended_grants: Vec<GrantId>,
+    /// Units of work that have arrived while a tick was due, and that it must make up for.
+    pub(crate) arrears: usize,
     pub(crate) garbage: Garbage,
     /// What has been counted since the last [`Self::settle_stats`].
     pub(crate) stats: Stats,
@@ -70,7 +69,7 @@ impl Engine {
             undelivered: Undelivered::default(),
             early_ends: EarlyEnds::default(),
             alarms: Alarms::default(),
-            ended_grants: Vec::new(),
+            arrears: 0,
             garbage: Garbage::default(),
             stats: Stats::default(),
             settled_stats: Stats::default(),
@@ -100,6 +99,15 @@ impl Engine {
         self.settled_stats.take_from(&mut self.stats);
     }
 
+    pub fn has_unsettled_stats(&mut self) -> bool {
+        self.stats.total() > 0
+    }
+
+    /// Whether a lock command has added to them.
+    pub fn has_unsettled_requests(&mut self) -> bool {
+        self.stats.has_requests()
+    }
+
     pub fn reset_settled_stats(&mut self) {
         self.settled_stats = Stats::default();
     }
@@ -109,7 +117,6 @@ impl Engine {
         self.keys.is_empty()
             && self.queues.waits().is_empty()
             && self.observers.is_empty()
-            && self.ended_grants.is_empty()
             && self.garbage.is_empty()
     }
 
@@ -122,7 +129,6 @@ impl Engine {
     fn next_due(&self) -> Option<Monotonic> {
         let has_backlog = self.bindings.first_closed().is_some()
             || self.keys.is_sweeping()
-            || !self.ended_grants.is_empty()
             || !self.garbage.is_empty();
         if has_backlog {
             return Some(Monotonic::AT_ONCE);
@@ -197,7 +203,6 @@ impl Engine {
         mem::take(&mut self.undelivered).discard(garbage);
         mem::take(&mut self.early_ends).discard(garbage);
         mem::take(&mut self.alarms).discard(garbage);
-        self.ended_grants = Vec::new();
     }
 
     /// A small state is checked after every turn, and a large one seldom enough to stay usable.

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 /// Each entry frees one of its items when it is advanced.
 #[derive(Default)]
-pub(crate) struct Garbage(VecDeque<Box<dyn Iterator<Item = ()>>>);
+pub(crate) struct Garbage(VecDeque<Box<dyn Iterator<Item = ()> + Send>>);
 
 impl Garbage {
-    pub fn add(&mut self, items: impl IntoIterator<Item: 'static, IntoIter: 'static>) {
+    pub fn add(&mut self, items: impl IntoIterator<Item: 'static, IntoIter: Send + 'static>) {
         self.0.push_back(Box::new(items.into_iter().map(drop)));
     }
 

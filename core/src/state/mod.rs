@@ -34,6 +34,7 @@ mod undelivered;
 mod waits;
 
 pub(crate) use alarms::Urgency;
+pub(crate) use bindings::Bindings;
 pub(crate) use early_ends::EarlyEnd;
 pub use engine::Engine;
 pub use histogram::Histogram;

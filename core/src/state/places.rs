@@ -5,7 +5,7 @@
 //! outside the queues, so that a resent request gets its position back.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ahash::RandomState;
 
@@ -16,12 +16,12 @@ use super::schedule::Schedule;
 use super::tracked::KeyId;
 use crate::units::{ClientId, Monotonic, Share};
 
-pub(crate) type Owner = Rc<[u8]>;
+pub(crate) type Owner = Arc<[u8]>;
 
 pub(crate) struct Place {
     pub owner: Owner,
     pub share: Share,
-    pub keys: Rc<[KeyId]>,
+    pub keys: Arc<[KeyId]>,
     pub since: Monotonic,
     /// Which of `keys` last stood in the way. It probably still does, so it is looked at first.
     pub blocker: usize,
@@ -59,7 +59,7 @@ impl Place {
 #[must_use]
 pub(crate) struct Departure {
     pub place: Arrival,
-    pub keys: Rc<[KeyId]>,
+    pub keys: Arc<[KeyId]>,
 }
 
 /// Invariants: a place is listed under each of its keys, and no others, and is in their queues
@@ -124,7 +124,7 @@ impl Places {
         id: Arrival,
         owner: Owner,
         share: Share,
-        keys: Rc<[KeyId]>,
+        keys: Arc<[KeyId]>,
         since: Monotonic,
     ) {
         let owner_hash = self.hasher.hash_one(&*owner);

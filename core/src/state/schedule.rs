@@ -20,7 +20,7 @@ impl<T> Default for Schedule<T> {
     }
 }
 
-impl<T: Copy + Ord + 'static> Schedule<T> {
+impl<T: Copy + Ord + Send + 'static> Schedule<T> {
     pub fn set(&mut self, item: T, due: Monotonic) {
         if let Some(old) = self.by_item.insert(item, due) {
             self.by_time.remove(&(old, item));

@@ -16,6 +16,7 @@ pub(crate) struct Stats {
     pub minimum_holds: u64,
     pub lapses: u64,
     pub breaks: u64,
+    pub destroyed: u64,
     pub timeouts: u64,
     pub refusals: u64,
     pub notheld: u64,
@@ -23,6 +24,7 @@ pub(crate) struct Stats {
     pub noquorum: u64,
     pub unconfirmed: u64,
     pub clock_steps: u64,
+    pub panics: u64,
     /// From a write until a majority had it.
     pub confirmations: Durations,
     /// The waits that ended in a grant.
@@ -43,7 +45,7 @@ impl Stats {
     }
 
     /// Each counter, under its name in INFO.
-    pub fn counters(&mut self) -> [(&'static str, &mut u64); 14] {
+    pub fn counters(&mut self) -> [(&'static str, &mut u64); 16] {
         [
             ("grants", &mut self.grants),
             ("reentries", &mut self.reentries),
@@ -54,12 +56,23 @@ impl Stats {
             ("lapses", &mut self.lapses),
             ("notheld", &mut self.notheld),
             ("breaks", &mut self.breaks),
+            ("destroyed", &mut self.destroyed),
             ("timeouts", &mut self.timeouts),
             ("deadlocks", &mut self.deadlocks),
             ("clock_steps", &mut self.clock_steps),
             ("noquorum_errors", &mut self.noquorum),
             ("unconfirmed_errors", &mut self.unconfirmed),
+            ("panics", &mut self.panics),
         ]
+    }
+
+    /// Whether any of it comes from a lock command, and not from time or other commands alone.
+    pub fn has_requests(&mut self) -> bool {
+        self.total() > self.lapses + self.destroyed + self.clock_steps + self.panics
+    }
+
+    pub fn total(&mut self) -> u64 {
+        self.counters().into_iter().map(|(_, count)| *count).sum()
     }
 
     pub fn count(&mut self, error: &Error) {

@@ -2,6 +2,7 @@
 //! by its id.
 
 use std::collections::BTreeMap;
+use std::mem;
 use std::ops::RangeInclusive;
 
 use ahash::RandomState;
@@ -38,7 +39,7 @@ impl GrantId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Summary {
     holders: usize,
-    oldest: Option<Token>,
+    pub oldest: Option<Token>,
     last_deadline: Option<UnixMs>,
 }
 
@@ -54,7 +55,8 @@ impl Summary {
 
 struct KeyState {
     name: KeyName,
-    /// The lock as the engine left it. `None` until the engine has looked.
+    /// The lock as the engine left it. `None` until the engine has looked, and again once a lock has
+    /// come or gone without the engine.
     last_seen: Option<Summary>,
 }
 
@@ -149,8 +151,18 @@ impl TrackedKeys {
         self.by_id[&id].last_seen
     }
 
-    pub fn set_last_seen(&mut self, id: KeyId, summary: Option<Summary>) {
-        self.by_id.get_mut(&id).expect("it is tracked").last_seen = summary;
+    /// Returns what it replaces.
+    pub fn set_last_seen(&mut self, id: KeyId, summary: Option<Summary>) -> Option<Summary> {
+        let state = self.by_id.get_mut(&id).expect("it is tracked");
+        mem::replace(&mut state.last_seen, summary)
+    }
+
+    pub fn forget_last_seen_in(&mut self, databases: [i32; 2]) {
+        for state in self.by_id.values_mut() {
+            if databases.contains(&state.name.as_ref().db) {
+                state.last_seen = None;
+            }
+        }
     }
 
     /// Whether the lock itself calls for a visit: the engine has not looked at it yet, or it has
@@ -177,8 +189,8 @@ impl TrackedKeys {
     }
 
     pub fn clear(&mut self, garbage: &mut Garbage) {
-        garbage.add(std::mem::take(&mut self.by_id));
-        garbage.add(std::mem::take(&mut self.by_name));
+        garbage.add(mem::take(&mut self.by_id));
+        garbage.add(mem::take(&mut self.by_name));
         self.sweep = None;
     }
 

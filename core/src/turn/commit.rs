@@ -152,7 +152,7 @@ impl<H: Host> Turn<'_, H> {
             (Change::Downgrade(new), Some(Grant { token, limit, .. }))
                 if new.grant.limit != limit =>
             {
-                self.fail_dependents(GrantId { key, token });
+                self.fail_dependents(&[GrantId { key, token }]);
             }
             (Change::Lapse { through }, _) => {
                 self.forget_grants(key, lock.lapsed(through).map(|it| it.grant.token));

@@ -156,7 +156,7 @@ impl<H: Host> Turn<'_, H> {
         let ended_early = ending
             .filter_map(|grant| lock.holder_of(grant.token))
             .filter(|&it| self.now < it.grant.deadline && self.if_live(key, it).is_none());
-        lock.len() - lock.lapsed(self.now).count() - ended_early.count()
+        lock.live_count(self.now) - ended_early.count()
     }
 
     fn waiter_count(&self, key: Option<KeyId>) -> usize {

@@ -7,7 +7,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `context` | The turn itself: its clocks and its budget of work |
-//! | `schedule` | Setting a key's alarms |
+//! | `schedule` | Setting a key's alarms, and ending its ties to connections |
 //! | `refuse` | Ending waits without a grant |
 //! | `majority` | Holding a reply until it is confirmed |
 //! | `forget` | Clearing up after grants that have ended |

@@ -6,7 +6,6 @@ use crate::error::Error;
 use crate::host::Host;
 use crate::name::KeyName;
 use crate::quorum::{Event, Settings};
-use crate::state::EarlyEnd;
 use crate::units::{ClientId, Token, UnixMs};
 
 #[derive(Debug)]
@@ -16,12 +15,17 @@ pub enum Notice {
         name: KeyName,
         /// Without the remainders.
         holders: usize,
+        oldest: Token,
         last_deadline: UnixMs,
     },
-    /// RESTORE is storing a lock on a primary, with whatever TTL its caller chose.
-    Restored(KeyName),
-    /// FLUSHALL, FLUSHDB or SWAPDB.
-    KeyspaceReplaced,
+    /// This many live grants were lost to other commands.
+    Destroyed(usize),
+    /// The module has caught this many more panics.
+    Panicked(u64),
+    /// Something other than the engine has stored a lock on a primary, with any TTL or none.
+    Arrived(KeyName),
+    Flushed,
+    DatabasesSwapped([i32; 2]),
     /// A woken client's reply is on its way.
     Delivered(ClientId),
     /// A parked or woken client will get no reply.
@@ -43,21 +47,34 @@ impl<H: Host> Turn<'_, H> {
             Notice::Unlinked {
                 name,
                 holders,
+                oldest,
                 last_deadline,
             } => {
                 if last_deadline <= self.now {
                     self.engine.stats.lapses += holders as u64;
                 }
                 if let Some(key) = self.engine.keys.find(name.as_ref()) {
+                    // A key can expire as a turn opens it, and that turn may have granted it anew.
+                    let seen = self.engine.keys.last_seen(key);
+                    if seen.is_some_and(|seen| seen.oldest == Some(oldest)) {
+                        self.engine.keys.set_last_seen(key, None);
+                    }
                     self.visit_soon(key);
                 }
             }
-            Notice::Restored(name) => {
+            Notice::Destroyed(grants) => self.engine.stats.destroyed += grants as u64,
+            Notice::Panicked(count) => self.engine.stats.panics += count,
+            Notice::Arrived(name) => {
                 let key = self.engine.keys.track(name.as_ref());
                 self.engine.keys.set_last_seen(key, None);
                 self.visit_soon(key);
             }
-            Notice::KeyspaceReplaced => self.engine.keys.start_sweep(),
+            Notice::Flushed => self.engine.keys.start_sweep(),
+            Notice::DatabasesSwapped([first, second]) if first == second => {}
+            Notice::DatabasesSwapped(databases) => {
+                self.engine.keys.forget_last_seen_in(databases);
+                self.engine.keys.start_sweep();
+            }
             Notice::Delivered(client) => {
                 while let Some(grant) = self.engine.undelivered.take_next(client) {
                     self.engine.untrack_if_unused(grant.key);
@@ -71,7 +88,7 @@ impl<H: Host> Turn<'_, H> {
             }
             Notice::ConnectionClosed(client) => {
                 self.engine.bindings.note_closed(client, self.now);
-                self.batch(|turn| turn.end_a_binding_of(client));
+                self.end_bindings(|bindings| bindings.take_next_of(client));
             }
             Notice::TokenSeen(token) => self.engine.raise_floor(token),
             Notice::Promoted => {
@@ -95,15 +112,5 @@ impl<H: Host> Turn<'_, H> {
         let now = self.monotonic();
         self.engine.quorum.handle(now, event);
         self.act_on_verdicts();
-    }
-
-    /// Returns whether the closed connection had an ephemeral grant left.
-    pub(super) fn end_a_binding_of(&mut self, client: ClientId) -> bool {
-        let Some((grant, linger_end)) = self.engine.bindings.take_next_of(client) else {
-            return false;
-        };
-        self.end_early(grant, EarlyEnd::At(linger_end));
-        self.spend(1);
-        true
     }
 }

@@ -1,16 +1,21 @@
 //! Everything that happens because time has passed, or that an earlier turn put off.
 //!
 //! Each kind of work has a budget of its own in every tick. So no kind can starve another, however
-//! much of it there is, and a tick stays short.
+//! much of it there is, and a tick stays short. Housekeeping gets more while commands add to it.
 
 use super::context::{BUDGET, ENTRIES_PER_UNIT, Turn};
 use crate::host::Host;
 use crate::state::{Engine, KeyId, Urgency};
+use crate::units::Monotonic;
+
+/// The most visits that one command can cause a key: for a close, a linger, a lapse and an expiry.
+const VISITS_PER_ARRIVAL: usize = 4;
 
 impl<H: Host> Turn<'_, H> {
     pub fn tick(&mut self) {
         let now = self.monotonic();
         self.engine.may_have_changed = true;
+        let extra_rounds = (VISITS_PER_ARRIVAL * self.engine.arrears) / BUDGET;
 
         // What a client is waiting for. A grant or a DEADLOCK that is due beats a timeout.
         self.visit_each(|engine| engine.alarms.take_due(Urgency::HandOff, now));
@@ -32,14 +37,21 @@ impl<H: Host> Turn<'_, H> {
             |turn, client| _ = turn.answer(client, None),
         );
 
-        // Housekeeping.
-        self.for_each(
-            |engine| engine.bindings.first_closed(),
-            |turn, client| _ = turn.end_a_binding_of(client),
-        );
+        for _ in 0..=extra_rounds {
+            self.keep_house(now);
+        }
+        for urgency in [Urgency::HandOff, Urgency::Housekeeping] {
+            let work = self.visit_each(|engine| engine.alarms.take_due_recheck(urgency, now));
+            self.engine.alarms.rest_after_rechecks(urgency, work, now);
+        }
+        // Last, because the tick's own work is no arrival.
+        self.engine.arrears = 0;
+    }
+
+    fn keep_house(&mut self, now: Monotonic) {
+        self.end_bindings(|bindings| bindings.take_next_of(bindings.first_closed()?));
         self.visit_each(|engine| engine.alarms.take_due(Urgency::Housekeeping, now));
         self.visit_each(|engine| engine.keys.next_in_sweep());
-        self.batch(Self::forget_ended_grants);
         self.for_each(
             |engine| engine.queues.remove_overdue_place(now),
             |turn, departure| {
@@ -48,8 +60,6 @@ impl<H: Host> Turn<'_, H> {
             },
         );
         self.engine.garbage.free(4 * BUDGET * ENTRIES_PER_UNIT);
-        let work = self.visit_each(|engine| engine.alarms.take_due_recheck(now));
-        self.engine.alarms.rest_after_rechecks(work, now);
     }
 
     fn visit_each(&mut self, next: impl FnMut(&mut Engine) -> Option<KeyId>) -> usize {

@@ -1,18 +1,18 @@
 //! Looking after a tracked key when no command has named it.
 
-use super::context::Turn;
+use super::context::{BUDGET, Turn};
 use crate::error::{Error, WrongType};
 use crate::host::{Access, Host, ReadKey};
 use crate::state::KeyId;
 
-/// A name costs one more unit of work for each this many bytes, since it is hashed and copied.
-const NAME_BYTES_PER_UNIT: usize = 256;
-
 impl<H: Host> Turn<'_, H> {
     /// Brings the key up to date and serves its queue, if it may be written.
     pub(super) fn visit(&mut self, id: KeyId) {
-        let name = self.engine.keys.name(id).as_ref();
-        let work = 1 + name.bytes.len() / NAME_BYTES_PER_UNIT;
+        if self.engine.bindings.first_closed().is_some() && self.engine.is_awaited(id) {
+            // It goes ahead of the closed connections' other keys.
+            self.end_bindings(|bindings| bindings.take_closed_at(id, BUDGET));
+        }
+        let (name, work) = (self.engine.keys.name(id).as_ref(), self.cost_of_visit(id));
         match self.host.access(name) {
             Access::Writable => match self.open_tracked(id, b"") {
                 Ok(mut key) => {
@@ -30,8 +30,7 @@ impl<H: Host> Turn<'_, H> {
                         Err(WrongType) => self.wake_observers(id, &Err(Error::WrongType)),
                     }
                 }
-                let now = self.monotonic();
-                self.engine.alarms.recheck_later(id, now);
+                self.recheck_later(id);
             }
         }
         self.spend(work);

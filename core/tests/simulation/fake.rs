@@ -57,6 +57,7 @@ impl Keyspace {
         self.notices.push(Notice::Unlinked {
             name: key_ref(&name).into(),
             holders,
+            oldest: lock.oldest()?.grant.token,
             last_deadline,
         });
         Some(lock)

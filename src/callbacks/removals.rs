@@ -1,0 +1,127 @@
+//! Counting and logging the held locks that other commands destroy.
+//!
+//! The server reports the unlinking of a key alike for DEL, SET, an expiry, RENAME and MOVE, and not at
+//! all for a flush. What tells them apart is whether it then frees the value, perhaps on another thread.
+
+use std::collections::BTreeMap;
+use std::mem;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use holdfast_core::{KeyName, KeyRef, Lock, Notice, Token, UnixMs, UnixUs};
+
+use super::strays;
+use crate::binding::{Context, Flags, OwnedStr, Refusal, Timer, server};
+use crate::host::{PROBE, engine, incidents};
+
+const RETRY_MS: u64 = 10;
+
+/// The owner and the token are those of the oldest of its live grants.
+struct Removal {
+    name: KeyName,
+    owner: Vec<u8>,
+    token: Token,
+    grants: usize,
+}
+
+struct Removals {
+    /// By the oldest token of each lock. `None` for one whose grants have all lapsed.
+    unlinked: BTreeMap<Token, Option<Removal>>,
+    freed: Vec<Removal>,
+    /// The time of the last flush, until all its values have been freed.
+    flushed_at: Option<UnixMs>,
+    flushed_grants: usize,
+}
+
+static REPORT: Timer = Timer::new(report);
+
+fn removals() -> MutexGuard<'static, Removals> {
+    static REMOVALS: Mutex<Removals> = Mutex::new(Removals {
+        unlinked: BTreeMap::new(),
+        freed: Vec::new(),
+        flushed_at: None,
+        flushed_grants: 0,
+    });
+    REMOVALS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock, now: UnixMs) {
+    let live = lock.holders().find(|it| it.grant.deadline > now);
+    let removal = live.map(|holder| Removal {
+        name: name.into(),
+        owner: holder.owner.into(),
+        token: holder.grant.token,
+        grants: lock.live_count(now),
+    });
+    if let Some(oldest) = lock.oldest() {
+        removals().unlinked.insert(oldest.grant.token, removal);
+        REPORT.start_if_idle(context);
+    }
+}
+
+pub(super) fn note_flush(context: Context<'_>) {
+    if server::decides(context) {
+        removals().flushed_at = Some(UnixUs(server::unix_micros(context)).millis());
+        REPORT.start_if_idle(context);
+    }
+}
+
+/// A flush that only makes room for a load destroys nothing.
+pub(super) fn cancel_flush() {
+    let mut removals = removals();
+    (removals.flushed_at, removals.flushed_grants) = (None, 0);
+}
+
+/// On any thread.
+#[inline]
+pub(super) fn note_freed(lock: &Lock) {
+    let Some(oldest) = lock.oldest() else { return };
+    let mut removals = removals();
+    if let Some(removal) = removals.unlinked.remove(&oldest.grant.token) {
+        removals.freed.extend(removal);
+    } else if let Some(flushed_at) = removals.flushed_at {
+        removals.flushed_grants += lock.live_count(flushed_at);
+    }
+}
+
+fn report(context: Context<'_>) {
+    let is_cluster_node = server::flags(context).contains(Flags::CLUSTER);
+    if is_cluster_node && !server::may_replicate(context) {
+        return REPORT.start(context, RETRY_MS);
+    }
+    report_flush_and_moves(context);
+    let freed = mem::take(&mut removals().freed);
+    for removal in freed {
+        let (name, grants) = (removal.name.as_ref(), removal.grants);
+        if !(is_cluster_node && has_left_with_its_slot(context, name)) {
+            incidents::log_destroyed(context, name, &removal.owner, removal.token, grants);
+            engine::notify(context, Notice::Destroyed(grants));
+        }
+    }
+}
+
+/// Both are known only once the server has freed all that it is going to.
+fn report_flush_and_moves(context: Context<'_>) {
+    let is_open = |it: &Removals| it.flushed_at.is_some() || !it.unlinked.is_empty();
+    if !is_open(&removals()) {
+        return;
+    }
+    if context.info_number(c"memory", c"lazyfree_pending_objects") > 0 {
+        return REPORT.start(context, RETRY_MS);
+    }
+    if !mem::take(&mut removals().unlinked).is_empty() {
+        strays::note_move(context);
+    }
+    let grants = removals().flushed_grants;
+    cancel_flush();
+    if grants > 0 {
+        incidents::log_flushed(context, grants);
+        engine::notify(context, Notice::Destroyed(grants));
+    }
+}
+
+/// A node that gives its last slot away becomes a replica.
+fn has_left_with_its_slot(context: Context<'_>, name: KeyRef<'_>) -> bool {
+    context.select(name.db);
+    let probe = || PROBE.call(context, &[OwnedStr::new(name.bytes).as_str()]);
+    !server::decides(context) || matches!(probe(), Err(Refusal::OtherNode))
+}

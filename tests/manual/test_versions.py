@@ -1,0 +1,25 @@
+"""Every package, and the manual, give the version in Cargo.toml."""
+
+import re
+import tomllib
+
+from pages import ROOT, tracked
+
+VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
+
+
+def test_the_python_package():
+    project = tomllib.loads((ROOT / "clients/python/pyproject.toml").read_text())["project"]
+    assert project["version"] == VERSION
+
+
+def test_the_jars_and_all_that_names_them():
+    ours = r"(?:<artifactId>holdfast[\w-]*</artifactId>\s*<version>|<holdfast.version>)([\d.]+)<"
+    for name in tracked("*pom.xml", "docs/java.md"):
+        assert set(re.findall(ours, (ROOT / name).read_text())) == {VERSION}, name
+
+
+def test_the_changelog_starts_with_it_and_has_every_release():
+    listed = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(), re.M)
+    released = re.findall(r"^([\d.]+)\) ", (ROOT / "scripts/release-path.sh").read_text(), re.M)
+    assert listed == [VERSION, *reversed(released)]
