@@ -32,7 +32,8 @@ const SPLIT_EVENTS: [(&str, Event); 4] = [
     ("5,000 readers are admitted", admit_readers),
 ];
 
-const OTHER_EVENTS: [(&str, Event); 5] = [
+const OTHER_EVENTS: [(&str, Event); 6] = [
+    ("`DEL` of a lock with 100,000 ephemeral readers", delete),
     ("… without locks: as many `BLPOP`s are served", serve_pops),
     ("`LOCK.INFO` lists 100,000 holders", list_holders),
     ("… without locks: `XRANGE` of as many entries", list_entries),
@@ -114,6 +115,13 @@ fn close(server: &Server) -> f64 {
         drop(holder);
         wait_until("the keys have gone", || c.call("DBSIZE") == 0);
     })
+}
+
+fn delete(server: &Server) -> f64 {
+    let mut c = server.connect();
+    let bind = |n| share(n, LEASE_MS).arg("EPHEMERAL").arg(0).clone();
+    call_each(&mut c, HOLDERS, bind);
+    watch_call(server, &mut c, ["DEL", KEY])
 }
 
 fn list_holders(server: &Server) -> f64 {
