@@ -1,5 +1,7 @@
 //! A running command's arguments. Only a command has them, so they also permit what only a command may do.
 
+use std::cell::Cell;
+
 use redis_module::raw::RedisModuleString;
 
 use super::api::api;
@@ -12,6 +14,7 @@ pub struct Args<'a> {
     context: Context<'a>,
     strings: *mut *mut RedisModuleString,
     len: usize,
+    pub(super) has_blocked: &'a Cell<bool>,
 }
 
 impl<'a> Args<'a> {
@@ -21,11 +24,13 @@ impl<'a> Args<'a> {
         context: Context<'a>,
         argv: *mut *mut RedisModuleString,
         argc: i32,
+        has_blocked: &'a Cell<bool>,
     ) -> Self {
         Self {
             context,
             strings: argv,
             len: argc as usize,
+            has_blocked,
         }
     }
 

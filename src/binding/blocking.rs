@@ -28,8 +28,9 @@ pub struct BlockedClient(*mut RedisModuleBlockedClient);
 // SAFETY: both ways to unblock a client may be used on any thread.
 unsafe impl Send for BlockedClient {}
 
-/// Panics if the command may not block.
+/// Panics if the command has blocked already. In MULTI or a script, the server replies with an error.
 pub fn block<C: Callbacks>(command: Args<'_>) -> BlockedClient {
+    assert!(!command.has_blocked.replace(true), "it is blocked already");
     let ctx = command.context().raw();
     // SAFETY: the context is a command's, and the handle is new.
     unsafe {

@@ -1,5 +1,6 @@
 //! Registering a command, and the way in from the server to its handler.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString};
 
 use redis_module::raw::{
@@ -74,8 +75,9 @@ unsafe extern "C" fn on_call<H: Handler>(
     argv: *mut *mut RedisModuleString,
     argc: i32,
 ) -> i32 {
+    let has_blocked = Cell::new(false);
     // SAFETY: these are this callback's.
-    let args = unsafe { Args::new(Context::new(ctx), argv, argc) };
+    let args = unsafe { Args::new(Context::new(ctx), argv, argc, &has_blocked) };
     catch_panic(|| H::handle(args)).unwrap_or_else(|| Reply(args.context()).panicked());
     OK
 }

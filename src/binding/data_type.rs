@@ -265,7 +265,7 @@ unsafe extern "C" fn on_free_effort<M: TypeMethods>(
 unsafe extern "C" fn on_free<M: TypeMethods>(value: *mut c_void) {
     // SAFETY: the server gives the value back, once.
     let value = ManuallyDrop::into_inner(unsafe { borrow::<M>(value) });
-    catch_panic(|| M::freed(&value));
+    catch_panic(move || M::freed(&value));
 }
 
 unsafe extern "C" fn on_unlink<M: TypeMethods>(

@@ -6,7 +6,8 @@
 use std::ffi::c_void;
 
 use redis_module::raw::{
-    self, RedisModuleClientInfo, RedisModuleCtx, RedisModuleEvent, RedisModuleSwapDbInfo,
+    self, RedisModuleClientInfo, RedisModuleCtx, RedisModuleEvent, RedisModuleFlushInfo,
+    RedisModuleSwapDbInfo,
 };
 
 use super::api::api;
@@ -36,8 +37,8 @@ pub enum Event {
         client_id: u64,
     },
     FlushBegan,
-    /// The values may still be freed in the background.
-    Flushed,
+    /// `None` is every database. The values may still be freed in the background.
+    Flushed(Option<i32>),
     DatabasesSwapped([i32; 2]),
     Promoted,
     /// The server now follows a primary, or another one than before.
@@ -99,7 +100,11 @@ unsafe extern "C" fn on_event<S: Subscriber>(
             client_id: unsafe { (*data.cast::<RedisModuleClientInfo>()).id },
         },
         (raw::REDISMODULE_EVENT_CLIENT_CHANGE, _) => Event::Connected,
-        (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => Event::Flushed,
+        (raw::REDISMODULE_EVENT_FLUSHDB, raw::REDISMODULE_SUBEVENT_FLUSHDB_END) => {
+            // SAFETY: this event's data names the database.
+            let db = unsafe { (*data.cast::<RedisModuleFlushInfo>()).dbnum };
+            Event::Flushed((db >= 0).then_some(db))
+        }
         (raw::REDISMODULE_EVENT_FLUSHDB, _) => Event::FlushBegan,
         (raw::REDISMODULE_EVENT_SWAPDB, _) => {
             // SAFETY: this event's data names the databases.

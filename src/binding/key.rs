@@ -21,6 +21,7 @@ pub struct ReadKey<'a, T> {
     context: Context<'a>,
     /// Null for a missing key that was opened only to be read.
     handle: *mut RedisModuleKey,
+    data_type: *mut raw::RedisModuleType,
     /// The server owns it.
     value: Option<ManuallyDrop<T>>,
     /// Whether closing it tells WATCH and client-side caches.
@@ -37,16 +38,18 @@ impl<'a, T: Thin> ReadKey<'a, T> {
     }
 
     fn open_in(mode: u32, context: Context<'a>, name: Str<'_>, data_type: &DataType<T>) -> Self {
-        let loan = Loan::new(context, name);
+        let (loan, data_type) = (Loan::new(context, name), data_type.raw());
+        assert!(!data_type.is_null(), "the type is not registered");
         // SAFETY: the context and the name are valid. The other calls accept a null handle, and a value
         // of this type is a `T`.
         unsafe {
             let handle = api!(RedisModule_OpenKey)(context.raw(), name.raw(), mode as i32);
-            let is_ours = api!(RedisModule_ModuleTypeGetType)(handle) == data_type.raw();
+            let is_ours = api!(RedisModule_ModuleTypeGetType)(handle) == data_type;
             let value = is_ours.then(|| api!(RedisModule_ModuleTypeGetValue)(handle));
             Self {
                 context,
                 handle,
+                data_type,
                 value: value.and_then(NonNull::new).map(|it| thin::at(it.cast())),
                 signal: false,
                 _loan: loan,
@@ -118,15 +121,12 @@ impl<'a, T: Thin> WriteKey<'a, T> {
 
     /// An edit may move the value, so the server is then told where it is, even after a panic.
     #[inline]
-    pub fn edit<R>(
-        &mut self,
-        data_type: &DataType<T>,
-        edit: impl FnOnce(&mut T) -> R,
-    ) -> Option<R> {
-        let (handle, value) = (self.key.handle, self.key.value.as_deref_mut()?);
+    pub fn edit<R>(&mut self, edit: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let (handle, data_type) = (self.key.handle, self.key.data_type);
+        let value = self.key.value.as_deref_mut()?;
         let before = thin::address(value);
         let mut value = scopeguard::guard(value, |value| {
-            let (after, data_type) = (thin::address(value), data_type.raw());
+            let after = thin::address(value);
             if after != before {
                 let (after, old) = (after.as_ptr().cast(), ptr::null_mut());
                 // SAFETY: the handle is open for writing. The server does not look at the old value.
@@ -137,11 +137,11 @@ impl<'a, T: Thin> WriteKey<'a, T> {
     }
 
     /// Replaces whatever the key holds, and removes its expiry.
-    pub fn set(&mut self, data_type: &DataType<T>, value: T) {
+    pub fn set(&mut self, value: T) {
         let (handle, address) = (self.key.handle, thin::address(&value).as_ptr());
         self.key.value = Some(ManuallyDrop::new(value));
         // SAFETY: the server takes the value, and gives it back to the type's `free`.
-        unsafe { api!(RedisModule_ModuleTypeSetValue)(handle, data_type.raw(), address.cast()) };
+        unsafe { api!(RedisModule_ModuleTypeSetValue)(handle, self.key.data_type, address.cast()) };
     }
 
     pub fn delete(&mut self) {

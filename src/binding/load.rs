@@ -1,5 +1,6 @@
 //! Loading the module.
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::ptr;
 
@@ -62,6 +63,7 @@ pub unsafe fn on_load(
     version: i32,
     register: fn(&Registry<'_>, &[&[u8]]) -> Result<(), LoadError>,
 ) -> i32 {
+    let has_blocked = Cell::new(false);
     // SAFETY: the caller's promise. No other function is called until all have been found.
     let args = unsafe {
         if let Err(function) = api::look_up_all(ctx) {
@@ -73,7 +75,7 @@ pub unsafe fn on_load(
             return refuse(&format!("a module named {name:?} is already loaded"));
         }
         api!(RedisModule_SetModuleAttribs)(ctx, name.as_ptr(), version, API_VERSION);
-        Args::new(Context::new(ctx), argv, argc)
+        Args::new(Context::new(ctx), argv, argc, &has_blocked)
     };
     let context = args.context();
     context.create_detached();

@@ -1,4 +1,4 @@
-//! Commands that do nothing. They are the only ones that may be called while a key is open.
+//! Commands that do nothing. No other command that has keys may be called while a key is open.
 
 use std::io;
 use std::sync::atomic::AtomicBool;

@@ -44,12 +44,15 @@ impl Subscriber for Events {
                 notify(Notice::ConnectionClosed(ClientId(client_id)));
             }
             Event::FlushBegan => removals::note_flush(context),
-            Event::Flushed => {
-                notify(Notice::Flushed);
+            Event::Flushed(db) => {
+                notify(Notice::DatabaseReplaced(db));
                 majority::data_replaced(context);
             }
-            Event::DatabasesSwapped(databases) => {
-                notify(Notice::DatabasesSwapped(databases));
+            Event::DatabasesSwapped([first, second]) => {
+                if first != second {
+                    notify(Notice::DatabaseReplaced(Some(first)));
+                    notify(Notice::DatabaseReplaced(Some(second)));
+                }
                 strays::note_move(context);
                 majority::data_replaced(context);
             }

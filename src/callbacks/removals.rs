@@ -7,13 +7,19 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use holdfast_core::{KeyName, KeyRef, Lock, Notice, Token, UnixMs, UnixUs};
+use holdfast_core::{KeyName, KeyRef, Lock, Millis, Monotonic, Notice, Token, UnixMs, UnixUs};
 
 use super::strays;
 use crate::binding::{Context, Flags, OwnedStr, Refusal, Timer, server};
-use crate::host::{PROBE, engine, incidents};
+use crate::host::{PROBE, engine, incidents, monotonic_clock};
 
-const RETRY_MS: u64 = 10;
+const RETRY_MS: u64 = 100;
+
+/// Redis lets an I/O thread free what SET has replaced, and does not say when that is done.
+const TIME_TO_FREE: Millis = Millis(1000);
+
+/// A value's address and its oldest token. A copy shares the token, and a later value the address.
+type Identity = (usize, Token);
 
 /// The owner and the token are those of the oldest of its live grants.
 struct Removal {
@@ -24,8 +30,8 @@ struct Removal {
 }
 
 struct Removals {
-    /// By the oldest token of each lock. `None` for one whose grants have all lapsed.
-    unlinked: BTreeMap<Token, Option<Removal>>,
+    /// When each was unlinked. One whose grants have all lapsed has no `Removal`.
+    unlinked: BTreeMap<Identity, (Monotonic, Option<Removal>)>,
     freed: Vec<Removal>,
     /// The time of the last flush, until all its values have been freed.
     flushed_at: Option<UnixMs>,
@@ -44,6 +50,12 @@ fn removals() -> MutexGuard<'static, Removals> {
     REMOVALS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+#[inline]
+fn identify(lock: &Lock) -> Option<Identity> {
+    let address = holdfast_thin::address(lock).addr().get();
+    Some((address, lock.oldest()?.grant.token))
+}
+
 pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock, now: UnixMs) {
     let live = lock.holders().find(|it| it.grant.deadline > now);
     let removal = live.map(|holder| Removal {
@@ -52,14 +64,18 @@ pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock,
         token: holder.grant.token,
         grants: lock.live_count(now),
     });
-    if let Some(oldest) = lock.oldest() {
-        removals().unlinked.insert(oldest.grant.token, removal);
+    if let Some(identity) = identify(lock) {
+        removals()
+            .unlinked
+            .insert(identity, (monotonic_clock(), removal));
         REPORT.start_if_idle(context);
     }
 }
 
 pub(super) fn note_flush(context: Context<'_>) {
     if server::decides(context) {
+        // If the flush frees one of these, it is no longer at the key that it was unlinked from.
+        give_up_as_moved(context, Millis(0));
         removals().flushed_at = Some(UnixUs(server::unix_micros(context)).millis());
         REPORT.start_if_idle(context);
     }
@@ -74,9 +90,11 @@ pub(super) fn cancel_flush() {
 /// On any thread.
 #[inline]
 pub(super) fn note_freed(lock: &Lock) {
-    let Some(oldest) = lock.oldest() else { return };
+    let Some(identity) = identify(lock) else {
+        return;
+    };
     let mut removals = removals();
-    if let Some(removal) = removals.unlinked.remove(&oldest.grant.token) {
+    if let Some((_, removal)) = removals.unlinked.remove(&identity) {
         removals.freed.extend(removal);
     } else if let Some(flushed_at) = removals.flushed_at {
         removals.flushed_grants += lock.live_count(flushed_at);
@@ -101,21 +119,30 @@ fn report(context: Context<'_>) {
 
 /// Both are known only once the server has freed all that it is going to.
 fn report_flush_and_moves(context: Context<'_>) {
-    let is_open = |it: &Removals| it.flushed_at.is_some() || !it.unlinked.is_empty();
-    if !is_open(&removals()) {
-        return;
+    let is_open = || {
+        let removals = removals();
+        removals.flushed_at.is_some() || !removals.unlinked.is_empty()
+    };
+    if is_open() && context.info_number(c"memory", c"lazyfree_pending_objects") == 0 {
+        give_up_as_moved(context, TIME_TO_FREE);
+        let grants = removals().flushed_grants;
+        cancel_flush();
+        if grants > 0 {
+            incidents::log_flushed(context, grants);
+            engine::notify(context, Notice::Destroyed(grants));
+        }
     }
-    if context.info_number(c"memory", c"lazyfree_pending_objects") > 0 {
-        return REPORT.start(context, RETRY_MS);
+    if is_open() {
+        REPORT.start(context, RETRY_MS);
     }
-    if !mem::take(&mut removals().unlinked).is_empty() {
+}
+
+/// Stops waiting for the values that were unlinked at least this long ago.
+fn give_up_as_moved(context: Context<'_>, age: Millis) {
+    let now = monotonic_clock();
+    let is_old = |_: &_, (since, _): &mut (Monotonic, _)| *since + age <= now;
+    if removals().unlinked.extract_if(.., is_old).count() > 0 {
         strays::note_move(context);
-    }
-    let grants = removals().flushed_grants;
-    cancel_flush();
-    if grants > 0 {
-        incidents::log_flushed(context, grants);
-        engine::notify(context, Notice::Destroyed(grants));
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finding a restored lock that was moved before the engine could give its key a TTL.
 //!
-//! The server does not say where RENAME or MOVE puts a value. So a move that follows a RESTORE starts
-//! one slow walk over all the databases.
+//! The server does not say where RENAME or MOVE puts a value. So once a lock has been restored, a move
+//! starts one slow walk over all the databases.
 
 use std::cell::Cell;
 
@@ -14,8 +14,8 @@ const KEYS_PER_STEP: u64 = 500;
 const REST_MS: u64 = 10;
 
 struct Search {
-    /// Whether a lock has been restored since the last walk began.
     has_restored: Cell<bool>,
+    /// A move can take a lock to where a walk has already been, and so needs another.
     is_wanted: Cell<bool>,
     /// The walk's database and cursor.
     position: Cell<Option<(i32, u64)>>,
@@ -35,8 +35,7 @@ pub(super) fn note_restore(context: Context<'_>) {
 
 pub(super) fn note_move(context: Context<'_>) {
     let search = SEARCH.get(context);
-    // A move can also take a lock to where the walk has already been.
-    if search.has_restored.get() || search.position.get().is_some() {
+    if search.has_restored.get() {
         search.is_wanted.set(true);
         STEP.start_if_idle(context);
     }
@@ -45,7 +44,6 @@ pub(super) fn note_move(context: Context<'_>) {
 fn step(context: Context<'_>) {
     let search = SEARCH.get(context);
     let (db, cursor) = search.position.take().unwrap_or_else(|| {
-        search.has_restored.set(false);
         search.is_wanted.set(false);
         (0, 0)
     });
@@ -53,7 +51,7 @@ fn step(context: Context<'_>) {
         let (cursor, keys) =
             scan::next_page(context, cursor, b"*", KEYS_PER_STEP).unwrap_or_default();
         for bytes in keys.iter().filter(|key| outlives_its_holders(context, key)) {
-            engine::notify(context, Notice::Arrived(KeyRef { db, bytes }.into()));
+            engine::notify(context, Notice::LacksExpiry(KeyRef { db, bytes }.into()));
         }
         let db = if cursor == 0 { db + 1 } else { db };
         search.position.set(Some((db, cursor)));

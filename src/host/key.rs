@@ -54,12 +54,12 @@ impl ReadKey for OpenKey<'_> {
 impl Key for OpenKey<'_> {
     #[inline]
     fn edit<T>(&mut self, edit: impl FnOnce(&mut Lock) -> T) -> Option<T> {
-        self.key.edit(&LOCK_TYPE, edit)
+        self.key.edit(edit)
     }
 
     #[inline]
     fn create(&mut self, lock: Lock) {
-        self.key.set(&LOCK_TYPE, lock);
+        self.key.set(lock);
     }
 
     fn expire_at(&mut self, deadline: UnixMs) {

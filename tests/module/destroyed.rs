@@ -39,6 +39,16 @@ fn each_way_to_destroy_a_lock_is_logged_and_counted() {
 }
 
 #[test]
+fn a_lock_that_an_io_thread_frees_is_counted() {
+    let (_server, mut c) = start_with("io-threads 2");
+    for n in 0..50 {
+        c.call(format!("LOCK.ACQUIRE k{n} A 90000")).grant();
+        c.ok(format!("SET k{n} text"));
+    }
+    assert_counted(&mut c, 50);
+}
+
+#[test]
 fn a_flush_counts_the_grants_of_its_own_databases() {
     let (server, mut c) = start();
     let mut counted = 0;

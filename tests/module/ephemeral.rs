@@ -242,10 +242,26 @@ fn a_lock_that_leaves_its_key_and_returns_is_no_longer_bound_to_its_first_connec
 }
 
 #[test]
-fn swapping_other_databases_keeps_a_binding() {
+fn swapping_or_flushing_other_databases_keeps_a_binding() {
     let (server, mut c) = start();
     let holder = hold(&server, "LOCK.ACQUIRE k A 90000 EPHEMERAL 0");
-    c.pipeline(["SWAPDB 1 2", "SWAPDB 0 0"]);
+    c.pipeline([
+        "SWAPDB 1 2",
+        "SWAPDB 0 0",
+        "SELECT 1",
+        "FLUSHDB",
+        "SELECT 0",
+    ]);
     close(&server, holder);
     c.call("LOCK.ACQUIRE k B 90000").grant();
+}
+
+#[test]
+fn a_lock_that_is_flushed_and_brought_back_is_no_longer_bound() {
+    let (server, mut c) = start();
+    let first = hold(&server, "LOCK.ACQUIRE k A 90000 EPHEMERAL 0");
+    let restore = args!["RESTORE", "j", 90000, c.call("DUMP k").bytes()];
+    c.transaction([args!["FLUSHDB"], restore, args!["RENAME", "j", "k"]]);
+    close(&server, first);
+    assert_busy(c.call("LOCK.ACQUIRE k B 90000"));
 }

@@ -55,6 +55,7 @@ fn a_lock_that_is_restored_without_a_ttl_and_moved_at_once_still_expires() {
     for (moves, db, key) in [
         (&["RENAME b c"][..], 0, "c"),
         (&["RENAMENX b c", "RENAME c d"], 0, "d"),
+        (&["RENAME b c", "DEL a"], 0, "c"),
         (&["MOVE b 1"], 1, "b"),
         (&["SWAPDB 0 2"], 2, "b"),
         (&["RENAME b c", "SWAPDB 3 0"], 3, "c"),
@@ -71,4 +72,17 @@ fn a_lock_that_is_restored_without_a_ttl_and_moved_at_once_still_expires() {
             c.call(["PEXPIRETIME", key]) == deadline
         });
     }
+}
+
+#[test]
+fn the_search_for_such_a_lock_leaves_another_locks_binding_alone() {
+    let (server, mut c) = start();
+    let holder = hold(&server, "LOCK.ACQUIRE k A 90000 EPHEMERAL 0");
+    c.pipeline(["PERSIST k", "SELECT 1", "LOCK.ACQUIRE a A 90000"]);
+    let restore = args!["RESTORE", "b", 0, c.call("DUMP a").bytes()];
+    c.transaction([restore, args!["RENAME", "b", "c"]]);
+    wait_until("the key has a TTL", || c.call("PTTL c").int() > 0);
+    close(&server, holder);
+    c.ok("SELECT 0");
+    c.call("LOCK.ACQUIRE k B 90000").grant();
 }

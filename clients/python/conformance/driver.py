@@ -1,7 +1,7 @@
 """The conformance driver: `python driver.py threads|asyncio|gevent`.
 
-tests/conformance/README.md has the protocol. The orders are written once, as coroutines. For threads and
-gevent they never suspend, and each runs to its end on a thread or greenlet.
+tests/conformance/README.md has the protocol. The orders are written once, as coroutines. For
+threads and gevent they never suspend, and each runs to its end on a thread or greenlet.
 """
 
 import sys

@@ -157,9 +157,10 @@ impl TrackedKeys {
         mem::replace(&mut state.last_seen, summary)
     }
 
-    pub fn forget_last_seen_in(&mut self, databases: [i32; 2]) {
+    /// `None` is every database.
+    pub fn forget_last_seen_in(&mut self, db: Option<i32>) {
         for state in self.by_id.values_mut() {
-            if databases.contains(&state.name.as_ref().db) {
+            if db.is_none_or(|db| db == state.name.as_ref().db) {
                 state.last_seen = None;
             }
         }

@@ -12,7 +12,10 @@ use crate::units::Token;
 impl<H: Host> Turn<'_, H> {
     pub(super) fn forget_grants(&mut self, key: KeyId, tokens: impl Iterator<Item = Token>) {
         if self.engine.grants_known_at(key).next().is_some() {
-            let grants = Vec::from_iter(tokens.map(|token| GrantId { key, token }));
+            let mut grants = Vec::from_iter(tokens.map(|token| GrantId { key, token }));
+            // A grant can be named once for each of its waits, and each time would list them all.
+            grants.sort_unstable();
+            grants.dedup();
             self.detach(&grants);
             self.fail_dependents(&grants);
             self.engine.untrack_if_unused(key);
@@ -31,6 +34,7 @@ impl<H: Host> Turn<'_, H> {
     pub(super) fn fail_dependents(&mut self, grants: &[GrantId]) {
         let waits = self.engine.queues.waits();
         let dependents = Vec::from_iter(grants.iter().flat_map(|&it| waits.dependents_of(it)));
+        debug_assert!(dependents.len() <= waits.len());
         if !dependents.is_empty() {
             self.fail_waits(dependents, &Error::NotHeld(NotHeld::LostWhileWaiting));
         }

@@ -24,8 +24,10 @@ pub enum Notice {
     Panicked(u64),
     /// Something other than the engine has stored a lock on a primary, with any TTL or none.
     Arrived(KeyName),
-    Flushed,
-    DatabasesSwapped([i32; 2]),
+    /// This key's TTL would outlast its holders.
+    LacksExpiry(KeyName),
+    /// FLUSHDB or SWAPDB has replaced this database's keys. `None` is FLUSHALL.
+    DatabaseReplaced(Option<i32>),
     /// A woken client's reply is on its way.
     Delivered(ClientId),
     /// A parked or woken client will get no reply.
@@ -69,10 +71,12 @@ impl<H: Host> Turn<'_, H> {
                 self.engine.keys.set_last_seen(key, None);
                 self.visit_soon(key);
             }
-            Notice::Flushed => self.engine.keys.start_sweep(),
-            Notice::DatabasesSwapped([first, second]) if first == second => {}
-            Notice::DatabasesSwapped(databases) => {
-                self.engine.keys.forget_last_seen_in(databases);
+            Notice::LacksExpiry(name) => {
+                let key = self.engine.keys.track(name.as_ref());
+                self.visit_soon(key);
+            }
+            Notice::DatabaseReplaced(db) => {
+                self.engine.keys.forget_last_seen_in(db);
                 self.engine.keys.start_sweep();
             }
             Notice::Delivered(client) => {

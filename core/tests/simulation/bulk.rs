@@ -166,6 +166,22 @@ fn cancelling_a_crowd_of_requests() {
 }
 
 #[test]
+fn losing_a_grant_on_which_a_crowd_of_waits_depend() {
+    let mut server = with_bystanders();
+    server.acquire(0, b"j", "holder 9000");
+    server.acquire(0, b"k", "twin 9000");
+    for client in 1..=CROWD {
+        server.acquire(client, b"jk", "twin 9000 WAIT 9000");
+    }
+    let outcomes = run(&mut server, |server| {
+        server.host.keyspace.borrow_mut().delete(b'k');
+        server.acquire(0, b"k", "newcomer 9000");
+    });
+    let is_lost = |it: &&Outcome| matches!(it, Err(Error::NotHeld(_)));
+    assert_eq!(outcomes.iter().filter(is_lost).count() as u64, CROWD);
+}
+
+#[test]
 fn a_demotion_sends_a_crowd_away_and_leaves_nothing() {
     let mut server = Server::new();
     server.acquire(0, &many_keys(), "holder 9000 EPHEMERAL 0");

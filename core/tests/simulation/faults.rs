@@ -252,7 +252,7 @@ impl World {
             "DEL" => self.delete(key),
             "FLUSHALL" => {
                 KEYS.into_iter().for_each(|key| self.delete(key));
-                keyspace.borrow_mut().notices = vec![Notice::Flushed];
+                keyspace.borrow_mut().notices = vec![Notice::DatabaseReplaced(None)];
             }
             "SET" | "MIGRATE" => {
                 self.delete(key);
