@@ -6,12 +6,10 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-use redis_module::RedisValue;
+use redis_module::ContextFlags as Flags;
 use redis_module::raw::{self, RedisModuleCtx};
 
 use super::api::{OK, api};
-use super::loans;
-use super::server::Flags;
 use super::string::Str;
 
 static DETACHED: AtomicPtr<RedisModuleCtx> = AtomicPtr::new(ptr::null_mut());
@@ -74,12 +72,6 @@ impl Context<'_> {
     pub fn select(self, db: i32) -> bool {
         // SAFETY: the context is valid, and the server checks the number.
         unsafe { api!(RedisModule_SelectDb)(self.0, db) == OK }
-    }
-
-    /// Runs a command. `None` if it fails, or has been renamed away.
-    pub fn call(self, command: &str, args: &[&[u8]]) -> Option<RedisValue> {
-        loans::assert_none(self);
-        redis_module::Context::new(self.0).call(command, args).ok()
     }
 
     /// Lends out the client's line of CLIENT LIST. It is empty if the client lacks `flags`, or if the
@@ -162,13 +154,5 @@ impl Context<'_> {
     pub fn append_to_aof(self, command: &CStr, number: i64) {
         // SAFETY: "R" keeps the command from replicas, and "l" takes a long long.
         unsafe { api!(RedisModule_Replicate)(self.0, command.as_ptr(), c"Rl".as_ptr(), number) };
-    }
-
-    /// Publishes a keyspace event. Other modules' subscribers run at once, and may run any command.
-    pub fn notify(self, event: &CStr, key: Str<'_>) {
-        loans::assert_none(self);
-        let class = raw::REDISMODULE_NOTIFY_MODULE;
-        // SAFETY: the context and the string are valid.
-        unsafe { api!(RedisModule_NotifyKeyspaceEvent)(self.0, class, event.as_ptr(), key.raw()) };
     }
 }

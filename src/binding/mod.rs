@@ -20,6 +20,7 @@ mod alloc;
 mod api;
 mod args;
 pub mod blocking;
+mod calls;
 pub mod client;
 mod command;
 mod context;
