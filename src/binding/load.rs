@@ -80,6 +80,7 @@ pub unsafe fn on_load(
     let context = args.context();
     context.create_detached();
     log::set_context(context.detached().raw());
+    log::log_panics();
     options::set(context);
 
     let arguments = Vec::from_iter((0..args.len()).map(|position| args.get(position).bytes()));

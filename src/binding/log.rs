@@ -1,6 +1,5 @@
 //! The server's log, and the panics that go to it.
 
-use std::any::Any;
 use std::ffi::{CStr, c_int};
 use std::panic::{self, AssertUnwindSafe};
 use std::ptr;
@@ -40,21 +39,24 @@ pub fn take_panics() -> u64 {
     PANICS.swap(0, Relaxed)
 }
 
-/// Logs a panic, and gives `None` for it. A panic that reached the server would abort it.
+/// Gives `None` for a panic, which would abort the server if it got that far.
 #[inline]
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(work))
-        .inspect_err(|cause| log_panic(&**cause))
-        .ok()
+    panic::catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-#[cold]
-fn log_panic(cause: &dyn Any) {
-    PANICS.fetch_add(1, Relaxed);
-    let text = cause
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or(cause.downcast_ref::<&str>().copied())
-        .unwrap_or_default();
-    warning(&format!("Holdfast panicked, which is a bug: {text:?}"));
+/// Replaces Rust's own report. Its backtrace frees memory that libc allocated, and in Debian's Valkey
+/// 8.1 the module and libc have different allocators.
+pub(super) fn log_panics() {
+    panic::set_hook(Box::new(|panic| {
+        PANICS.fetch_add(1, Relaxed);
+        let text = panic.payload_as_str().unwrap_or_default();
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        warning(&format!(
+            "Holdfast panicked, which is a bug: {text:?} at {place}"
+        ));
+    }));
 }

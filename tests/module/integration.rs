@@ -203,6 +203,7 @@ fn a_read_only_script_may_look_but_not_lock() {
 fn a_panic_becomes_an_error_reply() {
     let server = Server::builder()
         .module(build_debug_module())
+        .env("RUST_BACKTRACE", "1")
         .may_panic()
         .start();
     let mut c = server.connect();
@@ -210,6 +211,7 @@ fn a_panic_becomes_an_error_reply() {
     let mut b = block(&server, "LOCK.ACQUIRE k B 90000 WAIT 50000");
     c.call("LOCK.PANIC").expect_error("ERR");
     assert_eq!(c.info_int("lock_panics"), 1);
+    assert_mentions(&server.log(), "was called\" at src/commands/panic.rs:");
     // The binding must stop whatever could free the value of an open key.
     for misuse in ["OPEN", "DEL", "PROBE", "NOTIFY"] {
         c.call(["LOCK.PANIC", misuse, "k"]).expect_error("ERR");

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The last line of make test.
 
-tally() { "$BATS_TEST_DIRNAME/../tally.sh" "$@"; }
+tally() { "$BATS_TEST_DIRNAME/../../scripts/tally.sh" "$@"; }
 suite() { echo "test result: $1. $2 passed; $3 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.10s"; }
 export -f suite
 
