@@ -73,9 +73,9 @@ pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock,
 }
 
 pub(super) fn note_flush(context: Context<'_>) {
+    // If the flush frees one of these, it is no longer at the key that it was unlinked from.
+    give_up_as_moved(context, Millis(0));
     if server::decides(context) {
-        // If the flush frees one of these, it is no longer at the key that it was unlinked from.
-        give_up_as_moved(context, Millis(0));
         removals().flushed_at = Some(UnixUs(server::unix_micros(context)).millis());
         REPORT.start_if_idle(context);
     }
