@@ -60,8 +60,10 @@ test-packages: package package-musl testbed $(COMPOSE)
 	export CARGO_TARGET_DIR="$(TARGET_DIR)/test-packages" COMPOSE="$(COMPOSE)" && \
 		$(BATS) $(addprefix tests/packages/,packages.bats jars.bats docker.bats)
 	MAVEN_CACHE="$(TARGET_DIR)/spring-boot-maven" $(PYTEST) 0 tests/spring_boot
+	@# The tests that are left out build modules of their own, for glibc, which that server cannot load.
 	export HOLDFAST_SERVER && HOLDFAST_SERVER=$$(scripts/server-path.sh redis-musl) && bats tests/packages/musl.bats && \
-		HOLDFAST_MODULE="$(MUSL_BIN)/libholdfast.so" $(CARGO_TEST) --test module
+		HOLDFAST_MODULE="$(MUSL_BIN)/libholdfast.so" $(CARGO_TEST) --test module -- \
+		--skip other_modules:: --skip failed_saves:: --skip a_panic_becomes
 
 $(COMPOSE):
 	micromamba create --yes --quiet --prefix "$(TARGET_DIR)/compose" --override-channels --channel conda-forge docker-compose=5
