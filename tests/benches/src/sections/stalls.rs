@@ -33,7 +33,6 @@ const SPLIT_EVENTS: [(&str, Event); 4] = [
 ];
 
 const OTHER_EVENTS: [(&str, Event); 6] = [
-    ("`DEL` of a lock with 100,000 ephemeral readers", delete),
     ("… without locks: as many `BLPOP`s are served", serve_pops),
     ("`LOCK.INFO` lists 100,000 holders", list_holders),
     ("… without locks: `XRANGE` of as many entries", list_entries),
@@ -43,6 +42,7 @@ const OTHER_EVENTS: [(&str, Event); 6] = [
     ("… without locks: as many `BLPOP`s disconnect", |server| {
         disconnect(server, block_pops(server))
     }),
+    ("`DEL` of a lock with 100,000 ephemeral readers", delete),
 ];
 
 pub fn run(options: &Options, products: &[Product]) -> Result<Table> {
