@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use holdfast_testkit::wait_until;
+use holdfast_testkit::{wait_for, wait_until};
 
 use super::group::*;
 use crate::support::LONG;
@@ -24,10 +24,14 @@ fn getack_and_the_vouch_reach_replicas_outside_any_transaction_and_no_aof() {
     assert_eq!(calls(&mut replica, "multi"), 0);
 
     for node in &group.nodes[..2] {
-        let files = fs::read_dir(node.dir().join("appendonlydir")).unwrap();
-        let bytes = files.flat_map(|file| fs::read(file.unwrap().path()).unwrap());
-        let aof = String::from_utf8_lossy(&Vec::from_iter(bytes)).to_lowercase();
-        assert!(aof.contains("k19") && !aof.contains("vouch") && !aof.contains("getack"));
+        // A server may put a write off while it syncs or rewrites, and a rewrite removes files.
+        let aof = wait_for("the AOF has the last grant", || {
+            let files = fs::read_dir(node.dir().join("appendonlydir")).unwrap();
+            let contents = files.map(|file| fs::read(file.unwrap().path()).ok());
+            let bytes = contents.collect::<Option<Vec<_>>>()?.concat();
+            Some(String::from_utf8_lossy(&bytes).to_lowercase()).filter(|aof| aof.contains("k19"))
+        });
+        assert!(!aof.contains("vouch") && !aof.contains("getack"), "{aof}");
     }
 }
 
