@@ -144,11 +144,12 @@ fn a_rollback_is_possible_again_once_the_new_locks_are_gone_and_the_files_rewrit
 #[test]
 fn a_replica_of_the_first_release_never_stores_a_new_lock_in_a_wrong_form() {
     let (primary, mut c) = start();
+    // It starts alone, since a refused snapshot could end it before it is seen to have started.
     let follow = || {
-        Server::builder()
-            .module(first_release())
-            .replica_of(&primary)
-            .start()
+        let replica = Server::builder().module(first_release()).start();
+        let command = format!("REPLICAOF 127.0.0.1 {}", primary.port());
+        replica.connect().ok(command);
+        replica
     };
     let by_stream = follow();
     by_stream.wait_for_sync_with(&primary);
