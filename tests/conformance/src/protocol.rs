@@ -80,7 +80,6 @@ pub struct Acquire {
     pub min_hold_ms: Option<i64>,
     pub max_hold_ms: Option<i64>,
     pub watchdog: Option<bool>,
-    pub replicas: Option<usize>,
     pub cancellable: Option<bool>,
 }
 

@@ -82,21 +82,3 @@ fn a_server_that_is_loading_is_asked_again() {
     assert_eq!(c.receive(), "OK");
     assert_eq!(c.call("EXISTS k"), 0);
 }
-
-#[test]
-fn a_grant_that_replicas_must_confirm_is_given_back_if_they_do_not() {
-    let server = Server::start();
-    let (replica, client) = (server.start_replica(), Client::impatient(server.url()));
-    let confirmed = |key| Acquire {
-        replicas: Some(1),
-        ..lock(key)
-    };
-    let token = client.hold(confirmed("k")).tokens[0];
-    assert_eq!(held(&mut replica.connect(), "k"), [(token, 1)]);
-    replica.pause();
-    client.call(confirmed("j")).fails(Unavailable);
-    wait_until("it is given back", || {
-        server.connect().call("EXISTS j") == 0
-    });
-    replica.resume();
-}
