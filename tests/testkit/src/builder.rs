@@ -19,10 +19,10 @@ pub struct Builder {
     module_args: String,
     /// With the port of the first primary, for a replica or a Sentinel.
     deploy_file: Option<(String, Option<u16>)>,
-    without_lock_settings: bool,
     config: Vec<String>,
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
+    pub(crate) mutual_tls: bool,
     pub(crate) may_panic: bool,
     pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
 }
@@ -86,19 +86,17 @@ impl Builder {
         self
     }
 
-    /// Leaves out that file's `lock.*` lines, so that the module starts with its defaults.
-    pub fn without_lock_settings(mut self) -> Self {
-        self.without_lock_settings = true;
-        self
-    }
-
     /// A Sentinel that runs the same program as this server.
     pub(crate) fn sentinel(&self) -> Self {
         let same_program = Self {
             binary: self.binary.clone(),
             ..Self::default()
         };
-        same_program.without_module().arg("--sentinel")
+        let sentinel = same_program.without_module().arg("--sentinel");
+        match self.mutual_tls {
+            true => sentinel.mutual_tls(),
+            false => sentinel,
+        }
     }
 
     pub(crate) fn config_text(&self, dir: &Path, port: u16) -> String {
@@ -139,9 +137,7 @@ impl Builder {
             .output()
             .expect("the script runs");
         assert!(output.status.success(), "{output:?}");
-        let text = String::from_utf8_lossy(&output.stdout);
-        let is_kept = |line: &&str| !(self.without_lock_settings && line.starts_with("lock."));
-        Vec::from_iter(text.lines().filter(is_kept)).join("\n")
+        String::from_utf8_lossy(&output.stdout).into_owned()
     }
 
     fn module_file(&self) -> &Path {

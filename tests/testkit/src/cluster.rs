@@ -3,7 +3,9 @@
 use std::ops::RangeInclusive;
 
 use crate::port::CLUSTER_BUS_OFFSET;
-use crate::{Builder, Connection, Proxy, Reply, Server, source_address, wait_for, wait_until};
+use crate::{
+    Builder, Connection, Proxy, Reply, Server, is_formed, source_address, wait_for, wait_until,
+};
 
 const SLOTS: usize = 16_384;
 
@@ -87,9 +89,7 @@ impl Cluster {
         // Introducing every pair is much quicker than gossip.
         for node in 0..count {
             for other in 0..node {
-                let (port, bus) = (cluster.announced_port(other), cluster.bus_port(other));
-                let meet = format!("CLUSTER MEET 127.0.0.1 {port} {bus}");
-                cluster.connect(node).ok(meet);
+                cluster.meet(node, other);
             }
         }
         wait_until("all the nodes have met", || {
@@ -99,8 +99,41 @@ impl Cluster {
             let follow = format!("CLUSTER REPLICATE {}", cluster.ids[replica % primaries]);
             cluster.connect(replica).ok(follow);
         }
-        cluster.wait_until_settled();
+        wait_until("every replica has a primary", || {
+            let replicas = |primary| cluster.replicas_of(primary).len();
+            (0..primaries).map(replicas).sum::<usize>() == count - primaries
+        });
+        cluster.wait_until_formed();
         cluster
+    }
+
+    /// Takes back a node that [lost its disk](Server::lose_disk) and runs again, as a replica of
+    /// `primary`. It has a new id, so the other nodes forget the old one. They must all be running.
+    #[track_caller]
+    pub fn readmit(&mut self, node: usize, primary: usize) {
+        let new_id = self.connect(node).call("CLUSTER MYID").text();
+        let old_id = std::mem::replace(&mut self.ids[node], new_id);
+        for other in (0..self.nodes.len()).filter(|&other| other != node) {
+            wait_until("the old id is forgotten", || {
+                // A replica refuses for as long as it takes that node for its primary.
+                let reply = self.connect(other).call(["CLUSTER", "FORGET", &old_id]);
+                !format!("{reply:?}").contains("forget my")
+            });
+        }
+        for other in (0..self.nodes.len()).filter(|&other| other != node) {
+            self.meet(node, other);
+        }
+        wait_until("the node knows its primary", || {
+            let follow = ["CLUSTER", "REPLICATE", &self.ids[primary]];
+            self.connect(node).call(follow) == "OK"
+        });
+    }
+
+    #[track_caller]
+    fn meet(&self, node: usize, other: usize) {
+        let (port, bus) = (self.announced_port(other), self.bus_port(other));
+        let meet = format!("CLUSTER MEET 127.0.0.1 {port} {bus}");
+        self.connect(node).ok(meet);
     }
 
     #[track_caller]
@@ -212,6 +245,20 @@ impl Cluster {
     #[track_caller]
     pub fn wait_until_settled(&self) {
         wait_until("the cluster has settled", || self.is_settled());
+    }
+
+    /// Waits until it has [settled](Self::wait_until_settled), and each shard is one group.
+    #[track_caller]
+    pub fn wait_until_formed(&self) {
+        wait_until("each shard has formed its group", || self.is_formed());
+    }
+
+    pub fn is_formed(&self) -> bool {
+        self.is_settled()
+            && self.primaries().into_iter().all(|primary| {
+                let replicas = self.replicas_of(primary).into_iter();
+                is_formed(&self.nodes[primary], replicas.map(|node| &self.nodes[node]))
+            })
     }
 
     pub fn is_settled(&self) -> bool {

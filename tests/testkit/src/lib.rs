@@ -23,8 +23,9 @@ mod builder;
 mod clock;
 mod cluster;
 mod connection;
+mod disk;
+mod group;
 mod lock;
-mod majority;
 mod paths;
 mod port;
 mod proxy;
@@ -33,14 +34,15 @@ mod sentinel;
 mod server;
 mod setup;
 mod slot_move;
+mod tls;
 mod wait;
 
 pub use builder::Builder;
 pub use clock::{FakeClock, true_ms};
 pub use cluster::Cluster;
 pub use connection::{Connection, Request};
+pub use group::{Status, is_formed, start_group, wait_for_members};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
-pub use majority::{majority_group, wait_for_counted_links};
 pub use paths::{
     NEWEST_RELEASE, RELEASES, build_debug_module, build_test_module, installed_server, module_path,
     project_root, released_module, server_binary,

@@ -3,7 +3,9 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use crate::{Builder, Connection, Proxy, Reply, Server, source_address, wait_for, wait_until};
+use crate::{
+    Builder, Connection, Proxy, Reply, Server, is_formed, source_address, wait_for, wait_until,
+};
 
 /// Sentinel's own periods are seconds long. These make a failover take about one. A replica is
 /// promoted only if its INFO, which comes once a second, is under five ping periods old.
@@ -55,7 +57,7 @@ impl SentinelGroup {
                 builder = builder.config(format!("replicaof 127.0.0.1 {}", links[0].port()));
             }
             let server = builder.start();
-            link.forward_to(server.port());
+            link.forward_to(server.peer_port());
             server
         };
         let sentinel = nodes[0]
@@ -69,7 +71,7 @@ impl SentinelGroup {
         };
         group.tell_sentinels(BRISK_PERIODS);
         group.monitor(0);
-        group.wait_until_settled();
+        group.wait_until_formed();
         group
     }
 
@@ -127,6 +129,20 @@ impl SentinelGroup {
     #[track_caller]
     pub fn wait_until_settled(&self) {
         wait_until("the Sentinel group has settled", || self.is_settled());
+    }
+
+    /// Waits until it has [settled](Self::wait_until_settled), and every node is in the primary's group.
+    #[track_caller]
+    pub fn wait_until_formed(&self) {
+        wait_until("the nodes have formed their group", || self.is_formed());
+    }
+
+    pub fn is_formed(&self) -> bool {
+        self.is_settled()
+            && self.agreed_primary().is_some_and(|primary| {
+                let others = (0..self.nodes.len()).filter(|&node| node != primary);
+                is_formed(&self.nodes[primary], others.map(|node| &self.nodes[node]))
+            })
     }
 
     pub fn is_settled(&self) -> bool {

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::builder::is_wrapped;
-use crate::{Builder, Connection, PATIENCE, Port, wait_for, wait_until};
+use crate::{Builder, Connection, PATIENCE, Port, Status, is_formed, tls, wait_for, wait_until};
 
 const READY_LINES: [&str; 2] = ["Ready to accept connections", "Sentinel ID is"];
 /// What a log says of a panic in the module, and of a crash.
@@ -30,13 +30,14 @@ pub struct Server {
     builder: Builder,
     process: Option<Child>,
     port: Port,
+    tls_port: Option<Port>,
     dir: TempDir,
 }
 
 impl Builder {
     /// Makes the server a replica. [`Server::start_replica`] also waits for the first sync.
     pub fn replica_of(self, primary: &Server) -> Self {
-        self.config(format!("replicaof 127.0.0.1 {}", primary.port()))
+        self.config(format!("replicaof 127.0.0.1 {}", primary.peer_port()))
     }
 
     /// Starts the server and waits until it accepts commands.
@@ -65,11 +66,20 @@ impl Server {
         Builder::default()
     }
 
-    /// Starts a replica of this server, with the module, and waits until it follows.
+    /// Starts a replica of this server, with the module, and waits until it has joined the group.
+    /// If this server has opted out of groups, so does the replica.
     #[track_caller]
     pub fn start_replica(&self) -> Self {
-        let replica = Self::builder().replica_of(self).start();
+        let mut builder = Self::builder().replica_of(self);
+        if Status::of(self).is_some_and(|it| it.is("lock_quorum_nodes", "1")) {
+            builder = builder.module_args("quorum-nodes 1");
+        }
+        if self.builder.mutual_tls {
+            builder = builder.mutual_tls();
+        }
+        let replica = builder.start();
         replica.wait_for_sync_with(self);
+        wait_until("the replica has joined", || is_formed(self, [&replica]));
         replica
     }
 
@@ -98,6 +108,7 @@ impl Server {
                 .expect("the server's directory is writable");
         }
         let mut server = Self {
+            tls_port: builder.mutual_tls.then(Port::reserve),
             builder,
             process: None,
             port: Port::reserve(),
@@ -117,7 +128,9 @@ impl Server {
     }
 
     fn write_config(&self) {
-        let text = self.builder.config_text(self.dir(), self.port());
+        let tls = self.tls_port.as_ref();
+        let tls = tls.map(|port| tls::config_text(self.dir(), port.number()));
+        let text = tls.unwrap_or_default() + &self.builder.config_text(self.dir(), self.port());
         fs::write(self.config_file(), text).expect("the server's directory is writable");
     }
 
@@ -171,6 +184,11 @@ impl Server {
         self.port.number()
     }
 
+    /// The port for replicas and Sentinels. It differs only with [`Builder::mutual_tls`].
+    pub fn peer_port(&self) -> u16 {
+        self.tls_port.as_ref().unwrap_or(&self.port).number()
+    }
+
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port())
     }
@@ -192,7 +210,7 @@ impl Server {
         self.dir().join("redis.conf")
     }
 
-    fn log_file(&self) -> PathBuf {
+    pub(crate) fn log_file(&self) -> PathBuf {
         self.dir().join("server.log")
     }
 

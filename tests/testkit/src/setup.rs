@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Builder, Connection, Reply, SentinelGroup, Server, wait_for, wait_until};
+use crate::{Builder, Connection, Reply, SentinelGroup, Server, is_formed, wait_for, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Setup {
@@ -109,7 +109,7 @@ impl Deployed {
         wait_until("the set-up is whole", || self.is_whole());
     }
 
-    /// Whether every primary grants, every replica counts, and every Sentinel knows them all.
+    /// Whether every primary grants, every replica has joined, and every Sentinel knows them all.
     pub fn is_whole(&self) -> bool {
         let groups = self.groups();
         let size = self.nodes.len().min(3);
@@ -117,7 +117,10 @@ impl Deployed {
             let shows = |line| shows(&self.nodes[group[0]], "INFO lock", line);
             group.len() == size
                 && shows("lock_grace_left_ms:0")
-                && (!shows("lock_quorum_nodes:3") || shows("lock_quorum_links_counted:2"))
+                && is_formed(
+                    &self.nodes[group[0]],
+                    group[1..].iter().map(|&it| &self.nodes[it]),
+                )
         };
         let watches = |sentinel| {
             let (name, primary) = (SentinelGroup::SERVICE, self.nodes[groups[0][0]].address());

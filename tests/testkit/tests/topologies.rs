@@ -70,6 +70,31 @@ fn a_sentinel_group_fails_over_on_request_and_after_a_crash() {
 }
 
 #[test]
+fn a_sentinel_group_fails_over_with_mutual_tls() {
+    let mut group = SentinelGroup::start_with(&plain().mutual_tls(), 1);
+    assert!(
+        Connection::open(group.links[0].port())
+            .try_call("PING")
+            .is_err()
+    );
+    group.nodes[0].connect().ok("SET k v");
+    group.nodes[1].wait_for_sync_with(&group.nodes[0]);
+    group.nodes[0].kill();
+    assert_eq!(group.wait_for_new_primary(0), 1);
+    assert_eq!(group.nodes[1].connect().call("GETDEL k"), "v");
+}
+
+#[test]
+fn a_cluster_takes_back_a_node_that_lost_its_disk() {
+    let mut cluster = Cluster::start_with(&plain(), 3, 1);
+    cluster.nodes[3].lose_disk();
+    cluster.nodes[3].restart();
+    cluster.readmit(3, 0);
+    wait_until("it is a replica again", || cluster.replicas_of(0) == [3]);
+    cluster.wait_until_settled();
+}
+
+#[test]
 fn a_cluster_moves_slots_and_replaces_an_isolated_primary() {
     let cluster = Cluster::start_with_proxies(&plain().config("cluster-node-timeout 3000"), 3, 1);
     let slot = cluster.slot_of("b");
