@@ -8,7 +8,7 @@ PREFIX ?= /usr/local
 absolute = $(if $(filter /%,$(firstword $1)),$1,$(CURDIR)/$1)
 
 TARGET_DIR := $(call absolute,$(or $(CARGO_TARGET_DIR),target))
-BUILT_MODULE := $(TARGET_DIR)/release/libholdfast.$(if $(filter Darwin,$(shell uname)),dylib,so)
+BUILT_MODULE := $(TARGET_DIR)/release/libholdfast.so
 MODULE := $(call absolute,$(or $(HOLDFAST_MODULE),$(BUILT_MODULE)))
 override HOLDFAST_MODULE := $(MODULE)
 export HOLDFAST_MODULE
@@ -24,7 +24,7 @@ help:
 run: server module ## Start a server with the module (PORT=6379)
 	@scripts/run.sh
 
-run-sentinel: server module ## Start three nodes in majority mode, and three Sentinels (from PORT=7100)
+run-sentinel: server module ## Start three nodes and three Sentinels (from PORT=7100)
 	@scripts/run-sentinel.sh
 
 run-cluster: server module ## Start three primaries and three replicas (from PORT=7000)

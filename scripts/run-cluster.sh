@@ -17,17 +17,9 @@ done
 report=$(redis-cli --cluster create "${addresses[@]}" --cluster-replicas 1 --cluster-yes 2>&1) ||
     die "The cluster did not form: $report"
 
-is_ready() {
-    [[ $(redis-cli -p "$1" CLUSTER INFO) == *cluster_state:ok* ]] &&
-        [[ $(redis-cli -p "$1" INFO replication) != *master_link_status:down* ]]
-}
-
-deadline=$((SECONDS + 60))
 for port in $(seq "$first" "$last"); do
-    until is_ready "$port"; do
-        ((SECONDS < deadline)) || die "The node on port $port did not join the cluster within a minute."
-        sleep 0.1
-    done
+    await "$port" lock_members:2
+    await "$port" '\(lock_group_settled:1\|master_link_status:up\)'
 done
 
 echo "A Holdfast cluster is ready on 127.0.0.1, ports $first to $last. Its logs are in $scratch."

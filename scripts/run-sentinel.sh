@@ -17,33 +17,26 @@ start_from() {
 }
 
 for port in $(seq "$first" $((first + 2))); do
-    start_from redis.conf '[Rr]eady to accept connections' "$port"
+    start_from redis.conf '[Rr]eady to accept connections' "$port" --repl-diskless-sync-delay 0
 done
+# A Sentinel that starts sooner finds the replicas only after ten seconds.
+await "$first" connected_slaves:2
 
 sentinels=$(seq $((first + 3)) $((first + 5)))
 for port in $sentinels; do
     start_from sentinel.conf '\+monitor master' "$port" --sentinel
 done
 
-is_ready() {
-    local port
-    [[ $(redis-cli -p "$first" INFO lock) == *lock_quorum_links_counted:2* ]] || return
-    for port in $sentinels; do
-        [[ $(redis-cli -p "$port" INFO sentinel) == *status=ok*slaves=2,sentinels=3* ]] || return
-    done
-}
-
-echo "A new group grants nothing until its links are lock.grace-ms old. Waiting for that..."
-deadline=$((SECONDS + 60))
-until is_ready; do
-    ((SECONDS < deadline)) || die "The group was not ready within a minute."
-    sleep 0.2
+await "$first" lock_members:3
+await "$first" lock_group_settled:1
+for port in $sentinels; do
+    await "$port" 'master0:.*status=ok.*slaves=2,sentinels=3'
 done
 
-echo "Holdfast is ready in majority mode on 127.0.0.1. Its logs are in $scratch until it stops."
+echo "Holdfast is ready on 127.0.0.1. Its logs are in $scratch until it stops."
 echo "The primary is on port $first, and its replicas on $((first + 1)) and $((first + 2))."
 echo "Sentinels on ports $((first + 3)) to $((first + 5)) know it as \"$service\"."
 echo "To bring back a node that you stopped: ${HOLDFAST_SERVER:-redis-server} $scratch/PORT/redis.conf"
-suggest_commands "-p $first" 15
+suggest_commands "-p $first"
 # A node may be killed to try a failover, so its end is no error.
 wait

@@ -1,7 +1,6 @@
 #!/bin/sh
 # Usage: start.sh FILE [SERVER-ARGUMENT...]
-# Starts a container's server on a set-up's file, such as single/redis.conf. Every start but the
-# first waits for HOLDFAST_RESTART_SECONDS, if that is set.
+# Starts a container's server on a set-up's file, such as single/redis.conf.
 #
 # The server keeps its role in its own copy of the file, so the copy is made only once. The base
 # image's entrypoint must not see `redis-server`: on Redis 8 it adds a --loadmodule for each module,
@@ -11,9 +10,7 @@ set -eu
 deploy=$(dirname "$(readlink -f "$0")")/..
 copy=$HOLDFAST_DIR/server.conf
 
-if [ -f "$copy" ]; then
-    sleep "${HOLDFAST_RESTART_SECONDS:-0}"
-else
+if [ ! -f "$copy" ]; then
     "$deploy/configure.sh" "$deploy/$1" >"$copy.new"
     mv "$copy.new" "$copy"
 fi

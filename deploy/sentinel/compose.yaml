@@ -12,14 +12,10 @@ x-node: &node
       BASE: ${BASE:-redis:8.8}
   command: [holdfast-start, sentinel/redis.conf]
   restart: unless-stopped
-  environment: &restart
-    # A primary that came back before its failover would pause grants for the grace period.
-    HOLDFAST_RESTART_SECONDS: 10
 
 x-replica: &replica
   <<: *node
   environment:
-    <<: *restart
     HOLDFAST_PRIMARY: &primary 172.30.79.11 6379
 
 x-sentinel: &sentinel

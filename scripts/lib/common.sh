@@ -25,7 +25,7 @@ conda_install() {
     if ! have micromamba; then
         say "$1 comes from conda-forge through micromamba, which is not on the PATH."
         say "It is a single program: see \"Micromamba Installation\" in the Mamba manual,"
-        die "or run \`brew install micromamba\` or \`conda install -c conda-forge micromamba\`."
+        die "or run \`conda install -c conda-forge micromamba\`."
     fi
     say "Installing $1 from conda-forge into $3"
     micromamba create --yes --quiet --prefix "$3" --override-channels --channel conda-forge "$2" >&2

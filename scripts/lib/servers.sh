@@ -75,15 +75,27 @@ start_process() {
     done
 }
 
-# Usage: suggest_commands REDIS-CLI-OPTIONS [LEASE-SECONDS]
+# Usage: shows PORT PATTERN
+# Whether a line of that server's INFO starts with the pattern.
+shows() { redis-cli -p "$1" INFO everything | tr -d '\r' | grep "^$2" >/dev/null; }
+
+# Usage: await PORT PATTERN
+await() {
+    local deadline=$((SECONDS + 60))
+    until shows "$@"; do
+        ((SECONDS < deadline)) || die "After a minute, the server on port $1 does not show $2."
+        sleep 0.1
+    done
+}
+
+# Usage: suggest_commands REDIS-CLI-OPTIONS
 suggest_commands() {
-    local seconds=${2:-30}
     cat <<EOF
 
-In another terminal, take a lock for $seconds seconds, renew it and release it:
+In another terminal, take a lock for 30 seconds, renew it and release it:
 
-  redis-cli $1 LOCK.ACQUIRE lock:report alice ${seconds}000
-  redis-cli $1 LOCK.RENEW lock:report alice ${seconds}000
+  redis-cli $1 LOCK.ACQUIRE lock:report alice 30000
+  redis-cli $1 LOCK.RENEW lock:report alice 30000
   redis-cli $1 LOCK.RELEASE lock:report alice
 
 Press Ctrl-C to stop.

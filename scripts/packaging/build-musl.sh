@@ -2,14 +2,14 @@
 # Usage: build-musl.sh DIRECTORY
 # Builds the module and the command for musl, into DIRECTORY/bin. They need no library but musl:
 # Rust's prebuilt standard library would add libgcc_s, which the servers' Alpine images lack. So this
-# builds that library from its source, with the unwinder that comes with it.
+# builds that library from its source, with the unwinder that comes with it. OpenSSL is linked in too.
 source "$(dirname "$0")/../lib/common.sh"
 
 mkdir -p "$1/bin" "$1/unwind"
 work=$(cd "$1" && pwd)
 target=$(uname -m)-unknown-linux-musl
 
-"$scripts/need.sh" musl-tools g++
+"$scripts/need.sh" musl-tools g++ perl
 [[ -d $work/rust ]] || micromamba create --yes --quiet --prefix "$work/rust" \
     --override-channels --channel conda-forge rust=1.95 rust-src=1.95
 
@@ -30,7 +30,7 @@ flags=(-Ctarget-feature=-crt-static -Clinker=musl-gcc "-L$work/unwind")
 PATH=$work/rust/bin:$PATH RUSTC_BOOTSTRAP=1 TARGET_CC=musl-gcc \
     BINDGEN_EXTRA_CLANG_ARGS="-nostdinc -isystem /usr/include/$(uname -m)-linux-musl" \
     CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") \
-    cargo build --release --locked --package holdfast --package holdfast-cli \
+    cargo build --release --locked --package holdfast --package holdfast-cli --features holdfast/vendored-openssl \
     --manifest-path "$root/Cargo.toml" --target "$target" --target-dir "$work" \
     -Zbuild-std -Zbuild-std-features=panic-unwind,llvm-libunwind
 install "$work/$target"/release/{libholdfast.so,holdfast} "$work/bin"

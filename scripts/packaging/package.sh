@@ -16,7 +16,7 @@ umask 022
 # Usage: make_tarball [SUFFIX]
 make_tarball() {
     local name
-    name=holdfast-$version-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)${1:-}
+    name=holdfast-$version-linux-$(uname -m)${1:-}
     DESTDIR=tarball PREFIX=/usr/local "$scripts/packaging/install.sh"
     mv tarball/usr/local "$name"
     tar --create --gzip --owner 0 --group 0 --file "$dist/$name.tar.gz" "$name"

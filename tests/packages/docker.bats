@@ -37,12 +37,12 @@ start_service() {
     contain "$1" "${words[@]}"
 }
 
-# As `restart: unless-stopped` does.
+# As `restart: unless-stopped` does. A service is stopped while there is a file NAME.stopped.
 keep_services_up() {
     local name
     for name in $(jq -r '.services | keys[]' compose.json); do
         while :; do
-            start_service "$name" || true
+            [[ -e $name.stopped ]] || start_service "$name" || true
             sleep 0.2
         done &
     done
@@ -53,7 +53,7 @@ at() { redis-cli -h "$network.$1" -p "$port" "${@:2}"; }
 shows() { [[ $(at "$1" INFO everything 2>&1) == *"$2"* ]]; }
 kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"; }
 
-@test "the image's own command starts a durable server" {
+@test "the image's own command starts a server whose locks outlive it" {
     lay_out_image
     [[ -x image/usr/local/lib/redis/modules/libholdfast.so ]]
     mapfile -t command < <(dockerfile | sed -n 's/^CMD //p' | jq -r '.[]')
@@ -77,11 +77,11 @@ kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^proc
     lay_out_image
     compose >compose.json
     start_job keep_services_up
-    wait_until job_has_said 'Locks can be granted'
-    wait_until shows 11 lock_quorum_links_counted:2
+    wait_until shows 11 lock_failures_tolerated:1
     for sentinel in 21 22 23; do wait_until shows "$sentinel" slaves=2,sentinels=3; done
-    token=$(at 11 LOCK.ACQUIRE k A 15000 | head -n 1)
+    token=$(at 11 LOCK.ACQUIRE k A 600000 | head -n 1)
 
+    touch node-1.stopped
     kill_server 11
     is_promoted() {
         primary=$(at 21 SENTINEL GET-MASTER-ADDR-BY-NAME locks | sed -n '1s/.*\.//p')
@@ -91,6 +91,7 @@ kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^proc
     (($(at "$primary" LOCK.CHECK k "$token") > 0))
     (($(at "$primary" LOCK.ACQUIRE other B 1000 | head -n 1) > token))
 
+    rm node-1.stopped
     at 21 SENTINEL FLUSHCONFIG
     kill_server 21
     wait_until shows 21 "address=$network.$primary:$port"

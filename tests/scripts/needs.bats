@@ -58,7 +58,7 @@ stand_in() {
 
 @test "server-path.sh says how to get micromamba, and lists the names that it knows" {
     run -1 with_only '' server-path.sh valkey-9.1
-    [[ $output == *'micromamba, which is not on the PATH'*'brew install micromamba'* ]]
+    [[ $output == *'micromamba, which is not on the PATH'*'conda install -c conda-forge micromamba'* ]]
     for name in '' redis-1.0 ../redis-8.8; do
         run -1 with_only '' server-path.sh "$name"
         [[ $output == Usage:*redis-*8.8*valkey-*8.0* ]]

@@ -8,13 +8,14 @@ local_make() { CARGO_TARGET_DIR=$BATS_TEST_TMPDIR/target project_make "$@"; }
 
 start() { start_on_free_port 'Press Ctrl-C' local_make "$@"; }
 
-# Usage: assert_suggested_commands_work [LEASE-MS]
+shows() { redis-cli -p "$1" INFO everything | tr -d '\r' | grep -x "$2" >/dev/null; }
+kill_server() { kill -KILL "$(redis-cli -p "$1" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"; }
+
 assert_suggested_commands_work() {
-    local lease=${1:-30000}
     grep '^  redis-cli ' job.out >suggested.sh
     run -0 bash suggested.sh
     # A token, 1 hold, the lease and no wait; the time left; no holds left.
-    [[ ${lines[*]} =~ ^[0-9]{16}\ 1\ $lease\ 0\ $lease\ 0$ ]]
+    [[ ${lines[*]} =~ ^[0-9]{16}\ 1\ 30000\ 0\ 30000\ 0$ ]]
 }
 
 @test "run suggests three commands that work" {
@@ -33,6 +34,21 @@ assert_suggested_commands_work() {
     (($(redis-cli -p "$PORT" LOCK.CHECK k "$token") > 0))
 }
 
+@test "run grants alone, with its locks, though its last run had a replica" {
+    start run
+    primary=$PORT
+    start_testbed_server '{"op":"server","config":"replicaof 127.0.0.1 '"$primary"'"}'
+    wait_until shows "$primary" lock_members:2
+    token=$(redis-cli -p "$primary" LOCK.ACQUIRE k A 600000 | head -n 1)
+    kill_server "$PORT"
+    interrupt_job INT
+
+    PORT=$primary start_job local_make run
+    wait_until job_has_said 'Press Ctrl-C'
+    assert_suggested_commands_work
+    (($(redis-cli -p "$primary" LOCK.CHECK k "$token") > 0))
+}
+
 @test "Ctrl-C, a closed terminal and kill each leave nothing running" {
     for signal in INT HUP TERM; do
         start run
@@ -49,7 +65,7 @@ assert_suggested_commands_work() {
 
 @test "a server that dies ends run with an error and its log" {
     start run
-    kill -KILL "$(redis-cli -p "$PORT" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"
+    kill_server "$PORT"
     wait "$job" || status=$?
     ((status == 2))
     job_has_said 'The server stopped. Its log ends:'
@@ -98,30 +114,32 @@ assert_suggested_commands_work() {
     start run-cluster
     assert_suggested_commands_work
     for port in $(seq "$PORT" $((PORT + 5))); do
-        redis-cli -p "$port" INFO replication | tr -d '\r'
+        redis-cli -p "$port" INFO replication lock | tr -d '\r'
     done >roles
     (($(grep -cx connected_slaves:1 roles) == 3))
     (($(grep -cx master_link_status:up roles) == 3))
+    (($(grep -cx lock_failures_tolerated:1 roles) == 3))
 
     interrupt_job INT
     [[ -z $(ls tmp) ]]
 }
 
-@test "run-sentinel grants again after the loss of its primary, and Ctrl-C leaves nothing" {
+@test "run-sentinel keeps a lock through the loss of its primary, and Ctrl-C leaves nothing" {
     before=$(cksum "$project/redis.conf")
     start run-sentinel
-    assert_suggested_commands_work 15000
-    [[ $(redis-cli -p "$PORT" INFO lock) == *lock_quorum_nodes:3* ]]
-    token=$(redis-cli -p "$PORT" LOCK.ACQUIRE k A 15000 | head -n 1)
-    kill -KILL "$(redis-cli -p "$PORT" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"
+    assert_suggested_commands_work
+    shows "$PORT" lock_failures_tolerated:1
+    token=$(redis-cli -p "$PORT" LOCK.ACQUIRE k A 600000 | head -n 1)
+    kill_server "$PORT"
 
     next_holder_has_a_higher_token() {
-        local port next
+        local next
         port=$(redis-cli -p $((PORT + 3)) SENTINEL GET-MASTER-ADDR-BY-NAME locks | tail -n 1)
         next=$(redis-cli -p "$port" LOCK.ACQUIRE other B 1000 | head -n 1)
         [[ $next =~ ^[0-9]+$ ]] && ((next > token))
     }
     wait_until next_holder_has_a_higher_token
+    (($(redis-cli -p "$port" LOCK.CHECK k "$token") > 0))
 
     interrupt_job INT
     [[ -z $(ls tmp) && $(cksum "$project/redis.conf") == "$before" ]]
