@@ -56,7 +56,8 @@ pub fn break_lock(client: &Client, options: &Options, timeout: Duration) -> Resu
         let (removed, _): (Vec<Value>, _) =
             client.query(key, cmd("LOCK.BREAK").arg(key).arg("TOKEN").arg(token))?;
         lines.push(if removed.is_empty() {
-            format!("{owner} (token {token}) had just gone")
+            // It left just now, or an earlier copy of the command removed it.
+            format!("{owner} (token {token}) is gone")
         } else {
             format!("removed {owner} (token {token}, held for {held})")
         });

@@ -32,7 +32,7 @@ pub fn report(error: &anyhow::Error) -> u8 {
     }
     let code = match error.downcast_ref() {
         Some(Error::Invalid(_)) => USAGE,
-        Some(Error::Unreachable { .. } | Error::Unconfirmed { .. }) => UNREACHABLE,
+        Some(Error::Unreachable { .. }) => UNREACHABLE,
         Some(Error::Lost(_)) => LOST,
         Some(Error::Authentication(_)) => DENIED,
         Some(Error::Refused(error)) if error.code() == Some("NOPERM") => DENIED,
@@ -51,7 +51,6 @@ fn cure(error: &Error) -> Option<&'static str> {
     Some(match error {
         Error::Authentication(_) => "put them in the URL, as redis://USER:PASSWORD@HOST",
         Error::NoModule(_) => "add loadmodule /path/to/libholdfast.so to its configuration",
-        Error::Unconfirmed { .. } => "check the replicas with holdfast doctor, or lower --confirm",
         Error::Unreachable { cause, .. } if cause.contains("max number of clients") => {
             "close some of the server's connections, or raise its maxclients"
         }

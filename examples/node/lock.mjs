@@ -6,6 +6,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 /** @typedef {import("ioredis").Redis} Redis */
 
+const RELEASE_MS = 5000;
+const PASSING = /^(UNCONFIRMED|NOQUORUM|UNBLOCKED|READONLY|TRYAGAIN|LOADING|BUSY|NOREPLICAS) /;
+
 export class LockBusyError extends Error {}
 export class LockLostError extends Error {}
 
@@ -38,11 +41,29 @@ export async function withLock(redis, key, work, { leaseMs = 60_000, waitMs = 10
     return result;
   } finally {
     heartbeat?.stop();
-    // An acquire that failed may have been granted all the same. NOTHELD is no news here, and a
-    // release that never arrives costs one lease.
-    const released = call("LOCK.RELEASE", "HOLDS", 0).catch(() => {});
-    await Promise.race([released, sleep(1000, null, { ref: false })]);
+    // An acquire that failed may have been granted all the same.
+    await release(connection, () => call("LOCK.RELEASE", "HOLDS", 0));
     connection.disconnect();
+  }
+}
+
+/**
+ * A failover can undo a release that was not confirmed, so this resends it. One that never arrives
+ * costs one lease. NOTHELD is no news here.
+ * @param {Redis} connection
+ * @param {() => Promise<unknown>} send
+ */
+async function release(connection, send) {
+  const timeUp = sleep(RELEASE_MS, false, { ref: false });
+  const mustResend = () =>
+    send().then(
+      () => false,
+      (error) => PASSING.test(error.message),
+    );
+  while (await Promise.race([timeUp, mustResend()])) {
+    // A deposed primary can go on refusing, and a new connection finds its successor.
+    connection.disconnect(true);
+    await sleep(100);
   }
 }
 

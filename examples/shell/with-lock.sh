@@ -27,8 +27,21 @@ redis() { redis-cli -u "$url" --no-auth-warning -e --raw "$@"; }
 # A fresh owner for each run: with a host name, two runs on one host would both get in.
 owner=$(redis LOCK.NEWOWNER) || exit 69
 token=
-# Until there is a token, this cancels the wait.
-trap 'redis LOCK.RELEASE "$key" "$owner" HOLDS 0 ${token:+TOKEN "$token"} &>/dev/null || true' EXIT
+
+# A failover can undo a release that was not confirmed, so this resends it for about five seconds.
+# Until there is a token, it cancels the wait.
+release() {
+    local reply give_up_at=$((SECONDS + 6))
+    until reply=$(redis LOCK.RELEASE "$key" "$owner" HOLDS 0 ${token:+TOKEN "$token"} 2>&1); do
+        case $reply in NOTHELD* | WRONGTYPE* | NOPERM*) break ;; esac
+        if ((SECONDS >= give_up_at)); then
+            echo "the lock may stay held until its lease ends: $reply" >&2
+            break
+        fi
+        sleep 0.1
+    done
+}
+trap release EXIT
 
 asked_at=$SECONDS
 if ! grant=$(redis LOCK.ACQUIRE "$key" "$owner" $((lease * 1000)) \

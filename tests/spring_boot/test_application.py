@@ -1,4 +1,4 @@
-"""examples/spring-boot, built elsewhere from the packaged jars, on Sentinel in majority mode."""
+"""examples/spring-boot, built elsewhere from the packaged jars, on Sentinel."""
 
 import os
 import re
@@ -13,7 +13,6 @@ import pytest
 from harness.servers import HOST, Server, until
 
 ROOT = Path(__file__).resolve().parents[2]
-MAJORITY = "lock.quorum-nodes 3\nlock.max-lease-ms 15000\nlock.grace-ms 16000"
 LEASE_MS = 15_000
 PERIOD_MS = 3000
 AT_LEAST_MS = 2000
@@ -55,7 +54,8 @@ def jar(tmp_path):
 
 @pytest.fixture
 def group(start):
-    return start.testbed.sentinel(replicas=2, config=MAJORITY)
+    # The default lease shrinks to this limit, so that the test can outlast it.
+    return start.testbed.sentinel(replicas=2, config=f"lock.max-lease-ms {LEASE_MS}")
 
 
 @pytest.fixture

@@ -76,7 +76,9 @@ pub fn run(client: &Client, options: &Options) -> Result<u8> {
             complain(format_args!("lost {name} while the command ran: {loss}"));
             return Ok(exit::LOST);
         }
-        Err(error) => complain(format_args!("{name} is left to lapse: {error}")),
+        Err(error) => complain(format_args!(
+            "{name} may stay held until its lease ends: {error}"
+        )),
     }
     match status {
         Status::Exited(code) => Ok(code),

@@ -70,9 +70,6 @@ pub struct Options {
     #[arg(long, value_name = "N", requires = "limit")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     weight: Option<u32>,
-    /// Count on the lock only once N replicas have it
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    confirm: u32,
     /// On a loss, the time from SIGTERM to SIGKILL [default: a quarter of the lease, up to 10s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     kill_after: Option<Duration>,
@@ -131,7 +128,7 @@ impl Options {
     }
 
     pub fn lock(&self, client: &Client) -> Lock {
-        let mut lock = client.lock(&self.key.0).confirm(self.confirm);
+        let mut lock = client.lock(&self.key.0);
         if self.shared {
             lock = lock.shared();
         }

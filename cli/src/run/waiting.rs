@@ -81,7 +81,7 @@ fn acquire(client: &Client, lock: &Lock, options: &Options) -> Result<Option<Gua
             Ok(Some((left, node))) => {
                 let left = span(left.as_millis() as u64);
                 return Err(NotGranting(format!(
-                    "{node} grants no lock for {left} more, in its grace period (lock.grace-ms); \
+                    "{node} grants no lock for {left} more, in its grace period; \
                      try again then, or give a longer --wait"
                 ))
                 .into());

@@ -26,11 +26,11 @@ fn after_a_signal_the_lock_is_kept_until_the_whole_group_has_gone() {
 }
 
 #[test]
-fn a_server_that_restarts_empty_during_the_job_is_a_loss() {
+fn a_server_that_loses_its_disk_during_the_job_is_a_loss() {
     let mut server = Server::start();
     let mut job = run(&server.url(), "k --lease 1h", "echo > ready; read line");
     job.line_in("ready");
-    server.kill();
+    server.lose_disk();
     server.restart();
     server.connect().call("LOCK.ACQUIRE k other 60000").grant();
     job.type_in("\n");
@@ -70,7 +70,7 @@ fn a_grace_period_is_not_busy() {
     }
     let mut jobs = [(); 3].map(|()| run(&url, "k --min-time 10m -E 0", "echo ran"));
     c.wait_for_waiters("k", 3);
-    c.ok("CONFIG SET lock.grace-ms 0");
+    assert_eq!(c.call("LOCK.RECOVER FORCE"), 1);
     let done = jobs.each_mut().map(|job| job.finish());
     assert!(done.iter().all(|done| done.code == 0), "{done:?}");
     assert_eq!(done.map(|done| done.stdout).concat(), "ran\n");

@@ -33,7 +33,7 @@ import holdfast.asyncio
 
 Message = dict[str, Any]
 SECONDS = {"wait", "lease", "linger", "min_hold", "max_hold"}
-AS_THEY_ARE = {"shared", "limit", "weight", "watchdog", "replicas"}
+AS_THEY_ARE = {"shared", "limit", "weight", "watchdog"}
 UNAVAILABLE = (
     holdfast.NotConfirmedError,
     redis.ConnectionError,

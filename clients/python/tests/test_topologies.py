@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import pytest
 import redis
 
-import holdfast
-from harness.servers import HOST, PATIENCE, Cluster, Replicated, Sentinel, until
+from harness.servers import HOST, PATIENCE, Cluster, Sentinel
 
 
 @pytest.mark.parametrize("topology", [Sentinel, Cluster])
@@ -89,38 +88,6 @@ def test_a_cluster_client_that_can_never_connect_does_not_wait(start, server, ac
 def test_keys_in_two_slots_are_an_error_and_not_busy(start, actor):
     with pytest.raises(redis.exceptions.ClusterCrossSlotError):
         actor(Cluster(start)).lock(["a", "b"]).acquire()
-
-
-def test_a_confirmed_grant_is_on_the_replica_even_after_a_wait(start, actor):
-    pair = Replicated(start)
-    lock = actor(pair.primary).lock("k", replicas=1, replica_timeout=PATIENCE)
-    with actor(pair.primary).lock("k"):
-        wait = lock.start_acquire()
-        pair.primary.await_waiters("k", 1)
-        pair.replica.pause()
-    until(
-        lambda: any(
-            c["cmd"] == "wait" and "b" in c["flags"] for c in pair.primary.admin.client_list()
-        )
-    )
-    assert not wait.done()
-    pair.replica.resume()
-    assert wait.result(PATIENCE)
-    assert pair.replica.holder("k")["token"] == lock.token
-
-
-def test_an_unconfirmed_grant_is_given_back(server, actor):
-    with pytest.raises(holdfast.NotConfirmedError, match="0 of 1 replicas"):
-        actor(server).lock("k", replicas=1, replica_timeout=0.01).acquire()
-    assert not server.admin.exists("k")
-
-
-def test_an_unconfirmed_renewal_does_not_count(start, actor):
-    pair, losses = Replicated(start), SimpleQueue()
-    actor(pair.primary).lock("k", lease=4, replicas=1, on_lost=losses.put).acquire()
-    pair.replica.kill()
-    assert "not renewed in time" in str(losses.get(timeout=PATIENCE))
-    assert pair.primary.stat("renewals") > 0
 
 
 def test_a_primary_that_was_demoted_ends_a_wait_with_an_error(start, actor):

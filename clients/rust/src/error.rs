@@ -20,21 +20,13 @@ pub enum Error {
     /// The holder can no longer count on the lock.
     #[error("the lock was lost: {0}")]
     Lost(Loss),
-    /// No server could take the call, however often it was sent.
+    /// No server could take or confirm the call, however often it was sent.
     #[error("cannot reach {address}: {cause}")]
     Unreachable {
         /// The server that was tried last.
         address: String,
         /// What happened then.
         cause: String,
-    },
-    /// Too few replicas confirmed a grant or a renewal.
-    #[error("only {confirmed} of {required} replicas confirmed the lock")]
-    Unconfirmed {
-        /// How many did.
-        confirmed: u32,
-        /// How many had to.
-        required: u32,
     },
     /// The server at this address wants another user name or password.
     #[error("authentication failed at {0}: the user name or password is wrong or missing")]
@@ -113,7 +105,7 @@ pub(crate) fn lacks_replicas(error: &RedisError) -> bool {
     )
 }
 
-/// In majority mode, these can replace the reply to a write that was made.
+/// On a server with replicas, these can replace the reply to a write that was made.
 pub(crate) fn may_have_taken_effect(error: &RedisError) -> bool {
     matches!(error.code(), Some("UNCONFIRMED" | "UNBLOCKED"))
 }
@@ -157,7 +149,7 @@ impl Error {
 
     /// Whether the same call may succeed if it is sent again.
     pub(crate) fn may_pass(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Unconfirmed { .. })
+        matches!(self, Self::Unreachable { .. })
     }
 }
 

@@ -26,7 +26,7 @@ class DeadlockError(LockError):
 
 
 class NotConfirmedError(LockError):
-    """Too few replicas acknowledged a grant, re-entry or renewal."""
+    """The server could not confirm the call with its group, however often it was sent."""
 
 
 class ModuleMissingError(ResponseError):

@@ -54,9 +54,6 @@ class Server(Endpoint):
     def stat(self, name):
         return self.admin.info("lock")[f"lock_{name}"]
 
-    def await_replica(self, replica):
-        self.testbed.sync(replica=replica.port, primary=self.port)
-
     def pause(self):
         self.testbed.pause(port=self.port)
 
@@ -81,31 +78,19 @@ class Launcher:
         return Server(self.testbed, started["port"])
 
 
-class Replicated:
-    def __init__(self, start):
-        self.primary = start()
-        self.replica = start(f"replicaof {HOST} {self.primary.port}")
-        self.primary.await_replica(self.replica)
+class Group:
+    """A primary and its replicas, with nothing that would fail over."""
 
-
-class Majority:
-    """A primary and two replicas in majority mode."""
-
-    LEASE = 8
-
-    def __init__(self, start):
-        settings = ["lock.quorum-nodes 3", "lock.max-lease-ms 8000", "lock.grace-ms 8500"]
-        self.primary = start(*settings)
-        follow = f"replicaof {HOST} {self.primary.port}"
-        self.replicas = [start(*settings, follow) for _ in range(2)]
-        until(lambda: self.primary.stat("quorum_links_counted") == 2)
+    def __init__(self, start, nodes=3):
+        ports = start.testbed.group(nodes=nodes)["ports"]
+        self.primary, *self.replicas = (Server(start.testbed, port) for port in ports)
 
     def pause_replicas(self):
         for replica in self.replicas:
             replica.pause()
 
 
-class _Group:
+class _Managed:
     def __init__(self, testbed, started):
         self._testbed = testbed
         self._started = started
@@ -121,7 +106,7 @@ class _Group:
         self._testbed.fail_over(id=self._id, key=key)
 
 
-class Sentinel(_Group):
+class Sentinel(_Managed):
     def __init__(self, start):
         super().__init__(start.testbed, start.testbed.sentinel(replicas=1))
 
@@ -130,7 +115,7 @@ class Sentinel(_Group):
         return library.Sentinel(sentinels, **settings).master_for(self._started["service"])
 
 
-class Cluster(_Group):
+class Cluster(_Managed):
     """Two primaries that halve the slots."""
 
     def __init__(self, start, replicas=0):

@@ -32,7 +32,6 @@ pub struct Order {
     min_hold_ms: u64,
     max_hold_ms: Option<u64>,
     watchdog: Option<bool>,
-    replicas: u32,
     pub cancellable: bool,
     #[serde(rename = "as")]
     pub new_name: String,
@@ -61,7 +60,7 @@ impl Order {
 
     pub fn lock<D: Api>(&self, client: &Client<D>) -> Lock<D> {
         let ms = Duration::from_millis;
-        let mut lock = client.lock_all(&self.keys).confirm(self.replicas);
+        let mut lock = client.lock_all(&self.keys);
         if self.shared {
             lock = lock.shared();
         }
@@ -157,7 +156,7 @@ pub fn reply(id: u64, outcome: Result<Value>) {
             Error::Busy => "busy",
             Error::Cancelled => "cancelled",
             Error::Lost(_) => "lost",
-            Error::Unreachable { .. } | Error::Unconfirmed { .. } => "unavailable",
+            Error::Unreachable { .. } => "unavailable",
             _ => "refused",
         };
         json!({"error": kind, "message": error.to_string()})

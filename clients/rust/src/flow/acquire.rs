@@ -49,7 +49,7 @@ impl Acquirer {
         terms.validate(subject.keys.len())?;
         let (subject, wait_ends_at) = (Arc::new(subject), Instant::now() + wait);
         let mut call = Call::new(session, &subject, wait);
-        (call.replicas, call.cancel) = (terms.replicas, cancel);
+        call.cancel = cancel;
         let claim = loop {
             match self.claims.claim(&subject)? {
                 Claimed::New(claim) => break claim,
@@ -124,8 +124,7 @@ impl Acquirer {
                 Claimed::Leaving(gone) => gone.await,
             }
         };
-        let mut call = Call::new(session, &subject, Duration::ZERO);
-        let answer = call
+        let answer = Call::new(session, &subject, Duration::ZERO)
             .send_fixed(&subject.change(&tokens, Change::Renew { lease }))
             .await;
         let answer = answer.map_err(Error::for_holder);
@@ -135,6 +134,7 @@ impl Acquirer {
                 holds: 0,
                 after: Duration::ZERO,
             };
+            let mut call = Call::release(session, &subject);
             let _ = call.send_fixed(&subject.change(&tokens, release)).await;
         }
         let answer = answer?;

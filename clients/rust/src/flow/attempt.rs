@@ -84,7 +84,7 @@ impl Attempt {
         let claim = self.end(false).filter(|_| self.call.in_doubt)?;
         claim.begin_leaving();
         let unanswered = self.call.link.take_if(|link| link.is_busy());
-        let call = Call::new(&self.call.session, &self.call.subject, Duration::ZERO);
+        let call = Call::release(&self.call.session, &self.call.subject);
         let done = Event::new();
         let listener = done.listen();
         self.call.session.driver.spawn(Box::pin(async move {

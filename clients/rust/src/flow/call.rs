@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use redis::{Cmd, FromRedisValue, RedisResult, Value, cmd};
+use redis::{Cmd, FromRedisValue, RedisResult, Value};
 
 use super::link::Link;
 use super::session::{Session, log};
 use crate::error::{Error, Result, may_pass, timed_out};
 use crate::event::EventKind;
 use crate::node::Node;
-use crate::rules::commands::{Subject, batch_len, millis};
+use crate::rules::commands::{Subject, batch_len};
 use crate::rules::failure::{Failure, all_or_error, leaves_doubt};
 use crate::rules::resends::Resends;
 use crate::rules::routes::redirection;
@@ -26,8 +26,8 @@ pub struct Call {
     pub session: Session,
     pub subject: Arc<Subject>,
     resends: Resends,
-    /// How many replicas must confirm a reply other than nil.
-    pub replicas: u32,
+    /// Whether each key matters by itself, so that one that is gone ends no resending for the others.
+    releases: bool,
     pub cancel: Option<Arc<AtomicBool>>,
     /// Whether it matters that [`Self::in_doubt`] is not set by a connection that had closed.
     pub checks_link: bool,
@@ -77,12 +77,19 @@ impl Call {
         Self::with(session, subject, Resends::new(session.timeout, give_up_at))
     }
 
+    /// A call that releases the subject's keys.
+    pub fn release(session: &Session, subject: &Arc<Subject>) -> Self {
+        let mut call = Self::new(session, subject, Duration::ZERO);
+        call.releases = true;
+        call
+    }
+
     pub fn with(session: &Session, subject: &Arc<Subject>, resends: Resends) -> Self {
         Self {
             session: session.clone(),
             subject: Arc::clone(subject),
             resends,
-            replicas: 0,
+            releases: false,
             cancel: None,
             checks_link: false,
             link: None,
@@ -163,7 +170,7 @@ impl Call {
             // A slow replica is no reason to close the connection to which a grant is bound.
             let keeps_link = same_link && failure.is_for_replicas();
             *code = failure.code().map(str::to_owned);
-            let error = failure.into_error(node.to_string(), self.replicas);
+            let error = failure.into_error(node.to_string());
             if error.may_pass() && !keeps_link {
                 self.distrust(&node);
             }
@@ -200,10 +207,7 @@ impl Call {
             replies.extend(self.receive(until, request.queues).await?);
         }
         self.in_doubt = was_in_doubt || leaves_doubt(&replies);
-        let replies = all_or_error(replies)?;
-        if self.replicas > 0 && replies != [Value::Nil] {
-            self.confirm().await?;
-        }
+        let replies = all_or_error(replies, self.releases)?;
         let node = self.link().node.clone();
         Ok(Answer {
             replies,
@@ -240,22 +244,6 @@ impl Call {
                 check_at = Some(Instant::now() + CHECK_EVERY);
             }
         }
-    }
-
-    /// Waits until enough replicas have what this connection wrote.
-    async fn confirm(&mut self) -> Result<(), Failure> {
-        let was_in_doubt = std::mem::replace(&mut self.in_doubt, true);
-        let timeout = self.timeout();
-        let wait = cmd("WAIT")
-            .arg(self.replicas)
-            .arg(millis(timeout / 2))
-            .take();
-        let confirmed = self.link().query(wait, timeout).await?;
-        if confirmed < self.replicas {
-            return Err(Failure::Unconfirmed(confirmed));
-        }
-        self.in_doubt = was_in_doubt;
-        Ok(())
     }
 
     fn link(&mut self) -> &mut Link {

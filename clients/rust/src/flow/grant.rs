@@ -201,14 +201,12 @@ impl Grant {
         outcome
     }
 
-    /// A call that is confirmed as the grant was, and is not sent again once the lock is lost.
+    /// A call that is not sent again once the lock is lost.
     fn call_within_lease(&self) -> Result<Call> {
         let lease = self.lease();
         lease.check()?;
         let resends = self.resends(&lease);
-        let mut call = Call::with(&self.session, &self.subject, resends);
-        call.replicas = lease.terms().replicas;
-        Ok(call)
+        Ok(Call::with(&self.session, &self.subject, resends))
     }
 
     fn resends(&self, lease: &Lease) -> Resends {
@@ -264,7 +262,7 @@ impl Due for Grant {
     fn plain_renewal(&self) -> Option<PlainRenewal> {
         let (state, keys) = (self.lease(), &self.subject.keys);
         let (terms, lease) = (state.terms(), state.terms().lease());
-        let is_plain = keys.len() == 1 && terms.linger.is_none() && terms.replicas == 0;
+        let is_plain = keys.len() == 1 && terms.linger.is_none();
         (is_plain && state.end().is_none()).then(|| PlainRenewal {
             key: keys[0].clone(),
             command: self

@@ -127,7 +127,7 @@ async fn release_nested(grant: &Grant) -> Result<()> {
         return Ok(());
     }
     let commands = (grant.subject).change(&grant.tokens, Change::Release { holds, after });
-    let mut call = Call::new(&grant.session, &grant.subject, Duration::ZERO);
+    let mut call = Call::release(&grant.session, &grant.subject);
     grant.note_loss(call.send_fixed(&commands).await).map(drop)
 }
 
@@ -137,14 +137,14 @@ async fn release_last(grant: &Grant, lease: Lease, kept_until: Instant) -> Resul
     } = grant;
     let held = lease.began_at().elapsed();
     let counting = grant.counting.lock().await;
-    let mut call = Call::new(session, subject, Duration::ZERO);
+    let mut call = Call::release(session, subject);
     call.checks_link = true;
     let request = |_| {
         let after = kept_until.saturating_duration_since(Instant::now());
         Ok((subject.change(&grant.tokens, Change::Release { holds: 0, after })).into())
     };
     let outcome = match call.send(request).await.map_err(Error::for_holder) {
-        // Most likely an earlier attempt, whose reply was lost, has freed it.
+        // Most likely an earlier attempt, which was not answered or not confirmed, has freed it.
         Err(Error::Lost(_)) if call.in_doubt => Ok(()),
         outcome => outcome.map(drop),
     };

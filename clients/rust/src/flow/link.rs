@@ -40,7 +40,7 @@ impl Link {
     }
 
     /// Sends the commands together, each after ASKING if `asking`. They are no transaction, since
-    /// majority mode refuses renewals in one.
+    /// a server with replicas refuses renewals in one, and confirms no release in one.
     pub fn send(&mut self, commands: &[Cmd], asking: bool, timeout: Duration) -> RedisResult<()> {
         let mut pipeline = redis::pipe();
         for command in commands {

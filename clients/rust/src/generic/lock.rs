@@ -107,12 +107,6 @@ impl<D> Lock<D> {
         self
     }
 
-    /// Counts on a grant, a re-entry or a renewal only once this many replicas have it.
-    pub fn confirm(mut self, replicas: u32) -> Self {
-        self.terms.replicas = replicas;
-        self
-    }
-
     /// Leaves renewal to the guard's `renew`.
     pub fn without_watchdog(mut self) -> Self {
         self.terms.without_watchdog = true;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 
-/// A socket refuses a timeout of zero, and to the server's WAIT it means for ever.
+/// A socket refuses a timeout of zero.
 const MIN_TIMEOUT: Duration = Duration::from_millis(2);
 /// Far below the 2 seconds for which the server keeps an absent waiter's place.
 const MAX_PAUSE: Duration = Duration::from_millis(100);
@@ -14,7 +14,6 @@ pub struct Resends {
     give_up_at: Instant,
     pause: Duration,
     earlier: Option<Error>,
-    unconfirmed_since: Option<Instant>,
 }
 
 impl Resends {
@@ -24,7 +23,6 @@ impl Resends {
             give_up_at,
             pause: Duration::from_millis(1),
             earlier: None,
-            unconfirmed_since: None,
         }
     }
 
@@ -37,10 +35,7 @@ impl Resends {
 
     /// The pause before the next attempt, or else the error with which the call ends.
     pub fn after(&mut self, error: Error, now: Instant) -> Result<Duration> {
-        // Each resend renews an unconfirmed grant, so a long wait must not be spent on that.
-        let is_hopeless = matches!(error, Error::Unconfirmed { .. })
-            && now - *self.unconfirmed_since.get_or_insert(now) >= self.timeout;
-        if is_hopeless || !error.may_pass() {
+        if !error.may_pass() {
             return Err(error);
         }
         let pause = self.pause;
@@ -79,18 +74,12 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_ends_a_call_at_once_and_missing_replicas_after_one_timeout() {
+    fn a_refusal_ends_a_call_at_once() {
         let start = Instant::now();
         let mut resends = Resends::new(SECOND, start + 30 * SECOND);
         assert!(matches!(
             resends.after(Error::Busy, start),
             Err(Error::Busy)
         ));
-        let unconfirmed = || Error::Unconfirmed {
-            confirmed: 0,
-            required: 1,
-        };
-        assert!(resends.after(unconfirmed(), start + 5 * SECOND).is_ok());
-        assert!(resends.after(unconfirmed(), start + 6 * SECOND).is_err());
     }
 }

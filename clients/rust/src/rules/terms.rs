@@ -25,7 +25,6 @@ pub struct Terms {
     pub longest_lease: Option<Duration>,
     pub chosen_notice: Option<Duration>,
     pub linger: Option<Duration>,
-    pub replicas: u32,
     pub without_watchdog: bool,
     pub detect: bool,
     pub min_hold: Duration,

@@ -1,12 +1,12 @@
-//! Lost replies, broken connections and silent replicas.
+//! Lost replies and broken connections.
 
 use std::thread;
 use std::time::Duration;
 
-use holdfast_client::{Client, Error, Loss};
+use holdfast_client::{Client, Error};
 use holdfast_testkit::{PATIENCE, Proxy, Server, wait_until};
 
-use crate::{SHORT_LEASE, patient_client, start};
+use crate::{patient_client, start};
 
 #[test]
 fn with_replies_dropped_nested_locks_never_count_twice_free_early_or_leak() {
@@ -65,36 +65,11 @@ fn a_wait_of_twenty_seconds_keeps_its_place_through_broken_connections() {
 
 #[test]
 fn a_holder_rides_out_a_restart() {
-    let config = "appendonly yes\nappendfsync always";
-    let mut server = Server::builder().config(config).start();
+    let mut server = Server::start();
     let guard = patient_client(&server.url()).lock("k").acquire().unwrap();
     server.restart();
     guard.renew(PATIENCE).unwrap();
     guard.release().unwrap();
-    assert_eq!(server.connect().call("DBSIZE"), 0);
-}
-
-#[test]
-fn a_confirmed_grant_is_on_the_replica_and_is_lost_when_renewals_are_not() {
-    let (server, client, _) = start();
-    let replica = server.start_replica();
-    let lock = client.lock("k").lease(SHORT_LEASE).confirm(1);
-    let guard = lock.acquire().unwrap();
-    let copy = replica.connect().lock_info("k").holders.remove(0);
-    assert_eq!(copy.token as u64, guard.token());
-    assert_eq!(guard.wait_for_loss(SHORT_LEASE), None);
-    replica.pause();
-    assert_eq!(guard.wait_for_loss(PATIENCE), Some(Loss::NotRenewed));
-}
-
-#[test]
-fn an_unconfirmed_grant_is_an_error_and_is_given_back() {
-    let server = Server::start();
-    let replica = server.start_replica();
-    replica.pause();
-    let lock = Client::open(server.url()).unwrap().lock("k").confirm(1);
-    let error = lock.try_acquire().unwrap_err();
-    assert_eq!(error.to_string(), "only 0 of 1 replicas confirmed the lock");
     assert_eq!(server.connect().call("DBSIZE"), 0);
 }
 
@@ -109,30 +84,4 @@ fn a_guard_whose_release_cannot_be_delivered_stops_renewing() {
     proxy.heal();
     let mut c = server.connect();
     wait_until("the lease has ended", || c.call("EXISTS k") == 0);
-}
-
-#[test]
-fn an_unbounded_acquire_does_not_sit_on_a_grant_that_it_cannot_confirm() {
-    let server = Server::start();
-    let lock = Client::open(server.url()).unwrap().lock("k").confirm(1);
-    let error = lock.acquire_unbounded().unwrap_err();
-    assert!(matches!(error, Error::Unconfirmed { .. }), "{error}");
-    assert_eq!(server.connect().call("DBSIZE"), 0);
-}
-
-#[test]
-fn a_slow_replica_does_not_end_an_ephemeral_grant() {
-    let (server, client, mut c) = start();
-    let replica = server.start_replica();
-    let lease = Duration::from_secs(20);
-    let lock = client.lock("k").lease(lease).without_watchdog();
-    let guard = lock.ephemeral(Duration::ZERO).confirm(1).acquire().unwrap();
-    replica.pause();
-    thread::scope(|scope| {
-        let renewal = scope.spawn(|| guard.renew(lease));
-        let resent = || c.call("INFO lock").text().contains("lock_renewals:2");
-        wait_until("the renewal is sent again", resent);
-        replica.resume();
-        renewal.join().unwrap().unwrap();
-    });
 }

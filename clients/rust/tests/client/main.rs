@@ -2,9 +2,9 @@
 
 mod basics;
 mod faults;
+mod groups;
 mod handshakes;
 mod leases;
-mod majority;
 mod manual;
 #[cfg(feature = "tokio")]
 mod on_tokio;

@@ -12,7 +12,7 @@ fn a_holder_and_a_waiter_follow_a_sentinel_failover() {
     let mut group = SentinelGroup::start_with(&Server::builder(), 1);
     let client = Client::sentinel(group.sentinel_urls(), SentinelGroup::SERVICE, "redis://-");
     let lock = client.unwrap().timeout(PATIENCE).lock("k");
-    let guard = lock.clone().confirm(1).acquire().unwrap();
+    let guard = lock.acquire().unwrap();
     let waiter = thread::spawn(move || lock.acquire_unbounded().unwrap());
     let old = group.primary();
     group.nodes[old].connect().wait_for_waiters("k", 1);
@@ -49,7 +49,7 @@ fn a_silent_sentinel_is_passed_over_and_a_wrong_service_is_named() {
 }
 
 #[test]
-fn every_key_of_a_cluster_is_reached_from_one_node_and_confirmed_there() {
+fn every_key_of_a_cluster_is_reached_from_one_node() {
     let cluster = Cluster::start();
     let client = patient_client(&cluster.urls()[0]);
     assert_eq!(client.primaries().unwrap().len(), 3);
@@ -57,7 +57,7 @@ fn every_key_of_a_cluster_is_reached_from_one_node_and_confirmed_there() {
     // These three are on three nodes.
     for tag in ["a", "b", "c"] {
         let keys = [format!("{{{tag}}}1"), format!("{{{tag}}}2")];
-        let guard = client.lock_all(&keys).confirm(1).acquire().unwrap();
+        let guard = client.lock_all(&keys).acquire().unwrap();
         guard.renew(PATIENCE).unwrap();
         let mut c = cluster.connect_for(tag);
         assert_eq!(c.call("DBSIZE"), 2);

@@ -66,7 +66,6 @@ fn a_grant_and_a_watch_outlast_the_only_node_that_the_client_was_given() {
     let token = client.hold(lock(key)).tokens[0];
     assert_eq!(client.call(Order::NextLeader { key }).ok().token, token);
     let change = client.send(Order::NextLeader { key });
-    cluster.nodes[2].wait_for_sync_with(&cluster.nodes[0]);
     cluster.nodes[0].kill();
     cluster.connect(2).ok("CLUSTER FAILOVER TAKEOVER");
     cluster.wait_for_promotion(2);

@@ -135,9 +135,10 @@ fn losing_one_key_loses_the_grant_and_its_release_frees_the_others() {
 }
 
 #[test]
-fn a_release_after_an_empty_restart_reports_the_loss() {
+fn a_release_after_a_lost_disk_reports_the_loss() {
     let (mut server, _, client) = start();
     client.hold(lock("k"));
+    server.lose_disk();
     server.restart();
     let mut c = server.connect();
     occupy(&mut c, "k");

@@ -61,7 +61,7 @@ class Acquisition:
             lease = site.lease(options)
             request = commands.acquire(options, self._owner, lease, wait_until)
             (answer,) = await self._session.call(
-                [request], confirm=True, deadline=deadline, probe=self._is_queued
+                [request], deadline=deadline, probe=self._is_queued
             )
             if site.shrinks_lease(options, lease, answer):
                 continue
@@ -96,18 +96,13 @@ class Acquisition:
     async def _give_back(self) -> None:
         session = Session(self._site, self._options, self._owner)
         batch = [commands.withdraw(key, self._owner) for key in self._options.keys]
-
-        async def insist() -> None:
-            with suppress(*FAILURES):
-                await session.call(batch)
-
         answers = await session.call_once(batch, reply_timeout=_WITHDRAWAL_TIMEOUT)
         if any(answer.is_setback for answer in answers):
             if self._options.owner is None:
-                self._site.runtime.spawn(insist)
+                self._site.runtime.spawn(lambda: session.call_quietly(batch))
             else:
                 # Sent later, it could end the next grant of the same owner.
-                await insist()
+                await session.call_quietly(batch)
         elif any(answer.is_gone for answer in answers):
             # The server may have read this before the acquire, which is on another socket.
             await session.call_once(batch, reply_timeout=_WITHDRAWAL_TIMEOUT)

@@ -143,12 +143,16 @@ class Holding:
         if self.grant.lost:
             # The server may still have some of it, but the loss is the news.
             with suppress(*FAILURES):
-                await session.call_once(batch, reply_timeout=1)
+                answers = await session.call_once(batch, reply_timeout=1)
+                if any(answer.is_setback for answer in answers):
+                    self.site.runtime.spawn(lambda: session.call_quietly(batch))
             raise self._loss()
         answers = await session.call(batch)
-        if holds == 0 and (again or session.in_doubt):
-            # The copy whose reply went missing may be what freed the lock.
-            answers = [answer for answer in answers if not answer.is_gone]
+        if holds == 0:
+            # A copy that was not answered or not confirmed may be what freed the lock.
+            answers = [
+                a for a in answers if not (a.is_gone and (again or a.earlier_copy_may_have_run))
+            ]
         self._check(answers, releasing=True)
 
     async def _let_go_if_last(self) -> None:
@@ -168,7 +172,7 @@ class Holding:
             self._raise_if_over()
             asked = lease or self.site.lease(self.options)
             session = self._bound or self._session()
-            answers = await session.call(self._prolonging(asked, mode, holds), confirm=True)
+            answers = await session.call(self._prolonging(asked, mode, holds))
             if lease or not self.site.shrinks_lease(self.options, asked, answers[0]):
                 break
         self._prolonged(answers)
@@ -208,12 +212,10 @@ class Holding:
         elif self._bound is not None:
             self.site.runtime.spawn(self._renew_bound)
         else:
-            options = self.options
             # Grants share a batch if they have one server, and are in about the same hurry.
-            address = self.site.topology.known_address(options.keys[0])
+            address = self.site.topology.known_address(self.options.keys[0])
             hurry = math.floor(math.log(self._span, 4))
-            lane = (address, hurry, options.replicas, options.replica_timeout)
-            self.site.renewals.add(lane, self, Holding._renew_all)
+            self.site.renewals.add((address, hurry), self, Holding._renew_all)
 
     async def _renew_bound(self) -> None:
         try:
@@ -238,7 +240,7 @@ class Holding:
         timeout = min(holding._span for holding in due) / 4
         try:
             session = first._bound or first._session()
-            answers = await session.call_once(batch, confirm=True, reply_timeout=timeout)
+            answers = await session.call_once(batch, reply_timeout=timeout)
         except Exception as error:
             answers = [Answer(error)] * len(batch)
         remaining = iter(answers)

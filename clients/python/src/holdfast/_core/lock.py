@@ -203,7 +203,7 @@ class BaseSemaphore(PlainLock):
     _DEFAULTS: Settings = {"wait": None}  # noqa: RUF012
 
     def __init__(self, client: Any, name: Name, value: int = 1, **options: Unpack[Settings]):
-        check_count("value", value, 1)
+        check_count("value", value)
         if "limit" in options:
             raise TypeError("limit is not an option of a semaphore: pass it as value")
         options["limit"] = value
@@ -214,7 +214,7 @@ class BaseSemaphore(PlainLock):
         return self._options.wait_for(blocking, None if timeout is None else max(timeout, 0))
 
     def _check_releasable(self, n: int) -> None:
-        check_count("n", n, 1)
+        check_count("n", n)
         if n > 1 and n > len(self._held()):
             raise LockError(f"lock {self._options.title} is not held {n} times by this object")
 

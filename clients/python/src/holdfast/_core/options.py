@@ -19,11 +19,9 @@ _SECONDS = {
     "min_hold": (0, MAX_SECONDS),
     "max_hold": (0.001, MAX_SECONDS),
     "linger": (0, MAX_SECONDS),
-    # The server's WAIT takes 0 to mean for ever.
-    "replica_timeout": (0.001, 3600),
     "retry_for": (0, MAX_SECONDS),
 }
-_LEAST_COUNTS = {"limit": 1, "weight": 1, "replicas": 0}
+_COUNTS = {"limit", "weight"}
 _OPTIONAL = {"lease", "wait", "max_hold", "limit", "on_lost", "on_event"}
 
 
@@ -60,10 +58,6 @@ class Settings(TypedDict, total=False):
     """Tie the grant to a connection of its own."""
     linger: float
     """How long an ephemeral grant outlives its connection."""
-    replicas: int
-    """How many replicas must confirm each grant, re-entry and renewal."""
-    replica_timeout: float
-    """How long they have to do so."""
     retry_for: float
     """How long a call is resent once it has first failed."""
 
@@ -79,9 +73,9 @@ def check_seconds(name: str, value: object, least: float, most: float = MAX_SECO
         raise ValueError(f"{name} must be from {least} to {most} seconds, not {value!r}")
 
 
-def check_count(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+def check_count(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < 1:
+        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}")
 
 
 def keys_of(name: Name) -> tuple[Key, ...]:
@@ -106,8 +100,8 @@ def _check(name: str, value: object) -> None:
         return
     if name in _SECONDS:
         check_seconds(name, value, *_SECONDS[name])
-    elif name in _LEAST_COUNTS:
-        check_count(name, value, _LEAST_COUNTS[name])
+    elif name in _COUNTS:
+        check_count(name, value)
     elif name == "label" and not isinstance(value, (str, bool)):
         raise TypeError(f"label must be a str, True or False, not {value!r}")
     elif name in ("on_lost", "on_event") and not callable(value):
@@ -133,8 +127,6 @@ class Options:
     on_event: Callable[[Event], object] | None = None
     ephemeral: bool = False
     linger: float = 3
-    replicas: int = 0
-    replica_timeout: float = 1
     retry_for: float = 5
 
     def __init__(self, keys: tuple[Key, ...], **settings: Unpack[Settings]) -> None:

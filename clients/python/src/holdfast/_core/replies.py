@@ -16,7 +16,7 @@ NO_MAJORITY = {"NOQUORUM", "UNCONFIRMED"}
 NOT_NOW = {"BUSY", "LOADING", "TRYAGAIN", "CLUSTERDOWN", "MASTERDOWN", "NOREPLICAS"}
 TRANSIENT = WRONG_NODE | NO_MAJORITY | NOT_NOW
 REDIRECTS = {"MOVED", "ASK"}
-# In majority mode, these can replace the reply to a write that was made.
+# On a server with replicas, these can replace the reply to a write that was made.
 HIDES_A_WRITE = {"UNCONFIRMED", "UNBLOCKED"}
 
 _ROUNDING = 0.001
@@ -70,6 +70,7 @@ class Answer(NamedTuple):
     code: str | None = None
     sent_at: float = 0
     received_at: float = 0
+    earlier_copy_may_have_run: bool = False
 
     @property
     def is_gone(self) -> bool:

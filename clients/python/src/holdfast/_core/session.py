@@ -1,8 +1,9 @@
-"""Gets commands answered: resends, cluster redirects and confirmation by replicas."""
+"""Gets commands answered: resends and cluster redirects."""
 
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from redis import exceptions
@@ -12,7 +13,7 @@ from holdfast._core import replies
 from holdfast._core.commands import Command
 from holdfast._core.events import log
 from holdfast._core.exchange import Probe, exchange
-from holdfast._core.options import Options, milliseconds
+from holdfast._core.options import Options
 from holdfast._core.pool import Loan
 from holdfast._core.replies import Answer, code_of
 from holdfast._core.runtime import Key, Link, Words
@@ -53,24 +54,19 @@ class Session:
         self._bound = bound
         self._loan: Loan | None = None
         self._sends = 0
-        self._unanswered = 0
+        # Requests that may have taken effect without a reply that says so.
+        self._in_doubt = 0
         self._took_effect = False
-
-    @property
-    def in_doubt(self) -> bool:
-        """Whether a request went unanswered, and so may have taken effect."""
-        return self._unanswered > 0
 
     @property
     def may_have_written(self) -> bool:
         """False only if every request was answered, with nil or a refusal."""
-        return self._took_effect or self.in_doubt
+        return self._took_effect or self._in_doubt > 0
 
     async def call(
         self,
         commands: Sequence[Command],
         *,
-        confirm: bool = False,
         deadline: float | None = None,
         probe: Probe | None = None,
     ) -> list[Answer]:
@@ -81,7 +77,7 @@ class Session:
         # A request that reached a server deserves a second try, however short the time.
         least_sends = self._sends + (2 if deadline is None else 0)
         sends, failures = self._sends, 0
-        answers = await self.call_once(commands, confirm=confirm, probe=probe)
+        answers = await self.call_once(commands, probe=probe)
         if len(answers) == 1 and not isinstance(answers[0].reply, Exception):
             return answers
         while pending := [i for i, answer in enumerate(answers) if answer.is_setback]:
@@ -92,21 +88,23 @@ class Session:
             sends, failures = self._sends, failures + 1
             note_resend(self._options, self._owner, setback)
             await self._site.runtime.sleep(pause_after(failures))
+            may_have_run = self._in_doubt > 0
             again = await self.call_once(
-                [commands[i] for i in pending],
-                confirm=confirm,
-                probe=probe,
-                reply_timeout=max(deadline - now, 1),
+                [commands[i] for i in pending], probe=probe, reply_timeout=max(deadline - now, 1)
             )
             for i, answer in zip(pending, again, strict=True):
-                answers[i] = answer
+                answers[i] = answer._replace(earlier_copy_may_have_run=may_have_run)
         return answers
+
+    async def call_quietly(self, commands: Sequence[Command]) -> None:
+        """Send releases whose outcome nobody can act on. If they fail, the lease runs out."""
+        with suppress(*replies.FAILURES):
+            await self.call(commands)
 
     async def call_once(
         self,
         commands: Sequence[Command],
         *,
-        confirm: bool = False,
         probe: Probe | None = None,
         reply_timeout: float = math.inf,
     ) -> list[Answer]:
@@ -121,7 +119,7 @@ class Session:
                 raise
             topology.doubt()
             return [Answer(error, code_of(error))] * len(commands)
-        answers = await self._attempt(address, commands, seconds, confirm, probe)
+        answers = await self._attempt(address, commands, seconds, probe)
         if not topology.is_cluster:
             return answers
         for i, command in enumerate(commands):
@@ -132,7 +130,7 @@ class Session:
                 moved = answers[i].code == "MOVED"
                 sender = topology.redirect(command.key, answers[i].reply, sender, moved=moved)
                 (answers[i],) = await self._attempt(
-                    sender, [command], seconds, confirm, probe, asking=not moved
+                    sender, [command], seconds, probe, asking=not moved
                 )
             if answers[i].code in replies.REDIRECTS:
                 circle = exceptions.TryAgainError("the nodes disagree on who has the key's slot")
@@ -155,7 +153,6 @@ class Session:
         address: Address,
         commands: Sequence[Command],
         seconds: float,
-        confirm: bool,
         probe: Probe | None,
         *,
         asking: bool = False,
@@ -172,8 +169,6 @@ class Session:
             if asking:
                 batch.insert(0, (b"ASKING",))
             answers = (await self._exchange(loan.link, batch, patience, probe))[asking:]
-            if confirm and self._options.replicas:
-                answers = await self._confirmed(loan.link, answers, seconds)
         except BaseException as error:
             await self.close()
             if not replies.may_pass(error):
@@ -210,38 +205,17 @@ class Session:
         self, link: Link, batch: list[Words], seconds: float, probe: Probe | None = None
     ) -> list[Answer]:
         self._sends += 1
-        self._unanswered += 1
+        self._in_doubt += 1
         try:
             answers = await exchange(link, batch, seconds, probe)
         except exceptions.BusyLoadingError:
             # redis-py raises this reply as if the connection had broken.
-            self._unanswered -= 1
+            self._in_doubt -= 1
             raise
         for answer in answers:
-            if _succeeded(answer) or answer.code in replies.HIDES_A_WRITE:
+            if answer.code in replies.HIDES_A_WRITE:
+                self._in_doubt += 1
+            elif answer.reply is not None and not isinstance(answer.reply, Exception):
                 self._took_effect = True
-        self._unanswered -= 1
+        self._in_doubt -= 1
         return answers
-
-    async def _confirmed(self, link: Link, answers: list[Answer], seconds: float) -> list[Answer]:
-        """WAIT covers only the writes of its own connection, so it uses the same link."""
-        if not any(map(_succeeded, answers)):
-            return answers
-        options = self._options
-        wanted, timeout = options.replicas, options.replica_timeout
-        wait = (b"WAIT", wanted, milliseconds(timeout))
-        (verdict,) = await self._exchange(link, [wait], timeout + seconds)
-        if not verdict.is_setback:
-            count = verdict.reply
-            if isinstance(count, Exception):
-                text = f"lock {options.title} was not confirmed: {count}"
-            elif count < wanted:
-                text = f"{count} of {wanted} replicas confirmed lock {options.title} in {timeout} s"
-            else:
-                return answers
-            verdict = Answer(NotConfirmedError(text))
-        return [verdict if _succeeded(answer) else answer for answer in answers]
-
-
-def _succeeded(answer: Answer) -> bool:
-    return answer.reply is not None and not isinstance(answer.reply, Exception)

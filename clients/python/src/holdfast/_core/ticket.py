@@ -86,11 +86,12 @@ class Ticket:
         lease = self.site.lease(options)
         batch = [commands.renew(key, owner, token, lease) for key, token in tokens.items()]
         session = Session(self.site, options, owner)
-        answers = await session.call(batch, confirm=True)
+        answers = await session.call(batch)
         if any(answer.is_gone for answer in answers):
             # Any other keys have just been renewed, for nobody.
-            with suppress(*FAILURES):
-                await session.call([commands.release(k, owner, t, 0) for k, t in tokens.items()])
+            await session.call_quietly(
+                [commands.release(k, owner, t, 0) for k, t in tokens.items()]
+            )
             raise LockLostError(f"lock {options.title} was lost: {GONE}")
         safe_until = min(a.safe_until(a.value(), 0, options.silence_limit) for a in answers)
         self._adopt(Holding(self.site, options, owner, tokens, safe_until, self))

@@ -64,7 +64,7 @@ class NamedGrant:
         (answer,) = await session.call([commands.release(self._key, owner, fence, 0)])
         if not answer.is_gone:
             answer.value()
-        elif not session.in_doubt:
+        elif not answer.earlier_copy_may_have_run:
             raise self._not_owned("release")
 
     async def renew(self, seconds: float, verb: str, *, add: bool = False) -> bool:

@@ -10,6 +10,12 @@ use serde::Deserialize;
 pub enum Order {
     /// Replies `id` and `port`.
     Server(Node),
+    /// Replies `id` and `ports`, of a primary and then its replicas.
+    Group {
+        nodes: usize,
+        #[serde(flatten)]
+        node: Node,
+    },
     /// Replies `id`, `ports`, `sentinels` and `service`. The Sentinels know each node by a proxy.
     Sentinel {
         replicas: usize,
@@ -50,11 +56,6 @@ pub enum Order {
     /// Replies `log`.
     Log {
         port: u16,
-    },
-    /// Waits until the replica has all that the primary has written.
-    Sync {
-        replica: u16,
-        primary: u16,
     },
 
     /// Replies with the `port` of the primary that serves the key, in a Sentinel group or a cluster.

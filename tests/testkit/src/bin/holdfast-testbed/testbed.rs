@@ -1,12 +1,12 @@
 //! Carries orders out, and keeps what they have started.
 
-use holdfast_testkit::{Cluster, Port, Proxy, SentinelGroup, Server};
+use holdfast_testkit::{Cluster, Port, Proxy, SentinelGroup, Server, start_group};
 use serde_json::{Value, json};
 
 use crate::orders::{Fault, Order};
 
 enum Started {
-    Server(Box<Server>),
+    Servers(Vec<Server>),
     Sentinel(SentinelGroup),
     Cluster(Cluster),
     Proxy(Proxy),
@@ -29,7 +29,12 @@ impl Testbed {
             Order::Server(node) => {
                 let server = node.builder().start();
                 let reply = json!({ "id": id, "port": server.port() });
-                return self.keep(Started::Server(server.into()), reply);
+                return self.keep(Started::Servers(vec![server]), reply);
+            }
+            Order::Group { nodes, node } => {
+                let group = start_group(&node.builder(), nodes);
+                let reply = json!({ "id": id, "ports": ports(&group) });
+                return self.keep(Started::Servers(group), reply);
             }
             Order::Sentinel { replicas, node } => {
                 let group = SentinelGroup::start_with(&node.builder(), replicas);
@@ -66,10 +71,6 @@ impl Testbed {
             Order::Resume { port } => self.server(port).resume(),
             Order::Restart { port } => self.server_mut(port).restart(),
             Order::Log { port } => return json!({ "log": self.server(port).log() }),
-            Order::Sync { replica, primary } => {
-                self.server(replica)
-                    .wait_for_sync_with(self.server(primary));
-            }
             Order::Primary { id, key } => return json!({ "port": self.primary(id, &key).port() }),
             Order::FailOver { id, key } => self.fail_over(id, &key),
             Order::BeginMove { id, key, port } => {
@@ -96,7 +97,7 @@ impl Testbed {
 
     fn server(&self, port: u16) -> &Server {
         let mut all = self.0.iter().flat_map(|started| match started {
-            Started::Server(server) => vec![&**server],
+            Started::Servers(servers) => servers.iter().collect(),
             Started::Sentinel(group) => group.nodes.iter().chain(&group.sentinels).collect(),
             Started::Cluster(cluster) => cluster.nodes.iter().collect(),
             _ => Vec::new(),
@@ -107,7 +108,7 @@ impl Testbed {
 
     fn server_mut(&mut self, port: u16) -> &mut Server {
         let mut all = self.0.iter_mut().flat_map(|started| match started {
-            Started::Server(server) => vec![&mut **server],
+            Started::Servers(servers) => servers.iter_mut().collect(),
             Started::Sentinel(group) => {
                 group.nodes.iter_mut().chain(&mut group.sentinels).collect()
             }

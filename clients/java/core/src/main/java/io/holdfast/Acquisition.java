@@ -33,7 +33,7 @@ final class Acquisition {
     this.subject = session.newOwnerOf(keys);
     this.terms = terms;
     this.endsAt = startedAt + wait;
-    this.call = new Call(session, subject, endsAt).confirmedBy(terms.replicas);
+    this.call = new Call(session, subject, endsAt);
     if (terms.isEphemeral()) {
       call.keepingLink(null);
     } else if (wait > 0) {

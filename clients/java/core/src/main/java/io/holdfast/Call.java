@@ -49,7 +49,7 @@ final class Call {
   private final Router router;
   private final Subject subject;
   private final Resends resends;
-  private int replicas;
+  private boolean releases;
   private Use use = Use.PROMPT;
   private boolean checksLink;
   private boolean keepsLink;
@@ -78,9 +78,9 @@ final class Call {
     this.resends = resends;
   }
 
-  /** A reply other than nil counts only once this many replicas have it. */
-  Call confirmedBy(int count) {
-    replicas = count;
+  /** Each key of a release matters, so one that is gone ends no resending for the others. */
+  Call releasing() {
+    releases = true;
     return this;
   }
 
@@ -236,21 +236,23 @@ final class Call {
       // Following the redirection would ask the other node for keys that are still here.
       throw redirected > 0 && redirected < replies.size()
           ? new ErrorReply("TRYAGAIN only some of the keys have moved to another node")
-          : errors.get(0);
-    }
-    if (replicas > 0 && replies.get(0) != null) {
-      confirm();
+          : errors.stream().filter(this::mustBeResent).findFirst().orElse(errors.get(0));
     }
     inDoubt = wasInDoubt;
     return new Answer(replies, sentAt, link.address());
   }
 
+  private boolean mustBeResent(ErrorReply error) {
+    return releases && Resends.mayPass(error);
+  }
+
   /** Whether the request will be sent again, although a part of it may have run. */
   private static boolean leavesDoubt(List<ErrorReply> errors, int commands) {
-    return (errors.size() < commands && errors.stream().allMatch(Resends::mayPass))
-        || errors.stream()
-            .map(ErrorReply::code)
-            .anyMatch(Set.of("UNCONFIRMED", "UNBLOCKED")::contains);
+    return errors.stream().allMatch(Resends::mayPass)
+        && (errors.size() < commands
+            || errors.stream()
+                .map(ErrorReply::code)
+                .anyMatch(Set.of("UNCONFIRMED", "UNBLOCKED")::contains));
   }
 
   private List<Object> roundTrip(Request request, boolean asking)
@@ -274,17 +276,5 @@ final class Call {
       check.stop();
     }
     throw new IOException("the wait is no longer in the queue");
-  }
-
-  /** Waits until enough replicas have what this connection wrote. */
-  private void confirm() throws IOException, InterruptedException {
-    long timeout = resends.replyTimeout();
-    Object count =
-        link.query(timeout, "WAIT", Integer.toString(replicas), Clock.millis(timeout / 2));
-    if ((Long) count < replicas) {
-      // Each resend renews the unconfirmed grant, so a long wait must not be spent on that.
-      resends.hurry();
-      throw new ErrorReply("UNCONFIRMED only " + count + " of " + replicas + " replicas answered");
-    }
   }
 }

@@ -113,7 +113,7 @@ public final class Holdfast implements AutoCloseable {
     return !commands.isEmpty();
   }
 
-  /** Removes the holder with this token. It is also false if a lost reply hid the removal. */
+  /** Removes the holder with this token. It can be false if an earlier attempt did so. */
   public boolean breakLock(String key, long token) {
     return !Replies.list(ask("LOCK.BREAK", key, "TOKEN", Long.toString(token))).isEmpty();
   }

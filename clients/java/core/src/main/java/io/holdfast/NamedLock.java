@@ -116,14 +116,6 @@ public final class NamedLock {
     return with(terms.with(copy -> copy.linger = Terms.span("the linger", linger, 0)));
   }
 
-  /** A grant, re-entry or renewal counts only once this many replicas have it. */
-  public NamedLock confirmedBy(int replicas) {
-    if (replicas < 0) {
-      throw new IllegalArgumentException("the number of replicas must not be negative");
-    }
-    return with(terms.with(copy -> copy.replicas = replicas));
-  }
-
   /** Waits for as long as it takes. */
   public Grant acquire() throws InterruptedException {
     return granted(begin(Clock.FOREVER).run());

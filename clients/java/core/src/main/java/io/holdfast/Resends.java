@@ -24,14 +24,14 @@ final class Resends {
           "UNBLOCKED",
           "UNCONFIRMED");
 
-  /** To a socket and to the server's WAIT, a timeout of 0 means for ever. */
+  /** To a socket, a timeout of 0 means for ever. */
   private static final long MIN_TIMEOUT = 2 * Clock.MILLISECOND;
 
   /** Far below the 2 seconds for which the server keeps an absent waiter's place. */
   private static final long MAX_PAUSE = 100 * Clock.MILLISECOND;
 
   private final long timeout;
-  private long giveUpAt;
+  private final long giveUpAt;
   private long pause = Clock.MILLISECOND;
   private IOException earlier;
 
@@ -54,11 +54,6 @@ final class Resends {
   /** For a reply that should come at once. It leaves time to try another server afterwards. */
   long replyTimeout() {
     return Math.max(MIN_TIMEOUT, Math.min(timeout / 2, Clock.until(giveUpAt)));
-  }
-
-  /** Ends the call one timeout from now at the latest. */
-  void hurry() {
-    giveUpAt = Math.min(giveUpAt, Clock.now() + timeout);
   }
 
   /** Gives the pause before the next attempt, or throws what the call ends with. */

@@ -100,9 +100,8 @@ final class Tenure implements Renewals.Renewable {
     return new Resends(timeout, giveUpAt);
   }
 
-  /** A call that is confirmed as the grant was. */
   private Call callWithinLease() {
-    return new Call(session, subject, resendsWithinLease()).confirmedBy(terms().replicas);
+    return new Call(session, subject, resendsWithinLease());
   }
 
   /** Sends nothing once the lock is lost, and takes note of a reply that shows a loss. */
@@ -205,10 +204,7 @@ final class Tenure implements Renewals.Renewable {
   @Override
   public Renewals.Plain plainRenewal() {
     Terms terms = terms();
-    if (tokens.size() > 1
-        || terms.isEphemeral()
-        || terms.replicas > 0
-        || standing.read(Lease::hasEnded)) {
+    if (tokens.size() > 1 || terms.isEphemeral() || standing.read(Lease::hasEnded)) {
       return null;
     }
     return new Renewals.Plain(
@@ -245,8 +241,8 @@ final class Tenure implements Renewals.Renewable {
   }
 
   private Void sendEntry(Terms nested) {
-    Call call = callWithinLease().confirmedBy(Math.max(nested.replicas, terms().replicas));
-    Call.Answer answer = sendWhileHeld(call, () -> subject.enter(tokens, nested, holds + 1));
+    Call.Answer answer =
+        sendWhileHeld(callWithinLease(), () -> subject.enter(tokens, nested, holds + 1));
     standing.update(lease -> lease.enter(nested, answer.sentAt));
     return null;
   }
@@ -279,7 +275,8 @@ final class Tenure implements Renewals.Renewable {
         releaseLast(delay);
       } else {
         standing.update(lease -> lease.leave(hold));
-        sendWhileHeld(new Call(session, subject), () -> subject.release(tokens, holds, 0));
+        Call call = new Call(session, subject).releasing();
+        sendWhileHeld(call, () -> subject.release(tokens, holds, 0));
       }
     } finally {
       counting.unlock();
@@ -292,7 +289,7 @@ final class Tenure implements Renewals.Renewable {
     standing.update(lease -> lease.end(null));
     long keptUntil = standing.read(lease -> lease.keptUntil(delay, now));
     Reason loss = standing.read(Lease::loss);
-    Call call = new Call(session, subject).checkingLink();
+    Call call = new Call(session, subject).releasing().checkingLink();
     RuntimeException failure = null;
     try {
       call.send(() -> new Call.Request(subject.release(tokens, 0, Clock.until(keptUntil)), 0));
@@ -300,7 +297,7 @@ final class Tenure implements Renewals.Renewable {
       if (!showsLoss(refusal)) {
         failure = refusal;
       } else if (loss == null && !call.isInDoubt()) {
-        // If it is in doubt, an earlier attempt whose reply was lost has most likely freed it.
+        // If it is in doubt, an earlier attempt has most likely freed it.
         loss = Reason.NOT_HELD;
         standing.announce(loss);
       }

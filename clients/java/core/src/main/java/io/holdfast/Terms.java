@@ -25,7 +25,6 @@ final class Terms {
   long notice = UNSET;
   long linger = UNSET;
   boolean watchdog = true;
-  int replicas;
   long minHold;
   long maxHold = Clock.FOREVER;
 
@@ -37,7 +36,6 @@ final class Terms {
     copy.takeLeaseOf(this);
     copy.linger = linger;
     copy.watchdog = watchdog;
-    copy.replicas = replicas;
     copy.minHold = minHold;
     copy.maxHold = maxHold;
     change.accept(copy);

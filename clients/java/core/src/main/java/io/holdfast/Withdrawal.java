@@ -45,7 +45,7 @@ final class Withdrawal {
   /** Tells whether a server answered. If none does, the lease ends the grant. */
   private boolean release() {
     try {
-      new Call(session, subject).send(subject.withdraw());
+      new Call(session, subject).releasing().send(subject.withdraw());
       return true;
     } catch (RefusedException usuallyNotHeld) {
       return true;

@@ -11,16 +11,13 @@ import java.util.List;
 
 /** A primary for Holdfast and one for Redisson: both alone, or both with a replica to wait for. */
 record Deployment(Nodes holdfast, Nodes redisson) {
-  private static final String MAJORITY_OF_TWO =
-      "lock.quorum-nodes 2\nlock.max-lease-ms 15000\nlock.grace-ms 16000\n";
-
   /** Long enough for every worker to have read its order. */
   private static final Duration LEAD = Duration.ofMillis(20);
 
   record Nodes(Server primary, Server replica) {
-    static Nodes pair(Testbed testbed, String config) {
-      Server primary = testbed.server(config);
-      return new Nodes(primary, testbed.server(config + "replicaof 127.0.0.1 " + primary.port()));
+    static Nodes pair(Testbed testbed) {
+      Server primary = testbed.server();
+      return new Nodes(primary, testbed.server("replicaof 127.0.0.1 " + primary.port()));
     }
 
     double cpuSeconds() {
@@ -43,7 +40,7 @@ record Deployment(Nodes holdfast, Nodes redisson) {
   }
 
   static Deployment replicated(Testbed testbed) {
-    return new Deployment(Nodes.pair(testbed, MAJORITY_OF_TWO), Nodes.pair(testbed, ""));
+    return new Deployment(Nodes.pair(testbed), Nodes.pair(testbed));
   }
 
   boolean isReplicated() {
@@ -56,7 +53,10 @@ record Deployment(Nodes holdfast, Nodes redisson) {
 
   void awaitReplicas() {
     if (isReplicated()) {
-      Await.until("the link counts", () -> holdfast.primary.info("lock_quorum_links_counted") == 1);
+      Server primary = holdfast.primary;
+      Await.until(
+          "the replica has joined",
+          () -> primary.info("lock_members") == 2 && primary.info("lock_group_settled") == 1);
       Await.until(
           "the replica is up", () -> redisson.field("replication", "slave0").contains("online"));
     }

@@ -45,7 +45,8 @@ public final class Link {
 
   /**
    * Gives a reply for each command, and sends ASKING before each if told to. The commands are no
-   * transaction, since majority mode refuses renewals in one. A failure closes the link.
+   * transaction, since a server with replicas refuses renewals in one, and confirms no release in
+   * one. A failure closes the link.
    */
   public List<Object> exchange(List<List<String>> commands, boolean asking, long timeout)
       throws IOException, InterruptedException {

@@ -196,7 +196,6 @@ final class Orders {
             case "min_hold_ms" -> lock.minHold(millis(order, option));
             case "max_hold_ms" -> lock.maxHold(millis(order, option));
             case "watchdog" -> isSet(order, option) ? lock : lock.withoutWatchdog();
-            case "replicas" -> lock.confirmedBy(order.get(option).getAsInt());
             default -> lock;
           };
     }

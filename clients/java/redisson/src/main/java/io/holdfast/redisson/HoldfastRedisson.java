@@ -27,7 +27,7 @@ public final class HoldfastRedisson {
 
   /**
    * Every lock has these options. {@link NamedLock#lease} stands for Redisson's {@code
-   * lockWatchdogTimeout}, and {@link NamedLock#confirmedBy} for its wait for replicas.
+   * lockWatchdogTimeout}.
    */
   public HoldfastRedisson(Holdfast holdfast, UnaryOperator<NamedLock> options) {
     this.holdfast = requireNonNull(holdfast, "holdfast");

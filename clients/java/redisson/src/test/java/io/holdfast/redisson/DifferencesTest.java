@@ -100,14 +100,15 @@ class DifferencesTest {
   }
 
   @Test
-  void aLockWaitsForReplicasOnlyIfItsOptionsSaySo() {
-    testbed.server("replicaof " + Server.HOST + " " + server.port()).syncWith(server);
+  void theConstructorsOptionsReachEveryLock() {
+    Duration linger = Duration.ofMinutes(1);
+    HoldfastRedisson bound = new HoldfastRedisson(holdfast, lock -> lock.ephemeral(linger));
     locks.getLock("plain").lock();
-    assertThat(server.calls("wait")).isZero();
-    HoldfastRedisson confirmed = new HoldfastRedisson(holdfast, lock -> lock.confirmedBy(1));
-    confirmed.getLock("a").lock(1, MINUTES);
-    confirmed.getReadWriteLock("b").readLock().lock();
-    assertThat(server.calls("wait")).isGreaterThanOrEqualTo(2);
+    bound.getLock("a").lock(1, MINUTES);
+    bound.getReadWriteLock("b").readLock().lock();
+    assertThat(server.call("LOCK.INFO", "plain").toString()).contains("ephemeral, 0");
+    assertThat(server.call("LOCK.INFO", "a").toString()).contains("ephemeral, 1");
+    assertThat(server.call("LOCK.INFO", "b").toString()).contains("ephemeral, 1");
   }
 
   @Test

@@ -14,9 +14,8 @@ import net.javacrumbs.shedlock.core.SimpleLock;
 /**
  * ShedLock's locks on Holdfast. They never wait, and are not reentrant.
  *
- * <p>The lease is {@code lockAtMostFor}. If the server allows no lease so long, as in majority
- * mode, a shorter one is renewed for that time. Both it and {@code lockAtLeastFor} count from the
- * grant.
+ * <p>The lease is {@code lockAtMostFor}. If {@code lock.max-lease-ms} allows no lease so long, a
+ * shorter one is renewed for that time. Both it and {@code lockAtLeastFor} count from the grant.
  */
 public final class HoldfastLockProvider implements ExtensibleLockProvider {
   private final Holdfast holdfast;
@@ -33,7 +32,7 @@ public final class HoldfastLockProvider implements ExtensibleLockProvider {
     this(holdfast, prefix, lock -> lock);
   }
 
-  /** Every lock has these options, such as {@link NamedLock#confirmedBy}. */
+  /** Every lock has these options, such as {@link NamedLock#ephemeral}. */
   public HoldfastLockProvider(Holdfast holdfast, String prefix, UnaryOperator<NamedLock> options) {
     this.holdfast = requireNonNull(holdfast, "holdfast");
     this.prefix = requireNonNull(prefix, "prefix");

@@ -142,11 +142,10 @@ class HoldfastLockProviderTest {
   }
 
   @Test
-  void optionsCanMakeALockWaitForAReplica() {
-    testbed.server("replicaof " + Server.HOST + " " + server.port()).syncWith(server);
-    LockProvider confirmed = new HoldfastLockProvider(holdfast, "safe", it -> it.confirmedBy(1));
-    assertThat(confirmed.lock(job(ofMinutes(1), ZERO))).isPresent();
-    assertThat(server.calls("wait")).isPositive();
+  void theConstructorsOptionsReachTheLock() {
+    LockProvider bound = new HoldfastLockProvider(holdfast, "shedlock", it -> it.ephemeral(ZERO));
+    assertThat(bound.lock(job(ofMinutes(1), ZERO))).isPresent();
+    assertThat(server.call("LOCK.INFO", KEY).toString()).contains("ephemeral, 1");
   }
 
   @Test

@@ -35,7 +35,7 @@ public final class HoldfastLockRegistry
     this(holdfast, registryKey, lock -> lock.lease(expireAfter));
   }
 
-  /** Every lock has these options, such as {@link NamedLock#confirmedBy}. */
+  /** Every lock has these options, such as {@link NamedLock#ephemeral}. */
   public HoldfastLockRegistry(
       Holdfast holdfast, String registryKey, UnaryOperator<NamedLock> options) {
     this.locks = RegistryLock.named(holdfast, registryKey, options);

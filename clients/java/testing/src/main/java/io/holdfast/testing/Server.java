@@ -112,9 +112,4 @@ public final class Server {
   public void kill() {
     orders.give("kill", "port", port);
   }
-
-  /** Waits until this replica has all that the primary has written. */
-  public void syncWith(Server primary) {
-    orders.give("sync", "replica", port, "primary", primary.port);
-  }
 }

@@ -229,7 +229,6 @@ class GrantTest extends Rig {
     assertRefused("the limit", () -> lock.permits(0));
     assertRefused("the weight", () -> lock.permits(2, 3));
     assertRefused("one key", () -> client.lock("a", "b").permits(2));
-    assertRefused("replicas", () -> lock.confirmedBy(-1));
     assertRefused("exported grant", () -> client.resume("holdfast1:1000:*:*:1"));
     assertThat(server.calls("lock.acquire") + server.calls("lock.renew")).isZero();
   }
