@@ -1,5 +1,5 @@
-//! `holdfast doctor` on the module of 0.1.0, which does not say whether it can grant.
-//! Apart from the other tests, because it builds that release: `make test-operations`.
+//! `holdfast doctor` on older modules. That of 0.1.0 does not say whether it can grant.
+//! Apart from the other tests, because it builds those releases: `make test-operations`.
 
 #[allow(dead_code)]
 #[path = "cli/process.rs"]
@@ -9,8 +9,7 @@ use holdfast_testkit::{Builder, Cluster, Server, released_module};
 use process::holdfast;
 
 fn old_node() -> Builder {
-    let node = Server::builder().module(released_module("0.1.0"));
-    node.config("appendonly yes\nappendfsync always")
+    Server::builder().module(released_module("0.1.0"))
 }
 
 #[track_caller]
@@ -54,11 +53,19 @@ fn a_pause_is_found_on_any_primary_of_a_cluster() {
 }
 
 #[test]
-fn an_older_replica_of_a_primary_in_majority_mode_fails() {
+fn the_last_release_without_its_majority_fails() {
+    let node = Server::builder().module(released_module("0.2.0"));
+    let settings = "quorum-nodes 3 max-lease-ms 1 quorum-timeout-ms 1 grace-ms 2";
+    let server = node.module_args(settings).start();
+    assert_says(&server, 1, "an older release is loaded");
+    assert_says(&server, 1, "it cannot grant: too-few-replicas");
+}
+
+#[test]
+fn an_older_replica_of_a_new_primary_is_named() {
     let primary = Server::start();
-    let replica = old_node().replica_of(&primary).start();
+    let node = Server::builder().module(released_module("0.2.0"));
+    let replica = node.replica_of(&primary).start();
     replica.wait_for_sync_with(&primary);
-    let settings = "lock.quorum-nodes 3 lock.max-lease-ms 1000 lock.grace-ms 2000";
-    primary.connect().ok(format!("CONFIG SET {settings}"));
-    assert_says(&primary, 1, "too old for majority mode; upgrade it");
+    assert_says(&primary, 0, "an older release is loaded");
 }

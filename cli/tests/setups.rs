@@ -15,7 +15,7 @@ use process::{holdfast, run};
 const KEYS: [&str; 3] = ["a", "b", "c"];
 
 #[test]
-fn one_durable_server() {
+fn one_server() {
     defaults_work_on(Setup::Single);
 }
 

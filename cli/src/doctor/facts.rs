@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use holdfast_client::{Node, Result};
@@ -12,8 +13,9 @@ use super::probe::Probe;
 
 const CLOCK_SAMPLES: usize = 5;
 
-/// Only a pattern that allows every key is likely to match this.
-const ANY_KEY: &str = "\x01";
+/// A lock command waits for a primary that is founding or recovering its group, so doctor does too.
+const SETTLING: Duration = Duration::from_secs(1);
+const SETTLING_POLL: Duration = Duration::from_millis(50);
 
 /// What all the nodes' clocks are measured against, so that this machine's own does not count.
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
@@ -26,9 +28,6 @@ pub struct Facts {
     /// `None` where CONFIG is forbidden, as it is on many hosted servers.
     config: Option<HashMap<String, String>>,
     pub clock: Clock,
-    /// Whether the user `default` may run all that the module writes to an AOF's transactions, on any
-    /// key. `None` where ACL DRYRUN is forbidden.
-    pub default_user_can_replay: Option<bool>,
     /// `None` outside a cluster, and where the node will not say.
     pub cluster: Option<ClusterView>,
     /// Only of a primary, unless it has already said that it refuses writes.
@@ -48,27 +47,13 @@ impl Facts {
 
     fn ask(node: &Node, has_keys: bool, connection: &mut Connection) -> RedisResult<Self> {
         // First, because the questions below take an error for a lack of permission.
-        let info = cmd("INFO").arg("everything").query(connection)?;
+        let info = settled_info(connection)?;
         let mut get = cmd("CONFIG");
-        get.arg("GET").arg(&["lock.*", "appendonly", "appendfsync"]);
-        get.arg(&["cluster-allow-replica-migration", "min-replicas-to-write"]);
+        get.arg("GET").arg(&["lock.*", "min-replicas-to-write"]);
         let config = match get.query(connection) {
             Err(error) if error.code().is_some() => None,
             config => Some(config?),
         };
-        let may_run = |command: &[&str]| {
-            let verdict = cmd("ACL")
-                .arg("DRYRUN")
-                .arg("default")
-                .arg(command)
-                .query::<String>(connection);
-            verdict.ok().map(|verdict| verdict == "OK")
-        };
-        let replayed: [&[&str]; 2] = [
-            &["LOCK.RELEASE", ANY_KEY, "owner"],
-            &["LOCK.APPLY", ANY_KEY, "owner", "record"],
-        ];
-        let allowed: Option<Vec<_>> = replayed.into_iter().map(may_run).collect();
         let mut clock = Clock::read(connection)?;
         for _ in 1..CLOCK_SAMPLES {
             clock = std::cmp::min_by_key(clock, Clock::read(connection)?, |clock| clock.error_us);
@@ -79,7 +64,6 @@ impl Facts {
             info,
             config,
             clock,
-            default_user_can_replay: allowed.map(|allowed| !allowed.contains(&false)),
             cluster: None,
             probe: None,
         };
@@ -96,6 +80,11 @@ impl Facts {
 
     pub fn info(&self, field: &str) -> Option<String> {
         self.info.get(field)
+    }
+
+    /// `None` for a field that is empty, or that the server does not have.
+    pub fn text(&self, field: &str) -> Option<String> {
+        self.info(field).filter(|text| !text.is_empty())
     }
 
     pub fn info_number(&self, field: &str) -> Option<u64> {
@@ -125,27 +114,17 @@ impl Facts {
             && self.info("maxmemory_policy").as_deref() != Some("noeviction")
     }
 
-    /// The seconds since each online replica's last acknowledgement. The others always show 0.
-    pub fn replica_lags(&self) -> impl Iterator<Item = u64> {
-        (0..self.count("connected_slaves")).filter_map(|index| {
-            let line = self.info(&format!("slave{index}"));
-            let line = line.filter(|line| line.contains("state=online"))?;
-            line.split(',')
-                .find_map(|it| it.strip_prefix("lag=")?.parse().ok())
-        })
-    }
-
     pub fn is_replica(&self) -> bool {
         self.info("role").as_deref() == Some("slave")
     }
 
-    /// 0 while majority mode is off, and `None` for a module that does not have it.
-    pub fn quorum_nodes(&self) -> Option<u64> {
-        self.info_number("lock_quorum_nodes")
+    /// False for the module of 0.2.0 or earlier.
+    pub fn has_journal(&self) -> bool {
+        self.info("lock_node_id").is_some()
     }
 
-    pub fn is_in_majority_mode(&self) -> bool {
-        self.quorum_nodes() > Some(0)
+    pub fn quorum_nodes(&self) -> u64 {
+        self.count("lock_quorum_nodes")
     }
 
     pub fn setting(&self, name: &str) -> Option<&str> {
@@ -154,6 +133,19 @@ impl Facts {
 
     pub fn setting_number(&self, name: &str) -> Option<u64> {
         self.setting(name)?.parse().ok()
+    }
+}
+
+fn settled_info(connection: &mut Connection) -> RedisResult<InfoDict> {
+    let began = Instant::now();
+    loop {
+        let info: InfoDict = cmd("INFO").arg("everything").query(connection)?;
+        let reason = info.get::<String>("lock_cannot_grant_reason");
+        let is_settling = matches!(reason.as_deref(), Some("founding" | "recovering"));
+        if !is_settling || began.elapsed() > SETTLING {
+            return Ok(info);
+        }
+        sleep(SETTLING_POLL);
     }
 }
 

@@ -2,12 +2,10 @@
 
 use super::facts::Facts;
 use super::probe::Probe;
-use super::verdict::{Checked, Verdict, fail, pass, warn};
+use super::verdict::{Checked, Verdict, fail, pass, problem_and_cure, warn};
 use crate::output::span;
 
 const LAST_TOKEN: u64 = (1 << 53) - 1;
-/// A replica acknowledges once a second.
-const SILENT_SECONDS: u64 = 3;
 const NEARLY_FULL_PERCENT: u64 = 90;
 const MORE_MEMORY: &str = "free some, or raise maxmemory";
 
@@ -61,12 +59,6 @@ fn obstacles(node: &Facts) -> Vec<Verdict> {
     {
         found.push(fail("it may evict keys", "set maxmemory-policy noeviction"));
     }
-    if let left @ 1.. = node.count("lock_grace_left_ms") {
-        found.push(fail(
-            "it is in a grace period",
-            format!("wait {}", span(left)),
-        ));
-    }
     if node
         .count("lock_token_floor")
         .max(node.count("server_time_usec"))
@@ -76,7 +68,7 @@ fn obstacles(node: &Facts) -> Vec<Verdict> {
             "fix its clock, and see \"A floor far ahead of the clock\" in docs/operations.md";
         found.push(fail("no token is left", cure));
     }
-    found.extend(no_majority(node));
+    found.extend(stated_reason(node));
     found
 }
 
@@ -133,28 +125,22 @@ fn refused_writes(node: &Facts) -> Vec<Verdict> {
     found
 }
 
-fn no_majority(node: &Facts) -> Option<Verdict> {
-    const STALLED: &str = "look for a stalled replica or link";
+/// The module's own words, for each reason that the checks above cannot say more about.
+fn stated_reason(node: &Facts) -> Option<Verdict> {
     let reason = node.reason();
-    let cure = match reason.as_str() {
-        "too-few-replicas" => "start or reconnect a replica".into(),
-        "too-many-replicas" => "detach a replica, or raise lock.quorum-nodes".into(),
-        "unconfirmed-write" => STALLED.into(),
-        "young-links" => format!("wait at most {}", span(node.count("lock_cannot_grant_ms"))),
-        "none" => {
-            // An idle primary learns of a stall only from its next grant.
-            let heard = node.replica_lags().filter(|&lag| lag < SILENT_SECONDS);
-            let is_silent = node.is_in_majority_mode()
-                && (heard.count() as u64) < node.count("lock_quorum_links_needed");
-            return is_silent.then(|| fail("it has no majority: its replicas are silent", STALLED));
+    let is_covered = ["", "none", "writes-refused", "eviction"].contains(&reason.as_str());
+    let grace_left_ms = node.count("lock_grace_left_ms");
+    match node.text("lock_cannot_grant_text") {
+        Some(text) if !is_covered => {
+            let (problem, cure) = problem_and_cure(&text);
+            Some(fail(problem, cure))
         }
-        "" | "writes-refused" | "eviction" | "grace" => return None,
-        _ => {
-            return Some(fail(
-                format!("it cannot grant: {reason}"),
-                "see the server's log",
-            ));
+        // An older module has no such words, and any module gives only its first reason.
+        _ if grace_left_ms > 0 => {
+            let cure = format!("wait {}", span(grace_left_ms));
+            Some(fail("it is in a grace period", cure))
         }
-    };
-    Some(fail(format!("it has no majority: {reason}"), cure))
+        _ if is_covered => None,
+        _ => Some(fail(format!("it cannot grant: {reason}"), "see its log")),
+    }
 }

@@ -5,7 +5,7 @@ mod checks;
 mod cluster;
 mod facts;
 mod granting;
-mod majority;
+mod group;
 mod probe;
 mod sentinels;
 mod verdict;

@@ -53,3 +53,8 @@ pub fn fail_if(is_grave: bool, problem: impl Display, cure: impl Display) -> Ver
         ..warn(problem, cure)
     }
 }
+
+/// The two parts of a text in `INFO lock`, which ends with its cure.
+pub fn problem_and_cure(text: &str) -> (&str, &str) {
+    text.rsplit_once("; ").unwrap_or((text, "see its log"))
+}

@@ -90,8 +90,7 @@ fn the_sample_acl_lets_each_user_do_its_work() {
     let sample = include_str!("../../../redis.conf").lines();
     let rules = sample.filter_map(|line| line.strip_prefix("# user "));
     let rules: Vec<_> = rules.map(|rule| format!("user {rule} >p/w@")).collect();
-    let durable = Server::builder().config("appendonly yes\nappendfsync always");
-    let server = durable.config(rules.join("\n")).start();
+    let server = Server::builder().config(rules.join("\n")).start();
     let url = |user| format!("redis://{user}:p%2Fw%40@127.0.0.1:{}", server.port());
     let done = holdfast(&url("app"), "run lock:k --min-time 1h -- true");
     assert_eq!((done.code, &*done.stderr), (0, ""));

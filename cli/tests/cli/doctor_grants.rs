@@ -1,18 +1,20 @@
 //! Each thing that stops one server from granting. `doctor` fails, and names the cause and its cure.
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{FileExt, symlink};
 
 use holdfast_testkit::{Builder, Connection, FakeClock, Port, Server, wait_until};
 
-use crate::doctor::{DURABLE, assert_line};
+use crate::doctor::assert_line;
 use crate::process::{Finished, holdfast};
 
 /// The second is like `oncall` in the sample redis.conf, and cannot try an acquire.
 const USERS: &str = "user default on nopass ~* &* +@all\nuser oncall on >pw ~* +@all -lock.acquire";
 
+const VERSION_BYTE: u64 = 7;
+
 fn node() -> Builder {
-    Server::builder().config(DURABLE).config(USERS)
+    Server::builder().config(USERS)
 }
 
 fn start() -> (Server, Connection) {
@@ -63,9 +65,25 @@ fn asking_changes_nothing() {
 
 #[test]
 fn a_grace_period() {
-    let (server, mut c) = start();
-    c.ok("CONFIG SET lock.max-lease-ms 1000 lock.grace-ms 900000");
-    assert_cannot_grant(&server, "grace period", "wait 14m");
+    let server = node().module_args("grace-ms 900000").start();
+    assert_cannot_grant(&server, "grace", "LOCK.RECOVER FORCE");
+}
+
+#[test]
+fn a_journal_from_a_later_release() {
+    let (mut server, mut c) = start();
+    c.call("LOCK.ACQUIRE k A 600000").grant();
+    server.shut_down();
+    for half in ["a", "b"] {
+        let name = format!("holdfast-{}-{half}.journal", server.port());
+        let file = fs::File::options()
+            .write(true)
+            .open(server.dir().join(name));
+        file.unwrap().write_all_at(&[200], VERSION_BYTE).unwrap();
+    }
+    server.restart();
+    let said = server.connect().info_field("lock_cannot_grant_text");
+    assert_cannot_grant(&server, ".journal", &said.unwrap());
 }
 
 #[test]
@@ -101,7 +119,7 @@ fn a_snapshot_that_failed() {
 
 #[test]
 fn a_full_disk_under_the_log() {
-    let mut server = node().config("appendfsync no").start();
+    let mut server = node().config("appendonly yes\nappendfsync no").start();
     server.kill();
     let log = server.dir().join("appendonlydir/appendonly.aof.1.incr.aof");
     fs::remove_file(&log).unwrap();
@@ -117,11 +135,12 @@ fn a_full_disk_under_the_log() {
 
 #[test]
 fn too_few_good_replicas_and_each_other_cause_at_once() {
-    let (server, mut c) = start();
+    let server = node().module_args("grace-ms 900000").start();
+    let mut c = server.connect();
     c.ok("CONFIG SET min-replicas-to-write 1");
     assert_cannot_grant(&server, "too few good replicas", "min-replicas-to-write");
-    c.ok("CONFIG SET maxmemory 1 lock.grace-ms 900000");
-    for cause in ["too few good replicas", "out of memory", "grace period"] {
+    c.ok("CONFIG SET maxmemory 1");
+    for cause in ["too few good replicas", "out of memory", "grace"] {
         assert_cannot_grant(&server, cause, "");
     }
 }

@@ -1,70 +1,15 @@
-//! What stops a majority, a Cluster or a Sentinel group from granting.
+//! What stops a Cluster or a Sentinel group from granting.
 
 use std::time::Duration;
 
-use holdfast_testkit::{
-    Builder, Cluster, Proxy, SentinelGroup, Server, wait_for, wait_for_counted_links, wait_until,
-};
+use holdfast_testkit::{Cluster, SentinelGroup, Server, wait_for, wait_until};
 
-use crate::doctor::{DURABLE, assert_line};
+use crate::doctor::assert_line;
 use crate::process::{Finished, holdfast};
-
-fn node() -> Builder {
-    let grace = "max-lease-ms 1 grace-ms 1000";
-    Server::builder().config(DURABLE).module_args(grace)
-}
-
-#[test]
-fn replicas_that_answer_doctor_but_not_their_primary() {
-    let settings = "quorum-nodes 3 max-lease-ms 500 quorum-timeout-ms 500 grace-ms 2000";
-    let node = Server::builder().module_args(settings);
-    let primary = node.clone().start();
-    let link = Proxy::start(primary.port());
-    let replica = node.config(format!("replicaof 127.0.0.1 {}", link.port()));
-    let _replicas = [replica.clone().start(), replica.start()];
-    wait_for_counted_links(&primary, 2);
-    link.stall();
-    wait_until("doctor fails", || {
-        holdfast(&primary.url(), "doctor").code == 1
-    });
-    let done = holdfast(&primary.url(), "doctor");
-    assert_line(&done, "grants", "FAIL", &["no majority", "stalled"]);
-
-    let mut c = primary.connect();
-    c.call("LOCK.ACQUIRE k A 500").expect_error("UNCONFIRMED");
-    wait_until("the gate is shut", || c.info_int("lock_can_grant") == 0);
-    let done = holdfast(&primary.url(), "doctor");
-    assert_line(&done, "grants", "FAIL", &["unconfirmed-write", "stalled"]);
-}
-
-#[test]
-fn a_replica_that_awaits_its_first_sync_does_not_make_up_for_a_silent_one() {
-    let settings = "quorum-nodes 3 max-lease-ms 500 quorum-timeout-ms 500 grace-ms 2000";
-    let node = Server::builder().module_args(settings);
-    let primary = node.clone().start();
-    let link = Proxy::start(primary.port());
-    let through_link = format!("replicaof 127.0.0.1 {}", link.port());
-    let _silent = node.clone().config(through_link).start();
-    wait_for_counted_links(&primary, 1);
-    let mut c = primary.connect();
-    c.ok("CONFIG SET repl-diskless-sync-delay 900");
-    let _unsynced = node.replica_of(&primary).start();
-    wait_until("it is attached", || c.info_int("connected_slaves") == 2);
-    link.stall();
-    wait_until("the silence shows", || {
-        let replica = c.info_field("slave0").unwrap();
-        let lag = replica.split(',').find_map(|it| it.strip_prefix("lag="));
-        lag.unwrap().parse::<u64>().unwrap() >= 3
-    });
-    let done = holdfast(&primary.url(), "doctor");
-    assert_line(&done, "grants", "FAIL", &["no majority", "stalled"]);
-}
 
 #[test]
 fn a_cluster_with_a_moving_slot_a_slot_of_nobodys_or_a_dead_primary() {
-    let node = Server::builder()
-        .config(DURABLE)
-        .config("cluster-require-full-coverage no");
+    let node = Server::builder().config("cluster-require-full-coverage no");
     let mut cluster = Cluster::start_with(&node, 3, 0);
     let (url, mut c) = (cluster.urls().remove(0), cluster.connect(0));
     let doctor = |code| {
@@ -110,10 +55,8 @@ fn a_cluster_with_a_moving_slot_a_slot_of_nobodys_or_a_dead_primary() {
 }
 
 fn sentinel_group() -> SentinelGroup {
-    let group = SentinelGroup::start_with(&node(), 2);
+    let group = SentinelGroup::start_with(&Server::builder(), 2);
     group.set_down_after(Duration::from_secs(900));
-    let mut c = group.nodes[0].connect();
-    wait_until("it grants", || c.info_int("lock_can_grant") == 1);
     group
 }
 
@@ -141,7 +84,7 @@ fn sentinels_that_disagree() {
         &["does not know", "SENTINEL MONITOR"],
     );
 
-    let stranger = node().start();
+    let stranger = Server::start();
     last.ok(format!(
         "SENTINEL MONITOR locks 127.0.0.1 {} 2",
         stranger.port()

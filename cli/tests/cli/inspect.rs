@@ -130,7 +130,7 @@ fn every_node_of_a_cluster_is_covered_and_a_dead_one_is_reported() {
     // These three are on three nodes.
     let keys = ["a", "b", "c"];
     for key in keys {
-        let mut job = crate::process::run(&url, &format!("{key} --min-time 1h --confirm 1"), "");
+        let mut job = crate::process::run(&url, &format!("{key} --min-time 1h"), "");
         assert_eq!(job.finish().code, 0);
         let shown = holdfast(&url, &format!("show {key} --json")).json();
         let node = &cluster.nodes[cluster.owner_of(cluster.slot_of(key))];

@@ -278,14 +278,14 @@ fn it_outlasts_its_server_and_says_why_one_cannot_grant() {
     server.kill();
     let view = top.until("the outage shows", |view| view["nodes"] == json!([]));
     assert_eq!(view["errors"].as_array().unwrap().len(), 1);
-    server.restart_with(|it| it.module_args("max-lease-ms 600000 grace-ms 600000"));
+    server.restart_with(|it| it.config("maxmemory 1gb\nmaxmemory-policy allkeys-lru"));
     let view = top.until("it is back", |view| view["errors"] == json!([]));
     let node = columns(
         &view["nodes"],
         &["grants_per_second", "cannot_grant_reason"],
     );
-    assert_eq!(node, json!([[null, "grace"]]));
-    assert!(once(&server.url(), "").stdout.contains("  no: grace\n"));
+    assert_eq!(node, json!([[null, "eviction"]]));
+    assert!(once(&server.url(), "").stdout.contains("  no: eviction\n"));
 }
 
 #[test]
