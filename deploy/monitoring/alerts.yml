@@ -48,15 +48,20 @@ groups:
           runbook_url: docs/monitoring.md#holdfastcannotgrant
 
       - alert: HoldfastNoSpareNode
-        expr: >-
-          holdfast_quorum_links_counted == holdfast_quorum_links_needed
-          and holdfast_quorum_nodes > 2
-          and on (instance) holdfast_primary == 1
+        expr: holdfast_failures_tolerated == 0 and holdfast_members > 1 and holdfast_can_grant == 1
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "Group {{ $labels.group }} stops granting if one more node fails"
           runbook_url: docs/monitoring.md#holdfastnosparenode
+
+      - alert: HoldfastReplicaNotJoined
+        expr: holdfast_warning{reason=~"replica-not-joined|cannot-follow"}
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "A replica cannot join group {{ $labels.group }}: {{ $labels.instance }} says {{ $labels.reason }}"
+          runbook_url: docs/monitoring.md#holdfastreplicanotjoined
 
       - alert: HoldfastQuorumErrors
         expr: >-
@@ -122,7 +127,7 @@ groups:
         expr: increase(holdfast_clock_steps_total[15m]) > 0
         labels: { severity: warning }
         annotations:
-          summary: "The clock of {{ $labels.instance }} stepped forward, which ended leases early"
+          summary: "The clock of {{ $labels.instance }} stepped"
           runbook_url: docs/monitoring.md#holdfastclockstepped
 
       - alert: HoldfastFloorAhead

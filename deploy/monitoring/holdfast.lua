@@ -8,11 +8,12 @@
 local COUNTERS = {
   "grants", "reentries", "refusals", "renewals", "releases", "minimum_holds", "lapses", "notheld",
   "breaks", "destroyed", "timeouts", "deadlocks", "clock_steps", "noquorum_errors", "unconfirmed_errors",
-  "panics",
+  "recoveries", "panics",
 }
 local GAUGES = {
   "waiters", "observers", "tracked_keys", "can_grant", "token_floor",
-  "quorum_nodes", "quorum_links_needed", "quorum_links_attached", "quorum_links_counted",
+  "quorum_nodes", "epoch", "is_member", "following",
+  "members", "members_present", "group_settled", "failures_tolerated", "journal_bytes",
 }
 local MILLISECONDS = { "cannot_grant", "grace_left", "floor_lead" }
 local HISTOGRAMS = { "wait", "hold", "confirm" }
@@ -51,6 +52,9 @@ for _, name in ipairs(MILLISECONDS) do
 end
 if info.lock_can_grant == "0" then
   add("cannot_grant reason=" .. info.lock_cannot_grant_reason, "1")
+end
+if info.lock_warning and info.lock_warning ~= "none" then
+  add("warning reason=" .. info.lock_warning, "1")
 end
 
 for _, name in ipairs(HISTOGRAMS) do

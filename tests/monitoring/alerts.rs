@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use holdfast_testkit::{Connection, FakeClock, Server, build_debug_module};
 
-use crate::stack::{MANUAL, RULES, Stack, lock_and_release, majority, node, repeat_until};
+use crate::stack::{MANUAL, RULES, Stack, lock_and_release, node, repeat_until, trio};
 
 /// A group in which a client locks and releases all the time.
 struct Watched {
@@ -72,9 +72,11 @@ fn fires_on_calls(names: &[&str], mut fault: impl FnMut(&mut Connection)) {
     });
 }
 
+/// It has opted out of groups, so each of its faults fires only the alerts that are about roles.
 fn pair() -> (Server, Server) {
-    let primary = node().start();
-    let replica = node().replica_of(&primary).start();
+    let node = node().module_args("quorum-nodes 1");
+    let primary = node.clone().start();
+    let replica = node.replica_of(&primary).start();
     replica.wait_for_sync_with(&primary);
     (primary, replica)
 }
@@ -131,8 +133,8 @@ fn the_primary_is_told_to_evict() {
 }
 
 #[test]
-fn one_node_of_a_majority_group_dies() {
-    let mut nodes = majority(3000);
+fn one_node_of_three_dies() {
+    let mut nodes = trio();
     let mut group = Watched::healthy(&[&nodes[0], &nodes[1], &nodes[2]]);
     nodes[2].kill();
     group.fires_while(
@@ -142,8 +144,23 @@ fn one_node_of_a_majority_group_dies() {
 }
 
 #[test]
+fn a_replica_may_not_follow_until_its_user_is_mended() {
+    let primary = node()
+        .config("user copier on >pw +psync +replconf +ping")
+        .start();
+    let mut group = Watched::healthy(&[&primary]);
+    let replica = node().config("masteruser copier\nmasterauth pw");
+    let _replica = replica.replica_of(&primary).start();
+    let summary = group.fires(&["HoldfastReplicaNotJoined"]);
+    assert!(summary.ends_with("says replica-not-joined"), "{summary}");
+    group.client.ok("ACL SETUSER copier +lock.follow");
+    // A pair with no witness stops when its replica does.
+    group.fires(&["HoldfastNoSpareNode"]);
+}
+
+#[test]
 fn the_replicas_stop_confirming() {
-    let nodes = majority(3000);
+    let nodes = trio();
     let mut group = Watched::healthy(&[&nodes[0]]);
     group.client.ok("CONFIG SET lock.quorum-timeout-ms 50");
     nodes[1..].iter().for_each(Server::pause);
@@ -154,7 +171,7 @@ fn the_replicas_stop_confirming() {
 
 #[test]
 fn the_replicas_confirm_late() {
-    let nodes = majority(3000);
+    let nodes = trio();
     let mut group = Watched::healthy(&[&nodes[0]]);
     group.fires_while(&["HoldfastSlowConfirmations"], |c| {
         nodes[1..].iter().for_each(Server::pause);

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::stack::{Stack, majority, repeat_until};
+use crate::stack::{Stack, repeat_until, trio};
 
 const DASHBOARD: &str = include_str!("../../deploy/monitoring/dashboard.json");
-const NEEDS_A_FAULT: &str = "Why a primary cannot grant";
+const WHY_NOT: &str = "Why a primary cannot grant";
+const NEED_A_FAULT: [&str; 2] = [WHY_NOT, "Warnings"];
 
 /// Each panel's title with each of its queries.
 fn queries(dashboard: &Value, group: &str) -> Vec<(String, String)> {
@@ -23,7 +24,7 @@ fn queries(dashboard: &Value, group: &str) -> Vec<(String, String)> {
 #[test]
 fn each_panel_shows_its_group_and_no_other() {
     let dashboard: Value = serde_json::from_str(DASHBOARD).unwrap();
-    let mut nodes = majority(3000);
+    let mut nodes = trio();
     let (mut a, mut b) = (nodes[0].connect(), nodes[0].connect());
     let mut hand_over = || {
         a.call("LOCK.ACQUIRE k A 20 WAIT 9000");
@@ -39,7 +40,7 @@ fn each_panel_shows_its_group_and_no_other() {
     assert_eq!(groups, json!(["locks"]));
 
     let mut empty = queries(&dashboard, variable["allValue"].as_str().unwrap());
-    empty.retain(|(title, _)| title != NEEDS_A_FAULT);
+    empty.retain(|(title, _)| !NEED_A_FAULT.contains(&title.as_str()));
     repeat_until("each query has given numbers", || {
         hand_over();
         empty.retain(|(_, query)| {
@@ -63,14 +64,17 @@ fn each_panel_shows_its_group_and_no_other() {
         ("Groups that cannot grant", &[0.0]),
         ("Nodes down", &[0.0]),
         ("Nodes that may still fail", &[1.0]),
-        (NEEDS_A_FAULT, &[]),
+        (WHY_NOT, &[]),
+        ("Warnings", &[]),
     ]);
-    nodes[1..].iter_mut().for_each(|replica| replica.kill());
+    nodes[2].kill();
+    shows(&[("Nodes that may still fail", &[0.0]), ("Warnings", &[1.0])]);
+    nodes[1].kill();
     shows(&[
         ("Groups that cannot grant", &[1.0]),
         ("Nodes down", &[2.0]),
-        ("Nodes that may still fail", &[-1.0]),
-        (NEEDS_A_FAULT, &[1.0]),
+        ("Nodes that may still fail", &[0.0]),
+        (WHY_NOT, &[1.0]),
     ]);
     for (title, query) in queries(&dashboard, "another") {
         assert_eq!(stack.query(&query), [], "{title}");

@@ -14,9 +14,9 @@ tests:
       - { series: 'holdfast_primary{group="g", instance="old"}', values: 1x9 stale _ 1 0x17 }
       - { series: 'holdfast_primary{group="g", instance="new"}', values: 0x10 1x19 }
       - { series: 'holdfast_can_grant{group="g", instance="new"}', values: 0x11 1x18 }
-      - { series: 'holdfast_quorum_nodes{group="g", instance="new"}', values: 3x30 }
-      - { series: 'holdfast_quorum_links_needed{group="g", instance="new"}', values: 1x30 }
-      - { series: 'holdfast_quorum_links_counted{group="g", instance="new"}', values: 0x11 1 1 2x16 }
+      - { series: 'holdfast_members{group="g", instance="new"}', values: 3x30 }
+      - { series: 'holdfast_failures_tolerated{group="g", instance="new"}', values: 0x11 0 0 1x16 }
+      - { series: 'holdfast_warning{group="g", instance="new", reason="replica-not-joined"}', values: _x12 1 stale }
       - { series: 'holdfast_grants_total{group="g", instance="new"}', values: 0x11 0+60x18 }
       - { series: 'holdfast_confirm_seconds_count{group="g", instance="new"}', values: 0x11 0+60x18 }
       - { series: 'holdfast_noquorum_errors_total{group="g", instance="new"}', values: 0x10 900x19 }
@@ -31,7 +31,7 @@ tests:
         exp_samples: []
       - expr: count(max_over_time(ALERTS{alertstate="pending"}[30m]))
         eval_time: 30m
-        exp_samples: [{ labels: "{}", value: 10 }]
+        exp_samples: [{ labels: "{}", value: 11 }]
 
   - name: nodes and groups
     interval: 1m
@@ -43,7 +43,7 @@ tests:
       - { series: 'holdfast_primary{group="two", instance="stuck"}', values: 1x10 }
       - { series: 'holdfast_can_grant{group="two", instance="stuck"}', values: 0x10 }
       - { series: 'holdfast_cannot_grant{group="two", instance="stuck", reason="grace"}', values: 1x4 stale }
-      - { series: 'holdfast_cannot_grant{group="two", instance="stuck", reason="young-links"}', values: _x5 1x5 }
+      - { series: 'holdfast_cannot_grant{group="two", instance="stuck", reason="recovering"}', values: _x5 1x5 }
       - { series: 'holdfast_primary{group="two", instance="replica"}', values: 0x10 }
       - { series: 'holdfast_can_grant{group="two", instance="replica"}', values: 0x10 }
     promql_expr_test:
@@ -62,7 +62,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, group: two, instance: stuck }
             exp_annotations:
-              summary: "stuck grants no lock: young-links"
+              summary: "stuck grants no lock: recovering"
               runbook_url: docs/monitoring.md#holdfastcannotgrant
 
   - name: rates
@@ -112,13 +112,15 @@ tests:
     input_series:
       - { series: 'holdfast_primary{group="a", instance="bad"}', values: 1x10 }
       - { series: 'holdfast_primary{group="b", instance="fine"}', values: 1x10 }
-      - { series: 'holdfast_quorum_nodes{instance="bad"}', values: 3x10 }
-      - { series: 'holdfast_quorum_links_needed{instance="bad"}', values: 1x10 }
-      - { series: 'holdfast_quorum_links_counted{instance="bad"}', values: 1x10 }
-      # A group of two never has a node to spare.
-      - { series: 'holdfast_quorum_nodes{instance="fine"}', values: 2x10 }
-      - { series: 'holdfast_quorum_links_needed{instance="fine"}', values: 1x10 }
-      - { series: 'holdfast_quorum_links_counted{instance="fine"}', values: 1x10 }
+      - { series: 'holdfast_members{instance="bad"}', values: 2x10 }
+      - { series: 'holdfast_failures_tolerated{instance="bad"}', values: 0x10 }
+      - { series: 'holdfast_can_grant{instance="bad"}', values: 1x10 }
+      - { series: 'holdfast_warning{instance="bad", reason="cannot-follow"}', values: 1x10 }
+      # A lone server never has a node to spare.
+      - { series: 'holdfast_members{instance="fine"}', values: 1x10 }
+      - { series: 'holdfast_failures_tolerated{instance="fine"}', values: 0x10 }
+      - { series: 'holdfast_can_grant{instance="fine"}', values: 1x10 }
+      - { series: 'holdfast_warning{instance="fine", reason="no-failure-tolerated"}', values: 1x10 }
       - { series: 'holdfast_max_clients{instance="bad"}', values: 100x10 }
       - { series: 'holdfast_waiters{instance="bad"}', values: 30x10 }
       - { series: 'holdfast_observers{instance="bad"}', values: 21x10 }
@@ -132,6 +134,7 @@ tests:
         eval_time: 5m
         exp_samples:
           - { labels: '{alertname="HoldfastNoSpareNode", instance="bad"}', value: 1 }
+          - { labels: '{alertname="HoldfastReplicaNotJoined", instance="bad"}', value: 1 }
           - { labels: '{alertname="HoldfastTooManyWaiters", instance="bad"}', value: 1 }
           - { labels: '{alertname="HoldfastFloorAhead", instance="bad"}', value: 1 }
 

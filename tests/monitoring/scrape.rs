@@ -20,10 +20,10 @@ fn use_locks(server: &Server, c: &mut Connection) {
     c.pipeline(["LOCK.RENEW k C 600000"; 6]);
 }
 
-/// Every field of `INFO lock`, under the name that the manual gives it in Prometheus.
+/// Every number of `INFO lock`, under the name that the manual gives it in Prometheus.
 fn expected_series(c: &mut Connection) -> BTreeMap<String, f64> {
-    let counters = MANUAL.split("| Counter |").nth(1).unwrap();
-    let counters = counters.split("\n\n").next().unwrap();
+    let table = |heading| MANUAL.split(heading).nth(1)?.split("\n\n").next();
+    let [counters, texts] = ["| Counter |", "| Text |"].map(|it| table(it).unwrap());
     let info = c.call("INFO lock").text();
     let fields = (info.lines()).filter_map(|line| line.strip_prefix("lock_")?.split_once(':'));
     let mut series = BTreeMap::new();
@@ -47,7 +47,7 @@ fn expected_series(c: &mut Connection) -> BTreeMap<String, f64> {
             add(format!("{name}_seconds"), value, 1e3);
         } else if counters.contains(&format!("`{name}`")) {
             add(format!("{name}_total"), value, 1.0);
-        } else if !name.ends_with("_us") && value != "none" {
+        } else if !name.ends_with("_us") && !texts.contains(&format!("`{name}`")) {
             assert!(MANUAL.contains(&format!("`{name}`")), "{name}");
             add(name.into(), value, 1.0);
         }

@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 use std::thread;
 use std::time::Duration;
 
-use holdfast_testkit::{Builder, Connection, Port, Server, majority_group, project_root};
+use holdfast_testkit::{Builder, Connection, Port, Server, project_root, start_group};
 use holdfast_testkit::{wait_for, wait_until};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -26,12 +26,9 @@ pub fn node() -> Builder {
     Server::builder().config(user.unwrap())
 }
 
-/// Three nodes in majority mode, the primary first.
-pub fn majority(timeout_ms: u32) -> Vec<Server> {
-    let grace = 1000 + timeout_ms;
-    let settings =
-        format!("quorum-nodes 3 quorum-timeout-ms {timeout_ms} max-lease-ms 1000 grace-ms {grace}");
-    majority_group(&node().module_args(settings), 3)
+/// A group of three, the primary first. It waits for a confirmation even on a busy machine.
+pub fn trio() -> Vec<Server> {
+    start_group(&node().module_args("quorum-timeout-ms 3000"), 3)
 }
 
 /// What a client does when all is well.
