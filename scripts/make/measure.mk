@@ -65,9 +65,9 @@ bench bench-peers bench-docs: toolchain server module
 bench: ## Measure CPU, memory and contention beside other Redis locks (BENCH=--help)
 	$(BENCH_RUN) -- $(BENCH)
 
-bench-peers: ## Measure contention, recovery and majority mode beside PostgreSQL, etcd and ZooKeeper
+bench-peers: ## Measure contention, dead holders and three nodes beside PostgreSQL, etcd and ZooKeeper
 	@$(NEED_PEERS)
-	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),contention recovery majority)
+	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),contention dead-holder group outages)
 
 bench-docs:
 	@$(NEED_PEERS)

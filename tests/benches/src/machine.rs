@@ -1,6 +1,7 @@
 //! Cores and CPU time, as Linux gives them.
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -41,26 +42,30 @@ fn affinity() -> CpuSet {
     sched_getaffinity(None).expect("a thread can read its own affinity")
 }
 
-/// The microseconds of user and system CPU that all threads of process `pid` use during `work`.
+/// The microseconds of user and system CPU that a process has used so far.
 ///
-/// Reading the scheduler's count costs that process nothing. The count is exact while the process
-/// is off its core, which sharing the core with it ensures.
-pub fn cpu_micros(pid: u32, work: impl FnOnce()) -> f64 {
-    let before = cpu_micros_so_far(pid);
-    work();
-    cpu_micros_so_far(pid) - before
+/// Reading the scheduler's counts costs that process nothing. They are exact while the process is
+/// off its core, which sharing the core with it ensures.
+pub struct CpuMicros {
+    pub main_thread: f64,
+    pub other_threads: f64,
 }
 
-fn cpu_micros_so_far(pid: u32) -> f64 {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is alive");
-    threads
-        .map(|thread| {
-            let text = fs::read_to_string(thread.ok()?.path().join("schedstat")).ok()?;
-            text.split(' ').next()?.parse::<f64>().ok()
-        })
-        .sum::<Option<f64>>()
-        .expect("the kernel keeps scheduler statistics")
-        / 1e3
+impl CpuMicros {
+    pub fn of(pid: u32) -> Self {
+        let micros = |thread: PathBuf| {
+            let text = fs::read_to_string(thread.join("schedstat")).ok()?;
+            Some(text.split(' ').next()?.parse::<f64>().ok()? / 1e3)
+        };
+        let threads = PathBuf::from(format!("/proc/{pid}/task"));
+        let main = threads.join(pid.to_string());
+        let all = fs::read_dir(threads).expect("the process is alive");
+        let others = all.flatten().map(|it| it.path()).filter(|it| *it != main);
+        Self {
+            other_threads: others.filter_map(micros).sum(),
+            main_thread: micros(main).expect("the kernel keeps scheduler statistics"),
+        }
+    }
 }
 
 /// Thousands of waiters need a socket each.

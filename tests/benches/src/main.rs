@@ -7,6 +7,7 @@ mod footprint;
 mod load;
 mod machine;
 mod page;
+mod pings;
 mod product;
 mod recipe;
 mod sections;
@@ -36,13 +37,16 @@ struct Options {
     /// The number of rounds or trials, in place of each section's own
     #[arg(long)]
     rounds: Option<NonZeroUsize>,
-    /// Another build of the module, to compare with in the uncontended and majority sections
+    /// The number of locks in the recovery section
+    #[arg(long, default_value = "1000000")]
+    locks: NonZeroUsize,
+    /// Another build of the module, to compare with in the group, uncontended and memory sections
     #[arg(long, value_name = "MODULE", value_parser = |path: &str| fs::canonicalize(path))]
     against: Option<PathBuf>,
     /// Also write the tables into this Markdown page
     #[arg(long, value_name = "PAGE", conflicts_with = "against")]
     update: Option<PathBuf>,
-    /// Be the holder that the recovery section kills
+    /// Be the holder that the dead-holder section kills
     #[arg(long, hide = true, requires = "port")]
     hold: Option<load::Protocol>,
     #[arg(long, hide = true, requires = "hold")]
@@ -64,7 +68,7 @@ impl Options {
 fn main() -> Result<()> {
     let options = Options::parse();
     if let (Some(protocol), Some(port)) = (options.hold, options.port) {
-        return sections::recovery::hold(load::Endpoint { protocol, port });
+        return sections::dead_holder::hold(load::Endpoint { protocol, port });
     }
     machine::allow_many_sockets()?;
     let products = options.server.iter().cloned().map(Product::identify);

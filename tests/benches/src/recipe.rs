@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use holdfast_testkit::{Connection, Flavour, Reply, Server, args};
+use holdfast_testkit::{Connection, Flavour, Reply, Server, args, wait_until};
 use redis::{Cmd, Script};
 
 use crate::product::Product;
@@ -19,9 +19,14 @@ return redis.call('DEL', KEYS[1])";
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(COMPARE_AND_DELETE));
 
-pub fn load_script(server: &Server) {
+/// Loads the script, and waits until a server with the module grants.
+pub fn prepare(server: &Server) {
     let load = ["SCRIPT", "LOAD", COMPARE_AND_DELETE];
-    assert_eq!(server.connect().call(load), SCRIPT.get_hash());
+    let mut c = server.connect();
+    assert_eq!(c.call(load), SCRIPT.get_hash());
+    wait_until("it grants", || {
+        c.info_field("lock_can_grant").is_none_or(|it| it == "1")
+    });
 }
 
 /// 60 bytes of `HOST:PID:UUID`, as the clients make them.

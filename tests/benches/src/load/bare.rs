@@ -15,6 +15,9 @@ use super::Protocol;
 use super::timer::Timer;
 use crate::recipe::{Recipe, key, owner};
 
+/// More than there are clients, so that those which take new keys never meet.
+const KEY_STRIDE: usize = 100;
+
 /// A bare socket. The `redis` crate's own connection would add a task and two channels to each call.
 struct Socket {
     stream: TcpStream,
@@ -33,6 +36,22 @@ impl Socket {
 
     async fn call(&mut self, request: &Cmd) -> Result<Reply> {
         self.stream.write_all(&request.get_packed_command()).await?;
+        self.receive().await
+    }
+
+    /// Sends the request between MULTI and EXEC, in one write.
+    async fn call_in_multi(&mut self, request: Cmd) -> Result<Reply> {
+        let transaction = redis::pipe()
+            .atomic()
+            .add_command(request)
+            .get_packed_pipeline();
+        self.stream.write_all(&transaction).await?;
+        assert_eq!(self.receive().await?, "OK");
+        assert_eq!(self.receive().await?, "QUEUED");
+        Ok(self.receive().await?.items()[0].clone())
+    }
+
+    async fn receive(&mut self) -> Result<Reply> {
         let value = redis::parse_redis_value_async(&mut self.decoder, &mut self.stream).await?;
         Ok(value.into())
     }
@@ -40,10 +59,13 @@ impl Socket {
 
 pub struct Client {
     socket: Socket,
+    protocol: Protocol,
     recipe: Recipe,
     /// The pause after a refusal, for a client that polls.
     retry: Option<(Duration, Timer)>,
     acquire: Cmd,
+    lock: usize,
+    lease_ms: u64,
     key: String,
     owner: String,
     token: i64,
@@ -63,13 +85,17 @@ impl Client {
             Protocol::PollQuickly => (Recipe::SetScript, poll(1)?),
             _ => (Recipe::HoldfastClient, None),
         };
-        let acquire = recipe.acquire(&key, &owner, lease.as_millis().try_into()?);
+        let lease_ms = lease.as_millis().try_into()?;
+        let acquire = recipe.acquire(&key, &owner, lease_ms);
         let socket = Socket::open(port).await?;
         Ok(Self {
             socket,
+            protocol,
             recipe,
             retry,
             acquire,
+            lock,
+            lease_ms,
             key,
             owner,
             token: 0,
@@ -90,8 +116,18 @@ impl Client {
     }
 
     pub async fn release(&mut self) -> Result<()> {
+        if self.protocol == Protocol::HoldfastNewKeys {
+            self.lock += KEY_STRIDE;
+            self.key = key(self.lock);
+            self.acquire = self.recipe.acquire(&self.key, &self.owner, self.lease_ms);
+            return Ok(());
+        }
         let request = self.recipe.release(&self.key, &self.owner, self.token);
-        self.recipe.released(&self.socket.call(&request).await?);
+        let reply = match self.protocol {
+            Protocol::HoldfastReleaseInMulti => self.socket.call_in_multi(request).await?,
+            _ => self.socket.call(&request).await?,
+        };
+        self.recipe.released(&reply);
         Ok(())
     }
 }

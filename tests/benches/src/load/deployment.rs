@@ -27,18 +27,8 @@ impl Deployment {
             _ => ("Holdfast", product.builder()),
         };
         let server = builder.start();
-        recipe::load_script(&server);
+        recipe::prepare(&server);
         Self::of(format!("{name}, {}", product.name), protocol, server)
-    }
-
-    pub fn durable_holdfast(product: &Product) -> Self {
-        let label = format!("Holdfast, `appendfsync always`, {}", product.name);
-        let config = "appendonly yes\nappendfsync always";
-        let server = product.builder().config(config).start();
-        Self {
-            syncs: true,
-            ..Self::of(label, Protocol::Holdfast, server)
-        }
     }
 
     pub(super) fn of(label: String, protocol: Protocol, server: Server) -> Self {

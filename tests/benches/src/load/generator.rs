@@ -82,6 +82,17 @@ impl Tally {
 }
 
 impl Load {
+    /// Each client has a lock of its own, and releases it at once.
+    pub fn apart(clients: usize, duration: Duration, lease: Duration) -> Self {
+        Self {
+            clients,
+            locks: clients,
+            hold: Duration::ZERO,
+            duration,
+            lease,
+        }
+    }
+
     pub fn run(self, endpoint: Endpoint) -> Result<Outcome> {
         block_on(async {
             let tally = Rc::new(RefCell::new(Tally {

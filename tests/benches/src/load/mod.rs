@@ -25,10 +25,12 @@ pub const LONG_LEASE: Duration = Duration::from_secs(60);
 pub enum Protocol {
     Holdfast,
     HoldfastEphemeral,
-    /// Each grant is followed by `WAIT 1`.
-    HoldfastConfirmed,
     /// The shipped client's commands on a bare socket, which is all that PostgreSQL's client is.
     HoldfastBare,
+    /// The same, but it releases nothing, and takes a new key each time.
+    HoldfastNewKeys,
+    /// The same, but it releases in a transaction, whose reply does not wait for the group.
+    HoldfastReleaseInMulti,
     PollSlowly,
     PollQuickly,
     #[cfg(feature = "peers")]
@@ -92,10 +94,14 @@ impl Client {
             Protocol::ZooKeeper => {
                 Self::ZooKeeper(peers::zookeeper::Client::connect(port, lock, lease).await?)
             }
-            Protocol::Holdfast | Protocol::HoldfastEphemeral | Protocol::HoldfastConfirmed => {
+            Protocol::Holdfast | Protocol::HoldfastEphemeral => {
                 Self::Shipped(shipped::Client::open(protocol, port, lock, lease)?.into())
             }
-            Protocol::HoldfastBare | Protocol::PollSlowly | Protocol::PollQuickly => Self::Bare(
+            Protocol::HoldfastBare
+            | Protocol::HoldfastNewKeys
+            | Protocol::HoldfastReleaseInMulti
+            | Protocol::PollSlowly
+            | Protocol::PollQuickly => Self::Bare(
                 bare::Client::connect(protocol, port, lock, lease)
                     .await?
                     .into(),

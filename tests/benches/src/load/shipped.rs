@@ -20,7 +20,6 @@ impl Client {
         let lock = client.lock(key(lock)).lease(lease);
         let lock = match protocol {
             Protocol::HoldfastEphemeral => lock.ephemeral(Duration::ZERO),
-            Protocol::HoldfastConfirmed => lock.confirm(1),
             _ => lock,
         };
         Ok(Self { lock, guard: None })

@@ -1,16 +1,17 @@
 //! Three nodes of one system, of which one leads.
 
+use std::path::Path;
 use std::time::Duration;
 
-use holdfast_testkit::{Builder, Server, majority_group, wait_until};
+use holdfast_testkit::{Builder, Server, start_group, wait_until};
 
 use super::{Deployment, Protocol};
 use crate::product::Product;
 
 /// How long a leader may be silent, in every system.
 pub const DETECTION: Duration = Duration::from_secs(1);
-/// Holdfast's longest lease. A new group grants nothing for a little longer than this.
-pub const LEASE: Duration = Duration::from_secs(2);
+/// Longer than a round. A new group of 0.2.0 grants nothing for a little longer than this.
+pub const LEASE: Duration = Duration::from_secs(3);
 
 pub struct Trio {
     pub leader: Deployment,
@@ -18,20 +19,31 @@ pub struct Trio {
 }
 
 impl Trio {
-    /// A primary and two replicas in majority mode.
-    pub fn majority(node: Builder) -> Self {
-        let (lease_ms, grace_ms) = (LEASE.as_millis(), LEASE.as_millis() + 600);
-        let settings = format!("max-lease-ms {lease_ms} grace-ms {grace_ms} quorum-nodes 3");
-        Self::of(majority_group(&node.module_args(settings), 3))
+    /// A primary and two replicas, with no setting.
+    pub fn holdfast(node: Builder) -> Self {
+        Self::of(start_group(&node, 3))
     }
 
-    /// A primary and two replicas with the mode off.
-    pub fn replicated(node: Builder) -> Self {
-        let primary = node.clone().start();
-        let [first, second] = [(); 2].map(|()| node.clone().replica_of(&primary).start());
-        first.wait_for_sync_with(&primary);
-        second.wait_for_sync_with(&primary);
-        Self::of(vec![primary, first, second])
+    /// The same, but nothing is confirmed.
+    pub fn opted_out(node: Builder) -> Self {
+        Self::holdfast(node.module_args("quorum-nodes 1"))
+    }
+
+    /// Another build. That of 0.2.0 has no journal, and confirms only with its majority settings.
+    pub fn of_build(product: &Product, module: &Path) -> Self {
+        let node = product.builder().module(module);
+        let probe = node.clone().start();
+        if probe.connect().info_field("lock_journal_bytes").is_some() {
+            return Self::holdfast(node);
+        }
+        let (lease_ms, grace_ms) = (LEASE.as_millis(), LEASE.as_millis() + 600);
+        let settings = format!("max-lease-ms {lease_ms} grace-ms {grace_ms} quorum-nodes 3");
+        let servers = start_group(&node.module_args(settings), 3);
+        let mut c = servers[0].connect();
+        wait_until("both links count", || {
+            c.info_int("lock_quorum_links_counted") == 2
+        });
+        Self::of(servers)
     }
 
     fn of(servers: Vec<Server>) -> Self {

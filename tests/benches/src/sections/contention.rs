@@ -46,8 +46,7 @@ fn deploy(products: &[Product]) -> Vec<Deployment> {
     let first = &products[0];
     let on_each = products.iter().map(|it| Deployment::on(it, Holdfast));
     let on_first = [HoldfastBare, PollQuickly, PollSlowly].map(|it| Deployment::on(first, it));
-    let durable = Deployment::durable_holdfast(first);
-    on_each.chain([durable]).chain(on_first).collect()
+    on_each.chain(on_first).collect()
 }
 
 fn tabulate(table: &mut Table, deployment: &Deployment, run: &Outcome) {

@@ -1,10 +1,12 @@
 //! The benchmarks. Each section starts its own servers and gives its tables.
 
 mod contention;
+pub mod dead_holder;
+mod group;
 mod leaks;
-mod majority;
 mod memory;
-pub mod recovery;
+mod outages;
+mod recovery;
 mod stalls;
 mod uncontended;
 
@@ -22,12 +24,16 @@ pub enum Section {
     /// Many clients on one lock
     Contention,
     /// The time from a holder's death or lapse to the next grant
+    DeadHolder,
+    /// Confirmed acquires and releases on three nodes
+    Group,
+    /// The time without a grant when the leader of three nodes dies
+    Outages,
+    /// How long recovering many locks holds up other clients
     Recovery,
-    /// Grants on three nodes, and the time without one when the leader dies
-    Majority,
     /// Server CPU for an acquire and release
     Uncontended,
-    /// Bytes for a held lock, and for a blocked waiter
+    /// Bytes for a held lock, in memory and on disk, and for a blocked waiter
     Memory,
     /// Whether waits leave memory behind
     Leaks,
@@ -37,16 +43,19 @@ pub enum Section {
 
 impl Section {
     pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+        let value = self.to_possible_value().expect("no section is hidden");
+        value.get_name().to_owned()
     }
 
     pub fn run(self, options: &Options, products: &[Product]) -> Result<Vec<Table>> {
         match self {
             Self::Contention => contention::run(options, products),
-            Self::Recovery => recovery::run(options, products),
-            Self::Majority => majority::run(options, products),
+            Self::DeadHolder => dead_holder::run(options, products),
+            Self::Group => group::run(options, products),
+            Self::Outages => Ok(vec![outages::run(options, products)?]),
+            Self::Recovery => Ok(recovery::run(options, products)),
             Self::Uncontended => uncontended::run(options, products),
-            Self::Memory => Ok(vec![memory::run(products)]),
+            Self::Memory => Ok(vec![memory::run(options, products)]),
             Self::Leaks => Ok(vec![leaks::run(products)?]),
             Self::Stalls => Ok(vec![stalls::run(options, products)?]),
         }
@@ -54,7 +63,8 @@ impl Section {
 }
 
 /// Measures all the products at once. Only for what is not timed.
-fn side_by_side<T: Send>(products: &[Product], measure: fn(&Product) -> T) -> Vec<T> {
+fn side_by_side<T: Send>(products: &[Product], measure: impl Fn(&Product) -> T + Sync) -> Vec<T> {
+    let measure = &measure;
     thread::scope(|scope| {
         let threads = Vec::from_iter(products.iter().map(|it| scope.spawn(move || measure(it))));
         let results = threads.into_iter().map(|thread| thread.join());

@@ -1,112 +1,102 @@
-//! How soon a waiter gets a lock whose holder was killed, or whose lease ran out.
+//! What recovering many locks costs a primary's other clients.
 
-use std::io::{self, BufRead, BufReader, Read};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
-use holdfast_testkit::Server;
-use tokio::time::sleep;
+use holdfast_testkit::{Builder, FakeClock, Server, args, wait_for_members, wait_until};
 
 use crate::Options;
-use crate::load::{Client, Deployment, Endpoint, Protocol, block_on};
+use crate::crowd::call_each;
+use crate::pings::watch;
 use crate::product::Product;
-use crate::recipe::{Recipe, new_grant, wait_for_lock};
-use crate::stats::{Samples, millis};
-use crate::table::Table;
+use crate::recipe::{LEASE_MS, Recipe, key, owner};
+use crate::stats::Samples;
+use crate::table::{Table, thousands};
 
-/// The holder's lease or session timeout: the shortest that etcd grants by default.
-const LEASE: Duration = Duration::from_secs(2);
-/// A lock that waits for the lease gets only as many trials as begin within this time.
-const TIME_FOR_TRIALS: Duration = Duration::from_secs(5);
+struct Trial {
+    longest_ping_ms: f64,
+    seconds: f64,
+}
 
-pub fn run(options: &Options, products: &[Product]) -> Result<Vec<Table>> {
-    let trials = options.rounds_or(41);
-    let mut kills = Table::new(format!(
-        "From SIGKILL of the holder to the next grant, with a lease of {LEASE:?}:"
-    ));
-    for deployment in deploy(products)? {
-        let began = Instant::now();
-        let trials = (0..trials).take_while(|_| began.elapsed() < TIME_FOR_TRIALS);
-        let delays = trials.map(|_| block_on(kill_the_holder(deployment.endpoint)));
-        let delays = delays.collect::<Result<_>>()?;
-        tabulate(&mut kills, &deployment.label, &delays);
-    }
-    let mut lapses = Table::new("From the end of a lease to the next grant:");
+/// Gives a new server this many locks, and makes a primary recover them.
+type Event = fn(Builder, usize) -> Trial;
+
+const EVENTS: [(&str, Event); 3] = [
+    ("A promotion in a group of three", promote),
+    ("A lone server's clock steps past every lease", step_clock),
+    ("A lone server's `DEBUG RELOAD`", reload),
+];
+
+pub fn run(options: &Options, products: &[Product]) -> Vec<Table> {
+    let (locks, trials) = (options.locks.get(), options.rounds_or(1));
+    let count = thousands(locks as f64);
+    let mut pings = Table::new(format!("The longest `PING` with {count} locks, in ms:"));
+    let mut pauses = Table::new("Seconds from the event until the primary grants:");
     for product in products {
-        let server = product.builder().start();
-        let delays = (0..trials).map(|_| let_the_lease_lapse(&server));
-        let delays = delays.collect::<Result<_>>()?;
-        tabulate(&mut lapses, &format!("Holdfast, {}", product.name), &delays);
+        for (row, event) in EVENTS {
+            let trials = Vec::from_iter((0..trials).map(|_| event(product.builder(), locks)));
+            let worst = |of: fn(&Trial) -> f64| Samples::from_iter(trials.iter().map(of)).max();
+            let (ping, pause) = (worst(|it| it.longest_ping_ms), worst(|it| it.seconds));
+            pings.set(row, &product.name, format!("{ping:.0}"));
+            pauses.set(row, &product.name, format!("{pause:.1}"));
+        }
     }
-    Ok(vec![kills, lapses])
+    vec![pings, pauses]
 }
 
-fn deploy(products: &[Product]) -> Result<Vec<Deployment>> {
-    use Protocol::{Holdfast, HoldfastEphemeral, PollQuickly, PollSlowly};
-    let leased = [Holdfast, PollQuickly, PollSlowly];
-    let ephemeral = products
-        .iter()
-        .map(|product| Deployment::on(product, HoldfastEphemeral));
-    Ok(ephemeral
-        .chain(leased.map(|protocol| Deployment::on(&products[0], protocol)))
-        .chain(Deployment::peers()?)
-        .collect())
-}
-
-fn tabulate(table: &mut Table, row: &str, delays: &Samples) {
-    table.set(row, "Median, ms", format!("{:.2}", delays.median()));
-    table.set(row, "Worst, ms", format!("{:.2}", delays.max()));
-    table.set(row, "Trials", delays.0.len().to_string());
-}
-
-/// The holder's process: takes the lock, says so, and ends when its parent does.
-pub fn hold(endpoint: Endpoint) -> Result<()> {
-    block_on(async {
-        let mut client = Client::connect(endpoint, 0, LEASE).await?;
-        client.acquire().await?;
-        println!("held");
-        tokio::task::spawn_blocking(|| io::stdin().read_to_end(&mut Vec::new())).await??;
-        Ok(())
+/// The replicas come last, because a group confirms a pipeline's acquires one by one.
+fn promote(node: Builder, locks: usize) -> Trial {
+    let mut primary = start_with_locks(node.clone(), locks);
+    let [heir, other] = [(); 2].map(|()| node.clone().replica_of(&primary).start());
+    heir.wait_for_sync_with(&primary);
+    other.wait_for_sync_with(&primary);
+    wait_for_members(&primary, 3);
+    primary.kill();
+    recover(&heir, locks, || {
+        heir.connect().ok("REPLICAOF NO ONE");
+        (other.connect()).ok(args!["REPLICAOF", "127.0.0.1", heir.port()]);
     })
 }
 
-async fn kill_the_holder(endpoint: Endpoint) -> Result<f64> {
-    let mut waiter = Client::connect(endpoint, 0, 10 * LEASE).await?;
-    let protocol = endpoint.protocol.to_possible_value().context("a name")?;
-    let mut holder = Command::new(std::env::current_exe()?)
-        .args(["--hold", protocol.get_name()])
-        .args(["--port", &endpoint.port.to_string()])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()?;
-    let mut said = String::new();
-    BufReader::new(holder.stdout.take().context("a pipe")?).read_line(&mut said)?;
-    ensure!(said == "held\n", "the holder did not get the lock");
-    let waiting = tokio::task::spawn_local(async move {
-        waiter.acquire().await?;
-        let granted_at = Instant::now();
-        waiter.release().await.map(|()| granted_at)
-    });
-    // Long enough for the waiter to queue, and out of step with the server's timers.
-    sleep(Duration::from_millis(rand::random_range(20..50))).await;
-    let killed_at = Instant::now();
-    holder.kill()?;
-    let granted_at = waiting.await??;
-    holder.wait()?;
-    ensure!(granted_at > killed_at, "two clients held one lock");
-    Ok(millis(granted_at - killed_at))
+fn step_clock(node: Builder, locks: usize) -> Trial {
+    let clock = FakeClock::new(0);
+    let server = start_with_locks(clock.drive(node), locks);
+    recover(&server, locks, || {
+        clock.set_ms(&server, 2 * LEASE_MS as i64)
+    })
 }
 
-/// The server is on this machine, so its deadline and our clock agree.
-fn let_the_lease_lapse(server: &Server) -> Result<f64> {
-    let (ours, mut c) = (Recipe::Holdfast, server.connect());
-    let acquire = ours.acquire("lapsing", "holder", rand::random_range(30..60));
-    let replies = c.transaction([acquire, holdfast_testkit::args!["LOCK.INFO", "lapsing"]]);
-    let deadline_ms = replies.items()[1].lock_info().holders[0].expires_at_ms;
-    new_grant(&c.call(wait_for_lock("lapsing", "waiter")));
-    let granted_ms = millis(SystemTime::now().duration_since(UNIX_EPOCH)?);
-    ours.released(&c.call(ours.release("lapsing", "waiter", 0)));
-    Ok(granted_ms - deadline_ms as f64)
+fn reload(node: Builder, locks: usize) -> Trial {
+    // It answers often while it loads, so that the last wait has little of the load in it.
+    let node = node.config("loading-process-events-interval-bytes 65536");
+    let server = start_with_locks(node, locks);
+    recover(&server, locks, || server.connect().ok("DEBUG RELOAD"))
+}
+
+fn start_with_locks(node: Builder, locks: usize) -> Server {
+    let server = node.start();
+    let acquire = |n| Recipe::Holdfast.acquire(&key(n), &owner(n), LEASE_MS);
+    call_each(&mut server.connect(), locks, acquire);
+    server
+}
+
+/// Watches `server` from `cause` until it grants, and checks that it has kept its locks.
+fn recover(server: &Server, locks: usize, cause: impl FnOnce() + Send) -> Trial {
+    let (mut c, mut seconds) = (server.connect(), 0.0);
+    let earlier = c.info_int("lock_recoveries");
+    let longest_ping_ms = watch(server, || {
+        let began = Instant::now();
+        cause();
+        wait_until("it has recovered", || {
+            c.info_int("lock_recoveries") > earlier && c.info_int("lock_can_grant") == 1
+        });
+        seconds = began.elapsed().as_secs_f64();
+    });
+    assert_eq!(c.call("DBSIZE"), locks as i64);
+    for n in [0, locks / 2, locks - 1] {
+        c.call(args!["LOCK.RENEW", key(n), owner(n), 1]).int();
+    }
+    Trial {
+        longest_ping_ms,
+        seconds,
+    }
 }

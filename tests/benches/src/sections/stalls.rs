@@ -1,6 +1,6 @@
 //! How long bulk work holds up a client that has nothing to do with it.
 
-use std::thread::{self, sleep};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -10,9 +10,10 @@ use redis::Cmd;
 use crate::Options;
 use crate::crowd::{Crowd, call_each, wait_for_blocked};
 use crate::machine::Core;
+use crate::pings::watch;
 use crate::product::Product;
-use crate::recipe::{LEASE_MS, key, new_grant, owner, wait_for_lock};
-use crate::stats::{Samples, millis};
+use crate::recipe::{LEASE_MS, key, new_grant, owner, prepare, wait_for_lock};
+use crate::stats::Samples;
 use crate::table::Table;
 
 const KEY: &str = "crowd";
@@ -54,6 +55,7 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Table> {
         for ((row, event), limit) in split.into_iter().chain(others) {
             let trial = |_| {
                 let server = Core::Measured.run(|| product.builder().start());
+                prepare(&server);
                 Core::Other.run(|| event(&server))
             };
             let pings = Samples::from_iter((0..trials).map(trial));
@@ -63,27 +65,6 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Table> {
         }
     }
     Ok(table)
-}
-
-/// The longest of the PINGs that are sent while `event` runs, and shortly after. The event shares
-/// their core, so it should leave the reading of many replies for later.
-fn watch(server: &Server, event: impl FnOnce() + Send) -> f64 {
-    let mut c = server.connect();
-    thread::scope(|scope| {
-        let event = scope.spawn(|| {
-            sleep(Duration::from_millis(20));
-            event();
-            // To meet work that the server has put off.
-            sleep(Duration::from_millis(200));
-        });
-        let mut longest = Duration::ZERO;
-        while !event.is_finished() {
-            let sent = Instant::now();
-            assert_eq!(c.call("PING"), "PONG");
-            longest = longest.max(sent.elapsed());
-        }
-        millis(longest)
-    })
 }
 
 /// Watches one command until its reply begins to arrive. The caller reads that.
