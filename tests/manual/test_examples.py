@@ -68,9 +68,8 @@ def shell(run, server):
     return lambda script: run("bash", "-eu", "-c", redis_cli + script)
 
 
-def sentinels_in_majority_mode(start):
-    settings = "quorum-nodes 3 max-lease-ms 4000 grace-ms 4500"
-    group = start.testbed.sentinel(replicas=2, module_args=settings)
+def sentinels(start):
+    group = start.testbed.sentinel(replicas=2)
     return dict(zip(SENTINEL_PORTS, group["sentinels"], strict=True))
 
 
@@ -79,7 +78,7 @@ def localise(server, start):
     def localise(code):
         ports = {6379: server.port}
         if str(SENTINEL_PORTS[0]) in code:
-            ports |= sentinels_in_majority_mode(start)
+            ports |= sentinels(start)
         pattern = r"\b(" + "|".join(map(str, ports)) + r")\b"
         code, found = re.subn(pattern, lambda it: str(ports[int(it[0])]), code)
         assert found, "without a port, the example would use a server that is not the test's"
