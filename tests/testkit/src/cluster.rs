@@ -16,12 +16,31 @@ pub struct Cluster {
     pub(crate) ids: Vec<String>,
     /// Empty unless the cluster was started with proxies.
     links: Vec<Links>,
+    /// Nodes may go on calling these addresses, so no other test's server may get one.
+    old_links: Vec<Links>,
 }
 
 /// The ways in to one node.
 struct Links {
     data: Proxy,
     bus: Proxy,
+}
+
+impl Links {
+    fn new() -> Self {
+        let (data, bus) = (Proxy::without_upstream(), Proxy::without_upstream());
+        Self { data, bus }
+    }
+
+    fn announcement(&self) -> String {
+        let (data, bus) = (self.data.port(), self.bus.port());
+        format!("cluster-announce-port {data}\ncluster-announce-bus-port {bus}")
+    }
+
+    fn forward_to(&self, server: &Server) {
+        self.data.forward_to(server.port());
+        self.bus.forward_to(server.port() + CLUSTER_BUS_OFFSET);
+    }
 }
 
 /// One line of CLUSTER NODES.
@@ -59,16 +78,14 @@ impl Cluster {
     #[track_caller]
     pub fn start_each_with_proxies(nodes: &[Builder], primaries: usize) -> Self {
         let start_node = |(index, node)| {
-            let (data, bus) = (Proxy::without_upstream(), Proxy::without_upstream());
+            let links = Links::new();
             let server = clustered(node)
                 .config(format!("bind-source-addr {}", source_address(index)))
                 .config("cluster-announce-ip 127.0.0.1")
-                .config(format!("cluster-announce-port {}", data.port()))
-                .config(format!("cluster-announce-bus-port {}", bus.port()))
+                .config(links.announcement())
                 .start();
-            data.forward_to(server.port());
-            bus.forward_to(server.port() + CLUSTER_BUS_OFFSET);
-            (server, Links { data, bus })
+            links.forward_to(&server);
+            (server, links)
         };
         let (nodes, links) = nodes.iter().enumerate().map(start_node).unzip();
         Self::form(nodes, links, primaries)
@@ -78,7 +95,12 @@ impl Cluster {
     fn form(nodes: Vec<Server>, links: Vec<Links>, primaries: usize) -> Self {
         let id_of = |node: &Server| node.connect().call("CLUSTER MYID").text();
         let ids = nodes.iter().map(id_of).collect();
-        let cluster = Self { nodes, ids, links };
+        let cluster = Self {
+            nodes,
+            ids,
+            links,
+            old_links: Vec::new(),
+        };
         let count = cluster.nodes.len();
         for node in 0..primaries {
             let (first, end) = (node * SLOTS / primaries, (node + 1) * SLOTS / primaries);
@@ -155,6 +177,11 @@ impl Cluster {
         slot.try_into().expect("slots end at 16,383")
     }
 
+    /// What CLUSTER MYID gives.
+    pub fn id(&self, node: usize) -> &str {
+        &self.ids[node]
+    }
+
     pub fn urls(&self) -> Vec<String> {
         self.nodes.iter().map(Server::url).collect()
     }
@@ -228,6 +255,19 @@ impl Cluster {
         for proxy in self.proxies() {
             proxy.stall_from(source_address(node));
         }
+    }
+
+    /// Kills a node. At its next start it is known by new proxies, and the old ones stay dead.
+    #[track_caller]
+    pub fn change_address(&mut self, node: usize) {
+        let (server, links) = (&mut self.nodes[node], Links::new());
+        server.kill();
+        server.append_config(&links.announcement());
+        links.forward_to(server);
+        let old = std::mem::replace(&mut self.links[node], links);
+        old.data.cut();
+        old.bus.cut();
+        self.old_links.push(old);
     }
 
     /// Ends every fault of the network.

@@ -22,6 +22,25 @@ pub fn start_group(node: &Builder, nodes: usize) -> Vec<Server> {
     group
 }
 
+impl Server {
+    /// Starts a replica of this server, with the module, and waits until it has joined the group.
+    /// If this server has opted out of groups, so does the replica.
+    #[track_caller]
+    pub fn start_replica(&self) -> Self {
+        let mut builder = Self::builder().replica_of(self);
+        if Status::of(self).is_some_and(|it| it.is("lock_quorum_nodes", "1")) {
+            builder = builder.module_args("quorum-nodes 1");
+        }
+        if self.peer_port() != self.port() {
+            builder = builder.mutual_tls();
+        }
+        let replica = builder.start();
+        replica.wait_for_sync_with(self);
+        wait_until("the replica has joined", || is_formed(self, [&replica]));
+        replica
+    }
+}
+
 /// Waits until `primary` grants, and its group has settled with this many members, itself included.
 #[track_caller]
 pub fn wait_for_members(primary: &Server, members: usize) {

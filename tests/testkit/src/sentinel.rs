@@ -22,6 +22,8 @@ pub struct SentinelGroup {
     /// `links[n]` is the address by which Sentinels, replicas and Sentinel's clients know node `n`.
     /// A fault on it cuts the node off from them, while its own port still answers.
     pub links: Vec<Proxy>,
+    /// The Sentinels go on calling these addresses, so no other test's server may get one.
+    old_links: Vec<Proxy>,
 }
 
 impl SentinelGroup {
@@ -68,6 +70,7 @@ impl SentinelGroup {
             nodes: links.iter().enumerate().map(start_node).collect(),
             sentinels: (0..3).map(|_| sentinel.clone().start()).collect(),
             links,
+            old_links: Vec::new(),
         };
         group.tell_sentinels(BRISK_PERIODS);
         group.monitor(0);
@@ -125,6 +128,17 @@ impl SentinelGroup {
         new
     }
 
+    /// Kills a replica. At its next start it is known by a new link, and the old one stays dead.
+    pub fn change_address(&mut self, node: usize) {
+        let server = &mut self.nodes[node];
+        server.kill();
+        let link = Proxy::start(server.peer_port());
+        server.append_config(&format!("replica-announce-port {}", link.port()));
+        let old = std::mem::replace(&mut self.links[node], link);
+        old.cut();
+        self.old_links.push(old);
+    }
+
     /// Waits until every node follows the primary and every Sentinel is ready for a failover.
     #[track_caller]
     pub fn wait_until_settled(&self) {
@@ -173,22 +187,13 @@ impl SentinelGroup {
             && peers.items().len() == self.sentinels.len() - 1
     }
 
-    /// The primary according to each Sentinel.
-    pub fn opinions(&self) -> Vec<usize> {
+    /// The node that all the Sentinels name as the primary.
+    pub fn agreed_primary(&self) -> Option<usize> {
         let question = format!("SENTINEL GET-MASTER-ADDR-BY-NAME {}", Self::SERVICE);
-        let opinion = |sentinel: &Server| {
-            let port = sentinel.connect().call(&question).items()[1].text();
-            let named = |link: &Proxy| link.port().to_string() == port;
-            let node = self.links.iter().position(named);
-            node.expect("Sentinels name nodes of the group")
-        };
-        self.sentinels.iter().map(opinion).collect()
-    }
-
-    fn agreed_primary(&self) -> Option<usize> {
-        let opinions = self.opinions();
-        let first = opinions[0];
-        opinions.iter().all(|&node| node == first).then_some(first)
+        let opinion = |sentinel: &Server| sentinel.connect().call(&question).items()[1].text();
+        let ports = Vec::from_iter(self.sentinels.iter().map(opinion));
+        let is_named = |link: &Proxy| ports.iter().all(|port| *port == link.port().to_string());
+        self.links.iter().position(is_named)
     }
 
     /// Makes the Sentinels forget all that they know, and watch this primary.

@@ -1,6 +1,7 @@
 //! One running server process.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::thread;
@@ -10,7 +11,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::builder::is_wrapped;
-use crate::{Builder, Connection, PATIENCE, Port, Status, is_formed, tls, wait_for, wait_until};
+use crate::{Builder, Connection, PATIENCE, Port, tls, wait_for, wait_until};
 
 const READY_LINES: [&str; 2] = ["Ready to accept connections", "Sentinel ID is"];
 /// What a log says of a panic in the module, and of a crash.
@@ -64,23 +65,6 @@ impl Server {
 
     pub fn builder() -> Builder {
         Builder::default()
-    }
-
-    /// Starts a replica of this server, with the module, and waits until it has joined the group.
-    /// If this server has opted out of groups, so does the replica.
-    #[track_caller]
-    pub fn start_replica(&self) -> Self {
-        let mut builder = Self::builder().replica_of(self);
-        if Status::of(self).is_some_and(|it| it.is("lock_quorum_nodes", "1")) {
-            builder = builder.module_args("quorum-nodes 1");
-        }
-        if self.builder.mutual_tls {
-            builder = builder.mutual_tls();
-        }
-        let replica = builder.start();
-        replica.wait_for_sync_with(self);
-        wait_until("the replica has joined", || is_formed(self, [&replica]));
-        replica
     }
 
     /// Waits until this replica has applied all that `primary` has written so far.
@@ -208,6 +192,12 @@ impl Server {
 
     pub fn config_file(&self) -> PathBuf {
         self.dir().join("redis.conf")
+    }
+
+    /// Adds lines to the config file, for the next [`restart`](Self::restart).
+    pub fn append_config(&self, lines: &str) {
+        let file = File::options().append(true).open(self.config_file());
+        (file.and_then(|mut file| writeln!(file, "{lines}"))).expect("the config file is writable");
     }
 
     pub(crate) fn log_file(&self) -> PathBuf {
