@@ -1,8 +1,10 @@
 # The long runs: campaigns, searches and benchmarks.
 
 CHAOS = "$(TARGET_DIR)/debug/holdfast-chaos" $(foreach name,$(DRIVERS),--driver "$(call driver,$(name))")
-# Sets the shell's arguments to the paths of the servers.
-WITH_SERVER_PATHS = set --; $(call on-each-server,set -- "$$@" "$$HOLDFAST_SERVER")
+# The kind of run and its options follow.
+CHAOS_ON_SERVERS = set --; $(call on-each-server,set -- "$$@" --server "$$HOLDFAST_SERVER"); \
+	$(CHAOS) "$$@" --only "$(ONLY)" $(if $(LANES),--lanes $(LANES))
+RUNS ?= 20
 
 # Each is nodes-writes-disruptions. With -off, the nodes turn the mode on one by one.
 MODEL_BOUNDS ?= 3-3-2 4-2-1 3-2-1-off
@@ -16,27 +18,28 @@ PEER_PATHS := PATH="$$PATH:$$(printf '%s:' /usr/lib/postgresql/*/bin)/usr/bin" \
 NEED_PEERS := scripts/need.sh postgresql etcd-server libzookeeper-java default-jre-headless \
 	protobuf-compiler libprotobuf-dev
 
-.PHONY: chaos chaos-majority chaos-short rehearse-upgrade measure-setups model soak fuzz
+.PHONY: chaos episodes rehearse-upgrade chaos-short model soak fuzz
 .PHONY: bench bench-peers bench-docs bench-java bench-java-overhead bench-python
 
-chaos chaos-majority chaos-short rehearse-upgrade measure-setups: server module drivers
+chaos episodes rehearse-upgrade chaos-short: server module drivers
 
-chaos: ## Inject faults into Sentinel and Cluster on three servers, and check the history
-	@$(WITH_SERVER_PATHS); $(CHAOS) long "$$@"; $(CHAOS) majority "$$@"
+# A run of only some scenarios or storms has no quota of faults.
+chaos: ## Inject overlapping faults into every kind of deployment on three servers, and check the history
+	@$(CHAOS_ON_SERVERS) campaign $(if $(STORMS),--storms $(STORMS)) \
+		$(if $(ONLY)$(STORMS),,--quota $$((667 * $(words $(SERVERS)))))
 
-chaos-majority:
-	@$(WITH_SERVER_PATHS); $(CHAOS) majority "$$@"
+episodes:
+	@$(CHAOS_ON_SERVERS) episodes --runs $(RUNS)
+
+# The other drivers take so much of two cores that the pauses would be theirs.
+rehearse-upgrade: DRIVERS = rust-blocking rust-tokio
+rehearse-upgrade:
+	@$(CHAOS_ON_SERVERS) upgrades
 
 chaos-short:
-	@$(CHAOS) short
-	@$(CHAOS) short-majority
-	@$(CHAOS) short-upgrades
-
-rehearse-upgrade:
-	@$(WITH_SERVER_PATHS); $(CHAOS) upgrades "$$@"
-
-measure-setups:
-	@$(WITH_SERVER_PATHS); $(CHAOS) outages "$$@"
+	@$(CHAOS) campaign --storms 1
+	@$(CHAOS) episodes --runs 1 --untimed
+	@$(CHAOS) upgrades --only "Sentinel, majority mode on" --untimed
 
 model: toolchain
 	cargo build --release --locked --package holdfast-model

@@ -8,7 +8,8 @@ use std::time::UNIX_EPOCH;
 pub use holdfast_conformance::{Micros, now};
 use serde::Serialize;
 
-use crate::fault::{Episode, Fault, Strike};
+use crate::deployment::Repair;
+use crate::fault::Fault;
 
 pub const MS: Micros = 1000;
 
@@ -38,8 +39,6 @@ pub struct Turn {
     pub key: String,
     /// It begins with the name of the client.
     pub owner: String,
-    /// The client had only just started, and may still have been looking for the primary.
-    pub newcomer: bool,
     /// The most weight that this owner accepts among the holders, its own included.
     pub limit: usize,
     pub weight: usize,
@@ -101,94 +100,54 @@ pub struct FencedWrite {
     pub taken: bool,
 }
 
+/// What happened between two times at which the deployment was whole.
 #[derive(Clone, Debug, Serialize)]
-pub struct Injection {
-    pub fault: Fault,
-    /// From the fault until the deployment was whole again and any grace period was over.
+pub struct Storm {
     pub span: Span,
-    /// The primary crashed with grants that no replica had received.
-    pub lost_writes: bool,
-}
-
-/// What came of an [`Episode`].
-#[derive(Clone, Debug, Serialize)]
-pub struct Played {
-    pub episode: Episode,
-    /// From the first fault until the group was whole and granted again.
-    pub span: Span,
-    pub strikes: Vec<Struck>,
-    /// Another node was primary at some time.
+    pub faults: Vec<Struck>,
+    /// Another node was seen to be the primary.
     pub failed_over: bool,
-    /// In a timed failover, from the attaching of the other replica to the first grant.
-    pub first_grant_after: Option<Micros>,
-    /// Why the group had to wait for its links to grow old, if it did.
-    pub slow_path: Option<Delay>,
-    pub repair: Option<Repair>,
-}
-
-/// What had to be done by hand, because of a fault in the server or Sentinel itself.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub enum Repair {
-    /// A node hung while it read a message of the cluster bus, and was restarted.
-    HungInClusterBus,
-    /// The nodes or the Sentinels did not come to follow one primary, and were told to.
-    Realigned,
+    /// Its faults may end a lock early, though none may be granted again before its time.
+    pub may_lose_locks: bool,
+    pub repairs: Vec<Repair>,
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Struck {
-    pub strike: Strike,
-    /// The announced port.
-    pub node: u16,
-    /// Until it was undone. A restart or a forced failover takes only a moment.
+    pub fault: Fault,
+    pub nodes: Vec<usize>,
+    /// Until it was undone. A restart or a planned failover takes only a moment.
     pub span: Span,
 }
 
-/// Why links did not count at once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Delay {
-    ClockStep,
-    /// The node that had to wait had itself been restarted.
-    PrimaryRestarted,
-    /// A node had loaded a data set in this episode.
-    FullResync,
-    /// The episode before, with its restarts and resyncs, ended less than a grace period earlier.
-    EarlierEpisode,
-    /// None of those, so a clean replica's answer came too late.
-    LateVouch,
-}
-
-/// Something that was done to one group of a set-up: a step of the manual, or a fault.
+/// A step of the manual, taken on one group.
 #[derive(Clone, Debug, Serialize)]
 pub struct Step {
     pub name: &'static str,
     /// Until the set-up was whole again.
     pub span: Span,
-    /// Of the keys that the group serves.
-    pub tags: Vec<&'static str>,
-    /// For how long the settings call for a pause of its grants.
-    pub grace: Micros,
+    /// The longest time for which the group had no primary that took writes.
+    pub failover: Micros,
     /// How many of the locks that were held throughout were gone afterwards.
     pub lost_locks: usize,
 }
 
-/// It has injections, episodes or steps.
+/// It has storms or steps.
 #[derive(Default)]
 pub struct History {
     pub turns: Vec<Turn>,
-    pub injections: Vec<Injection>,
-    pub episodes: Vec<Played>,
+    pub storms: Vec<Storm>,
     pub steps: Vec<Step>,
 }
 
-impl Played {
+impl Storm {
     /// The faults that began while an earlier one had not been undone.
     pub fn overlapping(&self) -> usize {
         let began_during = |later: &Struck, earlier: &Struck| {
             (earlier.span.start + 1..earlier.span.end).contains(&later.span.start)
         };
-        let overlaps = |later: &&Struck| self.strikes.iter().any(|it| began_during(later, it));
-        self.strikes.iter().filter(overlaps).count()
+        let overlaps = |later: &&Struck| self.faults.iter().any(|it| began_during(later, it));
+        self.faults.iter().filter(overlaps).count()
     }
 }
 
@@ -208,30 +167,19 @@ impl History {
 
     /// The times at which the deployment was not whole, in order.
     pub fn disturbances(&self) -> Vec<Span> {
-        let episodes = self.episodes.iter().map(|played| played.span);
-        self.injections
-            .iter()
-            .map(|it| it.span)
-            .chain(episodes)
+        let storms = self.storms.iter().map(|storm| storm.span);
+        storms
             .chain(self.steps.iter().map(|step| step.span))
             .collect()
     }
 
-    pub fn faults(&self) -> usize {
-        let strikes = self.episodes.iter().map(|played| played.strikes.len());
-        self.injections.len() + strikes.sum::<usize>()
-    }
-
-    /// Writes a line of JSON for each injection, episode, step and turn. The first line gives one moment
-    /// on both clocks, for reading the servers' logs beside them.
+    /// Writes a line of JSON for each storm, step and turn. The first line gives one moment on both
+    /// clocks, for reading the servers' logs beside them.
     pub fn save(&self, path: &Path) -> io::Result<()> {
         let mut file = BufWriter::new(File::create(path)?);
-        let injections = self.injections.iter().map(serde_json::to_string);
-        let episodes = self.episodes.iter().map(serde_json::to_string);
         let unix = UNIX_EPOCH.elapsed().expect("it is past 1970").as_micros();
         writeln!(file, r#"{{"monotonic":{},"unix":{unix}}}"#, now())?;
-        for line in injections
-            .chain(episodes)
+        for line in (self.storms.iter().map(serde_json::to_string))
             .chain(self.steps.iter().map(serde_json::to_string))
             .chain(self.turns.iter().map(serde_json::to_string))
         {

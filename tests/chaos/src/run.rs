@@ -1,6 +1,6 @@
-//! What a scenario or a drill leaves behind.
+//! Which runs are chosen, and what each leaves behind.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use holdfast_testkit::project_root;
@@ -9,6 +9,17 @@ use crate::history::History;
 
 pub fn records() -> PathBuf {
     project_root().join("target/chaos")
+}
+
+pub struct Choice {
+    pub only: String,
+    pub lanes: usize,
+}
+
+impl Choice {
+    pub fn includes(&self, title: &str) -> bool {
+        title.contains(&self.only)
+    }
 }
 
 #[derive(Default)]
@@ -22,12 +33,17 @@ pub struct Run {
 
 impl Run {
     /// Replaces what an earlier run with this title left.
-    pub fn save(&self, title: &str) -> io::Result<()> {
-        let folder = records().join(title.replace(',', "").replace(' ', "-").to_lowercase());
+    pub fn save(&self, title: &str) {
+        let name = title.replace([',', ':', '`'], "").replace(' ', "-");
+        let saved = self.write(&records().join(name.to_lowercase()));
+        saved.expect("the target directory is writable");
+    }
+
+    fn write(&self, folder: &Path) -> io::Result<()> {
         if folder.exists() {
-            fs::remove_dir_all(&folder)?;
+            fs::remove_dir_all(folder)?;
         }
-        fs::create_dir_all(&folder)?;
+        fs::create_dir_all(folder)?;
         for (server, log) in &self.logs {
             fs::write(folder.join(format!("{server}.log")), log)?;
         }

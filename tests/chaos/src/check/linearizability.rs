@@ -1,23 +1,23 @@
-//! Between failovers, a key behaves as one lock that takes each call at one instant.
+//! A key behaves as one lock that takes each call at one instant.
 //!
 //! The model has no clock and no queue. A grant that was not seen to be released gets a step that
 //! ends it at any time after its lease. A refusal is checked unless something outside the model
 //! could explain it: a waiter, an unanswered request, or a holder from outside the period.
 //!
-//! In majority mode the same holds through failovers, of the calls that are confirmed.
+//! Where servers fail, only the calls that succeeded are checked.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
 
-use crate::client::LONGEST_LEASE_MS;
-use crate::history::{Answer, Grant, History, Injection, MS, Micros, Span, Turn};
+use crate::client::LEASE_MS;
+use crate::history::{Answer, Grant, History, MS, Micros, Span, Turn};
 
 const SEARCH_LIMIT: Duration = Duration::from_secs(60);
 
 /// How long after its turn an owner might still hold unknowingly: a late arrival, a wait, a lease.
-const AFTERMATH: Micros = (1000 + LONGEST_LEASE_MS) * MS;
+const AFTERMATH: Micros = (1000 + LEASE_MS) * MS;
 
 #[derive(Clone)]
 struct Lock;
@@ -39,7 +39,7 @@ struct Share {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
     Everything,
-    /// Not refusals, which a lost release can cause, nor the NOTHELD of a primary that lags.
+    /// Not refusals, which a grace period can cause, nor the NOTHELD for a lock that was lost in a gap.
     Successes,
 }
 
@@ -88,10 +88,11 @@ impl Model for Lock {
 
 /// The parts of a history that are checked, each on its own.
 pub fn periods(history: &History) -> (Vec<Span>, Scope) {
-    if history.episodes.is_empty() && history.steps.is_empty() {
-        return (calm_periods(&history.injections), Scope::Everything);
+    let mut faults = history.storms.iter().flat_map(|storm| &storm.faults);
+    if history.steps.is_empty() && faults.all(|it| it.fault.spares_the_servers()) {
+        return (vec![Span::new(0, Micros::MAX)], Scope::Everything);
     }
-    // Each episode with the calm on both its sides, which keeps the search small.
+    // Each storm or step with the calm on both its sides, which keeps the search small.
     let spans = history.disturbances();
     let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
     let ends = spans
@@ -101,18 +102,6 @@ pub fn periods(history: &History) -> (Vec<Span>, Scope) {
         .chain([Micros::MAX]);
     let periods = starts.zip(ends).map(|(start, end)| Span::new(start, end));
     (periods.collect(), Scope::Successes)
-}
-
-/// The times between failovers. The first starts with the first fault, which follows the first grace.
-fn calm_periods(injections: &[Injection]) -> Vec<Span> {
-    let mut periods = Vec::new();
-    let mut start = injections.first().map_or(0, |first| first.span.start);
-    for failover in injections.iter().filter(|i| i.fault.is_failover_or_crash()) {
-        periods.push(Span::new(start, failover.span.start));
-        start = failover.span.end;
-    }
-    periods.push(Span::new(start, Micros::MAX));
-    periods
 }
 
 /// Returns the number of operations that were checked.

@@ -5,12 +5,10 @@ mod exclusion;
 mod findings;
 mod linearizability;
 mod pauses;
-mod progress;
 #[cfg(test)]
 mod sample;
 mod tokens;
 
-pub use availability::{failed_calls, lost_locks, renewing_holder_kept_its_lock};
-pub use findings::{Findings, everything, is_uncovered, safety};
+pub use availability::failed_renewals;
+pub use findings::{Findings, everything, safety};
 pub use pauses::{longest_pause, probe_grants};
-pub use progress::progressed;

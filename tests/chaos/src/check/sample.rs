@@ -1,14 +1,13 @@
 //! Turns for the checks' own tests.
 
-use crate::fault::{Episode, Strike};
-use crate::history::{Answer, Grant, Micros, Played, Span, Struck, Turn};
+use crate::fault::Fault;
+use crate::history::{Answer, Grant, Micros, Span, Storm, Struck, Turn};
 
 /// A request that was refused between `start` and `start + 1`.
 pub fn refused(limit: usize, start: Micros) -> Turn {
     Turn {
         key: "k".to_owned(),
         owner: format!("owner-{start}"),
-        newcomer: false,
         limit,
         weight: 1,
         setbacks: Vec::new(),
@@ -48,20 +47,18 @@ pub fn changed(mut turn: Turn, change: impl FnOnce(&mut Grant)) -> Turn {
     turn
 }
 
-/// An episode whose faults have these starts and ends.
-pub fn played(episode: Episode, faults: &[(Micros, Micros)]) -> Played {
+/// A storm whose faults have these starts and ends.
+pub fn storm(faults: &[(Micros, Micros)]) -> Storm {
     let struck = |&(start, end)| Struck {
-        strike: Strike::KillReplica,
-        node: 7,
+        fault: Fault::Failover,
+        nodes: vec![0],
         span: Span::new(start, end),
     };
-    Played {
-        episode,
+    Storm {
         span: Span::new(faults[0].0, faults[faults.len() - 1].1),
-        strikes: faults.iter().map(struck).collect(),
+        faults: faults.iter().map(struck).collect(),
         failed_over: false,
-        first_grant_after: None,
-        slow_path: None,
-        repair: None,
+        may_lose_locks: false,
+        repairs: Vec::new(),
     }
 }

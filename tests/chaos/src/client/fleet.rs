@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
 use rand::seq::IndexedRandom;
 
-use super::briefing::{Briefing, Workload};
 use super::job::Habit::{self, Abandon, Contend, Lead, Probe, Trust};
 use super::keeper::Keeper;
 use super::session::Session;
+use super::setting::{Setting, Workload};
 use super::worker::Worker;
 use crate::history::Turn;
 
@@ -28,10 +28,8 @@ fn crew(workload: Workload) -> (Vec<Habit>, &'static [Habit]) {
     let probes = workload.tags().iter();
     let probes = probes.flat_map(|&tag| [Probe(tag); LASTING_DRIVERS]);
     match workload {
-        Workload::Busy => (vec![Contend; 10], &[Contend; 2]),
-        Workload::Paced => (paced, &[Contend, Abandon, Abandon]),
+        Workload::OneGroup => (paced, &[Contend, Abandon, Abandon]),
         Workload::Probed => (probes.chain(paced).collect(), &[Contend, Abandon]),
-        Workload::Light => (probes.chain([Abandon; 2]).collect(), &[]),
     }
 }
 
@@ -40,6 +38,11 @@ fn next_drivers(all: &[String]) -> impl Iterator<Item = &String> {
     static DEALT: AtomicUsize = AtomicUsize::new(0);
     let first = DEALT.fetch_add(LASTING_DRIVERS, Relaxed);
     all.iter().cycle().skip(first).take(LASTING_DRIVERS)
+}
+
+/// The client goes on when this is dropped.
+pub struct Stopped {
+    _resume: Sender<()>,
 }
 
 /// Dropping it ends the workers, and with them the drivers.
@@ -51,18 +54,18 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub fn start(briefing: &Briefing) -> Self {
-        let start = |command: &String| Arc::new(Session::start(command, briefing));
-        let sessions: Vec<_> = next_drivers(&briefing.drivers).map(start).collect();
+    pub fn start(setting: &Setting) -> Self {
+        let start = |command: &String| Arc::new(Session::start(command, setting));
+        let sessions: Vec<_> = next_drivers(&setting.drivers).map(start).collect();
         let (stop, (sender, turns)) = (Arc::<AtomicBool>::default(), mpsc::channel());
-        let (lasting, newcomers) = crew(briefing.workload);
+        let (lasting, newcomers) = crew(setting.workload);
         let dealt = sessions.iter().cloned().map(Some).cycle();
         let lasting = lasting.iter().zip(dealt);
         let spawn = |(&habit, session): (&Habit, Option<Arc<Session>>)| {
-            let (briefing, stop, sender) = (briefing.clone(), stop.clone(), sender.clone());
+            let (setting, stop, sender) = (setting.clone(), stop.clone(), sender.clone());
             thread::spawn(move || {
-                let mut worker = Worker::new(&briefing, habit, session.is_none());
-                let newcomer = || Arc::new(Session::start(&briefing.drivers[0], &briefing));
+                let mut worker = Worker::new(&setting, habit);
+                let newcomer = || Arc::new(Session::start(&setting.drivers[0], &setting));
                 while !stop.load(Relaxed) {
                     let session = session.clone().unwrap_or_else(newcomer);
                     let jobs = (0..TURNS_OF_A_NEWCOMER).take_while(|_| !stop.load(Relaxed));
@@ -97,13 +100,12 @@ impl Fleet {
         tags.iter().copied().flat_map(each).collect()
     }
 
-    /// Holds one client under SIGSTOP while `meanwhile` runs.
-    pub fn with_one_stopped(&self, meanwhile: impl FnOnce()) {
-        let session = self
-            .sessions
-            .choose(&mut rand::rng())
-            .expect("there are some");
-        session.driver.stop_during(meanwhile);
+    /// Holds one client under SIGSTOP.
+    pub fn stop_one(&self) -> Stopped {
+        let session = self.sessions.choose(&mut rand::rng()).cloned();
+        let (session, (_resume, resumed)) = (session.expect("there are some"), mpsc::channel());
+        thread::spawn(move || session.driver.stop_during(|| _ = resumed.recv()));
+        Stopped { _resume }
     }
 
     /// Each lasting client's name and log.

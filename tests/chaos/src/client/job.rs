@@ -4,7 +4,7 @@ use holdfast_conformance::Acquire;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{random_range, rng};
 
-use super::briefing::{PROBE, Workload};
+use super::setting::{LEASE_MS, PROBE, Workload};
 
 const UNLIMITED: usize = usize::MAX;
 
@@ -67,7 +67,7 @@ impl Job {
             limit: 1,
             weight: 1,
             wait_ms,
-            lease_ms: workload.lease_ms(),
+            lease_ms: LEASE_MS,
             pace,
         };
         match habit {
@@ -120,7 +120,7 @@ impl Job {
         }
     }
 
-    pub fn order(&self, name: &str, confirmations: usize) -> Acquire {
+    pub fn order(&self, name: &str) -> Acquire {
         let is_limited = (2..UNLIMITED).contains(&self.limit);
         Acquire {
             grant: name.to_owned(),
@@ -131,7 +131,6 @@ impl Job {
             limit: is_limited.then_some(self.limit),
             weight: (self.weight > 1).then_some(self.weight),
             watchdog: Some(self.pace == Pace::Watched),
-            replicas: (confirmations > 0).then_some(confirmations),
             ..Acquire::default()
         }
     }

@@ -1,13 +1,14 @@
 //! The workers, which take locks through the shipped clients' drivers.
 
-mod briefing;
 mod calls;
 mod fleet;
 mod job;
 mod keeper;
 mod session;
+mod setting;
 mod worker;
 
-pub use briefing::{Briefing, LONGEST_LEASE_MS, PROBE, TAGS, Workload};
-pub use fleet::Fleet;
+pub use calls::pause;
+pub use fleet::{Fleet, Stopped};
 pub use keeper::Keeper;
+pub use setting::{LEASE_MS, PROBE, Setting, TAGS, Workload};

@@ -6,7 +6,7 @@ use holdfast_conformance::{Connect, Driver, Event, EventKind, Order};
 use holdfast_testkit::{PATIENCE, SentinelGroup, Setup, wait_for};
 use rand::seq::SliceRandom;
 
-use super::briefing::Briefing;
+use super::setting::Setting;
 use crate::history::{Micros, Setback, now};
 
 /// How long the client resends a call.
@@ -21,19 +21,19 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start(command: &str, briefing: &Briefing) -> Self {
+    pub fn start(command: &str, setting: &Setting) -> Self {
         let kind = command.rsplit(' ').next().unwrap_or_default();
         let (driver, name) = wait_for("a client has connected", || {
             let driver = Driver::start(command);
             let name = format!("{kind}-{}", driver.pid());
-            let mut urls = briefing.urls.clone();
+            let mut urls = setting.urls.clone();
             urls.shuffle(&mut rand::rng());
             let reply = driver.call(Order::Connect(Connect {
                 urls,
                 retry_ms: RETRY_MS,
                 label: Some(name.clone()),
-                cluster: (briefing.setup == Setup::Cluster).then_some(true),
-                service: (briefing.setup == Setup::Sentinel)
+                cluster: (setting.setup == Setup::Cluster).then_some(true),
+                service: (setting.setup == Setup::Sentinel)
                     .then(|| SentinelGroup::SERVICE.to_owned()),
             }));
             reply.error.is_none().then_some((driver, name))

@@ -4,10 +4,10 @@ use holdfast_conformance::Failure;
 use holdfast_testkit::Connection;
 use rand::random_range;
 
-use super::briefing::{Briefing, Workload};
 use super::calls::{Calls, Exchange, pause};
 use super::job::{Habit, Job, Pace};
 use super::session::Session;
+use super::setting::Setting;
 use crate::history::{Answer, FencedWrite, Grant, MS, Span, Turn, now};
 
 /// A driver may release a grant whose name is used again, so names come round long after a lease.
@@ -21,9 +21,8 @@ const REGISTER: &str = "
     return {arrival, 1}";
 
 pub struct Worker<'a> {
-    briefing: &'a Briefing,
+    setting: &'a Setting,
     habit: Habit,
-    newcomer: bool,
     register: Connection,
     /// Sets this worker's names for its grants apart from those of the driver's other workers.
     prefix: u32,
@@ -31,12 +30,11 @@ pub struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(briefing: &'a Briefing, habit: Habit, newcomer: bool) -> Self {
+    pub fn new(setting: &'a Setting, habit: Habit) -> Self {
         Self {
-            briefing,
+            setting,
             habit,
-            newcomer,
-            register: Connection::open(briefing.register),
+            register: Connection::open(setting.register),
             prefix: rand::random(),
             turns: 0,
         }
@@ -44,15 +42,14 @@ impl<'a> Worker<'a> {
 
     /// Does one job, and returns a turn for each of its keys.
     pub fn take_turn(&mut self, session: &Session) -> Vec<Turn> {
-        let longest_rest = match (self.briefing.workload, self.habit) {
-            (Workload::Busy, _) => 30 * MS,
-            (_, Habit::Probe(_)) => 80 * MS,
-            (_, Habit::Contend) => 120 * MS,
+        let longest_rest = match self.habit {
+            Habit::Probe(_) => 80 * MS,
+            Habit::Contend => 120 * MS,
             _ => 400 * MS,
         };
         pause(random_range(0..longest_rest));
         self.turns += 1;
-        let job = &Job::random(self.habit, self.briefing.workload);
+        let job = &Job::random(self.habit, self.setting.workload);
         let name = &format!("{}-{}", self.prefix, self.turns % NAMES);
         let mut calls = Calls {
             session,
@@ -60,7 +57,7 @@ impl<'a> Worker<'a> {
             name,
             failures: Vec::new(),
         };
-        let asked = calls.call(job.order(name, self.briefing.confirmations).into());
+        let asked = calls.call(job.order(name).into());
         // A client can also end a wait by its own clock, while the server is granting.
         let refused = asked.reply.error == Some(Failure::Busy) && job.wait_ms == 0 && !asked.resent;
         let answers = match asked.reply.error {
@@ -74,7 +71,6 @@ impl<'a> Worker<'a> {
         let turn = |(key, answer): (&String, Answer)| Turn {
             key: key.clone(),
             owner: asked.reply.owner.clone().unwrap_or_else(unnamed),
-            newcomer: self.newcomer,
             limit: job.limit,
             weight: job.weight,
             asked: asked.span,

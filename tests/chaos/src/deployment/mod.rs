@@ -1,10 +1,10 @@
-//! Sentinel groups and Clusters.
+//! Lone servers, Sentinel groups and Clusters, behind proxies.
 
-mod cluster;
-mod interface;
 pub mod network;
-mod sentinel;
+mod servers;
+mod settling;
 mod topology;
 
-pub use interface::Deployment;
+pub use servers::Deployment;
+pub use settling::{Repair, Waiting};
 pub use topology::Topology;

@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 
 use holdfast_testkit::{Direction, SentinelGroup, source_address};
 
-use super::interface::Deployment;
+use super::servers::Deployment;
 
 /// The bytes that one server sends to another, whichever of them connected.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl Way {
 }
 
 /// Every way into and out of a node, but for its clients.
-pub fn around(deployment: &dyn Deployment, node: usize) -> Vec<Way> {
+pub fn around(deployment: &Deployment, node: usize) -> Vec<Way> {
     let from = source_address(node);
     let others = (0..deployment.nodes().len()).map(source_address);
     let outward = others
@@ -40,7 +40,7 @@ pub fn around(deployment: &dyn Deployment, node: usize) -> Vec<Way> {
 }
 
 /// Holds back what takes these ways, and lets all else pass.
-pub fn stall_only(deployment: &dyn Deployment, ways: &[Way]) {
+pub fn stall_only(deployment: &Deployment, ways: &[Way]) {
     for node in 0..deployment.nodes().len() {
         let here = source_address(node);
         let at_this_proxy = |way: &Way| {
@@ -54,7 +54,7 @@ pub fn stall_only(deployment: &dyn Deployment, ways: &[Way]) {
 }
 
 /// Closes the connections between two nodes.
-pub fn disconnect(deployment: &dyn Deployment, one: usize, other: usize) {
+pub fn disconnect(deployment: &Deployment, one: usize, other: usize) {
     for (node, source) in [(one, other), (other, one)] {
         for proxy in deployment.proxies(node) {
             proxy.close_from(source_address(source));

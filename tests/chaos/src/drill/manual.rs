@@ -5,33 +5,26 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
-use holdfast_testkit::{Deployed, Server, Setup, project_root};
+use holdfast_testkit::{Deployed, Server, project_root};
 
-use crate::client::LONGEST_LEASE_MS;
+/// The servers are this process's children, so the script asks it to act on them.
+const PLEASE: &str = "please ";
 
-/// The servers are this process's children, so the script asks it to restart them.
-const RESTART: &str = "please restart ";
+/// The manual waits for as long as it takes.
+const LIMIT: &str = "120s";
 
 /// Runs the step under `heading` on a primary and its replicas, and adds what it prints to `transcript`.
 pub fn follow(heading: &str, deployed: &mut Deployed, group: &[usize], transcript: &mut String) {
-    let hand_over = match deployed.setup {
-        Setup::Cluster => "Hand over in a Cluster",
-        _ => "Hand over under Sentinel",
-    };
-    let described = block("Describe the group");
-    let deploy = project_root().join("deploy");
-    let described = described.replace("/usr/share/holdfast/deploy", "\"$1\"");
     let parts = [
-        described,
+        block("Describe the group"),
         local(deployed, group),
-        block(hand_over),
+        block("Hand over"),
         block(heading),
     ];
 
     let (output, printer) = io::pipe().expect("a pipe");
-    let mut script = Command::new("bash")
-        .args(["-c", &parts.join("\n"), heading])
-        .arg(deploy)
+    let mut script = Command::new("timeout")
+        .args([LIMIT, "bash", "-c", &parts.join("\n"), heading])
         .stdin(Stdio::piped())
         .stdout(printer.try_clone().expect("a second handle"))
         .stderr(printer)
@@ -42,11 +35,10 @@ pub fn follow(heading: &str, deployed: &mut Deployed, group: &[usize], transcrip
     _ = writeln!(transcript, "## {heading}");
     for line in BufReader::new(output).lines().map_while(Result::ok) {
         _ = writeln!(transcript, "{line}");
-        if let Some(address) = line.strip_prefix(RESTART) {
+        if let Some((action, address)) = line.strip_prefix(PLEASE).and_then(|it| it.split_once(' '))
+        {
             let node = deployed.nodes.iter_mut().find(|it| it.address() == address);
-            let node = node.expect("the script names a node");
-            node.shut_down();
-            node.restart();
+            act(action, node.expect("the script names a node"));
             writeln!(answers).expect("the script waits for this");
         }
     }
@@ -54,13 +46,24 @@ pub fn follow(heading: &str, deployed: &mut Deployed, group: &[usize], transcrip
     assert!(status.success(), "{}", &transcript[earlier..]);
 }
 
+fn act(action: &str, node: &mut Server) {
+    match action {
+        "stop" if node.is_running() => node.shut_down(),
+        "stop" => {}
+        "start" => node.restart(),
+        _ => (node.journal_files().iter()).for_each(|it| fs::remove_file(it).expect("it is there")),
+    }
+}
+
 /// Replaces each value that the manual's description leaves to the operator.
 fn local(deployed: &Deployed, group: &[usize]) -> String {
     let nodes = Vec::from_iter(group.iter().map(|&it| deployed.nodes[it].address())).join(" ");
     let sentinels = Vec::from_iter(deployed.sentinels.iter().map(Server::address)).join(" ");
     format!(
-        r#"GROUP=({nodes}) SENTINELS=({sentinels}) LEASE_MS={LONGEST_LEASE_MS}
-        restart() {{ echo "{RESTART}$1"; read -r; }}"#
+        r#"GROUP=({nodes}) SENTINELS=({sentinels})
+        stop() {{ echo "{PLEASE}stop $1"; read -r; }}
+        start() {{ echo "{PLEASE}start $1"; read -r; }}
+        delete_journal() {{ echo "{PLEASE}delete $1"; read -r; }}"#
     )
 }
 

@@ -1,20 +1,21 @@
 //! A running set-up with its clients, and the record of each step.
 
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use holdfast_testkit::{Deployed, Server, wait_until};
 
 use crate::check::probe_grants;
-use crate::client::{Briefing, Fleet, Keeper, Workload};
-use crate::history::{History, Micros, Span, Step, now};
+use crate::client::{Fleet, Keeper, Setting, TAGS, Workload};
+use crate::history::{History, Span, Step, now};
+use crate::probe::{Ports, Probe};
+use crate::programs::Programs;
 use crate::run::Run;
-use crate::stage::Programs;
 
 pub struct Rig {
     keepers: Vec<Keeper>,
     clients: Fleet,
     pub deployed: Deployed,
-    workload: Workload,
     history: History,
     /// What the manual's commands printed.
     pub transcript: String,
@@ -27,60 +28,61 @@ pub struct Drilled {
     pub run: Run,
     /// The names of those that probed.
     pub clients: Vec<String>,
-    pub tags: &'static [&'static str],
 }
 
 impl Rig {
     pub fn run(
         programs: &Programs,
-        workload: Workload,
         deploy: impl FnOnce() -> Deployed,
         play: impl FnOnce(&mut Self),
     ) -> Drilled {
         let drilled = catch_unwind(AssertUnwindSafe(|| {
-            let mut rig = Self::new(programs, workload, deploy());
+            let mut rig = Self::new(programs, deploy());
             let played = catch_unwind(AssertUnwindSafe(|| play(&mut rig)));
             rig.finish(played.is_ok())
         }));
         drilled.unwrap_or_default()
     }
 
-    fn new(programs: &Programs, workload: Workload, deployed: Deployed) -> Self {
-        let register = Server::builder().binary(&programs.server).without_module();
-        let register = register.start();
-        let clients = Fleet::start(&Briefing {
-            workload,
+    fn new(programs: &Programs, deployed: Deployed) -> Self {
+        let register = programs.server().without_module().start();
+        let clients = Fleet::start(&Setting {
+            workload: Workload::Probed,
             drivers: programs.drivers.clone(),
             urls: deployed.urls(),
             setup: deployed.setup,
-            confirmations: 0,
             register: register.port(),
         });
         Self {
             keepers: Vec::new(),
             clients,
             deployed,
-            workload,
             history: History::default(),
             transcript: String::new(),
             _register: register,
         }
     }
 
-    /// Does something to the group that serves `tags`. `act` returns the grace period that it set off.
+    /// Does something to the group that serves `tag`.
     pub fn step(
         &mut self,
         name: &'static str,
-        tags: &[&'static str],
-        act: impl FnOnce(&mut Self, Vec<usize>) -> Micros,
+        tag: &'static str,
+        act: impl FnOnce(&mut Self, Vec<usize>),
     ) {
         if self.keepers.is_empty() {
-            self.keepers = self.clients.keepers(self.workload.tags());
+            self.keepers = self.clients.keepers(&TAGS);
             self.await_grants();
         }
-        let group = self.deployed.group_of(tags[0]);
+        let group = self.deployed.group_of(tag);
+        let ports = Ports {
+            sentinel: self.deployed.sentinels.first().map(Server::port),
+            nodes: self.deployed.nodes.iter().map(Server::port).collect(),
+            behind: HashMap::new(),
+        };
+        let probe = Probe::start(ports, tag, Vec::new());
         let start = now();
-        let grace = act(self, group);
+        act(self, group);
         self.deployed.wait_until_whole();
         let span = Span::new(start, now());
         self.await_grants();
@@ -91,8 +93,7 @@ impl Rig {
         self.history.steps.push(Step {
             name,
             span,
-            tags: tags.to_vec(),
-            grace,
+            failover: probe.finish().failover,
             lost_locks,
         });
     }
@@ -101,7 +102,7 @@ impl Rig {
     pub fn await_grants(&mut self) {
         let (since, turns) = (now(), &mut self.history.turns);
         for client in self.clients.names() {
-            for tag in self.workload.tags() {
+            for tag in TAGS {
                 wait_until(&format!("{client} gets a grant under {tag}"), || {
                     turns.extend(self.clients.new_turns());
                     probe_grants(turns, &client, tag).any(|grant| grant.made.start > since)
@@ -125,7 +126,6 @@ impl Rig {
                 completed: played && lasted,
             },
             clients: self.clients.names(),
-            tags: self.workload.tags(),
         }
     }
 }

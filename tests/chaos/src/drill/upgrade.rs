@@ -1,92 +1,94 @@
-//! Takes a set-up between the newest release and this build, by the manual.
+//! Takes a set-up from the newest release to this build and back, by the manual.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fmt, fs};
 
-use holdfast_testkit::{Connection, NEWEST_RELEASE, Server, Setup, module_path, released_module};
+use holdfast_testkit::{
+    Connection, NEWEST_RELEASE, Setup, module_path, released_module, wait_until,
+};
 use tempfile::TempDir;
 
 use super::manual;
 use super::rig::{Drilled, Rig};
-use crate::client::{LONGEST_LEASE_MS, TAGS, Workload};
-use crate::history::MS;
-use crate::stage::Programs;
+use crate::client::{LEASE_MS, TAGS};
+use crate::programs::Programs;
 
-const UPGRADE: &str = "Upgrade";
-const TURN_ON: &str = "Turn majority mode on";
-const TURN_OFF: &str = "Turn majority mode off";
-const ROLL_BACK: &str = "Roll back";
+const UPGRADE: &str = "Upgrade from 0.2.0";
+const REMOVE_SETTINGS: &str = "Remove the old settings";
+const ROLL_BACK: &str = "Roll back to 0.2.0";
 
-#[derive(Clone, Copy, Debug)]
-pub enum Route {
-    /// With a grace period, into majority mode.
-    IntoMajorityMode,
-    /// With no grace period, which could hide a slow handover, into majority mode and back.
-    ForwardAndBack,
-    /// An upgrade of a group that is in majority mode.
-    InMajorityMode,
+pub struct Drill<'a> {
+    pub programs: &'a Programs,
+    pub setup: Setup,
+    /// Whether the release starts in it.
+    pub majority_mode: bool,
 }
 
-/// Each tag is in a group of its own in a Cluster. Only the first `most_groups` are taken along the route.
-pub fn run(programs: &Programs, setup: Setup, route: Route, most_groups: usize) -> Drilled {
-    let times = format!(
-        "lock.max-lease-ms {LONGEST_LEASE_MS}\nlock.grace-ms {}",
-        LONGEST_LEASE_MS + 1000
-    );
-    let (settings, steps): (_, &[_]) = match route {
-        Route::IntoMajorityMode => (times, &[UPGRADE, TURN_ON]),
-        Route::ForwardAndBack => (String::new(), &[UPGRADE, TURN_ON, ROLL_BACK, TURN_OFF]),
-        Route::InMajorityMode => (times + "\nlock.quorum-nodes 3", &[UPGRADE]),
-    };
+impl fmt::Display for Drill<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mode = if self.majority_mode { "on" } else { "off" };
+        write!(
+            f,
+            "{}, {:?}, majority mode {mode}",
+            self.programs.server_name, self.setup
+        )
+    }
+}
+
+pub fn run(drill: &Drill) -> Drilled {
     let release = released_module(NEWEST_RELEASE);
     let package = Package::with(&release);
-    let node = Server::builder().binary(&programs.server);
-    let node = node.module(package.module()).without_lock_settings();
-    let groups = TAGS.chunks(if setup == Setup::Cluster {
-        1
-    } else {
-        TAGS.len()
-    });
-    let deploy = || setup.start(&node.config(settings));
-    Rig::run(programs, Workload::Probed, deploy, |rig| {
-        for &step in steps {
-            match step {
-                UPGRADE => package.install(module_path()),
-                ROLL_BACK => package.install(&release),
-                _ => {}
-            }
-            for tags in groups.clone().take(most_groups) {
-                take(rig, step, tags);
-            }
+    let mut node = drill.programs.server().module(package.module());
+    // As in that release's set-ups, but with a shorter lease.
+    node = node.config("appendonly yes\nrepl-diskless-sync-delay 0");
+    if drill.majority_mode {
+        let grace_ms = LEASE_MS + 1000;
+        node = node.config(format!(
+            "lock.quorum-nodes 3\nlock.max-lease-ms {LEASE_MS}\nlock.grace-ms {grace_ms}"
+        ));
+    }
+    let deploy = || {
+        let deployed = drill.setup.start(&node);
+        for group in deployed.groups() {
+            let mut primary = deployed.nodes[group[0]].connect();
+            wait_until("the release counts its replicas", || {
+                !drill.majority_mode || primary.info_int("lock_quorum_links_counted") == 2
+            });
         }
+        deployed
+    };
+    // In a Cluster, each tag is in a shard of its own.
+    let groups = if drill.setup == Setup::Cluster {
+        TAGS.len()
+    } else {
+        1
+    };
+    Rig::run(drill.programs, deploy, |rig| {
+        let take_on_each =
+            |rig: &mut Rig, step| TAGS[..groups].iter().for_each(|tag| take(rig, step, tag));
+        package.install(module_path());
+        take_on_each(rig, UPGRADE);
+        if drill.majority_mode {
+            take_on_each(rig, REMOVE_SETTINGS);
+        }
+        package.install(&release);
+        take_on_each(rig, ROLL_BACK);
     })
 }
 
-fn take(rig: &mut Rig, step: &'static str, tags: &[&'static str]) {
-    rig.step(step, tags, |rig, group| {
+fn take(rig: &mut Rig, step: &'static str, tag: &'static str) {
+    rig.step(step, tag, |rig, group| {
         let versions = |rig: &Rig| {
             let nodes = group.iter().map(|&it| rig.deployed.nodes[it].connect());
             Vec::from_iter(nodes.map(module_version))
         };
         let old_versions = versions(rig);
-        // A rollback takes the steps of an upgrade, with the older package.
-        let section = if step == ROLL_BACK { UPGRADE } else { step };
-        manual::follow(section, &mut rig.deployed, &group, &mut rig.transcript);
-        let mut nodes = Vec::from_iter(group.iter().map(|&it| rig.deployed.nodes[it].connect()));
-        let modes = Vec::from_iter(nodes.iter_mut().map(|it| it.info_int("lock_quorum_nodes")));
-        let all_are = |mode| modes.iter().all(|&it| it == mode);
-        if matches!(step, TURN_ON | TURN_OFF) {
-            let wanted = if step == TURN_ON { 3 } else { 0 };
-            assert!(all_are(wanted), "after {step:?}, the modes are {modes:?}");
-            return 0;
-        }
-        assert!(all_are(0) || all_are(3), "the modes are {modes:?}");
-        assert!(versions(rig).iter().all(|it| !old_versions.contains(it)));
-        assert_eq!(nodes[1].call("ROLE").items()[0], "master");
-        let grace_ms = nodes[1].call("CONFIG GET lock.grace-ms").items()[1].text();
-        match all_are(3) {
-            true => 0,
-            false => MS * grace_ms.parse::<i64>().expect("it is a number"),
+        manual::follow(step, &mut rig.deployed, &group, &mut rig.transcript);
+        let is_new = |it| !old_versions.contains(it);
+        assert_eq!(versions(rig).iter().all(is_new), step != REMOVE_SETTINGS);
+        for node in group.iter().map(|&it| &rig.deployed.nodes[it]) {
+            assert!(step == UPGRADE || node.connect().info_int("lock_quorum_nodes") == 0);
+            assert_eq!(node.journal_files().is_empty(), step == ROLL_BACK);
         }
     });
 }

@@ -1,11 +1,7 @@
-//! Faults that overlap, in a group of three with automatic failover on.
+//! One event at a time, through which every lock must be kept and grants may pause only briefly.
 
-mod director;
-mod group;
-mod member;
-mod play;
-mod repair;
-mod stopwatch;
-mod turmoil;
+mod catalogue;
+mod scene;
+mod table;
 
-pub use director::Director;
+pub use table::run;

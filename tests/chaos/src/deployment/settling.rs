@@ -1,0 +1,164 @@
+//! Waits until a deployment is whole, and repairs the few states that the servers reach without the
+//! module's help and do not leave by themselves. Anything else that keeps it stuck fails the run.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use holdfast_testkit::{PATIENCE, Status, module_path};
+use serde::Serialize;
+
+use super::servers::{DETECTION_MS, Deployment};
+
+const REPAIR_AFTER: Duration = Duration::from_secs(15);
+/// Each look asks every node, so looks are rarer than the test kit's.
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+/// What had to be done as an operator would.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub enum Repair {
+    /// A node hung while it read a message of the cluster bus, and was restarted.
+    HungInClusterBus,
+    /// The nodes or the Sentinels did not come to follow one primary, and were told to.
+    Realigned,
+    /// LOCK.RECOVER FORCE, in a pair whose replica had lost its disk.
+    Forced,
+}
+
+/// One wait for the servers.
+pub struct Waiting<'a> {
+    pub deployment: &'a mut Deployment,
+    pub repairs: &'a mut Vec<Repair>,
+    /// Every other node should be running.
+    pub gone: Option<usize>,
+}
+
+impl Waiting<'_> {
+    /// Every node runs and follows, and every primary grants with just its own replicas as members.
+    pub fn until_whole(self) {
+        self.until("the deployment is whole", |deployment| {
+            let mut groups = deployment.groups().into_iter();
+            (groups.all(|group| is_whole(deployment, &group)) && is_settled(deployment))
+                .then_some(())
+        });
+    }
+
+    pub fn until<T>(mut self, what: &str, mut probe: impl FnMut(&Deployment) -> Option<T>) -> T {
+        let (start, mut repair_at) = (Instant::now(), REPAIR_AFTER);
+        loop {
+            if let Some(found) = probe(self.deployment) {
+                return found;
+            }
+            if start.elapsed() > PATIENCE {
+                panic!(
+                    "gave up waiting until {what}\n{}",
+                    describe(self.deployment)
+                );
+            }
+            if start.elapsed() > repair_at {
+                repair_at += REPAIR_AFTER;
+                self.repair();
+            }
+            sleep(LOOK_EVERY);
+        }
+    }
+
+    fn repair(&mut self) {
+        for mut group in self.deployment.groups() {
+            group.retain(|&node| Some(node) != self.gone);
+            let is_silent = |&&node: &&usize| self.deployment.status(node).is_none();
+            if let Some(&node) = group.iter().find(is_silent) {
+                if hung_in_cluster_bus(&self.deployment.nodes()[node].log()) {
+                    self.deployment.node_mut(node).restart();
+                    self.repairs.push(Repair::HungInClusterBus);
+                }
+            } else if realign(self.deployment, &group) {
+                self.repairs.push(Repair::Realigned);
+            }
+        }
+    }
+}
+
+fn is_whole(deployment: &Deployment, group: &[usize]) -> bool {
+    let size = group.len().to_string();
+    let is_sound = |status: Status| match status.is("role", "master") {
+        true if status.is("lock_quorum_nodes", "1") => status.is("lock_can_grant", "1"),
+        true => {
+            status.is("lock_group_settled", "1")
+                && status.is("lock_members", &size)
+                && status.is("lock_members_present", &size)
+        }
+        false => status.is("master_link_status", "up"),
+    };
+    (group.iter()).all(|&node| deployment.status(node).is_some_and(is_sound))
+}
+
+fn is_settled(deployment: &Deployment) -> bool {
+    match deployment {
+        Deployment::Lone(..) => true,
+        Deployment::Sentinel(group) => group.is_settled(),
+        Deployment::Cluster(cluster) => {
+            let members = |primary| 1 + cluster.replicas_of(primary).len();
+            cluster.is_settled()
+                && cluster.primaries().into_iter().map(members).sum::<usize>()
+                    == cluster.nodes.len()
+        }
+    }
+}
+
+/// Gives these nodes one primary, which the Sentinels name too. Tells whether they lacked that.
+fn realign(deployment: &Deployment, group: &[usize]) -> bool {
+    let claimant = deployment.primary_among(group);
+    let primary = claimant.unwrap_or(group[0]);
+    let port = deployment.link(primary).port().to_string();
+    let (promote, follow) = match deployment {
+        Deployment::Lone(..) => return false,
+        Deployment::Sentinel(_) => ("REPLICAOF NO ONE", format!("REPLICAOF 127.0.0.1 {port}")),
+        Deployment::Cluster(cluster) => (
+            "CLUSTER FAILOVER TAKEOVER",
+            format!("CLUSTER REPLICATE {}", cluster.id(primary)),
+        ),
+    };
+    let mut lacked = claimant.is_none();
+    if lacked {
+        deployment.ask(primary, promote);
+    }
+    for &node in group.iter().filter(|&&node| node != primary) {
+        if !(deployment.status(node)).is_some_and(|it| it.is("master_port", &port)) {
+            deployment.ask(node, &follow);
+            lacked = true;
+        }
+    }
+    if let Deployment::Sentinel(sentinels) = deployment
+        && (lacked || sentinels.agreed_primary() != Some(primary))
+    {
+        for &node in group {
+            deployment.ask(node, "CONFIG REWRITE");
+        }
+        sentinels.monitor_anew(primary);
+        sentinels.set_down_after(Duration::from_millis(DETECTION_MS));
+        lacked = true;
+    }
+    lacked
+}
+
+/// Goes by the last stack trace that the server's watchdog logged.
+fn hung_in_cluster_bus(log: &str) -> bool {
+    let module = module_path().to_string_lossy();
+    log.rsplit_once("WATCHDOG TIMER EXPIRED")
+        .is_some_and(|(_, trace)| {
+            trace.contains("clusterProcessPacket") && !trace.contains(&*module)
+        })
+}
+
+fn describe(deployment: &Deployment) -> String {
+    let fields = "role master_port master_link_status lock_cannot_grant_reason lock_cannot_grant_text \
+        lock_group_id lock_epoch lock_following lock_group_settled lock_witness lock_member0 \
+        lock_member1 lock_member2 lock_member3";
+    let line = |node| {
+        let status = deployment.status(node);
+        let field = |name| Some(format!(" {name}:{}", status.as_ref()?.field(name)?));
+        let fields = String::from_iter(fields.split(' ').filter_map(field));
+        format!("node{node}, at {}:{fields}\n", deployment.link(node).port())
+    };
+    (0..deployment.nodes().len()).map(line).collect()
+}
