@@ -8,18 +8,21 @@
 //! | `commands` | Each command's documentation, its turn of the engine, and its reply |
 //! | `callbacks` | The data type's methods, the server's events, and INFO |
 //! | `host` | The one engine, and the server as that engine sees it |
-//! | `settings` | The `lock.*` settings |
+//! | `node` | The journal's files, their threads, and the connection to the primary |
+//! | `settings`, `clock` | The `lock.*` settings; the time |
 //! | `binding` | The module API in safe Rust, with all the unsafe code |
 #![deny(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
 #[allow(unsafe_code)]
 mod binding;
 mod callbacks;
+mod clock;
 mod commands;
 mod host;
+mod node;
 mod settings;
 
-use binding::{Context, LoadError, OnChange, Registry, log, version};
+use binding::{Context, LoadError, OnChange, Registry};
 
 binding::entry_point!(c"lock", module_version(), register);
 
@@ -39,22 +42,15 @@ fn register(registry: &Registry<'_>, arguments: &[&[u8]]) -> Result<(), LoadErro
     // nor Redis 7.0 its subscriptions, and crashes when one is due.
     host::engine::start(registry.context());
     callbacks::register_events(registry)?;
-    callbacks::apply_settings(registry.context())?;
     commands::register_filter(registry);
-
-    if version::number() < version::of(7, 0, 12) {
-        log::warning(
-            "Before Redis 7.0.12, WAIT can confirm a grant that was handed to a waiter although no \
-             replica has it. Upgrade before you rely on WAIT",
-        );
-    }
     Ok(())
 }
 
 struct Settings;
 
 impl OnChange for Settings {
-    fn apply(context: Context<'_>) -> Result<(), String> {
-        callbacks::apply_settings(context)
+    /// The node hears of the new values with the event that follows.
+    fn apply(_: Context<'_>) -> Result<(), String> {
+        settings::group().map(drop)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64};
 
-use holdfast_core::quorum::Settings;
+use holdfast_core::group::Settings;
 use holdfast_core::{Millis, Policy, limits};
 
 use crate::binding::{LoadError, OnChange, Registry};
@@ -90,33 +90,36 @@ static SETTINGS: [(&str, Setting); 6] = [
     ),
 ];
 
+#[inline]
 pub fn policy(server_may_evict: bool) -> Policy {
     Policy {
         max_lease: Millis(MAX_LEASE_MS.load(Relaxed) as u64),
-        grace: grace(),
+        caps_time_left: quorum_nodes() > 1,
+        timeout: timeout(),
         eviction_risk: server_may_evict && !ALLOW_EVICTION.load(Relaxed),
     }
 }
 
-fn grace() -> Millis {
+pub fn grace() -> Millis {
     Millis(GRACE_MS.load(Relaxed) as u64)
 }
 
-/// The settings of majority mode, if they agree with each other.
-pub fn quorum() -> Result<Settings, String> {
-    let nodes = QUORUM_NODES.load(Relaxed) as usize;
-    let [timeout, max_lease] =
-        [&QUORUM_TIMEOUT_MS, &MAX_LEASE_MS].map(|value| Millis(value.load(Relaxed) as u64));
-    let settings =
-        Settings::new(nodes, timeout, max_lease, grace()).map_err(|why| why.to_string())?;
-    if settings.is_on() && !save_token_floor() {
-        return Err("majority mode needs lock.save-token-floor yes".into());
-    }
-    Ok(settings)
+pub fn timeout() -> Millis {
+    Millis(QUORUM_TIMEOUT_MS.load(Relaxed) as u64)
 }
 
-pub fn majority_mode() -> bool {
-    QUORUM_NODES.load(Relaxed) > 0
+pub fn quorum_nodes() -> usize {
+    QUORUM_NODES.load(Relaxed) as usize
+}
+
+pub fn opts_out() -> bool {
+    quorum_nodes() == 1
+}
+
+/// The group's settings, if they agree with each other.
+pub fn group() -> Result<Settings, String> {
+    let max_lease = Millis(MAX_LEASE_MS.load(Relaxed) as u64);
+    Settings::new(quorum_nodes(), timeout(), max_lease, grace()).map_err(|why| why.to_string())
 }
 
 pub fn save_token_floor() -> bool {
@@ -142,7 +145,7 @@ pub fn register<C: OnChange>(
         }
     }
     registry.load_settings()?;
-    quorum().map(drop)
+    group().map(drop)
 }
 
 /// A misspelt safety setting must stop the server, not pass for its default.

@@ -1,7 +1,7 @@
 //! Every way that a request can fail, in the words that the client reads.
 
 use crate::format::FormatError;
-use crate::quorum::Shut;
+use crate::group::Shut;
 use crate::syntax::SyntaxError;
 use crate::units::{Millis, limits};
 
@@ -37,8 +37,11 @@ pub enum Error {
     Moved,
     #[error("TRYAGAIN the grant that this request had joined ended before it could re-enter")]
     JoinedTooLate,
-    #[error("TRYAGAIN for {0} more (lock.grace-ms), a re-entry needs TOKEN, or HOLDS above 1")]
-    MaybeStale(Millis),
+    #[error(
+        "TRYAGAIN the server may have missed this grant's release, so a re-entry needs TOKEN, or \
+         HOLDS above 1"
+    )]
+    MaybeStale,
     #[error("NOQUORUM {0}")]
     NoQuorum(#[from] Shut),
     #[error(
@@ -47,8 +50,8 @@ pub enum Error {
     )]
     Unconfirmed,
     #[error(
-        "ERR in majority mode (lock.quorum-nodes) the reply must wait for replicas, which it cannot \
-         in MULTI or a script: send this command on its own"
+        "ERR the reply must wait for the replicas, which it cannot in MULTI or a script: send this \
+         command on its own"
     )]
     CannotHoldReply,
     #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
@@ -73,6 +76,12 @@ pub enum Error {
     Internal,
     #[error("ERR LOCK.SCAN needs the SCAN command, which this server has renamed or refused")]
     NoScan,
+    #[error("ERR the group has no member with this id: see INFO lock")]
+    NoSuchMember,
+    #[error("ERR that member is still present: stop it first, or give it replica-priority 0")]
+    MemberIsPresent,
+    #[error("ERR bad message from a follower: {0}")]
+    BadMessage(FormatError),
     #[error("ERR {0}")]
     Syntax(#[from] SyntaxError),
     #[error("ERR bad lock record: {0}")]
@@ -97,8 +106,8 @@ pub enum Busy {
     #[error("the lock is awaited: it has a queue of {0}, which must be served first")]
     Queued(usize),
     #[error(
-        "the server just started, was promoted or had its clock stepped, and grants nothing for {0} \
-         more (lock.grace-ms)"
+        "leases that the server has lost track of may still be running, so it grants nothing for {0} \
+         more"
     )]
     Grace(Millis),
     #[error("the lock was held or awaited by others for the whole wait of {0}")]
@@ -122,11 +131,16 @@ pub enum NotHeld {
 }
 
 /// Why the engine would refuse a new grant of any key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CannotGrant {
-    #[error("the server may evict keys (maxmemory-policy, lock.allow-eviction)")]
+    #[error(
+        "the server may evict keys: set maxmemory-policy to noeviction, or see lock.allow-eviction"
+    )]
     Eviction,
-    #[error("a grace period has {0} left (lock.grace-ms)")]
+    #[error(
+        "after a power loss, or for lock.grace-ms in a new group, unknown leases may be running for \
+         {0} more. If there are none, send LOCK.RECOVER FORCE"
+    )]
     Grace(Millis),
     #[error(transparent)]
     NoQuorum(Shut),

@@ -3,6 +3,8 @@
 
 use crate::change::{Change, KeyEvent};
 use crate::error::WrongType;
+use crate::group::Receipt;
+use crate::journal::Entry;
 use crate::lock::{Holder, Lock, Removed};
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Outcome};
@@ -21,14 +23,38 @@ pub trait Host {
     /// The guard on every write to a key that the running command did not name.
     fn access(&mut self, name: KeyRef<'_>) -> Access;
 
+    /// The guard on a recovery's writes, which go ahead where a client's would be refused.
+    fn home(&mut self, name: KeyRef<'_>) -> Access;
+
+    /// Shows `visit` the locks among about `count` more keys, with their TTLs, in one database after
+    /// another. Returns true after the last.
+    fn scan(
+        &mut self,
+        restarts: bool,
+        count: usize,
+        visit: impl FnMut(KeyRef<'_>, &Lock, Option<UnixMs>),
+    ) -> bool;
+
     /// False in MULTI and in a script.
     fn may_block(&self) -> bool;
+
+    /// The same, and false too for a request that has been put off for long enough.
+    fn may_put_off(&self) -> bool;
+
+    /// Gives the entry to the [`Node`](crate::group::Node). If that only needs a sync, it syncs.
+    fn journal(&mut self, entry: &Entry, now: Monotonic) -> Receipt;
+
+    /// Has the node recover.
+    fn recover(&mut self);
+
+    /// Gives the node the locks that it [wanted](crate::group::News::wants_keyspace).
+    fn give_keyspace(&mut self, number: u64, locks: Entry);
 
     /// Ends a blocked request, in place of any answer that is held for it. A
     /// [`Notice`](crate::Notice) later says whether the reply went out.
     fn wake(&mut self, client: ClientId, outcome: Outcome);
 
-    /// Keeps a blocked request's answer back, until a majority has the write that it reports.
+    /// Keeps a blocked request's answer back, until the write that it reports is confirmed.
     fn hold(&mut self, client: ClientId, answer: Answer);
 
     /// Wakes the client with the answer that is held for it.
@@ -36,6 +62,9 @@ pub trait Host {
 
     /// For the log: the engine has dropped `count` grants that ran out, of which `first` is one.
     fn report_lapse(&mut self, name: KeyRef<'_>, first: Holder<'_>, count: usize);
+
+    /// For the log. A step back is negative.
+    fn report_clock_step(&mut self, millis: i64);
 
     fn wall_clock(&self) -> UnixUs;
 
@@ -67,9 +96,9 @@ pub trait Key: ReadKey {
     /// Sends the change to replicas and the AOF, as a record.
     fn replicate(&mut self, change: &Change<'_>);
 
-    /// Sends the running command instead, which is cheaper, and right only if its replay depends on
-    /// neither the clock nor the queue.
-    fn replicate_command(&mut self);
+    /// Sends the running command instead, if there is one. That is cheaper, and right only if its replay
+    /// depends on neither the clock nor the queue.
+    fn replicate_command(&mut self, change: &Change<'_>);
 
     /// Tells WATCH and client-side caches that the key has changed, and subscribers of any event.
     fn announce(&mut self, event: Option<KeyEvent>);
@@ -101,7 +130,10 @@ pub enum Access {
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     pub max_lease: Millis,
-    pub grace: Millis,
+    /// The group's safety rests on no lease being longer than that, whatever deadline is stored.
+    pub caps_time_left: bool,
+    /// How long a reply waits to be confirmed.
+    pub timeout: Millis,
     /// The server may evict keys, and the operator has not accepted that.
     pub eviction_risk: bool,
 }

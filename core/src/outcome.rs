@@ -19,8 +19,13 @@ pub type Grants = SmallVec<[Granted; 1]>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Answer {
     Granted(Grants),
-    /// How long the renewed grant has left.
-    Renewed(Millis),
+    /// Of a grant that was renewed or checked.
+    TimeLeft(Millis),
+    /// With the holds that the owner has left.
+    Released(u32),
+    Downgraded,
+    /// The owner and token of each holder removed.
+    Broken(Vec<(Vec<u8>, Token)>),
     /// `None` if the lock is free, or has only remainders.
     Observed(Option<Leader>),
 }
@@ -44,4 +49,7 @@ pub enum Response {
     Waiting,
     /// The host blocks the client, and holds this answer as after [`Host::hold`](crate::Host::hold).
     Held(Answer),
+    /// Nothing was done. The host blocks the client, and makes the request again once the engine
+    /// [is ready](crate::Engine::readiness), or it has waited long enough.
+    PutOff,
 }

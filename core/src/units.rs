@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Add;
 
+use serde::{Deserialize, Serialize};
+
 /// The bounds on what a client may ask for.
 pub mod limits {
     /// The longest lease, wait or linger: 366 days.
@@ -24,7 +26,8 @@ impl fmt::Display for Millis {
 }
 
 /// A time on the wall clock. Deadlines use it, because they must outlive the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u64")]
 pub struct UnixMs(pub u64);
 
 impl UnixMs {
@@ -35,6 +38,22 @@ impl UnixMs {
     pub fn since(self, earlier: Self) -> Millis {
         Millis(self.0.saturating_sub(earlier.0))
     }
+
+    pub(crate) fn shifted(self, millis: i64) -> Self {
+        Self(self.0.saturating_add_signed(millis)).min(Self::MAX)
+    }
+}
+
+impl TryFrom<u64> for UnixMs {
+    type Error = &'static str;
+
+    fn try_from(millis: u64) -> Result<Self, Self::Error> {
+        at_most(Self(millis), Self::MAX)
+    }
+}
+
+fn at_most<T: Ord>(value: T, most: T) -> Result<T, &'static str> {
+    Some(value).filter(|it| *it <= most).ok_or("out of range")
 }
 
 impl Add<Millis> for UnixMs {
@@ -46,7 +65,8 @@ impl Add<Millis> for UnixMs {
 }
 
 /// A reading of the wall clock, at the precision that tokens need.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u64")]
 pub struct UnixUs(pub u64);
 
 impl UnixUs {
@@ -55,7 +75,57 @@ impl UnixUs {
     }
 }
 
-/// Microseconds on the monotonic clock. Waits and the grace period use it, because it never steps.
+impl TryFrom<u64> for UnixUs {
+    type Error = &'static str;
+
+    fn try_from(micros: u64) -> Result<Self, Self::Error> {
+        at_most(Self(micros), Self(UnixMs::MAX.0 * 1000))
+    }
+}
+
+/// How many microseconds a wall clock is ahead of the monotonic one. Only a step changes it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ClockLead(pub i64);
+
+impl ClockLead {
+    #[inline]
+    pub fn between(monotonic: Monotonic, wall: UnixUs) -> Self {
+        Self(wall.0 as i64 - monotonic.0 as i64)
+    }
+
+    /// What that wall clock shows.
+    #[inline]
+    pub fn at(self, moment: Monotonic) -> UnixUs {
+        UnixUs(moment.0.saturating_add_signed(self.0))
+    }
+}
+
+/// Both clocks at one moment.
+#[derive(Clone, Copy, Debug)]
+pub struct Clocks {
+    pub wall: UnixUs,
+    pub monotonic: Monotonic,
+}
+
+impl Clocks {
+    /// Tries again if the thread was paused between the readings, which would look like a step.
+    pub fn read(monotonic: impl Fn() -> Monotonic, wall: impl Fn() -> UnixUs) -> Self {
+        loop {
+            let (before, wall) = (monotonic(), wall());
+            if monotonic().micros_since(before) < 2_000 {
+                let monotonic = before;
+                return Self { wall, monotonic };
+            }
+        }
+    }
+
+    #[inline]
+    pub fn lead(self) -> ClockLead {
+        ClockLead::between(self.monotonic, self.wall)
+    }
+}
+
+/// Microseconds since the machine booted. That clock never steps, and runs on through a suspend.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Monotonic(pub u64);
 
@@ -88,8 +158,19 @@ impl Add<Millis> for Monotonic {
 }
 
 /// A fencing token: the identity of one grant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(try_from = "u64")]
 pub struct Token(pub u64);
+
+impl TryFrom<u64> for Token {
+    type Error = &'static str;
+
+    fn try_from(token: u64) -> Result<Self, Self::Error> {
+        at_most(Self(token), Self::MAX)
+    }
+}
 
 impl Token {
     /// Lua and JavaScript hold integers exactly up to here.

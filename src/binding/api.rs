@@ -78,7 +78,9 @@ functions! {
         RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient
         RedisModule_GetClientInfoById RedisModule_GetClientUserNameById
         RedisModule_RegisterCommandFilter RedisModule_CommandFilterArgGet
-        RedisModule_CommandFilterArgReplace;
+        RedisModule_CommandFilterArgReplace RedisModule_RegisterClusterMessageReceiver
+        RedisModule_SendClusterMessage RedisModule_Scan RedisModule_ScanCursorCreate
+        RedisModule_ScanCursorDestroy;
     optional:
         RedisModule_AddACLCategory RedisModule_Microseconds
         RedisModule_SetCommandACLCategories;

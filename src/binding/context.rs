@@ -120,16 +120,21 @@ impl Context<'_> {
         }
     }
 
-    /// Whether the section of INFO has each of these fields.
-    pub fn info_has<const N: usize>(self, section: &CStr, fields: [&CStr; N]) -> [bool; N] {
-        // SAFETY: the context is valid, and the INFO is ours to free.
+    /// These fields of a section of INFO, where it has them.
+    pub fn info_texts<const N: usize>(
+        self,
+        section: &CStr,
+        fields: [&CStr; N],
+    ) -> [Option<String>; N] {
+        // SAFETY: the context is valid, the INFO is ours to free, and each text is copied first.
         unsafe {
             let info = api!(RedisModule_GetServerInfo)(self.0, section.as_ptr());
-            let has = fields.map(|field| {
-                !api!(RedisModule_ServerInfoGetFieldC)(info, field.as_ptr()).is_null()
+            let texts = fields.map(|field| {
+                let text = api!(RedisModule_ServerInfoGetFieldC)(info, field.as_ptr());
+                (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
             });
             api!(RedisModule_FreeServerInfo)(self.0, info);
-            has
+            texts
         }
     }
 

@@ -4,6 +4,7 @@
 //! a client in the wrong database after a MOVE.
 
 use std::ffi::c_void;
+use std::slice;
 
 use redis_module::raw::{
     self, RedisModuleClientInfo, RedisModuleCtx, RedisModuleEvent, RedisModuleFlushInfo,
@@ -14,6 +15,16 @@ use super::api::api;
 use super::context::Context;
 use super::load::{LoadError, check};
 use super::log::catch_panic;
+
+const SLOT_TRIM: u64 = 19;
+const SLOT_TRIM_IN_BACKGROUND: u64 = 2;
+
+#[repr(C)]
+struct SlotTrim {
+    version: u64,
+    /// A count, and then that many pairs of 16-bit numbers.
+    slots: *const i32,
+}
 
 /// What can be subscribed to. Each gives one or more kinds of [`Event`].
 #[derive(Clone, Copy)]
@@ -28,7 +39,10 @@ pub enum Topic {
     Replicas = raw::REDISMODULE_EVENT_REPLICA_CHANGE,
     Loading = raw::REDISMODULE_EVENT_LOADING,
     Config = raw::REDISMODULE_EVENT_CONFIG,
-    EventLoop = raw::REDISMODULE_EVENT_EVENTLOOP,
+    Link = raw::REDISMODULE_EVENT_MASTER_LINK_CHANGE,
+    Shutdown = raw::REDISMODULE_EVENT_SHUTDOWN,
+    /// Only Redis has it, from 8.4.
+    SlotTrims = SLOT_TRIM,
 }
 
 pub enum Event {
@@ -46,13 +60,21 @@ pub enum Event {
     Forked,
     /// About ten times a second.
     Cron,
-    ReplicaOnline,
-    ReplicaOffline,
+    /// A replica has come online, or gone.
+    ReplicasChanged,
+    /// To this replica's primary.
+    Link {
+        is_up: bool,
+    },
     /// The start or the end of a load, from a file or from a primary.
-    Loading,
+    Loading {
+        begins_aof: bool,
+    },
     ConfigChanged,
-    /// The event loop has run what there was to run, and has not yet written to its sockets.
-    BeforeSleep,
+    /// The keys in these ranges of slots are freed, with no word of each.
+    SlotsTrimmed(Vec<(u16, u16)>),
+    /// The server is about to exit, and has saved its data if it is going to.
+    Shutdown,
 }
 
 pub trait Subscriber {
@@ -61,20 +83,7 @@ pub trait Subscriber {
 
 /// A topic has one subscriber, so this replaces any other.
 pub fn subscribe<S: Subscriber>(context: Context<'_>, topic: Topic) -> Result<(), LoadError> {
-    set_callback(context, topic, Some(on_event::<S>))
-}
-
-pub fn unsubscribe<S: Subscriber>(context: Context<'_>, topic: Topic) -> Result<(), LoadError> {
-    // With no subscriber to remove, the server would add the null callback, and later call it.
-    subscribe::<S>(context, topic)?;
-    set_callback(context, topic, None)
-}
-
-fn set_callback(
-    context: Context<'_>,
-    topic: Topic,
-    callback: raw::RedisModuleEventCallback,
-) -> Result<(), LoadError> {
+    let callback: raw::RedisModuleEventCallback = Some(on_event::<S>);
     let event = RedisModuleEvent {
         id: topic as u64,
         dataver: 1,
@@ -121,15 +130,20 @@ unsafe extern "C" fn on_event<S: Subscriber>(
             Event::Forked
         }
         (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Event::Cron,
-        (
-            raw::REDISMODULE_EVENT_REPLICA_CHANGE,
-            raw::REDISMODULE_SUBEVENT_REPLICA_CHANGE_ONLINE,
-        ) => Event::ReplicaOnline,
-        (raw::REDISMODULE_EVENT_REPLICA_CHANGE, _) => Event::ReplicaOffline,
-        (raw::REDISMODULE_EVENT_LOADING, _) => Event::Loading,
-        (raw::REDISMODULE_EVENT_EVENTLOOP, raw::REDISMODULE_SUBEVENT_EVENTLOOP_BEFORE_SLEEP) => {
-            Event::BeforeSleep
-        }
+        (raw::REDISMODULE_EVENT_REPLICA_CHANGE, _) => Event::ReplicasChanged,
+        (raw::REDISMODULE_EVENT_MASTER_LINK_CHANGE, _) => Event::Link {
+            is_up: subevent == raw::REDISMODULE_SUBEVENT_MASTER_LINK_UP,
+        },
+        (raw::REDISMODULE_EVENT_LOADING, _) => Event::Loading {
+            begins_aof: subevent == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START,
+        },
+        (raw::REDISMODULE_EVENT_SHUTDOWN, _) => Event::Shutdown,
+        // SAFETY: this event's data lists the slots.
+        (SLOT_TRIM, SLOT_TRIM_IN_BACKGROUND) => Event::SlotsTrimmed(unsafe {
+            let count = (*data.cast::<SlotTrim>()).slots;
+            let ranges = slice::from_raw_parts(count.add(1).cast::<[u16; 2]>(), *count as usize);
+            ranges.iter().map(|&range| range.into()).collect()
+        }),
         _ => return,
     };
     // SAFETY: the context is this callback's.

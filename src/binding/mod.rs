@@ -12,7 +12,7 @@
 //! - A value is freed on any thread, and a crash report asks for INFO on any. Neither gets a context.
 //!   No command has a callback for its keys, which some servers would call on an I/O thread.
 //! - A key is open once at most, and nothing can change it meanwhile: see [`loans`].
-//! - A [`Timer`] is stopped only by its next start, and never while it runs.
+//! - A [`Timer`] is never stopped while it runs.
 //!
 //! It trusts other modules not to delete keys from the event of a key that expires, as the server does.
 
@@ -20,11 +20,13 @@ mod alloc;
 mod api;
 mod args;
 pub mod blocking;
+pub mod bus;
 mod calls;
 pub mod client;
 mod command;
 mod context;
 mod count_filter;
+mod cursor;
 mod data_type;
 pub mod events;
 pub mod info;
@@ -33,9 +35,9 @@ mod load;
 mod loans;
 pub mod log;
 mod main_thread;
+pub mod mapping;
 mod no_op;
 mod options;
-pub mod replication;
 mod reply;
 pub mod server;
 mod settings;
@@ -44,9 +46,10 @@ mod string;
 mod timer;
 pub mod version;
 
-pub use args::Args;
+pub use args::{Args, KeptArgs};
 pub use command::Handler;
 pub use context::Context;
+pub use cursor::Cursor;
 pub use data_type::{DataType, Reader, TypeMethods, Writer};
 pub use key::{ReadKey, WriteKey};
 pub(crate) use load::entry_point;

@@ -36,11 +36,22 @@ pub fn unix_micros(_: Context<'_>) -> u64 {
     if let Some(micros) = unsafe { optional_api!(RedisModule_Microseconds).map(|now| now()) } {
         return micros as u64;
     }
+    micros_on(libc::CLOCK_REALTIME)
+}
+
+/// It counts a suspend too, and every process on the machine reads the same.
+#[inline]
+pub fn micros_since_boot() -> u64 {
+    micros_on(libc::CLOCK_BOOTTIME)
+}
+
+#[inline]
+fn micros_on(clock: libc::clockid_t) -> u64 {
     let mut now = libc::timespec {
         tv_sec: 0,
         tv_nsec: 0,
     };
     // SAFETY: it writes only to `now`. `SystemTime` would cost as much again.
-    unsafe { libc::clock_gettime(libc::CLOCK_REALTIME, &mut now) };
+    unsafe { libc::clock_gettime(clock, &mut now) };
     now.tv_sec as u64 * 1_000_000 + now.tv_nsec as u64 / 1000
 }

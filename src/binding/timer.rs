@@ -28,12 +28,10 @@ impl Timer {
     /// Has the callback run once, in place of any run that is still to come.
     pub fn start(&'static self, context: Context<'_>, delay_ms: u64) {
         let (ctx, pending) = (context.detached().raw(), self.pending.get(context));
+        self.stop(context);
         let data = ptr::from_ref(self).cast_mut().cast();
         // SAFETY: the context and the timer live for ever, and each callback gets what it expects.
         unsafe {
-            if let Some(id) = pending.take() {
-                api!(RedisModule_StopTimer)(ctx, id, ptr::null_mut());
-            }
             // Redis 7.0 works out how long to sleep before it closes clients and resumes unblocked
             // ones, so it would sleep through a timer started then. Any event makes it think again.
             if version::number() < version::of(7, 2, 0) {
@@ -47,8 +45,29 @@ impl Timer {
 
     /// Has the callback run as soon as the server is free, unless a run is already to come.
     pub fn start_if_idle(&'static self, context: Context<'_>) {
-        if self.pending.get(context).get().is_none() {
+        if !self.is_pending(context) {
             self.start(context, 0);
+        }
+    }
+
+    pub fn start_from_any_thread(&'static self) {
+        unsafe extern "C" fn on_main_thread(timer: *mut c_void) {
+            // SAFETY: the event loop holds the global lock, and the data is the timer.
+            unsafe { (*timer.cast::<Timer>()).start(Context::of_module(), 0) };
+        }
+        let data = ptr::from_ref(self).cast_mut().cast();
+        // SAFETY: any thread may call this, and the timer lives for ever.
+        unsafe { api!(RedisModule_EventLoopAddOneShot)(Some(on_main_thread), data) };
+    }
+
+    pub fn is_pending(&self, context: Context<'_>) -> bool {
+        self.pending.get(context).get().is_some()
+    }
+
+    pub fn stop(&self, context: Context<'_>) {
+        if let Some(id) = self.pending.get(context).take() {
+            // SAFETY: the context lives for ever, and the timer has not run.
+            unsafe { api!(RedisModule_StopTimer)(context.detached().raw(), id, ptr::null_mut()) };
         }
     }
 }

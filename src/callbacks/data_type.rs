@@ -4,15 +4,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use holdfast_core::format::{FormatError, record, snapshot};
-use holdfast_core::{Change, KeyRef, Lock, Notice, Token, UnixUs};
+use holdfast_core::{Change, KeyRef, Lock, Notice, Token};
 
-use super::{removals, strays};
+use super::{group, removals};
 use crate::binding::{Context, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
+use crate::clock::wall_clock;
 use crate::host::{LOCK_TYPE, TYPE_NAME, apply_command, engine, incidents};
 use crate::settings;
 
-/// Added to the saved floor in majority mode. A release without the mode then refuses the data, and so
-/// cannot become a replica, where it would seem to vouch by rejecting LOCK.VOUCH at once.
+/// Version 0.2.0 added this to the saved floor in its majority mode.
 const MAJORITY_MARK: u64 = 1 << 63;
 
 /// Set by LOCK.PANIC, which only debug builds have.
@@ -30,7 +30,7 @@ impl TypeMethods for Methods {
     type Value = Lock;
 
     fn load(context: Context<'_>, reader: &Reader, version: i32) -> Option<Lock> {
-        let lock = read(context, version, "a lock", || {
+        let (lock, highest) = read(version, "a lock", || {
             let bytes = reader.bytes().ok_or(FormatError::Truncated)?;
             let highest_allowed = if server::is_loading(context) {
                 Token::MAX
@@ -39,13 +39,18 @@ impl TypeMethods for Methods {
             };
             snapshot::decode(bytes.as_ref(), highest_allowed)
         })?;
-        if server::decides(context)
-            && let Some((db, key)) = reader.key()
-        {
-            let bytes = key.bytes();
-            strays::note_restore(context);
-            engine::notify(context, Notice::Arrived(KeyRef { db, bytes }.into()));
+        match reader.key().filter(|_| server::decides(context)) {
+            Some((db, key)) => admit(
+                context,
+                KeyRef {
+                    db,
+                    bytes: key.bytes(),
+                },
+                &lock,
+            )?,
+            None => engine::with(context, |engine| engine.raise_floor(highest)),
         }
+        group::note_lock_applied(context);
         Some(lock)
     }
 
@@ -55,27 +60,21 @@ impl TypeMethods for Methods {
     }
 
     fn load_aux(context: Context<'_>, reader: &Reader, version: i32) -> Option<()> {
-        read(context, version, "the token floor", || {
-            let floor = Token(reader.number().ok_or(FormatError::Truncated)? & !MAJORITY_MARK);
-            if floor > Token::MAX {
-                return Err(FormatError::Token);
-            }
-            Ok(((), floor))
-        })
+        let floor = read(version, "the token floor", || {
+            let floor = reader.number().ok_or(FormatError::Truncated)? & !MAJORITY_MARK;
+            Token::try_from(floor).or(Err(FormatError::Token))
+        })?;
+        engine::with(context, |engine| engine.raise_floor(floor));
+        Some(())
     }
 
     fn save_aux(context: Context<'_>, writer: &Writer) {
         panic_if_asked();
-        let mark = if settings::majority_mode() {
-            MAJORITY_MARK
-        } else {
-            0
-        };
-        writer.number(engine::floor(context).0 | mark);
+        writer.number(engine::floor(context).0);
     }
 
     fn has_aux(context: Context<'_>) -> bool {
-        engine::floor(context) > Token(0) || settings::majority_mode()
+        engine::floor(context) > Token(0)
     }
 
     fn rewrite(writer: &Writer, key: Str<'_>, lock: &Lock) {
@@ -107,7 +106,7 @@ impl TypeMethods for Methods {
         let bytes = key.bytes();
         let (name, holders) = (KeyRef { db, bytes }, lock.active_count());
         if server::decides(context) {
-            let now = UnixUs(server::unix_micros(context)).millis();
+            let now = wall_clock(context).millis();
             removals::note_unlinked(context, name, lock, now);
             if let Some(first) = lock.active().next().filter(|_| last_deadline <= now) {
                 incidents::log_lapse(context, name, first, holders);
@@ -127,23 +126,24 @@ impl TypeMethods for Methods {
     }
 }
 
-/// Checks the version, decodes, and raises the floor to the highest token found; or logs why not.
-fn read<T>(
-    context: Context<'_>,
-    version: i32,
-    what: &str,
-    decode: impl FnOnce() -> Result<(T, Token), FormatError>,
-) -> Option<T> {
+/// Checks the version and decodes, or logs why not.
+fn read<T>(version: i32, what: &str, decode: impl FnOnce() -> Result<T, FormatError>) -> Option<T> {
     let decoded = if version == snapshot::VERSION {
         decode()
     } else {
         Err(FormatError::Newer)
     };
-    let (value, highest) = decoded
+    decoded
         .inspect_err(|why| log::warning(&format!("Cannot load {what}: {why}")))
-        .ok()?;
-    engine::notify(context, Notice::TokenSeen(highest));
-    Some(value)
+        .ok()
+}
+
+/// For RESTORE, whose own error can only say that the payload is bad.
+fn admit(context: Context<'_>, name: KeyRef<'_>, lock: &Lock) -> Option<()> {
+    let admitted = engine::turn(context, |turn| turn.admit_restored(name, lock));
+    admitted
+        .inspect_err(|why| log::warning(&format!("Cannot restore a lock: {why}")))
+        .ok()
 }
 
 fn panic_if_asked() {

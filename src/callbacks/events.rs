@@ -2,12 +2,14 @@
 
 use holdfast_core::{ClientId, Notice};
 
-use super::{floor, majority, removals, reset, status, strays};
+use super::{floor, group, membership, removals, reset, status};
 use crate::binding::events::{self, Event, Subscriber, Topic};
-use crate::binding::{Context, LoadError, Registry, Timer};
-use crate::host::{closing, engine, incidents, monotonic_clock, user_text};
+use crate::binding::{Context, LoadError, Registry, Timer, version};
+use crate::clock::monotonic_clock;
+use crate::host::{closing, engine, incidents, user_text};
+use crate::node;
 
-const TOPICS: [Topic; 9] = [
+const TOPICS: [Topic; 11] = [
     Topic::Clients,
     Topic::Flushes,
     Topic::Swaps,
@@ -17,17 +19,25 @@ const TOPICS: [Topic; 9] = [
     Topic::Replicas,
     Topic::Loading,
     Topic::Config,
+    Topic::Link,
+    Topic::Shutdown,
 ];
 
 /// Commands can be run only once the server has started.
 static STARTED: Timer = Timer::new(|context| {
     user_text::read_setting(context);
     reset::look(context);
+    group::start(context);
 });
 
 pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     let subscribe = |topic| events::subscribe::<Events>(registry.context(), topic);
     TOPICS.into_iter().try_for_each(subscribe)?;
+    if !version::is_valkey() && version::number() >= version::of(8, 4, 0) {
+        subscribe(Topic::SlotTrims)?;
+    }
+    registry.bus_receiver::<group::Witness>();
+    node::on_change(group::keep_up);
     STARTED.start(registry.context(), 0);
     Ok(())
 }
@@ -41,40 +51,34 @@ impl Subscriber for Events {
             Event::Connected => closing::count_connections(1),
             Event::Disconnected { client_id } => {
                 closing::count_connections(-1);
+                group::note_disconnect(context, ClientId(client_id));
                 notify(Notice::ConnectionClosed(ClientId(client_id)));
             }
             Event::FlushBegan => removals::note_flush(context),
-            Event::Flushed(db) => {
-                notify(Notice::DatabaseReplaced(db));
-                majority::data_replaced(context);
-            }
-            Event::DatabasesSwapped([first, second]) => {
-                if first != second {
-                    notify(Notice::DatabaseReplaced(Some(first)));
-                    notify(Notice::DatabaseReplaced(Some(second)));
-                }
-                strays::note_move(context);
-                majority::data_replaced(context);
-            }
-            Event::Loading => {
+            Event::Flushed(db) => notify(Notice::Flushed(db)),
+            Event::DatabasesSwapped([first, second]) if first == second => {}
+            Event::DatabasesSwapped([first, second]) => notify(Notice::Swapped(first, second)),
+            Event::SlotsTrimmed(ranges) => notify(Notice::SlotsDropped(ranges)),
+            Event::Loading { begins_aof } => {
                 removals::cancel_flush();
-                majority::data_replaced(context);
+                group::note_load(context, begins_aof);
             }
-            Event::ReplicaOnline => majority::link_opened(context),
-            Event::ReplicaOffline => majority::read_links(context),
-            Event::BeforeSleep => {}
-            Event::Promoted => {
-                notify(Notice::Promoted);
-                majority::read_links(context);
-            }
-            Event::Demoted => notify(Notice::Demoted),
+            Event::ReplicasChanged => membership::note_replicas_changed(context),
+            Event::Link { is_up } => group::note_link(context, is_up),
+            Event::Promoted => group::note_promotion(context),
+            Event::Demoted => group::note_demotion(context),
             Event::Forked => floor::keep_through_rewrite(context),
-            Event::ConfigChanged => user_text::read_setting(context),
+            Event::ConfigChanged => {
+                user_text::read_setting(context);
+                group::read_config(context);
+            }
+            Event::Shutdown => group::shut_down(context),
             Event::Cron => {
                 engine::reset_timer_if_overdue(context);
+                group::on_cron(context);
                 floor::log_if_far_ahead(context);
-                status::log_clock_step(context);
                 status::log_if_changed(context);
+                membership::log_if_changed(context);
                 incidents::earn_a_line_if_due(context, monotonic_clock());
                 reset::look_if_due(context);
             }

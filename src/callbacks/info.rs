@@ -2,7 +2,7 @@
 
 use holdfast_core::Histogram;
 
-use super::{reset, status};
+use super::{membership, reset, status};
 use crate::binding::Context;
 use crate::binding::info::{Fields, Section};
 use crate::host::engine;
@@ -17,6 +17,7 @@ impl Section for Info {
         reset::look(context);
         let (figures, histograms) = engine::turn(context, |it| (it.figures(), it.histograms()));
         status::write(context, fields);
+        membership::write(context, fields);
         for (name, value) in figures {
             fields.number(name, value);
         }

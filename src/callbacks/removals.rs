@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use holdfast_core::{KeyName, KeyRef, Lock, Millis, Monotonic, Notice, Token, UnixMs, UnixUs};
+use holdfast_core::{KeyName, KeyRef, Lock, Millis, Monotonic, Notice, Token, UnixMs};
 
-use super::strays;
 use crate::binding::{Context, Flags, OwnedStr, Refusal, Timer, server};
-use crate::host::{PROBE, engine, incidents, monotonic_clock};
+use crate::clock::{monotonic_clock, wall_clock};
+use crate::host::{PROBE, engine, incidents};
 
 const RETRY_MS: u64 = 100;
 
@@ -32,7 +32,8 @@ struct Removal {
 struct Removals {
     /// When each was unlinked. One whose grants have all lapsed has no `Removal`.
     unlinked: BTreeMap<Identity, (Monotonic, Option<Removal>)>,
-    freed: Vec<Removal>,
+    /// Each with its oldest token.
+    freed: Vec<(Token, Removal)>,
     /// The time of the last flush, until all its values have been freed.
     flushed_at: Option<UnixMs>,
     flushed_grants: usize,
@@ -76,7 +77,7 @@ pub(super) fn note_flush(context: Context<'_>) {
     // If the flush frees one of these, it is no longer at the key that it was unlinked from.
     give_up_as_moved(context, Millis(0));
     if server::decides(context) {
-        removals().flushed_at = Some(UnixUs(server::unix_micros(context)).millis());
+        removals().flushed_at = Some(wall_clock(context).millis());
         REPORT.start_if_idle(context);
     }
 }
@@ -95,7 +96,9 @@ pub(super) fn note_freed(lock: &Lock) {
     };
     let mut removals = removals();
     if let Some((_, removal)) = removals.unlinked.remove(&identity) {
-        removals.freed.extend(removal);
+        removals
+            .freed
+            .extend(removal.map(|removal| (identity.1, removal)));
     } else if let Some(flushed_at) = removals.flushed_at {
         removals.flushed_grants += lock.live_count(flushed_at);
     }
@@ -108,7 +111,8 @@ fn report(context: Context<'_>) {
     }
     report_flush_and_moves(context);
     let freed = mem::take(&mut removals().freed);
-    for removal in freed {
+    for (oldest, removal) in freed {
+        engine::notify(context, Notice::Freed(oldest));
         let (name, grants) = (removal.name.as_ref(), removal.grants);
         if !(is_cluster_node && has_left_with_its_slot(context, name)) {
             incidents::log_destroyed(context, name, &removal.owner, removal.token, grants);
@@ -142,7 +146,7 @@ fn give_up_as_moved(context: Context<'_>, age: Millis) {
     let now = monotonic_clock();
     let is_old = |_: &_, (since, _): &mut (Monotonic, _)| *since + age <= now;
     if removals().unlinked.extract_if(.., is_old).count() > 0 {
-        strays::note_move(context);
+        engine::notify(context, Notice::Moved);
     }
 }
 

@@ -9,7 +9,8 @@ use std::cell::Cell;
 use holdfast_core::{Engine, Millis, Monotonic, Notice};
 
 use crate::binding::{Context, Keys, MainThread, NoOp, Spec, log};
-use crate::host::{engine, monotonic_clock};
+use crate::clock::monotonic_clock;
+use crate::host::engine;
 
 pub static STATS_MARK: NoOp = NoOp::new(Spec {
     name: c"lock.statsmark",
@@ -50,7 +51,9 @@ pub(super) fn look(context: Context<'_>) {
         c"cmdstat_lock.downgrade",
         c"cmdstat_lock.break",
     ];
-    let [is_marked, used @ ..] = context.info_has(c"commandstats", fields);
+    let [is_marked, used @ ..] = context
+        .info_texts(c"commandstats", fields)
+        .map(|it| it.is_some());
     // If the server will not run the mark now, its absence means nothing at the next look.
     let has_mark = is_marked || STATS_MARK.call(context.detached(), &[]).is_ok();
     let last_look = LAST_LOOK

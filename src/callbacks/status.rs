@@ -7,16 +7,13 @@ use redis_module::RedisValue;
 
 use crate::binding::info::Fields;
 use crate::binding::{Context, Flags, MainThread, OwnedStr, Refusal, log, server};
-use crate::host::{PROBE, engine, monotonic_clock, with_server};
+use crate::host::{PROBE, engine};
 
 const NO_REASON: &str = "none";
 const WRITES_REFUSED: &str = "writes-refused";
 
 /// The reason that the log last gave.
 static LOGGED: MainThread<Cell<&str>> = MainThread::new(Cell::new(NO_REASON));
-
-/// Majority mode's own reason, when the hook last looked.
-static GATE: MainThread<Cell<&str>> = MainThread::new(Cell::new(NO_REASON));
 
 /// Why the server would refuse a new grant of any key.
 struct Obstacle {
@@ -28,35 +25,20 @@ struct Obstacle {
 pub(super) fn write(context: Context<'_>, fields: &Fields) {
     let obstacle = look_and_log(context, true);
     let reason = obstacle.as_ref().map_or(NO_REASON, |it| it.reason);
-    let ends_in = obstacle.and_then(|it| it.ends_in).unwrap_or_default();
+    let text = obstacle.as_ref().map_or("", |it| &it.text);
+    let ends_in = obstacle
+        .as_ref()
+        .and_then(|it| it.ends_in)
+        .unwrap_or_default();
     fields.number("can_grant", (reason == NO_REASON).into());
     fields.text("cannot_grant_reason", reason);
     fields.number("cannot_grant_ms", ends_in.0);
+    fields.text("cannot_grant_text", text);
 }
 
 /// A probe counts as a command, so an idle server makes none until INFO has found writes refused.
 pub(super) fn log_if_changed(context: Context<'_>) {
     look_and_log(context, LOGGED.get(context).get() == WRITES_REFUSED);
-}
-
-/// Cheap enough for every round of the event loop, so that a short spell of NOQUORUM is logged too.
-pub(super) fn log_if_gate_moved(context: Context<'_>) {
-    let gate = engine::read(context, |engine| engine.quorum().gate(monotonic_clock()));
-    let reason = gate.map_or_else(|shut| shut.name(), |()| NO_REASON);
-    if GATE.get(context).replace(reason) != reason {
-        log_if_changed(context);
-    }
-}
-
-pub(super) fn log_clock_step(context: Context<'_>) {
-    let step = with_server(context, None, |server| {
-        engine::with(context, |engine| engine.take_clock_step(server))
-    });
-    if let Some(step) = step {
-        log::warning(&format!(
-            "The clock stepped forward by {step}, which ended leases early by as much"
-        ));
-    }
 }
 
 fn look_and_log(context: Context<'_>, may_probe: bool) -> Option<Obstacle> {

@@ -1,11 +1,10 @@
 use holdfast_core::{Error, syntax};
 
-use super::answer::answer;
+use super::answer::{Manner, answer};
 use super::arguments::{EPHEMERAL, HOLDS, LEASE, ORFAIL, OWNER, SHARED, TOKEN, WAIT};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
-use crate::host::parked::ReplyForm;
 
 const PERMITS: Arg = Arg::block(
     c"permits",
@@ -44,14 +43,11 @@ impl Command for Acquire {
 
     #[inline]
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
-        let (key, request) = syntax::Acquire::parse(call.words())?;
+        let (key, mut request) = syntax::Acquire::parse(call.words())?;
+        request.terms.wait = call.wait_left(request.terms.wait);
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.acquire(key, &request, client));
-        let form = ReplyForm {
-            or_fail: request.or_fail,
-            several: false,
-        };
-        answer(call.args(), form, response);
+        answer::<Self>(call, Manner::of_acquire(&request, None), response);
         Ok(())
     }
 }

@@ -1,26 +1,62 @@
 //! The reply to a command that can block, whether it is written at once or later.
 
-use holdfast_core::{Answer, ClientId, Error, Granted, Leader, Notice, Outcome, Response};
+use holdfast_core::syntax::Acquire;
+use holdfast_core::{Answer, ClientId, Error, Granted, Leader, Millis, Notice, Outcome, Response};
 
-use crate::binding::{Args, Context, Reply, blocking};
+use super::call::Call;
+use super::command::Command;
+use super::put_off::{self, Request};
+use crate::binding::{Context, Reply, blocking};
 use crate::host::parked::{self, ReplyForm};
 use crate::host::{closing, engine};
 
-/// Replies now, or blocks the client until the engine wakes it.
-#[inline]
-pub fn answer(command: Args<'_>, form: ReplyForm, response: Result<Response, Error>) {
-    let context = command.context();
-    match response {
-        Ok(Response::Now(answer)) => write(Reply(context), form, Ok(answer)),
-        Ok(Response::Waiting) => block(command, form, None),
-        Ok(Response::Held(answer)) => block(command, form, Some(answer)),
-        Err(error) => write(Reply(context), form, Err(error)),
+/// What a request says beyond its decision. The default is that of one with no options.
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    pub form: ReplyForm,
+    pub patience: Millis,
+    /// Of a command that counts its keys.
+    pub key_count: Option<usize>,
+}
+
+impl Manner {
+    /// A request that can only re-enter never queues.
+    #[inline]
+    pub fn of_acquire(request: &Acquire<'_>, key_count: Option<usize>) -> Self {
+        let (or_fail, several) = (request.or_fail, key_count.is_some());
+        let wait = Some(request.terms.wait).filter(|_| !request.terms.only_reenters());
+        Self {
+            form: ReplyForm { or_fail, several },
+            patience: wait.unwrap_or_default(),
+            key_count,
+        }
     }
 }
 
-fn block(command: Args<'_>, form: ReplyForm, held: Option<Answer>) {
-    let (context, blocked) = (command.context(), blocking::block::<Blocked>(command));
-    parked::add(context, ClientId(context.client_id()), form, held, blocked);
+/// Replies now, or blocks the client until the engine wakes it.
+#[inline]
+pub fn answer<C: Command>(call: &Call<'_, '_>, manner: Manner, response: Result<Response, Error>) {
+    match (response, call.client()) {
+        (response, Some(client)) if call.is_rerun() => {
+            parked::resume(call.context(), client, response)
+        }
+        (Ok(Response::Now(answer)), _) => write(call.reply(), manner.form, Ok(answer)),
+        (Err(error), _) => write(call.reply(), manner.form, Err(error)),
+        (Ok(response), _) => block::<C>(call, manner, response),
+    }
+}
+
+fn block<C: Command>(call: &Call<'_, '_>, manner: Manner, response: Response) {
+    let (context, blocked) = (call.context(), blocking::block::<Blocked>(call.args()));
+    let client = ClientId(context.client_id());
+    if let Some(serial) = parked::add(context, client, manner.form, response, blocked) {
+        let request = Request {
+            run: C::run,
+            keys: manner.key_count.map_or(1..2, |count| 2..2 + count),
+            patience: manner.patience,
+        };
+        put_off::add(call, request, client, serial);
+    }
 }
 
 #[inline(always)]
@@ -32,7 +68,17 @@ fn write(reply: Reply<'_>, form: ReplyForm, outcome: Outcome) {
             }
             grants.iter().for_each(|it| write_grant(reply, it));
         }
-        Ok(Answer::Renewed(left)) => reply.integer(left.0),
+        Ok(Answer::TimeLeft(left)) => reply.integer(left.0),
+        Ok(Answer::Released(holds_left)) => reply.integer(holds_left.into()),
+        Ok(Answer::Downgraded) => reply.ok(),
+        Ok(Answer::Broken(holders)) => {
+            reply.array(holders.len());
+            for (owner, token) in holders {
+                reply.array(2);
+                reply.bytes(&owner);
+                reply.integer(token.0);
+            }
+        }
         Ok(Answer::Observed(leader)) => write_leader(reply, leader),
         Err(Error::Busy(_)) if !form.or_fail => reply.nil(),
         Err(error) => reply.error(error),

@@ -1,5 +1,6 @@
-use holdfast_core::{Error, syntax};
+use holdfast_core::{Answer, Error, Response, syntax};
 
+use super::answer::{Manner, answer};
 use super::arguments::OWNER;
 use super::call::Call;
 use super::command::Command;
@@ -33,17 +34,14 @@ impl Command for Break {
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, target) = syntax::Break::parse(call.words())?;
-        let key = call.first_key(key);
-        let broken = call.decide(|turn| turn.break_lock(key, target))?;
-        incidents::log_breaks(call.context(), key, &broken, call.client());
-
-        let reply = call.reply();
-        reply.array(broken.len());
-        for (owner, token) in broken {
-            reply.array(2);
-            reply.bytes(&owner);
-            reply.integer(token.0);
+        let (key, client) = (call.first_key(key), call.client());
+        let response = call.decide(|turn| turn.break_lock(key, target, client));
+        if let Ok(Response::Now(Answer::Broken(broken)) | Response::Held(Answer::Broken(broken))) =
+            &response
+        {
+            incidents::log_breaks(call.context(), key, broken, client);
         }
+        answer::<Self>(call, Manner::default(), response);
         Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! One call of a command, and what the command may use during it.
 
 use holdfast_core::syntax::Words;
-use holdfast_core::{ClientId, Engine, Error, KeyRef, Notice, Turn};
+use holdfast_core::{ClientId, Engine, Error, Host, KeyRef, Millis, Notice, Turn};
 
 use crate::binding::{Args, Context, Flags, Reply};
+use crate::callbacks::group;
 use crate::host::{OpenKey, Server, engine};
 
 pub struct Call<'s, 'a> {
@@ -46,7 +47,26 @@ impl<'s, 'a> Call<'s, 'a> {
 
     /// `None` in a script, whose commands come from no connection.
     pub fn client(&self) -> Option<ClientId> {
-        (!self.server.has_any(Flags::LUA)).then(|| ClientId(self.context().client_id()))
+        match self.server.rerun() {
+            Some(rerun) => Some(rerun.client),
+            None => {
+                (!self.server.has_any(Flags::LUA)).then(|| ClientId(self.context().client_id()))
+            }
+        }
+    }
+
+    pub fn may_block(&self) -> bool {
+        self.server.may_block()
+    }
+
+    pub fn is_rerun(&self) -> bool {
+        self.server.rerun().is_some()
+    }
+
+    /// What is left of a `WAIT`, after the time for which the request was put off.
+    pub fn wait_left(&self, wait: Millis) -> Millis {
+        let waited = self.server.rerun().map_or(0, |rerun| rerun.waited.0);
+        Millis(wait.0.saturating_sub(waited))
     }
 
     pub fn is_on_cluster_node(&self) -> bool {
@@ -96,8 +116,10 @@ impl<'s, 'a> Call<'s, 'a> {
         work: impl FnOnce(&mut Engine, &mut OpenKey<'a>) -> T,
     ) -> T {
         let context = self.context();
-        if !self.server.has_any(Flags::LOADING | Flags::SLAVE) {
-            engine::notify(context, Notice::Arrived(name.into()));
+        if self.server.has_any(Flags::SLAVE) {
+            group::note_lock_applied(context);
+        } else if !self.server.has_any(Flags::LOADING) {
+            engine::notify(context, Notice::Imported(name.into()));
         }
         engine::with(context, |engine| {
             work(engine, &mut self.server.open_any_type(name))

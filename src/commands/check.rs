@@ -1,5 +1,6 @@
 use holdfast_core::{Error, syntax};
 
+use super::answer::{Manner, answer};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
@@ -21,9 +22,9 @@ impl Command for Check {
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, token) = syntax::check(call.words())?;
-        let key = call.first_key(key);
-        let left = call.decide(|turn| turn.check(key, token))?;
-        call.reply().integer(left.0);
+        let (key, client) = (call.first_key(key), call.client());
+        let response = call.decide(|turn| turn.check(key, token, client));
+        answer::<Self>(call, Manner::default(), response);
         Ok(())
     }
 }

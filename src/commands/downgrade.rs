@@ -1,5 +1,6 @@
 use holdfast_core::{Error, syntax};
 
+use super::answer::{Manner, answer};
 use super::arguments::{OWNER, TOKEN};
 use super::call::Call;
 use super::command::Command;
@@ -22,9 +23,9 @@ impl Command for Downgrade {
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, claim) = syntax::Claim::parse(call.words())?;
-        let key = call.first_key(key);
-        call.decide(|turn| turn.downgrade(key, claim))?;
-        call.reply().ok();
+        let (key, client) = (call.first_key(key), call.client());
+        let response = call.decide(|turn| turn.downgrade(key, claim, client));
+        answer::<Self>(call, Manner::default(), response);
         Ok(())
     }
 }

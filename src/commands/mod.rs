@@ -5,6 +5,7 @@ mod answer;
 mod arguments;
 mod call;
 mod command;
+mod put_off;
 mod table;
 
 mod acquire;
@@ -13,12 +14,15 @@ mod break_lock;
 mod check;
 mod contended;
 mod downgrade;
+mod follow;
+mod forget;
 mod info;
 mod macquire;
 mod new_owner;
 mod observe;
 #[cfg(debug_assertions)]
 mod panic;
+mod recover;
 mod release;
 mod renew;
 mod scan;

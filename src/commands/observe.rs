@@ -1,10 +1,9 @@
 use holdfast_core::{Error, syntax};
 
-use super::answer::answer;
+use super::answer::{Manner, answer};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
-use crate::host::parked::ReplyForm;
 
 const WAIT: Arg = Arg::block(
     c"wait",
@@ -30,10 +29,11 @@ impl Command for Observe {
     };
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
-        let (key, request) = syntax::Observe::parse(call.words())?;
+        let (key, mut request) = syntax::Observe::parse(call.words())?;
+        request.wait = call.wait_left(request.wait);
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.observe(key, request, client));
-        answer(call.args(), ReplyForm::default(), response);
+        answer::<Self>(call, Manner::default(), response);
         Ok(())
     }
 }

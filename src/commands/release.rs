@@ -1,5 +1,6 @@
 use holdfast_core::{Error, syntax};
 
+use super::answer::{Manner, answer};
 use super::arguments::{HOLDS, OWNER, TOKEN};
 use super::call::Call;
 use super::command::Command;
@@ -24,12 +25,14 @@ impl Command for Release {
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
         let (key, request) = syntax::Release::parse(call.words())?;
         let key = call.first_key(key);
-        let holds_left = if call.is_replay() {
-            call.replay(key, |engine, key| engine.replay_release(key, &request))
+        if call.is_replay() {
+            let holds_left = call.replay(key, |engine, key| engine.replay_release(key, &request));
+            call.reply().integer(holds_left.into());
         } else {
-            call.decide(|turn| turn.release(key, &request))?
-        };
-        call.reply().integer(holds_left.into());
+            let client = call.client();
+            let response = call.decide(|turn| turn.release(key, &request, client));
+            answer::<Self>(call, Manner::default(), response);
+        }
         Ok(())
     }
 }

@@ -1,11 +1,10 @@
 use holdfast_core::{Error, syntax};
 
-use super::answer::answer;
+use super::answer::{Manner, answer};
 use super::arguments::{LEASE, OWNER, TOKEN};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
-use crate::host::parked::ReplyForm;
 
 pub struct Renew;
 
@@ -27,7 +26,7 @@ impl Command for Renew {
         let (key, request) = syntax::Renew::parse(call.words())?;
         let (key, client) = (call.first_key(key), call.client());
         let response = call.decide(|turn| turn.renew(key, &request, client));
-        answer(call.args(), ReplyForm::default(), response);
+        answer::<Self>(call, Manner::default(), response);
         Ok(())
     }
 }

@@ -2,8 +2,8 @@
 
 use super::command::{Command, WithEngine};
 use super::{
-    acquire, apply, break_lock, check, contended, downgrade, info, macquire, new_owner, observe,
-    release, renew, scan, token_floor, vouch,
+    acquire, apply, break_lock, check, contended, downgrade, follow, forget, info, macquire,
+    new_owner, observe, recover, release, renew, scan, token_floor, vouch,
 };
 use crate::binding::{LoadError, Registry};
 use crate::callbacks::STATS_MARK;
@@ -30,9 +30,12 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     registry.command::<WithEngine<scan::Scan>>(unknown)?;
     registry.command::<WithEngine<contended::Contended>>(unknown)?;
     registry.command::<WithEngine<token_floor::TokenFloor>>(unknown)?;
+    registry.command::<WithEngine<recover::Recover>>(unknown)?;
+    registry.command::<WithEngine<forget::Forget>>(unknown)?;
 
     registry.command::<WithEngine<apply::Apply>>(unknown)?;
     registry.command::<WithEngine<apply::Apply2>>(unknown)?;
+    registry.command::<WithEngine<follow::Follow>>(unknown)?;
     registry.no_op(&PROBE)?;
     registry.no_op(&STATS_MARK)?;
     registry.command::<WithEngine<vouch::Vouch>>(unknown)?;

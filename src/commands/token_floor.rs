@@ -30,7 +30,7 @@ impl Command for TokenFloor {
             call.require_primary().map(|()| Token::MAX_FLOOR)?
         };
         if let Some(floor) = syntax::token_floor(call.words(), max)? {
-            engine::with(context, |engine| engine.raise_floor(floor));
+            call.read(|turn| turn.raise_floor(floor));
             call.args().replicate();
             // A replay of the AOF may drop it from a transaction, if the default user may not run it.
             if call.is_in_transaction_or_script() && !server::is_loading(context) {

@@ -5,8 +5,9 @@ use std::collections::VecDeque;
 
 use holdfast_core::{Engine, Millis, Monotonic, Notice, Token, Turn};
 
-use super::server::{Server, monotonic_clock, with_server};
+use super::server::{Server, with_server};
 use crate::binding::{Context, MainThread, Timer, log};
+use crate::clock::monotonic_clock;
 
 const OVERDUE: Millis = Millis(10);
 
@@ -21,9 +22,8 @@ static TIMER: Timer = Timer::new(on_timer);
 /// At or before the engine's earliest alarm.
 static TIMER_DUE: MainThread<Cell<Option<Monotonic>>> = MainThread::new(Cell::new(None));
 
-/// Called as the module loads, which is when a grace period starts.
 pub fn start(context: Context<'_>) {
-    (ENGINE.get(context)).get_or_init(|| RefCell::new(Engine::new(monotonic_clock())));
+    (ENGINE.get(context)).get_or_init(RefCell::default);
 }
 
 fn engine(context: Context<'_>) -> &RefCell<Engine> {
@@ -54,9 +54,6 @@ pub fn with<T>(context: Context<'_>, work: impl FnOnce(&mut Engine) -> T) -> T {
         read_inbox(context, &mut engine);
     }
     wake_by(context, engine.next_alarm());
-    if engine.quorum().is_on() {
-        wake_by(context, engine.quorum().next_alarm(monotonic_clock()));
-    }
     result
 }
 

@@ -80,8 +80,10 @@ impl Key for OpenKey<'_> {
         (self.key.context()).replicate(command, self.key.name(), words);
     }
 
-    fn replicate_command(&mut self) {
-        self.command.expect("it is the command's key").replicate();
+    fn replicate_command(&mut self, change: &Change<'_>) {
+        if !self.command.is_some_and(Args::replicate) {
+            self.replicate(change);
+        }
     }
 
     #[inline(always)]

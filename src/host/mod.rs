@@ -2,6 +2,7 @@
 
 mod announcements;
 pub mod closing;
+mod cluster;
 pub mod engine;
 pub mod incidents;
 mod key;
@@ -9,6 +10,8 @@ pub mod parked;
 pub mod scan;
 mod server;
 pub mod user_text;
+mod walk;
 
+pub use cluster::Cluster;
 pub use key::{LOCK_TYPE, OpenKey, TYPE_NAME, apply_command};
-pub use server::{PROBE, Server, monotonic_clock, with_server};
+pub use server::{PROBE, Rerun, Server, with_server};

@@ -1,8 +1,8 @@
 //! The clients that are blocked until the engine wakes them.
 
-use std::cell::{LazyCell, RefCell};
+use std::cell::{Cell, LazyCell, RefCell};
 
-use holdfast_core::{Answer, ClientId, IdMap, Outcome};
+use holdfast_core::{Answer, ClientId, Error, IdMap, Outcome, Response};
 
 use super::closing;
 use crate::binding::blocking::BlockedClient;
@@ -23,6 +23,8 @@ pub struct Parked {
     pub has_waited: bool,
     /// What it is to be told. While it is still blocked, that is held back.
     pub outcome: Option<Outcome>,
+    /// While its request is put off, a number that no other such request has.
+    put_off: Option<u64>,
     /// `None` once it has been unblocked, after which the server asks for its reply.
     blocked: Option<BlockedClient>,
 }
@@ -47,20 +49,53 @@ impl Parked {
 static PARKED: MainThread<LazyCell<RefCell<IdMap<ClientId, Parked>>>> =
     MainThread::new(LazyCell::new(RefCell::default));
 
+static LAST_PUT_OFF: MainThread<Cell<u64>> = MainThread::new(Cell::new(0));
+
+/// Returns the request's number, if it is put off.
 pub fn add(
     context: Context<'_>,
     client: ClientId,
     form: ReplyForm,
-    held: Option<Answer>,
+    response: Response,
     blocked: BlockedClient,
-) {
+) -> Option<u64> {
+    let put_off = (response == Response::PutOff).then(|| {
+        let last = LAST_PUT_OFF.get(context);
+        last.update(|last| last + 1);
+        last.get()
+    });
+    let held = match response {
+        Response::Held(answer) => Some(answer),
+        _ => None,
+    };
     let parked = Parked {
         form,
         has_waited: held.is_none(),
         outcome: held.map(Ok),
+        put_off,
         blocked: Some(blocked),
     };
     PARKED.get(context).borrow_mut().insert(client, parked);
+    put_off
+}
+
+pub fn is_put_off(context: Context<'_>, client: ClientId, number: u64) -> bool {
+    let parked = PARKED.get(context).borrow();
+    parked
+        .get(&client)
+        .is_some_and(|it| it.put_off == Some(number))
+}
+
+/// With what has become of a request that was put off.
+pub fn resume(context: Context<'_>, client: ClientId, response: Result<Response, Error>) {
+    match response {
+        Ok(Response::PutOff) => return,
+        Ok(Response::Waiting) => {}
+        Ok(Response::Held(answer)) => hold(context, client, answer),
+        Ok(Response::Now(answer)) => wake(context, client, Ok(answer)),
+        Err(error) => wake(context, client, Err(error)),
+    }
+    update(context, client, |parked| parked.put_off = None);
 }
 
 fn update(context: Context<'_>, client: ClientId, change: impl FnOnce(&mut Parked)) {

@@ -1,19 +1,23 @@
 //! The server as the engine sees it.
 
 use std::ptr;
-use std::sync::LazyLock;
-use std::time::Instant;
 
+use holdfast_core::group::Receipt;
+use holdfast_core::journal::Entry;
 use holdfast_core::{
-    Access, Answer, ClientId, Holder, Host, KeyRef, Monotonic, Outcome, Policy, UnixUs, WrongType,
+    Access, Answer, ClientId, Holder, Host, KeyRef, Lock, Millis, Monotonic, Outcome, Policy,
+    UnixMs, UnixUs, WrongType,
 };
 
 use super::announcements::Announcements;
+use super::cluster::Cluster;
 use super::key::{LOCK_TYPE, OpenKey, PeekedKey};
-use super::{incidents, parked};
+use super::{incidents, parked, walk};
 use crate::binding::{
-    Arg, Args, Context, Flags, Keys, NoOp, OwnedStr, ReadKey, Refusal, Spec, WriteKey, server,
+    Arg, Args, Context, Flags, Keys, NoOp, OwnedStr, ReadKey, Refusal, Spec, WriteKey, log, server,
 };
+use crate::clock::{monotonic_clock, wall_clock};
+use crate::node::{self, followers};
 use crate::settings;
 
 /// The module calls it to have the server make the checks that come before a write.
@@ -30,6 +34,14 @@ pub static PROBE: NoOp = NoOp::new(Spec {
     args: &[Arg::KEY.repeated()],
 });
 
+/// Of a request that was put off, and whose client is blocked already.
+#[derive(Clone, Copy)]
+pub struct Rerun {
+    pub client: ClientId,
+    pub waited: Millis,
+    pub is_overdue: bool,
+}
+
 pub struct Server<'a> {
     context: Context<'a>,
     /// The server's state when the callback began.
@@ -40,6 +52,9 @@ pub struct Server<'a> {
     /// bytes, the command's own strings can be used.
     first_key: Option<&'a [u8]>,
     announcements: &'a Announcements,
+    rerun: Option<Rerun>,
+    /// Read on first use.
+    cluster: Option<Box<Cluster>>,
 }
 
 /// Lends the server to the work of one callback, and then publishes the keyspace events that it caused.
@@ -56,6 +71,8 @@ pub fn with_server<T>(
         command,
         first_key: None,
         announcements: &announcements,
+        rerun: None,
+        cluster: None,
     });
     announcements.publish(context, || command.expect("it has a first key").get(1));
     result
@@ -73,6 +90,14 @@ impl<'a> Server<'a> {
 
     pub fn has_any(&self, flags: Flags) -> bool {
         self.flags.intersects(flags)
+    }
+
+    pub fn rerun(&self) -> Option<Rerun> {
+        self.rerun
+    }
+
+    pub fn set_rerun(&mut self, rerun: Rerun) {
+        self.rerun = Some(rerun);
     }
 
     /// Says that `bytes`, the first argument of the running command, are a key.
@@ -146,8 +171,53 @@ impl<'a> Host for Server<'a> {
         }
     }
 
+    fn home(&mut self, name: KeyRef<'_>) -> Access {
+        if self.has_any(Flags::SLAVE) || !server::may_replicate(self.context) {
+            return Access::NotNow;
+        }
+        if self.has_any(Flags::CLUSTER) && self.cluster.is_none() {
+            self.cluster = Cluster::read(self.context).map(Box::new);
+        }
+        match &self.cluster {
+            Some(cluster) if !cluster.has_slot(name.slot()) => Access::Moved,
+            _ => Access::Writable,
+        }
+    }
+
+    fn scan(
+        &mut self,
+        restarts: bool,
+        count: usize,
+        visit: impl FnMut(KeyRef<'_>, &Lock, Option<UnixMs>),
+    ) -> bool {
+        walk::go_on(self.context, restarts, count, visit)
+    }
+
     fn may_block(&self) -> bool {
-        !(self.context.flags()).intersects(Flags::DENY_BLOCKING | Flags::MULTI)
+        self.rerun.is_some()
+            || !(self.context.flags()).intersects(Flags::DENY_BLOCKING | Flags::MULTI)
+    }
+
+    fn may_put_off(&self) -> bool {
+        self.may_block() && self.rerun.is_none_or(|rerun| !rerun.is_overdue)
+    }
+
+    #[inline]
+    fn journal(&mut self, entry: &Entry, now: Monotonic) -> Receipt {
+        let context = self.context;
+        node::append(entry, now, |node| {
+            followers::wake_those_with_orders(context, node, now)
+        })
+    }
+
+    fn recover(&mut self) {
+        node::with(|node| node.recover(monotonic_clock()));
+        node::poll_soon(self.context);
+    }
+
+    fn give_keyspace(&mut self, number: u64, locks: Entry) {
+        node::with(|node| node.take_keyspace(number, locks));
+        node::poll_soon(self.context);
     }
 
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
@@ -166,8 +236,16 @@ impl<'a> Host for Server<'a> {
         incidents::log_lapse(self.context, name, first, count);
     }
 
+    fn report_clock_step(&mut self, millis: i64) {
+        let direction = if millis > 0 { "forward" } else { "back" };
+        log::warning(&format!(
+            "The clock stepped {direction} by {} ms. Leases keep their length",
+            millis.abs()
+        ));
+    }
+
     fn wall_clock(&self) -> UnixUs {
-        UnixUs(server::unix_micros(self.context))
+        wall_clock(self.context)
     }
 
     fn monotonic_clock(&self) -> Monotonic {
@@ -177,9 +255,4 @@ impl<'a> Host for Server<'a> {
     fn policy(&self) -> Policy {
         settings::policy(self.has_any(Flags::EVICTED))
     }
-}
-
-pub fn monotonic_clock() -> Monotonic {
-    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-    Monotonic(ORIGIN.elapsed().as_micros() as u64)
 }

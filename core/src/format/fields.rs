@@ -30,6 +30,10 @@ pub enum FormatError {
     Count,
     #[error("its holders conflict")]
     Conflict,
+    #[error("its checksum is wrong")]
+    Checksum,
+    #[error("it is malformed")]
+    Malformed,
 }
 
 /// Each value is written in the oldest format that can hold it, so that an older release can read

@@ -20,18 +20,23 @@ fn version_of(lock: &Lock) -> Version {
 }
 
 pub fn encode(lock: &Lock) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encode_onto(&mut bytes, lock);
+    bytes
+}
+
+#[inline]
+pub(crate) fn encode_onto(bytes: &mut Vec<u8>, lock: &Lock) {
     let version = version_of(lock);
-    let mut bytes = match version {
-        Version::One => Vec::new(),
-        Version::Two => FORMAT_2.to_vec(),
-    };
+    if version == Version::Two {
+        bytes.extend(FORMAT_2);
+    }
     bytes.extend((lock.len() as u32).to_le_bytes());
     for Holder { owner, grant } in lock.holders() {
         bytes.extend(&encode_grant(&grant)[..version.grant_bytes()]);
         bytes.extend((owner.len() as u16).to_le_bytes());
         bytes.extend(owner);
     }
-    bytes
 }
 
 /// Returns the lock and its highest token, which must not pass `max_token`.

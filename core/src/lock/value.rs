@@ -50,7 +50,7 @@ impl Lock {
     }
 
     /// In no more room than they need.
-    fn of<'h>(holders: impl IntoIterator<Item = Holder<'h>>) -> Self {
+    pub(crate) fn of<'h>(holders: impl IntoIterator<Item = Holder<'h>>) -> Self {
         let mut lock = Self::default();
         holders.into_iter().for_each(|holder| lock.put(holder));
         lock
@@ -171,6 +171,11 @@ impl Lock {
             Some(many) => many.last_deadline(),
             None => self.first_deadline(),
         }
+    }
+
+    /// Whether a key with this TTL would outlast the holders.
+    pub(crate) fn is_outlived_by(&self, expiry: Option<UnixMs>) -> bool {
+        expiry.is_none() || expiry > self.last_deadline()
     }
 
     pub fn strictest_limit(&self) -> Limit {

@@ -37,8 +37,7 @@ pub(crate) struct Alarms {
     lanes: [Lane; 2],
     /// Awaited keys that could not be served, because the gate was shut.
     behind_gate: BTreeSet<KeyId>,
-    /// As last seen. `None` if time alone will not open it.
-    gate_opens: Option<Monotonic>,
+    is_gate_open: bool,
 }
 
 impl Alarms {
@@ -77,13 +76,12 @@ impl Alarms {
         self.behind_gate.insert(key);
     }
 
-    pub fn note_gate_opens(&mut self, at: Option<Monotonic>) {
-        self.gate_opens = at;
+    pub fn note_gate(&mut self, is_open: bool) {
+        self.is_gate_open = is_open;
     }
 
-    pub fn take_due_at_gate(&mut self, now: Monotonic) -> Option<KeyId> {
-        self.gate_opens.filter(|&at| at <= now)?;
-        self.behind_gate.pop_first()
+    pub fn take_due_at_gate(&mut self) -> Option<KeyId> {
+        self.is_gate_open.then(|| self.behind_gate.pop_first())?
     }
 
     pub fn cancel_all(&mut self, key: KeyId) {
@@ -100,7 +98,8 @@ impl Alarms {
             let recheck = recheck.map(|due| due.max(lane.no_recheck_before));
             [lane.visits.next_due(), recheck]
         });
-        let gate = self.gate_opens.filter(|_| !self.behind_gate.is_empty());
+        let gate =
+            (self.is_gate_open && !self.behind_gate.is_empty()).then_some(Monotonic::AT_ONCE);
         of_lanes.flatten().chain(gate).min()
     }
 

@@ -12,23 +12,31 @@ use super::observers::Observers;
 use super::queues::Queues;
 use super::stats::Stats;
 use super::tracked::{GrantId, KeyId, TrackedKeys};
+use super::trust::Trust;
 use super::undelivered::Undelivered;
+use super::walk::Walk;
 use crate::error::Error;
-use crate::quorum::{Quorum, StepDetector};
+use crate::group::Shut;
+use crate::journal::Entry;
+use crate::name::KeyName;
 use crate::tokens::Floor;
-use crate::units::{Millis, Monotonic, Token};
+use crate::units::{ClockLead, Monotonic, Token};
 
 /// Nothing here is saved or replicated, except the floor.
 ///
 /// Invariant, between turns: a key is tracked exactly while some part has a use for it.
 pub struct Engine {
     pub(crate) floor: Floor,
-    /// The start, the last promotion or the last forward step of the clock.
-    pub(crate) grace_began: Monotonic,
-    pub(crate) clock: StepDetector,
-    /// The forward steps that the host has not been told of, added up.
-    pub(crate) unreported_step: Option<Millis>,
-    pub(crate) quorum: Quorum,
+    /// Of the clock that the deadlines are on. `None` until the first turn.
+    pub(crate) clock: Option<ClockLead>,
+    pub(crate) trust: Trust,
+    /// What has changed and is not journalled yet. Only a flush stays here between turns.
+    pub(crate) entry: Entry,
+    /// The keys whose locks are to be journalled as they are found.
+    pub(crate) arrivals: Vec<KeyName>,
+    /// RESTORE has stored a lock at some time.
+    pub(crate) has_restored: bool,
+    pub(crate) walk: Walk,
     pub(crate) held_replies: HeldReplies,
     pub(crate) keys: TrackedKeys,
     pub(crate) queues: Queues,
@@ -53,14 +61,16 @@ pub struct Engine {
     turns_until_check: usize,
 }
 
-impl Engine {
-    pub fn new(now: Monotonic) -> Self {
+impl Default for Engine {
+    fn default() -> Self {
         Self {
             floor: Floor::default(),
-            grace_began: now,
-            clock: StepDetector::default(),
-            unreported_step: None,
-            quorum: Quorum::new(now),
+            clock: None,
+            trust: Trust::lost(Shut::Recovering),
+            entry: Entry::default(),
+            arrivals: Vec::new(),
+            has_restored: false,
+            walk: Walk::default(),
             held_replies: HeldReplies::default(),
             keys: TrackedKeys::default(),
             queues: Queues::default(),
@@ -80,15 +90,34 @@ impl Engine {
             turns_until_check: 0,
         }
     }
+}
 
-    pub fn quorum(&self) -> &Quorum {
-        &self.quorum
+impl Engine {
+    /// Whether a request would be decided now, and not [put off](crate::Response::PutOff).
+    pub fn readiness(&self) -> Result<(), &Shut> {
+        self.trust.readiness()
+    }
+
+    /// Whether a grant would then be written.
+    pub fn is_open(&self) -> bool {
+        self.readiness().and(self.trust.gate()).is_ok()
+    }
+
+    /// Whether the keyspace holds the journal's locks.
+    pub fn is_restored(&self) -> bool {
+        self.trust.keyspace().is_ok()
+    }
+
+    /// Whether it holds no others.
+    pub fn is_swept(&self) -> bool {
+        self.is_restored() && self.walk.void.is_none()
     }
 
     pub fn floor(&self) -> Token {
         self.floor.get()
     }
 
+    /// For what a file or a primary says. A [turn](crate::Turn::raise_floor) also journals it.
     pub fn raise_floor(&mut self, floor: Token) {
         self.floor.raise(floor);
     }
@@ -129,7 +158,9 @@ impl Engine {
     fn next_due(&self) -> Option<Monotonic> {
         let has_backlog = self.bindings.first_closed().is_some()
             || self.keys.is_sweeping()
-            || !self.garbage.is_empty();
+            || !self.garbage.is_empty()
+            || !self.entry.is_empty()
+            || !self.arrivals.is_empty() && self.is_restored();
         if has_backlog {
             return Some(Monotonic::AT_ONCE);
         }
@@ -137,6 +168,9 @@ impl Engine {
             self.queues.next_due(),
             self.observers.next_due(),
             self.alarms.next_due(),
+            self.held_replies.next_due(),
+            self.trust.next_due(),
+            self.walk.due,
         ];
         all.into_iter().flatten().min()
     }
@@ -234,7 +268,6 @@ impl Engine {
         self.bindings.check_invariants();
         self.undelivered.check_invariants();
         self.alarms.check_invariants();
-        self.quorum.check_invariants();
         self.held_replies.check_invariants();
         assert!(self.maybe_unused.is_empty());
         assert_eq!(self.next_alarm, self.next_due());

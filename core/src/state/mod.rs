@@ -11,7 +11,8 @@
 //! | visit | Opening a tracked key from a timer, to bring it up to date and serve its queue |
 //! | early end | A closed connection's effect on a grant, until the key can be written |
 //! | remainder | What a release with `AFTER` leaves among the holders. The others are *active* |
-//! | gate | Majority mode's check that a grant, re-entry or renewal may be written now |
+//! | void | Of a lock in the keyspace that the journal does not have |
+//! | gate | The check that a grant, re-entry or renewal may be written now |
 
 mod alarms;
 mod bindings;
@@ -30,17 +31,22 @@ mod queues;
 mod schedule;
 mod stats;
 mod tracked;
+mod trust;
 mod undelivered;
 mod waits;
+mod walk;
 
 pub(crate) use alarms::Urgency;
 pub(crate) use bindings::Bindings;
 pub(crate) use early_ends::EarlyEnd;
 pub use engine::Engine;
+pub(crate) use held_replies::Held;
 pub use histogram::Histogram;
 pub use id_map::IdMap;
 pub(crate) use line::Arrival;
 pub(crate) use places::{Departure, Owner};
 pub(crate) use queues::NewWait;
 pub(crate) use tracked::{GrantId, KeyId, Summary, TrackedKeys};
+pub(crate) use trust::{Copying, Trust, Void};
 pub(crate) use waits::{HeldGrant, Wait, WaitState};
+pub(crate) use walk::Walk;

@@ -25,7 +25,7 @@ pub(crate) struct Stats {
     pub unconfirmed: u64,
     pub clock_steps: u64,
     pub panics: u64,
-    /// From a write until a majority had it.
+    /// From a write until it was confirmed.
     pub confirmations: Durations,
     /// The waits that ended in a grant.
     pub waits: Durations,

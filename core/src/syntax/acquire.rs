@@ -39,7 +39,7 @@ pub struct Terms {
 impl Terms {
     /// The client has said that it already holds the lock.
     #[inline]
-    pub(crate) fn only_reenters(&self) -> bool {
+    pub fn only_reenters(&self) -> bool {
         self.token.is_some() || self.holds > Some(1)
     }
 }

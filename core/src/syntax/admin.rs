@@ -2,6 +2,7 @@
 
 use super::args::{Args, Number, Parsed, SyntaxError, Words};
 use super::numbers::{TOKEN, count};
+use crate::journal::Id;
 use crate::units::{Millis, Token};
 
 const ANY: u64 = i64::MAX as u64;
@@ -148,4 +149,25 @@ impl<'a> Scan<'a> {
             min_age: Millis(age.unwrap_or(0)),
         })
     }
+}
+
+/// `FORCE`
+pub fn recover<'a>(words: impl Words<'a>) -> Parsed<()> {
+    let mut args = Args(words);
+    match args.keyword() {
+        Some(option) if option.is("FORCE") => args.end(),
+        Some(option) => Err(option.unknown("FORCE")),
+        None => Err(SyntaxError::new("FORCE is missing")),
+    }
+}
+
+/// `id`, as INFO shows it.
+pub fn forget<'a>(words: impl Words<'a>) -> Parsed<Id> {
+    let mut args = Args(words);
+    let word = str::from_utf8(args.word("id")?).unwrap_or_default();
+    let id = u64::from_str_radix(word, 16).map(Id);
+    let id = id.or(Err(SyntaxError::new(
+        "id must be a member's 16 hex digits: see INFO lock",
+    )))?;
+    args.end().map(|()| id)
 }

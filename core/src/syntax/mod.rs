@@ -8,7 +8,7 @@ mod numbers;
 mod observe;
 
 pub use acquire::{Acquire, Terms};
-pub use admin::{Break, Info, Scan, apply, check, contended, token_floor};
+pub use admin::{Break, Info, Scan, apply, check, contended, forget, recover, token_floor};
 pub use args::{SyntaxError, Words, is_valid_owner};
 pub use holder::{Claim, Release, Renew};
 pub use observe::Observe;

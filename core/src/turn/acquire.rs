@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::commit::{Identity, OpenKey};
 use super::context::Turn;
 use crate::error::{Busy, Error};
+use crate::group::Receipt;
 use crate::host::Host;
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Response};
@@ -21,6 +22,9 @@ impl<H: Host> Turn<'_, H> {
         request: &Acquire<'_>,
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
+        if self.must_wait(client)? {
+            return Ok(Response::PutOff);
+        }
         self.with_open(name, request.owner, |turn, key| {
             turn.serve_queue(key);
             turn.decide(&mut [key], request, client)
@@ -35,6 +39,9 @@ impl<H: Host> Turn<'_, H> {
         request: &Acquire<'_>,
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
+        if self.must_wait(client)? {
+            return Ok(Response::PutOff);
+        }
         for &name in names {
             let id = self.engine.keys.find(name);
             if let Some(id) = id.filter(|&id| self.engine.queues.places().head(id).is_some()) {
@@ -59,12 +66,12 @@ impl<H: Host> Turn<'_, H> {
         if terms.linger.is_some() && client.is_none() {
             return Err(Error::EphemeralInScript);
         }
-        let to_hold = self.client_to_hold(client)?;
+        self.require_holdable(client)?;
         self.validate_lease(terms.lease)?;
         let gate = self.gate();
         if terms.only_reenters() {
             // Before NOTHELD, which a server that is cut off has no right to say.
-            gate?;
+            gate.clone()?;
         }
         self.validate(keys, owner, terms)?;
         let place = if keys.iter().any(|key| key.id().is_some()) {
@@ -94,10 +101,12 @@ impl<H: Host> Turn<'_, H> {
         if let Some(kept) = place {
             self.end_place(kept, &WaitState::Joining);
         }
-        if let Some(client) = to_hold {
+        if let Some(client) =
+            client.filter(|_| self.seal() != Receipt::Confirmed && self.host.may_block())
+        {
             self.await_delivery(keys, &grants, floor_before, client);
         }
-        Ok(self.respond(to_hold, Answer::Granted(grants)))
+        self.respond(client, Answer::Granted(grants))
     }
 
     /// The owner's place for these keys and this share, if it has one. A kept place that does not
@@ -201,8 +210,7 @@ impl<H: Host> Turn<'_, H> {
                 }),
             }
         }
-        let now = self.monotonic();
-        self.engine.queues.add(wait, now);
+        self.engine.queues.add(wait, self.monotonic);
         for key in keys {
             let id = self.track(key);
             self.schedule(id, key.lock());

@@ -112,8 +112,10 @@ impl<H: Host> Turn<'_, H> {
         }
         match how {
             Replicate::Record => key.handle.replicate(&change),
-            Replicate::Command => key.handle.replicate_command(),
+            Replicate::Command => key.handle.replicate_command(&change),
         }
+        let name = key.identity.name(&self.engine.keys);
+        self.engine.entry.add_change(name, &change, key.lock());
         key.handle.announce(event);
         if let Some(id) = key.id() {
             self.schedule(id, key.lock());

@@ -2,6 +2,7 @@
 
 use super::context::Turn;
 use crate::error::CannotGrant;
+use crate::group::Shut;
 use crate::host::Host;
 use crate::state::Histogram;
 
@@ -11,18 +12,19 @@ impl<H: Host> Turn<'_, H> {
         if self.host.policy().eviction_risk {
             return Err(CannotGrant::Eviction);
         }
-        self.gate().map_err(CannotGrant::NoQuorum)?;
+        let readiness = self.engine.readiness().map_err(Shut::clone);
+        readiness.and(self.gate()).map_err(CannotGrant::NoQuorum)?;
         self.grace_left()
             .map_or(Ok(()), |left| Err(CannotGrant::Grace(left)))
     }
 
     /// Each field's name and value. Counts are as they were last settled.
     pub fn figures(&mut self) -> Vec<(&'static str, u64)> {
-        let (grace_left, now) = (self.grace_left().unwrap_or_default(), self.monotonic());
+        let grace_left = self.grace_left().unwrap_or_default();
         let counters = self.engine.settled_stats.counters();
         let mut figures = Vec::from(counters.map(|(name, count)| (name, *count)));
         let engine = &*self.engine;
-        let (stats, quorum) = (&engine.settled_stats, &engine.quorum);
+        let stats = &engine.settled_stats;
         figures.extend([
             ("waiters", engine.queues.waits().len() as u64),
             ("observers", engine.observers.len() as u64),
@@ -34,13 +36,6 @@ impl<H: Host> Turn<'_, H> {
             ("grace_left_ms", grace_left.0),
             ("token_floor", engine.floor().0),
             ("floor_lead_ms", engine.floor.lead_over(self.now_us).0),
-            ("quorum_nodes", quorum.settings().nodes() as u64),
-            (
-                "quorum_links_needed",
-                quorum.settings().links_needed() as u64,
-            ),
-            ("quorum_links_attached", quorum.attached_links() as u64),
-            ("quorum_links_counted", quorum.counted_links(now) as u64),
             ("confirm_p50_us", stats.confirmations.quantile(0.5)),
             ("confirm_p99_us", stats.confirmations.quantile(0.99)),
             ("confirm_p999_us", stats.confirmations.quantile(0.999)),

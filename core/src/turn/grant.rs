@@ -52,10 +52,10 @@ impl<H: Host> Turn<'_, H> {
             return Err(Error::TooManyHolds);
         }
         // This server may have missed the owner's release, and the grant to another that followed.
-        match self.grace_left() {
-            Some(left) if !terms.only_reenters() => Err(Error::MaybeStale(left)),
-            _ => Ok(()),
+        if held.token <= self.engine.trust.doubted_through && !terms.only_reenters() {
+            return Err(Error::MaybeStale);
         }
+        Ok(())
     }
 
     #[inline]
@@ -148,8 +148,7 @@ impl<H: Host> Turn<'_, H> {
         grant
     }
 
-    /// Commits even when nothing differs: the server's WAIT confirms a resent acquire only if that
-    /// acquire was itself replicated.
+    /// Commits even when nothing differs, since the acquire that this repeats may be unconfirmed.
     #[inline(never)]
     fn reenter(
         &mut self,

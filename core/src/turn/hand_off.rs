@@ -142,7 +142,8 @@ impl<H: Host> Turn<'_, H> {
         self.validate_lease(terms.lease)?;
         self.validate(keys, owner, terms)?;
 
-        let (floor_before, waited_us) = (self.engine.floor(), self.micros_since(wait.since));
+        let (floor_before, waited_us) =
+            (self.engine.floor(), self.monotonic.micros_since(wait.since));
         let grants = self.grant(keys, owner, terms, Some(client), Millis(waited_us / 1000));
         self.engine.stats.waits.record(waited_us);
         self.await_delivery(keys, &grants, floor_before, client);

@@ -3,13 +3,13 @@
 use super::commit::{OpenKey, Replicate};
 use super::context::Turn;
 use crate::change::Change;
-use crate::error::Error;
+use crate::error::{Error, NotHeld};
 use crate::host::Host;
 use crate::lock::{Grant, Holder};
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Response};
 use crate::syntax::{Break, Claim, Release, Renew};
-use crate::units::{ClientId, Limit, Millis, Token};
+use crate::units::{ClientId, Limit, Millis};
 
 impl<H: Host> Turn<'_, H> {
     /// `client` is `None` in a script.
@@ -20,30 +20,36 @@ impl<H: Host> Turn<'_, H> {
         request: &Renew<'_>,
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
-        let to_hold = self.client_to_hold(client)?;
-        self.validate_lease(request.lease)?;
         let Claim { owner, token } = request.claim;
-        self.with_key(name, owner, |turn, key| {
+        self.change(name, owner, client, |turn, key| {
+            turn.require_holdable(client)?;
+            turn.validate_lease(request.lease)?;
             turn.gate()?;
             let mut grant = key.claim(owner, token).map_err(Error::NotHeld)?;
             grant.extend(turn.now, request.lease);
             turn.commit(key, Change::Update(Holder { owner, grant }));
             turn.engine.stats.renewals += 1;
-            Ok(turn.respond(to_hold, Answer::Renewed(turn.time_left(grant.deadline))))
+            Ok(Answer::TimeLeft(turn.time_left(grant.deadline)))
         })
     }
 
-    /// Returns how many holds the owner has left.
     #[inline]
-    pub fn release(&mut self, name: KeyRef<'_>, request: &Release<'_>) -> Result<u32, Error> {
+    pub fn release(
+        &mut self,
+        name: KeyRef<'_>,
+        request: &Release<'_>,
+        client: Option<ClientId>,
+    ) -> Result<Response, Error> {
         let Claim { owner, token } = request.claim;
-        self.with_key(name, owner, |turn, key| {
+        self.change(name, owner, client, |turn, key| {
             let held = match key.claim(owner, token) {
                 Ok(held) => held,
                 Err(why) => {
                     let awaited = key.id().filter(|_| token.is_none());
                     let cancelled = awaited.is_some_and(|id| turn.cancel_place(id, owner));
-                    return cancelled.then_some(0).ok_or(Error::NotHeld(why));
+                    return cancelled
+                        .then_some(Answer::Released(0))
+                        .ok_or_else(|| turn.not_held(why));
                 }
             };
             let holds_left = request.holds_left(held.holds);
@@ -69,7 +75,7 @@ impl<H: Host> Turn<'_, H> {
                 turn.engine.stats.releases += 1;
                 turn.engine.stats.holds.record(held.age_micros(turn.now_us));
             }
-            Ok(holds_left)
+            Ok(Answer::Released(holds_left))
         })
     }
 
@@ -77,27 +83,28 @@ impl<H: Host> Turn<'_, H> {
         &mut self,
         name: KeyRef<'_>,
         Claim { owner, token }: Claim<'_>,
-    ) -> Result<(), Error> {
-        self.with_key(name, owner, |turn, key| {
-            let held = key.claim(owner, token).map_err(Error::NotHeld)?;
+        client: Option<ClientId>,
+    ) -> Result<Response, Error> {
+        self.change(name, owner, client, |turn, key| {
+            let held = key.claim(owner, token).map_err(|why| turn.not_held(why))?;
             let grant = Grant {
                 limit: Limit::SHARED,
                 ..held
             };
             turn.commit(key, Change::Downgrade(Holder { owner, grant }));
-            Ok(())
+            Ok(Answer::Downgraded)
         })
     }
 
-    /// Returns the owner and token of each holder removed.
     pub fn break_lock(
         &mut self,
         name: KeyRef<'_>,
         target: Break<'_>,
-    ) -> Result<Vec<(Vec<u8>, Token)>, Error> {
-        self.with_key(name, b"", |turn, key| {
+        client: Option<ClientId>,
+    ) -> Result<Response, Error> {
+        self.change(name, b"", client, |turn, key| {
             let Some(lock) = key.lock() else {
-                return Ok(Vec::new());
+                return Ok(Answer::Broken(Vec::new()));
             };
             let entry = |holder: Holder<'_>| (holder.owner.to_vec(), holder.grant.token);
             let broken = match target {
@@ -107,7 +114,7 @@ impl<H: Host> Turn<'_, H> {
             };
             // The oldest kind of record that says it, which an older release can replay.
             let change = match (target, &broken[..]) {
-                (_, []) => return Ok(broken),
+                (_, []) => return Ok(Answer::Broken(broken)),
                 (Break::All, [_, _, ..]) => Change::BreakAll,
                 (Break::Token(token), [(owner, _)]) if lock.all_of(owner).nth(1).is_some() => {
                     Change::BreakToken(token)
@@ -116,23 +123,34 @@ impl<H: Host> Turn<'_, H> {
             };
             turn.commit(key, change);
             turn.engine.stats.breaks += broken.len() as u64;
-            Ok(broken)
+            Ok(Answer::Broken(broken))
         })
+    }
+
+    /// A server that cannot confirm may be deposed, or may lose the release that this one repeats.
+    fn not_held(&self, why: NotHeld) -> Error {
+        self.gate()
+            .map_or_else(Error::from, |()| Error::NotHeld(why))
     }
 
     /// Whatever `decide` makes room for goes straight to the waiters.
     #[inline]
-    fn with_key<T>(
+    fn change(
         &mut self,
         name: KeyRef<'_>,
         owner: &[u8],
-        decide: impl FnOnce(&mut Self, &mut OpenKey<H::Key>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.with_open(name, owner, |turn, key| {
-            let result = decide(turn, key);
+        client: Option<ClientId>,
+        decide: impl FnOnce(&mut Self, &mut OpenKey<H::Key>) -> Result<Answer, Error>,
+    ) -> Result<Response, Error> {
+        if self.must_wait(client)? {
+            return Ok(Response::PutOff);
+        }
+        let answer = self.with_open(name, owner, |turn, key| {
+            let answer = decide(turn, key);
             turn.serve_queue(key);
-            result
-        })
-        .inspect_err(|error| self.engine.stats.count(error))
+            answer
+        });
+        let response = answer.and_then(|answer| self.respond(client, answer));
+        self.counted(response)
     }
 }

@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::host::{Host, ReadKey};
 use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
+use crate::outcome::{Answer, Response};
 use crate::state::{Arrival, EarlyEnd, GrantId, KeyId};
 use crate::syntax::{Info, Scan};
 use crate::units::{ClientId, Limit, Millis, Share, Token};
@@ -47,12 +48,22 @@ pub struct WaiterView {
 
 impl<H: Host> Turn<'_, H> {
     /// How long the grant has left; zero if it has ended.
-    pub fn check(&mut self, name: KeyRef<'_>, token: Token) -> Result<Millis, Error> {
+    pub fn check(
+        &mut self,
+        name: KeyRef<'_>,
+        token: Token,
+        client: Option<ClientId>,
+    ) -> Result<Response, Error> {
+        if self.must_wait(client)? {
+            return Ok(Response::PutOff);
+        }
+        self.counted(self.gate().map_err(Error::from))?;
         let (key, id) = (self.host.peek(name)?, self.engine.keys.find(name));
         let holder = key.lock().and_then(|lock| lock.holder_of(token));
         let active = holder.filter(|holder| !holder.grant.is_remainder());
         let live = active.and_then(|holder| self.if_live(id, holder));
-        Ok(live.map_or(Millis(0), |holder| self.time_left(holder.grant.deadline)))
+        let left = live.map_or(Millis(0), |holder| self.time_left(holder.grant.deadline));
+        Ok(Response::Now(Answer::TimeLeft(left)))
     }
 
     pub fn info(
@@ -60,7 +71,7 @@ impl<H: Host> Turn<'_, H> {
         name: KeyRef<'_>,
         Info { count, owner }: Info<'_>,
     ) -> Result<LockView, Error> {
-        let (key, now) = (self.host.peek(name)?, self.monotonic());
+        let (key, now) = (self.host.peek(name)?, self.monotonic);
         let (id, places) = (self.engine.keys.find(name), self.engine.queues.places());
         let live = || {
             key.lock()
@@ -145,11 +156,17 @@ impl<H: Host> Turn<'_, H> {
             Some(EarlyEnd::At(end)) => holder.grant.deadline = end.min(deadline),
             None => {}
         }
-        (self.now < holder.grant.deadline).then_some(holder)
+        (self.now < holder.grant.deadline && !self.engine.walk.is_void(token)).then_some(holder)
     }
 
     /// Costs as much as there are dead holders, however many are live.
     fn count_live(&self, key: Option<KeyId>, lock: &Lock) -> usize {
+        if lock
+            .oldest()
+            .is_some_and(|it| self.engine.walk.is_void(it.grant.token))
+        {
+            return 0;
+        }
         let ending = key
             .into_iter()
             .flat_map(|key| self.engine.early_ends.of_key(key));

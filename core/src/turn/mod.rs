@@ -9,16 +9,20 @@
 //! | `context` | The turn itself: its clocks and its budget of work |
 //! | `schedule` | Setting a key's alarms, and ending its ties to connections |
 //! | `refuse` | Ending waits without a grant |
-//! | `majority` | Holding a reply until it is confirmed |
+//! | `confirm`, `clock` | Holding a reply until it is confirmed; noticing a step of the clock |
 //! | `forget` | Clearing up after grants that have ended |
 //! | `commit`, `open` | Changing a key; bringing it up to date |
 //! | `grant`, `hand_off` | Checking and making a grant; serving a queue |
 //! | `inspect`, `observe`, `deadlock` | Reading locks; waiting for their changes; following waits |
 //! | `visit` | Looking after a key that no command named |
+//! | `arrivals`, `walk`, `restore` | Keeping the journal and the keyspace in step |
 //! | `acquire`, `holder`, `figures`, `contended`, `notices`, `tick`, `replay` | What the host calls |
 
 mod acquire;
+mod arrivals;
+mod clock;
 mod commit;
+mod confirm;
 mod contended;
 mod context;
 mod deadlock;
@@ -28,15 +32,16 @@ mod grant;
 mod hand_off;
 mod holder;
 mod inspect;
-mod majority;
 mod notices;
 mod observe;
 mod open;
 mod refuse;
 mod replay;
+mod restore;
 mod schedule;
 mod tick;
 mod visit;
+mod walk;
 
 pub use contended::Contended;
 pub use context::Turn;

@@ -3,9 +3,10 @@
 
 use super::context::Turn;
 use crate::error::Error;
+use crate::group::Shut;
 use crate::host::Host;
-use crate::name::KeyName;
-use crate::quorum::{Event, Settings};
+use crate::journal::Record;
+use crate::name::{KeyName, KeyRef};
 use crate::units::{ClientId, Token, UnixMs};
 
 #[derive(Debug)]
@@ -18,28 +19,27 @@ pub enum Notice {
         oldest: Token,
         last_deadline: UnixMs,
     },
+    /// The unlinked lock with this oldest token has been freed, so it is at no other key.
+    Freed(Token),
+    /// Some lock has moved to another key.
+    Moved,
     /// This many live grants were lost to other commands.
     Destroyed(usize),
     /// The module has caught this many more panics.
     Panicked(u64),
-    /// Something other than the engine has stored a lock on a primary, with any TTL or none.
-    Arrived(KeyName),
-    /// This key's TTL would outlast its holders.
-    LacksExpiry(KeyName),
-    /// FLUSHDB or SWAPDB has replaced this database's keys. `None` is FLUSHALL.
-    DatabaseReplaced(Option<i32>),
+    /// A record from a slot's source has changed this key.
+    Imported(KeyName),
+    /// `None` is every database. If a load follows, the node must stop leading before the next turn.
+    Flushed(Option<i32>),
+    Swapped(i32, i32),
+    /// The keys of these slots have gone, each unreported. A range includes both its ends.
+    SlotsDropped(Vec<(u16, u16)>),
     /// A woken client's reply is on its way.
     Delivered(ClientId),
     /// A parked or woken client will get no reply.
     Abandoned(ClientId),
     ConnectionClosed(ClientId),
-    /// Loaded data holds this token.
-    TokenSeen(Token),
-    Promoted,
     Demoted,
-    /// A replica came or went, or the data was replaced. The other events are implied.
-    Quorum(Event),
-    QuorumSettings(Settings),
 }
 
 impl<H: Host> Turn<'_, H> {
@@ -52,7 +52,9 @@ impl<H: Host> Turn<'_, H> {
                 oldest,
                 last_deadline,
             } => {
-                if last_deadline <= self.now {
+                if last_deadline > self.now {
+                    self.journal_unlinking(name.as_ref(), oldest);
+                } else {
                     self.engine.stats.lapses += holders as u64;
                 }
                 if let Some(key) = self.engine.keys.find(name.as_ref()) {
@@ -66,17 +68,27 @@ impl<H: Host> Turn<'_, H> {
             }
             Notice::Destroyed(grants) => self.engine.stats.destroyed += grants as u64,
             Notice::Panicked(count) => self.engine.stats.panics += count,
-            Notice::Arrived(name) => {
-                let key = self.engine.keys.track(name.as_ref());
-                self.engine.keys.set_last_seen(key, None);
-                self.visit_soon(key);
+            Notice::Freed(oldest) => _ = self.engine.walk.moved.remove(&oldest),
+            Notice::Moved => self.seek_missing_ttls(),
+            Notice::Imported(name) => {
+                self.look_again_at(name.as_ref());
+                if self.engine.arrivals.last() != Some(&name) {
+                    self.engine.arrivals.push(name);
+                }
             }
-            Notice::LacksExpiry(name) => {
-                let key = self.engine.keys.track(name.as_ref());
-                self.visit_soon(key);
+            Notice::Flushed(db) => {
+                self.replace_keys(db, &Record::Flush(db));
+                // DEBUG RELOAD flushes too, and says so only afterwards.
+                self.keeps_entry = true;
             }
-            Notice::DatabaseReplaced(db) => {
-                self.engine.keys.forget_last_seen_in(db);
+            Notice::Swapped(first, second) => {
+                self.engine.keys.forget_last_seen_in(Some(first));
+                self.replace_keys(Some(second), &Record::Swap(first, second));
+                self.engine.walk.needs_another |= self.engine.walk.has_begun;
+                self.seek_missing_ttls();
+            }
+            Notice::SlotsDropped(ranges) => {
+                self.journal_mass_change(&Record::DropSlots(ranges));
                 self.engine.keys.start_sweep();
             }
             Notice::Delivered(client) => {
@@ -94,27 +106,45 @@ impl<H: Host> Turn<'_, H> {
                 self.engine.bindings.note_closed(client, self.now);
                 self.end_bindings(|bindings| bindings.take_next_of(client));
             }
-            Notice::TokenSeen(token) => self.engine.raise_floor(token),
-            Notice::Promoted => {
-                self.engine.grace_began = self.monotonic();
-                self.tell_quorum(Event::RoleChanged);
-            }
             Notice::Demoted => {
-                self.tell_quorum(Event::RoleChanged);
+                self.lose_trust(Shut::Recovering);
                 // A replica decides nothing, and what it knew would be stale by its next promotion.
                 self.engine.forget_keys(&Error::Moved);
-            }
-            Notice::Quorum(event) => self.tell_quorum(event),
-            Notice::QuorumSettings(settings) => {
-                self.engine.quorum.configure(settings);
-                self.act_on_verdicts();
+                self.engine.arrivals = Vec::new();
             }
         }
     }
 
-    fn tell_quorum(&mut self, event: Event) {
-        let now = self.monotonic();
-        self.engine.quorum.handle(now, event);
-        self.act_on_verdicts();
+    /// The journal drops the lock, and takes it in again if it turns up at another key.
+    fn journal_unlinking(&mut self, name: KeyRef<'_>, oldest: Token) {
+        if self.engine.is_restored() {
+            if !self.engine.walk.is_void(oldest) {
+                self.engine.entry.add(&Record::Destroy(name, oldest));
+                self.engine.walk.moved.insert(oldest);
+            }
+            self.engine.walk.want();
+        }
+    }
+
+    fn seek_missing_ttls(&mut self) {
+        if self.engine.has_restored && self.engine.is_restored() {
+            self.engine.walk.seeks_missing_ttls = true;
+            self.engine.walk.want();
+        }
+    }
+
+    fn replace_keys(&mut self, db: Option<i32>, record: &Record<'_>) {
+        self.journal_mass_change(record);
+        self.engine.keys.forget_last_seen_in(db);
+        self.engine.keys.start_sweep();
+    }
+
+    /// What happens to the keyspace before it has been restored is undone.
+    fn journal_mass_change(&mut self, record: &Record<'_>) {
+        if self.engine.is_restored() {
+            self.engine.entry.add(record);
+        } else if self.engine.trust.restoring.is_some() {
+            self.recover();
+        }
     }
 }

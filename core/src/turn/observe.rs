@@ -2,6 +2,7 @@
 
 use super::context::Turn;
 use crate::error::Error;
+use crate::group::Shut;
 use crate::host::{Access, Host, ReadKey};
 use crate::lock::Lock;
 use crate::name::KeyRef;
@@ -18,6 +19,9 @@ impl<H: Host> Turn<'_, H> {
         Observe { wait, seen }: Observe,
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
+        if self.must_wait(client)? {
+            return Ok(Response::PutOff);
+        }
         let (key, tracked) = (self.host.peek(name)?, self.engine.keys.find(name));
         let leader = self.leader(tracked, key.lock());
         let token = token_of(leader.as_ref());
@@ -25,7 +29,7 @@ impl<H: Host> Turn<'_, H> {
         let Some(client) = client.filter(|_| blocks && self.host.may_block()) else {
             return Ok(Response::Now(Answer::Observed(leader)));
         };
-        let (id, until) = (self.engine.keys.track(name), self.monotonic() + wait);
+        let (id, until) = (self.engine.keys.track(name), self.monotonic + wait);
         self.engine.observers.add(client, id, token, until);
         match tracked {
             // What the engine last saw there must stand until a write has caught up with the key.
@@ -75,6 +79,7 @@ impl<H: Host> Turn<'_, H> {
     }
 
     fn observe_again(&mut self, id: KeyId) -> Outcome {
+        self.engine.trust.keyspace().map_err(Shut::clone)?;
         let name = self.engine.keys.name(id).as_ref();
         if self.host.access(name) == Access::Moved {
             return Err(Error::Moved);

@@ -63,12 +63,31 @@ impl<H: Host> Turn<'_, H> {
 
     #[inline(always)]
     fn bring_up_to_date(&mut self, key: &mut OpenKey<H::Key>, owner: &[u8]) {
+        if self.engine.walk.due.is_some() {
+            self.do_as_the_walk_would(key);
+        }
         if let Some(id) = key.id() {
             self.catch_up(id, key, owner);
         }
         let first_deadline = key.lock().and_then(Lock::first_deadline);
         if first_deadline.is_some_and(|first| first <= self.now) {
             self.drop_lapsed(key);
+        }
+    }
+
+    /// Deletes a void lock, and journals one that has been moved here.
+    #[inline(never)]
+    fn do_as_the_walk_would(&mut self, key: &mut OpenKey<H::Key>) {
+        let Some(oldest) = key.lock().and_then(Lock::oldest).map(|it| it.grant.token) else {
+            return;
+        };
+        if self.engine.walk.is_void(oldest) {
+            key.handle.apply(&Change::BreakAll);
+            key.handle.replicate(&Change::BreakAll);
+            key.handle.announce(None);
+        } else if self.engine.walk.moved.remove(&oldest) {
+            let name = key.identity.name(&self.engine.keys);
+            self.engine.entry.add_state(name, key.lock());
         }
     }
 
@@ -115,8 +134,7 @@ impl<H: Host> Turn<'_, H> {
             self.fail_place(place, &Error::Moved);
         }
 
-        let expiry = key.handle.expiry();
-        if (expiry.is_none() || expiry > lock.last_deadline())
+        if lock.is_outlived_by(key.handle.expiry())
             && let Some(Holder { owner, grant }) = lock.oldest()
         {
             // Storing a holder as it is sets the key's TTL, here and on the replicas.

@@ -41,7 +41,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// Takes out a wait that the client may well resend: it timed out, or its connection closed.
     pub(super) fn suspend_wait(&mut self, client: ClientId) -> Option<Wait> {
-        let until = self.monotonic() + KEEP_PLACE;
+        let until = self.monotonic + KEEP_PLACE;
         self.take_wait(client, Some(until))
     }
 
@@ -96,7 +96,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// Returns whether the owner had a place at this key.
     pub(super) fn cancel_place(&mut self, key: KeyId, owner: &[u8]) -> bool {
-        let now = self.monotonic();
+        let now = self.monotonic;
         let places = self.engine.queues.places();
         let Some(id) = places.of_owner(key, owner) else {
             return false;

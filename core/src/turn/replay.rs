@@ -23,7 +23,7 @@ impl Engine {
         let event = change.event(key.lock());
         key.apply(&change);
         // Onwards, to this server's own AOF and replicas.
-        key.replicate_command();
+        key.replicate_command(&change);
         key.announce(event);
     }
 

@@ -24,15 +24,18 @@ impl<H: Host> Turn<'_, H> {
 
     pub(super) fn set_alarms(&mut self, key: KeyId, lock: Option<&Lock>) {
         self.engine.may_have_changed = true;
-        let (now, is_awaited) = (self.monotonic(), self.engine.is_awaited(key));
+        let (now, is_awaited) = (self.monotonic, self.engine.is_awaited(key));
         self.note_arrears(key);
         if is_awaited || self.engine.early_ends.of_key(key).next().is_some() {
-            (self.engine.alarms).recheck_later(key, urgency(is_awaited), now);
+            self.recheck_later(key);
         }
-        if is_awaited && self.gate().is_err() {
+        if is_awaited && self.engine.trust.gate().is_err() {
             self.engine.alarms.set_for_open_gate(key);
         }
-        let grace_end = self.grace_end().filter(|_| is_awaited);
+        let grace_end = self
+            .grace_left()
+            .filter(|_| is_awaited)
+            .map(|left| now + left);
         let lapse = lock.and_then(Lock::first_deadline).map(|deadline| {
             let micros_left = (deadline.0 * 1000).saturating_sub(self.now_us.0);
             Monotonic(now.0 + micros_left)
@@ -82,14 +85,14 @@ impl<H: Host> Turn<'_, H> {
 
     /// For a key that needs attention, but that this turn may not or cannot write.
     pub(super) fn visit_soon(&mut self, key: KeyId) {
-        let (now, is_awaited) = (self.monotonic(), self.engine.is_awaited(key));
+        let (now, is_awaited) = (self.monotonic, self.engine.is_awaited(key));
         self.note_arrears(key);
         self.engine.alarms.set(key, urgency(is_awaited), now);
     }
 
-    /// For a key that no write can reach now.
+    /// For a key that no write can reach now, or that may change unannounced.
     pub(super) fn recheck_later(&mut self, key: KeyId) {
-        let (now, is_awaited) = (self.monotonic(), self.engine.is_awaited(key));
+        let (now, is_awaited) = (self.monotonic, self.engine.is_awaited(key));
         (self.engine.alarms).recheck_later(key, urgency(is_awaited), now);
     }
 
@@ -100,7 +103,7 @@ impl<H: Host> Turn<'_, H> {
     /// Only work that arrives while a tick is due counts. So a tick never makes up for more than the
     /// server has just done, however long ago the last tick was.
     fn note_arrears(&mut self, key: KeyId) {
-        let now = self.monotonic();
+        let now = self.monotonic;
         if self.engine.next_alarm().is_some_and(|due| due <= now) {
             self.engine.arrears += self.cost_of_visit(key);
         }

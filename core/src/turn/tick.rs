@@ -13,13 +13,18 @@ const VISITS_PER_ARRIVAL: usize = 4;
 
 impl<H: Host> Turn<'_, H> {
     pub fn tick(&mut self) {
-        let now = self.monotonic();
+        let now = self.monotonic;
         self.engine.may_have_changed = true;
         let extra_rounds = (VISITS_PER_ARRIVAL * self.engine.arrears) / BUDGET;
 
+        self.give_up_on_overdue();
+        self.copy_tables();
+        self.journal_arrivals();
+        self.walk_on();
+
         // What a client is waiting for. A grant or a DEADLOCK that is due beats a timeout.
         self.visit_each(|engine| engine.alarms.take_due(Urgency::HandOff, now));
-        self.visit_each(|engine| engine.alarms.take_due_at_gate(now));
+        self.visit_each(|engine| engine.alarms.take_due_at_gate());
         self.for_each(
             |engine| engine.queues.waits().first_unsearched(),
             Self::detect_deadlock,

@@ -8,6 +8,10 @@ use crate::state::KeyId;
 impl<H: Host> Turn<'_, H> {
     /// Brings the key up to date and serves its queue, if it may be written.
     pub(super) fn visit(&mut self, id: KeyId) {
+        // Every tracked key is visited once the keyspace has been restored.
+        if !self.engine.is_restored() {
+            return self.spend(1);
+        }
         if self.engine.bindings.first_closed().is_some() && self.engine.is_awaited(id) {
             // It goes ahead of the closed connections' other keys.
             self.end_bindings(|bindings| bindings.take_closed_at(id, BUDGET));

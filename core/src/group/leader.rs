@@ -1,0 +1,424 @@
+//! A primary in charge: it makes entries, sends them, confirms them, and keeps the list up to date.
+
+use std::mem;
+use std::sync::Arc;
+
+use super::backlog::Backlog;
+use super::common::Common;
+use super::members::Members;
+use super::message::{Download, Order, Piece};
+use super::news::{Receipt, Shut, Standing};
+use super::peers::Peer;
+use super::recovery::is_to_promise;
+use crate::journal::{Bound, Epoch, File, Frame, Head, Id, Lists, Position, Table, Voters};
+use crate::rule::Rule;
+use crate::units::{ClientId, ClockLead, Millis, Monotonic};
+
+/// An old member dials well within this time of the server's start.
+const LISTEN_FOR: Millis = Millis(500);
+/// In a new group's first minute, a newcomer's locks are taken for ones that its primary has lost.
+const HAND_OVER_WITHIN: Millis = Millis(60_000);
+/// Followers that dial within this time share the epoch's first table.
+const KEEP_TABLE_FOR: Millis = Millis(3_000);
+const REVIEW_EVERY: Millis = Millis(50);
+/// A group of a fixed size that has lacked a majority for this long may have to be founded anew.
+const GIVE_UP_AFTER: Millis = Millis(1_000);
+
+/// Why a leader must recover.
+pub(super) enum Resign {
+    Plainly,
+    ToJoin(Id),
+}
+
+/// What a follower is to be sent next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Step {
+    Nothing,
+    Upload,
+    Promise,
+    Farewell,
+    Piece,
+    Entries { after: u64 },
+}
+
+pub(super) struct Leader {
+    group: Id,
+    epoch: Epoch,
+    clock: ClockLead,
+    since: Monotonic,
+    backlog: Backlog,
+    /// `None` until most members have the epoch's table.
+    confirmed: Option<u64>,
+    /// The entry that made the present lists, or 0 if they came with the table.
+    lists_at: u64,
+    pub members: Members,
+    /// The list is as it should be, and every follower knows.
+    pub is_settled: bool,
+    reviewed_at: Monotonic,
+    had_majority_at: Monotonic,
+    takes_locks_until: Option<Monotonic>,
+    handover: Option<(ClientId, Download)>,
+    /// For the engine.
+    pub adopted: Option<(Arc<Table>, ClockLead)>,
+    pub handed_over: Option<Table>,
+}
+
+fn head_of<F: File>(common: &Common<F>) -> &Head {
+    common.journal.head().expect("a leader has a table")
+}
+
+impl Leader {
+    /// The journal must hold the epoch's table.
+    pub fn new<F: File>(common: &mut Common<F>, has_founded: bool, now: Monotonic) -> Self {
+        common.peers.forget_tables();
+        let (head, clock) = (
+            head_of(common),
+            common.journal.meta.clock.unwrap_or_default(),
+        );
+        let takes_locks = has_founded && !common.facts.is_in_cluster;
+        Self {
+            group: head.group,
+            epoch: head.position.epoch,
+            clock,
+            since: now,
+            backlog: Backlog::default(),
+            confirmed: None,
+            lists_at: 0,
+            members: Members::new(now),
+            is_settled: false,
+            reviewed_at: Monotonic::AT_ONCE,
+            had_majority_at: now,
+            takes_locks_until: takes_locks.then(|| now + HAND_OVER_WITHIN),
+            handover: None,
+            adopted: common.journal.table().map(|table| (table.clone(), clock)),
+            handed_over: None,
+        }
+    }
+
+    #[inline]
+    pub fn append<F: File>(
+        &mut self,
+        common: &mut Common<F>,
+        entry: &Frame<'_>,
+        now: Monotonic,
+    ) -> Receipt {
+        let head = head_of(common);
+        let (seq, is_alone) = (head.position.seq + 1, head.lists.is_only(common.id()));
+        let bytes = common.journal.append(entry, now);
+        if is_alone && common.peers.by_client.is_empty() {
+            self.backlog.skip_to(seq);
+        } else {
+            self.backlog.push(bytes);
+        }
+        if !is_alone || common.facts.settings.least() > 1 || common.journal.trouble().is_some() {
+            Receipt::Pending(seq)
+        } else if common.journal.safe_seq() == seq {
+            Receipt::Confirmed
+        } else {
+            Receipt::NeedsSync(seq)
+        }
+    }
+
+    pub fn standing<F: File>(&self, common: &Common<F>, now: Monotonic) -> Standing {
+        let (lists, settings) = (&head_of(common).lists, common.facts.settings);
+        let gate = common.journal_trouble().and_then(|()| {
+            // A write that is made while a follower redials is confirmed a moment later.
+            if self.reviewed_at > self.had_majority_at + settings.timeout() {
+                return Err(common.too_few(self.group, lists, now));
+            }
+            self.young_for(common, now)
+                .map_or(Ok(()), |left| Err(Shut::Young(left)))
+        });
+        Standing::Leading {
+            is_alone: lists.is_only(common.id()) && settings.least() <= 1,
+            gate,
+            confirmed: self.confirmed.unwrap_or(0),
+        }
+    }
+
+    pub fn young_for<F: File>(&self, common: &Common<F>, now: Monotonic) -> Option<Millis> {
+        let until = common.started_at + LISTEN_FOR;
+        (now < until && head_of(common).is_unused).then(|| now.until(until))
+    }
+
+    pub fn poll<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) -> Result<(), Resign> {
+        let (head, settings) = (head_of(common), common.facts.settings);
+        if common.highest_promise(self.group) > self.epoch && Rule::RefuseOlderEpochs.holds()
+            || settings.opts_out() && !head.lists.is_only(common.id())
+        {
+            return Err(Resign::Plainly);
+        }
+        if head.is_unused
+            && Rule::YieldWhileUnused.holds()
+            && let Some(group) = common.older_group()
+        {
+            return Err(Resign::ToJoin(group));
+        }
+        if head.lists.next.is_some()
+            | mem::take(&mut common.peers.have_changed)
+            | (now >= self.reviewed_at + REVIEW_EVERY)
+        {
+            self.review_list(common, now);
+        }
+        if settings.fixed_size().is_some()
+            && self.reviewed_at > self.had_majority_at + GIVE_UP_AFTER
+        {
+            return Err(Resign::Plainly);
+        }
+        self.confirm(common);
+        self.take_handover(common, now);
+        self.supply_tables(common, now);
+        common.set_aof_has_all(common.facts.aof_has_all && common.is_alone());
+        Ok(())
+    }
+
+    /// How far a member or a witness has the epoch, such that it would survive a power loss or show a gap.
+    fn seq_of<F: File>(&self, common: &Common<F>, id: Id) -> Option<u64> {
+        if id == common.id() {
+            return Some(common.journal.safe_seq());
+        }
+        match common.peers.of_node(self.group, id) {
+            Some(peer) => peer.seq_in(self.group, self.epoch),
+            None => {
+                let mut wards = common.witnessing.testimonies(self.group).map(|it| it.2);
+                let (position, _) = wards.find(|ward| ward.voter == id)?.lists.as_ref()?;
+                (position.epoch == self.epoch).then_some(position.seq)
+            }
+        }
+    }
+
+    fn confirm<F: File>(&mut self, common: &Common<F>) {
+        let (head, least) = (head_of(common), common.facts.settings.least());
+        let is_confirmed = |&seq: &u64| {
+            let has_it = |id| self.seq_of(common, id) >= Some(seq);
+            head.lists.have_most_members(least, has_it) || !Rule::ConfirmByMostMembers.holds()
+        };
+        let seqs = head
+            .lists
+            .members()
+            .filter_map(|it| self.seq_of(common, it.id));
+        let newer = seqs.filter(|&seq| Some(seq) > self.confirmed && seq <= head.position.seq);
+        self.confirmed = newer.filter(is_confirmed).max().or(self.confirmed);
+    }
+
+    fn review_list<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) {
+        self.reviewed_at = now;
+        let (head, least) = (head_of(common), common.facts.settings.least());
+        self.members.note_who_leaves(common, head, now);
+        let is_present = |id| common.is_present(self.group, id, now);
+        let knows_lists = |id| self.seq_of(common, id) >= Some(self.lists_at);
+        let (Lists { current, next }, mut wanted) = (&head.lists, None);
+        let change = match next {
+            Some(next)
+                if head.lists.have_most_voters(least, knows_lists)
+                    && next.has_most_members(least, knows_lists) =>
+            {
+                Some(next.clone().into())
+            }
+            // An earlier primary may have finished its change unseen, so only this one's can be taken back.
+            Some(next) => (self.lists_at > 0 && !next.has_most_members(least, is_present))
+                .then(|| current.clone().into()),
+            None => {
+                let wanted = wanted.insert(self.members.wanted(common, head, now));
+                let can_change = current.has_most_voters(least, is_present)
+                    && wanted.has_most_members(least, is_present);
+                (wanted != current && can_change).then(|| match Rule::ChangeListsJointly.holds() {
+                    true => Lists {
+                        current: current.clone(),
+                        next: Some(wanted.clone()),
+                    },
+                    false => wanted.clone().into(),
+                })
+            }
+        };
+        let lacks_witness =
+            (wanted.as_ref()).is_some_and(|it| matches!(it.voters, Voters::Only(_)));
+        let candidate = self
+            .members
+            .candidate(common, now)
+            .filter(|_| lacks_witness)
+            .cloned();
+        self.is_settled = wanted.as_ref() == Some(current)
+            && candidate.is_none()
+            && current.witness().is_none_or(|it| knows_lists(it.id))
+            && (common.peers.present(now))
+                .all(|it| it.seq_in(self.group, self.epoch) >= Some(self.lists_at));
+        if head.lists.have_most_members(least, is_present) {
+            self.had_majority_at = now;
+        }
+
+        if let Some(lists) = change {
+            common.set_aof_has_all(false);
+            self.append(common, &Frame::Lists(lists), now);
+            self.lists_at = head_of(common).position.seq;
+            common.peers.have_changed = true;
+        }
+        let (epoch, seq) = (self.epoch, self.lists_at);
+        let lists = &common.journal.head().expect("a leader has a table").lists;
+        for witness in lists.witnesses().map(|it| &it.name).chain(&candidate) {
+            let lists = Some((Position { epoch, seq }, lists));
+            (common.witnessing).ask(witness, (self.group, epoch), lists, now);
+        }
+    }
+
+    fn has_locks_to_hand_over(&self, peer: &Peer, now: Monotonic) -> bool {
+        let head = peer.state.as_ref().and_then(|state| state.head.as_ref());
+        head.is_some_and(|head| head.group != self.group && !head.is_unused)
+            && self.takes_locks_until.is_some_and(|until| now < until)
+            && !peer.has_handed_over
+    }
+
+    fn take_handover<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) {
+        let peers = &mut common.peers.by_client;
+        let is_due = |peer: &Peer| peer.is_present(now) && self.has_locks_to_hand_over(peer, now);
+        let mut due = peers
+            .iter()
+            .filter(|(_, peer)| is_due(peer))
+            .map(|it| *it.0);
+        let Some(client) = due.next() else {
+            self.handover = None;
+            return;
+        };
+        self.handover.take_if(|(other, _)| *other != client);
+        let (_, download) = self.handover.get_or_insert((client, Download::default()));
+        let peer = peers.get_mut(&client).expect("it was just found");
+        if let Some(table) = peer.upload.take().and_then(|piece| download.add(piece)) {
+            (self.handed_over, self.handover, peer.has_handed_over) = (Some(table), None, true);
+        }
+    }
+
+    /// Starts sending a table to each follower that entries cannot bring up to date.
+    fn supply_tables<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) {
+        let (seq, is_alone) = (head_of(common).position.seq, common.is_alone());
+        let table = common.journal.table();
+        let table = table.filter(|it| self.backlog.continues(it.head.position.seq));
+        let is_awaited = now < self.since + KEEP_TABLE_FOR && !is_alone;
+        let mut needed_after = table.map_or(seq, |it| it.head.position.seq);
+        let mut lacks_table = false;
+        for peer in common.peers.by_client.values_mut() {
+            let Some(state) = peer
+                .state_in(self.group)
+                .filter(|it| it.promise == self.epoch)
+            else {
+                continue;
+            };
+            let at = peer.seq_in(self.group, self.epoch);
+            if state.gap == Bound::NONE && at.is_some_and(|at| self.backlog.continues(at)) {
+                (peer.needs_table, peer.sending) = (None, None);
+            } else if peer.answered_at.is_none() && !peer.is_busy {
+                // One that has had the last piece and still lacks the table has failed to store it.
+                peer.sending.take_if(|(_, offset)| offset.is_none());
+                // An older table would take back what it has acknowledged, and wipe out its gap.
+                let least = at
+                    .filter(|_| Rule::SendNoOlderTable.holds())
+                    .map_or(0, |_| seq);
+                if peer.sending.is_none() {
+                    let least = *peer.needs_table.get_or_insert(least);
+                    let table = table.filter(|it| it.head.position.seq >= least);
+                    peer.sending = table.map(|table| (table.clone(), Some(0)));
+                    peer.needs_table.take_if(|_| table.is_some());
+                }
+            }
+            if peer.is_present(now) {
+                lacks_table |= peer.needs_table.is_some();
+                let of_table = peer.sending.as_ref().map(|it| it.0.head.position.seq);
+                let needs = of_table.or(peer.needs_table).or(at);
+                needed_after = needed_after.min(needs.unwrap_or(seq));
+            }
+        }
+        if lacks_table || !is_awaited || table.is_none() {
+            common.journal.drop_table(lacks_table);
+        }
+        self.backlog.trim(needed_after, common.facts.piece_bytes);
+    }
+
+    fn step_for<F: File>(&self, common: &Common<F>, client: ClientId, now: Monotonic) -> Step {
+        let peer = &common.peers.by_client[&client];
+        let Some(state) = peer.state_in(self.group) else {
+            // With a fixed size, an old group may live on until this one has a majority.
+            let is_open = self.confirmed.is_some() && self.young_for(common, now).is_none();
+            return match &self.handover {
+                _ if peer.is_leaving => Step::Farewell,
+                Some((source, _)) if *source == client => Step::Upload,
+                _ if is_open && !self.has_locks_to_hand_over(peer, now) => Step::Promise,
+                _ => Step::Nothing,
+            };
+        };
+        let at = peer.seq_in(self.group, self.epoch);
+        if peer.is_leaving && self.can_do_without(common, state.node, at, now) {
+            Step::Farewell
+        } else if is_to_promise(state, self.epoch) {
+            Step::Promise
+        } else if matches!(peer.sending, Some((_, Some(_)))) {
+            Step::Piece
+        } else {
+            let at = at.filter(|&at| state.gap == Bound::NONE && self.backlog.continues(at));
+            at.map_or(Step::Nothing, |after| Step::Entries { after })
+        }
+    }
+
+    fn can_do_without<F: File>(
+        &self,
+        common: &Common<F>,
+        node: Id,
+        at: Option<u64>,
+        now: Monotonic,
+    ) -> bool {
+        let (lists, settings) = (&head_of(common).lists, common.facts.settings);
+        let stays = |id| common.is_present(self.group, id, now) && !self.members.has_left(id);
+        let is_member = lists.iter().any(|list| list.has(node));
+        // It should know that it is out, and the others that it is.
+        let is_known =
+            common.journal.safe_seq() >= self.lists_at && at.is_none_or(|at| at >= self.lists_at);
+        is_known && !is_member
+            || is_known && lists.next.is_none() && lists.have_most_members(0, stays)
+            || settings.fixed_size().is_some()
+    }
+
+    pub fn has_order_for<F: File>(
+        &self,
+        common: &Common<F>,
+        client: ClientId,
+        now: Monotonic,
+    ) -> bool {
+        match self.step_for(common, client, now) {
+            Step::Nothing => false,
+            Step::Entries { after } => after < head_of(common).position.seq,
+            _ => true,
+        }
+    }
+
+    pub fn order_for<F: File>(
+        &self,
+        common: &mut Common<F>,
+        client: ClientId,
+        now: Monotonic,
+    ) -> Order {
+        let (step, time, epoch) = (
+            self.step_for(common, client, now),
+            self.clock.at(now),
+            self.epoch,
+        );
+        let peer = common.peers.by_client.get_mut(&client);
+        match (
+            step,
+            peer.and_then(|peer| peer.sending.as_mut()),
+            &self.handover,
+        ) {
+            (Step::Upload, _, Some((_, download))) => Order::Upload(download.offset()),
+            (Step::Promise, ..) => Order::Promise(self.group, epoch),
+            (Step::Farewell, ..) => Order::Farewell,
+            (Step::Piece, Some((table, offset)), _) => {
+                let piece = Piece::of(table, offset.unwrap_or(0), common.facts.piece_bytes);
+                *offset = piece.next_offset();
+                Order::Table(time, piece)
+            }
+            (Step::Entries { after: seq }, ..) => Order::Entries {
+                time,
+                after: Position { epoch, seq },
+                frames: self.backlog.frames_after(seq, common.facts.piece_bytes),
+            },
+            _ => Order::Wait(Some(self.group)),
+        }
+    }
+}

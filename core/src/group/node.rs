@@ -1,0 +1,409 @@
+//! The state machine, and how to call it.
+
+use super::adoption::Keyspace;
+use super::common::Common;
+use super::follower::{Follower, Next};
+use super::leader::{Leader, Resign};
+use super::message::{self, Order, Report};
+use super::news::{News, Receipt, Shut, Standing};
+use super::peers::{HEARTBEAT, Peers};
+use super::recovery::Recovery;
+use super::settings::Facts;
+use super::witness::Witnessing;
+use crate::error::Error;
+use crate::format::FormatError;
+use crate::journal::{Done, Entry, File, Frame, Id, Job, Journal, Machine, Name, Unusable};
+use crate::units::{ClientId, Clocks, Millis, Monotonic, Token};
+
+/// While anything but a command can change a primary's standing.
+const POLL_EVERY: Millis = Millis(50);
+
+pub(super) enum Role {
+    /// The server is starting, or loading its data as a primary.
+    Idle,
+    Follower(Follower, String, u16),
+    Recovering(Box<Recovery>),
+    Leading(Box<Leader>),
+    Closed,
+}
+
+/// One server's part in its group. The host, with a monotonic clock that runs on from one start to the
+/// next until a reboot:
+///
+/// 1. Runs the jobs of [`next_sync`](Self::next_sync) and [`next_rewrite`](Self::next_rewrite), and
+///    gives each back to [`finish`](Self::finish). It asks several times a second, and at once if the
+///    node [`has_urgent_job`](Self::has_urgent_job).
+/// 2. Says what the server is, with [`stand_by`](Self::stand_by), [`recover`](Self::recover) and
+///    [`follow`](Self::follow), and keeps the [`facts`](Self::facts) true.
+/// 3. On a replica, has one connection at a time to the primary. There it sends each
+///    [`report`](Self::report), and has the node [`obey`](Self::obey) the reply. After `follow`, no
+///    reply from an earlier connection may be obeyed.
+/// 4. Lets the node [`hear`](Self::hear) each report, and answers with [`order_for`](Self::order_for)
+///    once it [`has_order_for`](Self::has_order_for) that client.
+/// 5. After any of that on a primary, and by [`next_poll`](Self::next_poll), calls
+///    [`poll`](Self::poll), and gives the news to the engine before anything else.
+/// 6. In a Cluster, carries [`take_bus_messages`](Self::take_bus_messages) to
+///    [`hear_bus`](Self::hear_bus).
+pub struct Node<F> {
+    pub(super) common: Common<F>,
+    pub(super) role: Role,
+    pub(super) recoveries: u64,
+}
+
+impl<F: File> Node<F> {
+    /// `seed` is random.
+    pub fn open(
+        files: [F; 2],
+        machine: Machine,
+        facts: Facts,
+        seed: u64,
+        now: Monotonic,
+    ) -> Result<Self, Unusable> {
+        let (journal, is_copy) = Journal::open(files, machine, now)?;
+        let mut common = Common {
+            journal,
+            facts,
+            peers: Peers::default(),
+            witnessing: Witnessing::default(),
+            started_at: now,
+            seed,
+        };
+        if is_copy || common.id() == Id::default() {
+            // The original may go on, or have done so. A lone one's table is still the best there is.
+            common.journal.meta.is_lone_copy |= common.is_alone();
+            common.journal.meta.node = common.fresh_id();
+            common.journal.meta.wards.clear();
+        }
+        common.journal.save_meta();
+        Ok(Self {
+            common,
+            role: Role::Idle,
+            recoveries: 0,
+        })
+    }
+
+    pub fn facts(&mut self) -> &mut Facts {
+        &mut self.common.facts
+    }
+
+    #[inline]
+    pub fn has_urgent_job(&self) -> bool {
+        self.common.journal.has_urgent_job()
+    }
+
+    pub fn next_sync(&mut self, now: Monotonic) -> Option<Job<F>> {
+        self.common.journal.next_sync(now)
+    }
+
+    pub fn next_rewrite(&mut self, now: Monotonic) -> Option<Job<F>> {
+        self.common.journal.next_rewrite(now)
+    }
+
+    pub fn finish(&mut self, done: Done<F>) {
+        self.common.journal.finish(done);
+    }
+
+    /// Whether all that had to be synced has been.
+    pub fn is_settled(&self) -> bool {
+        self.common.journal.is_settled()
+    }
+
+    fn take_role(&mut self, role: Role) {
+        if !matches!(self.role, Role::Closed) {
+            self.common.journal.cancel_replacement();
+            self.common.journal.drop_table(false);
+            self.common.witnessing.forget_witnesses();
+            self.role = role;
+        }
+    }
+
+    pub fn stand_by(&mut self) {
+        self.take_role(Role::Idle);
+    }
+
+    /// For a primary that has started, loaded data, been promoted, or had its clock stepped.
+    pub fn recover(&mut self, now: Monotonic) {
+        self.recoveries += 1;
+        self.take_role(Role::Recovering(Recovery::new(now, false).into()));
+    }
+
+    /// The server now replicates the one at this address.
+    pub fn follow(&mut self, host: String, port: u16) {
+        self.common.peers = Peers::default();
+        self.common.set_aof_has_all(false);
+        self.take_role(Role::Follower(Follower::default(), host, port));
+    }
+
+    /// For a Cluster node that has been reset, and has no locks.
+    pub fn leave_group(&mut self) {
+        self.stand_by();
+        self.common.join(None);
+    }
+
+    /// For a clean stop. The host then syncs.
+    pub fn close(&mut self) {
+        self.take_role(Role::Closed);
+        self.common.journal.close();
+    }
+
+    pub fn poll(&mut self, now: Clocks) -> News {
+        self.advance(now);
+        let common = &mut self.common;
+        match &mut self.role {
+            Role::Leading(leader) => {
+                let floors = common.peers.all().filter_map(|peer| peer.state.as_ref());
+                let floor = floors.map(|state| state.floor).max().unwrap_or_default();
+                News {
+                    adopted: leader.adopted.take(),
+                    handed_over: leader.handed_over.take(),
+                    floor: floor.min(Token::MAX_RESTORED),
+                    ..leader.standing(common, now.monotonic).into()
+                }
+            }
+            Role::Recovering(recovery) => {
+                let shut = common.journal_trouble().err();
+                let mut news = News::from(Standing::Lost(shut.unwrap_or(recovery.shut.clone())));
+                if let Some(adoption) = &mut recovery.adoption
+                    && matches!(adoption.keyspace, Keyspace::Wanted)
+                {
+                    let Id(number) = common.fresh_id();
+                    (adoption.keyspace, news.wants_keyspace) =
+                        (Keyspace::Asked(number), Some(number));
+                }
+                news
+            }
+            _ => Standing::Lost(Shut::Recovering).into(),
+        }
+    }
+
+    fn advance(&mut self, now: Clocks) {
+        if let Role::Recovering(recovery) = &mut self.role
+            && recovery.poll(&mut self.common, now)
+        {
+            let leader = Leader::new(&mut self.common, recovery.has_founded, now.monotonic);
+            self.role = Role::Leading(leader.into());
+        }
+        if let Role::Leading(leader) = &mut self.role
+            && let Err(why) = leader.poll(&mut self.common, now.monotonic)
+        {
+            // What the witnesses have said still stands, and may be why.
+            let witnessing = std::mem::take(&mut self.common.witnessing);
+            self.recover(now.monotonic);
+            self.common.witnessing = witnessing;
+            if let Resign::ToJoin(group) = why {
+                self.common.join(Some(group));
+            }
+            self.advance(now);
+        }
+    }
+
+    pub fn next_poll(&self, now: Monotonic) -> Option<Monotonic> {
+        let common = &self.common;
+        let is_quiet = common.peers.by_client.is_empty() && common.witnessing.is_idle();
+        let wait = match &self.role {
+            Role::Leading(leader) => match leader.young_for(common, now) {
+                None if is_quiet && common.is_alone() && common.journal.trouble().is_none() => None,
+                left => Some(left.map_or(POLL_EVERY, |left| left.min(POLL_EVERY))),
+            },
+            Role::Recovering(_) => Some(POLL_EVERY),
+            _ => (!is_quiet).then_some(POLL_EVERY),
+        };
+        wait.map(|wait| now + wait)
+    }
+
+    /// Whether it leads alone, or waits only for its own jobs and its engine before it does.
+    pub fn needs_no_other_node(&self) -> bool {
+        let common = &self.common;
+        let may_lead = match &self.role {
+            Role::Recovering(recovery) => recovery.shut == Shut::Recovering,
+            role => matches!(role, Role::Leading(_)),
+        };
+        let founds = common.group().is_none() || common.journal.meta.is_lone_copy;
+        let is_alone = common.is_alone() || founds || common.facts.settings.opts_out();
+        may_lead && is_alone && common.journal.trouble().is_none()
+    }
+
+    #[inline]
+    pub fn append(&mut self, entry: &Entry, now: Monotonic) -> Receipt {
+        let Role::Leading(leader) = &mut self.role else {
+            return Receipt::Refused;
+        };
+        let (reach, records) = (entry.reach, &entry.records);
+        leader.append(&mut self.common, &Frame::Records { reach, records }, now)
+    }
+
+    /// The answer to [`News::wants_keyspace`].
+    pub fn take_keyspace(&mut self, number: u64, locks: Entry) {
+        if let Role::Recovering(recovery) = &mut self.role
+            && let Some(adoption) = &mut recovery.adoption
+            && matches!(adoption.keyspace, Keyspace::Asked(asked) if asked == number)
+        {
+            adoption.keyspace = Keyspace::Got(locks.records);
+        }
+    }
+
+    /// `LOCK.RECOVER FORCE`. Returns false, and does nothing, on a primary that grants or is about to.
+    pub fn force(&mut self, now: Clocks) -> bool {
+        let is_stuck = match &self.role {
+            Role::Recovering(recovery) => recovery.shut != Shut::Recovering,
+            Role::Leading(leader) => {
+                let standing = leader.standing(&self.common, now.monotonic);
+                let grace_until = self.common.journal.head().map(|head| head.grace_until);
+                grace_until > Some(now.wall.millis())
+                    || matches!(standing, Standing::Leading { gate: Err(shut), .. } if shut.name() == "too-few-replicas")
+            }
+            _ => false,
+        };
+        if is_stuck {
+            self.recoveries += 1;
+            self.take_role(Role::Recovering(Recovery::new(now.monotonic, true).into()));
+        }
+        is_stuck
+    }
+
+    /// `LOCK.FORGET`.
+    pub fn forget(&mut self, id: Id, now: Monotonic) -> Result<(), Error> {
+        let common = &mut self.common;
+        let (Role::Leading(leader), Some(head)) = (&mut self.role, common.journal.head()) else {
+            return Err(match &self.role {
+                Role::Recovering(recovery) => recovery.shut.clone().into(),
+                _ => Shut::Recovering.into(),
+            });
+        };
+        let is_present = |id| common.is_present(head.group, id, now);
+        if !head.lists.iter().any(|list| list.has(id)) {
+            Err(Error::NoSuchMember)
+        } else if is_present(id) {
+            Err(Error::MemberIsPresent)
+        } else if !(head.lists).have_most_voters(common.facts.settings.least(), is_present) {
+            Err(common.too_few(head.group, &head.lists, now).into())
+        } else {
+            leader.members.forgotten.insert(id);
+            common
+                .peers
+                .by_client
+                .retain(|_, it| it.state.as_ref().is_none_or(|it| it.node != id));
+            common.peers.have_changed = true;
+            Ok(())
+        }
+    }
+
+    pub fn hear(&mut self, client: ClientId, report: &[u8], now: Monotonic) -> Result<(), Error> {
+        let report: Report = message::decode(report).map_err(Error::BadMessage)?;
+        if !matches!(self.role, Role::Follower(..)) && !self.common.facts.settings.opts_out() {
+            self.common.peers.hear(client, report, now);
+        }
+        Ok(())
+    }
+
+    /// A connection has closed. Returns whether it was a follower's.
+    pub fn hang_up(&mut self, client: ClientId) -> bool {
+        self.common.peers.close(client)
+    }
+
+    pub fn has_order_for(&self, client: ClientId, now: Monotonic) -> bool {
+        let Some(peer) = self.common.peers.by_client.get(&client) else {
+            return true;
+        };
+        // A busy follower paces its own calls, and must be free to report as soon as it is ready.
+        peer.is_busy
+            || now >= peer.heard_at + HEARTBEAT
+            || match &self.role {
+                Role::Leading(leader) => leader.has_order_for(&self.common, client, now),
+                Role::Recovering(it) => it.order_for(&self.common, client, peer).is_some(),
+                _ => false,
+            }
+    }
+
+    pub fn order_for(&mut self, client: ClientId, now: Monotonic) -> Vec<u8> {
+        let common = &mut self.common;
+        let peer = common.peers.by_client.get(&client).filter(|it| !it.is_busy);
+        let order = match (&self.role, peer) {
+            (Role::Follower(_, host, port), _) => Some(Order::Upstream(host.clone(), *port)),
+            _ if common.facts.settings.opts_out() => Some(Order::Alone),
+            (Role::Leading(leader), Some(_)) => Some(leader.order_for(common, client, now)),
+            (Role::Recovering(recovery), Some(peer)) => recovery.order_for(common, client, peer),
+            _ => None,
+        };
+        if let Some(peer) = common.peers.by_client.get_mut(&client) {
+            peer.answered_at = Some(now);
+        }
+        message::encode(&order.unwrap_or(Order::Wait(common.group())))
+    }
+
+    pub fn hear_bus(
+        &mut self,
+        sender: Name,
+        bytes: &[u8],
+        now: Monotonic,
+    ) -> Result<(), FormatError> {
+        let (message, common) = (message::decode(bytes)?, &mut self.common);
+        if !matches!(self.role, Role::Closed) {
+            let fresh_id = common.fresh_id();
+            (common.witnessing).hear(&mut common.journal, (sender, message), fresh_id, now);
+            common.peers.have_changed = true;
+        }
+        Ok(())
+    }
+
+    pub fn take_bus_messages(&mut self) -> Vec<(Name, Vec<u8>)> {
+        self.common.witnessing.take_outgoing(&self.common.journal)
+    }
+
+    /// Does nothing unless it follows.
+    fn as_follower<T>(
+        &mut self,
+        work: impl FnOnce(&mut Follower, &mut Common<F>) -> T,
+    ) -> Option<T> {
+        match &mut self.role {
+            Role::Follower(follower, ..) => Some(work(follower, &mut self.common)),
+            _ => None,
+        }
+    }
+
+    /// Redis's own link to the primary has come up. The host then syncs.
+    pub fn note_link_up(&mut self) {
+        self.as_follower(Follower::link_up);
+    }
+
+    /// The primary does not know `LOCK.FOLLOW`.
+    pub fn note_primary_has_no_journal(&mut self) {
+        self.as_follower(Follower::note_no_journal);
+    }
+
+    /// The keyspace has had a lock from the primary.
+    pub fn note_lock_applied(&mut self) {
+        self.as_follower(Follower::note_lock_applied);
+    }
+
+    /// Comes before each new connection.
+    pub fn redial(&mut self) {
+        self.as_follower(Follower::redial);
+    }
+
+    /// While this is set, its reports ask the group to do without it.
+    pub fn set_leaving(&mut self, is_leaving: bool) {
+        self.as_follower(|it, _| (it.is_leaving, it.has_left) = (is_leaving, true));
+    }
+
+    /// Whether it has followed a primary, and not left yet.
+    pub fn is_to_leave(&mut self) -> bool {
+        self.as_follower(|follower, _| !follower.has_left) == Some(true)
+    }
+
+    /// If not, the host waits a little for its jobs, and then reports all the same.
+    pub fn is_ready_to_report(&self) -> bool {
+        !matches!(&self.role, Role::Follower(it, ..) if !it.is_ready(&self.common))
+    }
+
+    /// `None` unless it follows.
+    pub fn report(&mut self, now: Monotonic) -> Option<Vec<u8>> {
+        self.as_follower(|follower, common| message::encode(&follower.report(common, now)))
+    }
+
+    pub fn obey(&mut self, order: &[u8], now: Monotonic) -> Result<Next, FormatError> {
+        let order = message::decode(order)?;
+        let next = self.as_follower(|follower, common| follower.obey(common, order, now));
+        next.unwrap_or(Ok(Next::HangUp))
+    }
+}

@@ -1,0 +1,61 @@
+//! The rules that safety rests on, by name. The model takes each away in turn, and must then fail.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rule {
+    /// A reply waits until most members of every list have its entry.
+    ConfirmByMostMembers,
+    /// A node follows no epoch below its promise.
+    RefuseOlderEpochs,
+    /// A promise is synced before anybody hears of it.
+    SyncPromises,
+    /// A recovery hears from most voters of the newest lists.
+    HearMostVoters,
+    AdoptHighestJournal,
+    AdoptHighestFloor,
+    /// An entry that the synced bound does not cover counts only once it is synced itself.
+    SyncBeyondBound,
+    /// A start after a power loss stores its gap, so that the next start still knows of it.
+    RecordGaps,
+    PauseAfterGap,
+    RaiseFloorAfterGap,
+    /// A grant that came through a gap may have been released, so a re-entry must name its token.
+    DoubtAfterGap,
+    /// A recovery moves the deadlines from the journal's clock to the primary's.
+    ShiftDeadlines,
+    RecoverAfterClockStep,
+    /// A lock in the keyspace that the adopted table lacks counts for nothing.
+    VoidOtherValues,
+    /// The old list stays beside the new one until the voters of both know of the change.
+    ChangeListsJointly,
+    SyncLists,
+    OnlyReplicaVotesInPair,
+    /// A table never takes a follower back to before what it has acknowledged.
+    SendNoOlderTable,
+    /// A replica that was linked to a primary of an unknown group trusts no journal of its own.
+    NeverFoundAfterLinking,
+    /// A group that has not been used gives way to an older one.
+    YieldWhileUnused,
+    /// A witness answers only under an id that its own file holds.
+    WitnessKeepsItsIds,
+    /// With `lock.quorum-nodes`, every count also needs most of that many members.
+    CountMostOfAllNodes,
+    /// With `lock.quorum-nodes`, a new group's nodes have first been out of any other for a whole lease.
+    WaitBeforeFounding,
+}
+
+#[cfg(feature = "removable-rules")]
+thread_local! {
+    /// The rule that this thread does without.
+    pub static REMOVED_RULE: std::cell::Cell<Option<Rule>> = const { std::cell::Cell::new(None) };
+}
+
+impl Rule {
+    #[inline(always)]
+    pub(crate) fn holds(self) -> bool {
+        #[cfg(feature = "removable-rules")]
+        if REMOVED_RULE.get() == Some(self) {
+            return false;
+        }
+        true
+    }
+}

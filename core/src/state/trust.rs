@@ -1,0 +1,108 @@
+//! Whether the keyspace agrees with the journal, and whether writes can be confirmed.
+
+use std::sync::Arc;
+
+use ahash::RandomState;
+use hashbrown::HashSet;
+
+use crate::group::{Shut, Standing};
+use crate::journal::Table;
+use crate::units::{Monotonic, Token, UnixMs};
+
+/// A table that is being written to the keyspace.
+pub(crate) struct Copying {
+    pub table: Arc<Table>,
+    /// Of its next lock.
+    pub offset: usize,
+    pub due: Monotonic,
+}
+
+impl Copying {
+    pub fn new(table: Arc<Table>) -> Self {
+        let (offset, due) = (0, Monotonic::AT_ONCE);
+        Self { table, offset, due }
+    }
+}
+
+/// The grants that the keyspace had before a recovery, and that the adopted table lacks.
+#[derive(Default)]
+pub(crate) struct Void {
+    pub through: Token,
+    pub except: HashSet<Token, RandomState>,
+}
+
+impl Void {
+    pub fn contains(&self, token: Token) -> bool {
+        token <= self.through && !self.except.contains(&token)
+    }
+}
+
+pub(crate) struct Trust {
+    pub standing: Standing,
+    /// The adopted table, and what will be void once the keyspace has all of it.
+    pub restoring: Option<(Copying, Void)>,
+    /// Another group's locks, for the keys that are free.
+    pub handed_over: Vec<Copying>,
+    /// An entry that was not confirmed in time, and has not been since.
+    pub overdue: Option<u64>,
+    pub grace_until: UnixMs,
+    pub doubted_through: Token,
+}
+
+impl Trust {
+    pub fn lost(why: Shut) -> Self {
+        Self {
+            standing: Standing::Lost(why),
+            restoring: None,
+            handed_over: Vec::new(),
+            overdue: None,
+            grace_until: UnixMs(0),
+            doubted_through: Token(0),
+        }
+    }
+
+    /// Whether the keyspace's locks are the journal's, so that they may be read and changed.
+    #[inline]
+    pub fn keyspace(&self) -> Result<(), &Shut> {
+        match &self.standing {
+            Standing::Lost(shut) => Err(shut),
+            Standing::Leading { .. } if self.restoring.is_some() => Err(&Shut::Recovering),
+            Standing::Leading { .. } => Ok(()),
+        }
+    }
+
+    /// The same, for a request that can be put off.
+    #[inline]
+    pub fn readiness(&self) -> Result<(), &Shut> {
+        match &self.standing {
+            Standing::Leading {
+                gate: Err(shut @ Shut::Young(_)),
+                ..
+            } => Err(shut),
+            _ => self.keyspace(),
+        }
+    }
+
+    /// Whether a grant, a re-entry or a renewal may be written.
+    #[inline]
+    pub fn gate(&self) -> Result<(), &Shut> {
+        self.keyspace()?;
+        match &self.standing {
+            Standing::Leading {
+                gate: Err(shut), ..
+            } if !matches!(shut, Shut::Young(_)) => Err(shut),
+            _ if self.overdue.is_some() => Err(&Shut::Unconfirmed),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub fn is_alone(&self) -> bool {
+        matches!(self.standing, Standing::Leading { is_alone: true, .. })
+    }
+
+    pub fn next_due(&self) -> Option<Monotonic> {
+        let restoring = self.restoring.as_ref().map(|(copying, _)| copying);
+        restoring.or(self.handed_over.last()).map(|it| it.due)
+    }
+}

@@ -1,0 +1,241 @@
+//! The thread by which a replica follows its primary. It goes on while the server loads or is busy.
+
+use std::io;
+use std::net::Shutdown;
+use std::sync::Once;
+use std::time::{Duration, Instant};
+
+use holdfast_core::group::Next;
+use parking_lot::{Condvar, Mutex};
+use socket2::Socket;
+
+use super::connection::{Connection, Credentials, Failure};
+use super::shared::{self, Node};
+use crate::clock::monotonic_clock;
+
+/// A primary that has lost its files listens for half a second.
+const REDIAL_AFTER: Duration = Duration::from_millis(25);
+const REDIAL_AFTER_REFUSAL: Duration = Duration::from_secs(1);
+/// A report shows that the node lives, even while it has nothing to say.
+const REPORT_EVERY: Duration = Duration::from_millis(250);
+const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+const MOST_REDIRECTIONS: usize = 16;
+
+type Address = (String, u16);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Task {
+    Rest,
+    Follow(Address),
+    Leave,
+}
+
+struct Dialer {
+    task: Task,
+    /// It rises with each new task. The node hears nothing from the connections of an earlier one.
+    serial: u64,
+    credentials: Credentials,
+    socket: Option<Socket>,
+    is_redirected: bool,
+    /// Why the last try failed, and since when all have.
+    failure: Option<(Instant, String)>,
+}
+
+/// It is locked before the node, and never the other way round.
+static DIALER: Mutex<Dialer> = Mutex::new(Dialer {
+    task: Task::Rest,
+    serial: 0,
+    credentials: Credentials {
+        user: None,
+        password: None,
+        source: None,
+        tls: None,
+    },
+    socket: None,
+    is_redirected: false,
+    failure: None,
+});
+
+static CHANGED: Condvar = Condvar::new();
+
+fn assign(task: Task) {
+    static START: Once = Once::new();
+    if task != Task::Rest {
+        let mut last_primary = None;
+        START.call_once(|| shared::spawn("lock-follow", move || step(&mut last_primary)));
+    }
+    let mut dialer = DIALER.lock();
+    (dialer.task, dialer.failure, dialer.is_redirected) = (task, None, false);
+    dialer.serial += 1;
+    if let Some(socket) = dialer.socket.take() {
+        _ = socket.shutdown(Shutdown::Both);
+    }
+    CHANGED.notify_all();
+}
+
+pub fn stop() {
+    assign(Task::Rest);
+}
+
+pub fn follow(host: String, port: u16) {
+    assign(Task::Follow((host, port)));
+}
+
+/// Tells the last primary that this node leaves.
+pub fn leave() {
+    assign(Task::Leave);
+}
+
+pub fn is_leaving() -> bool {
+    DIALER.lock().task == Task::Leave
+}
+
+pub fn wait_until_left() {
+    let is_leaving = |dialer: &mut Dialer| dialer.task == Task::Leave;
+    CHANGED.wait_while_for(&mut DIALER.lock(), is_leaving, LEAVE_WITHIN);
+    stop();
+}
+
+/// They are used from the next connection on.
+pub fn set_credentials(credentials: Credentials) {
+    DIALER.lock().credentials = credentials;
+    CHANGED.notify_all();
+}
+
+/// The server's own link has come up or gone down. Its primary may have changed its own role.
+pub fn note_link_changed() {
+    let dialer = DIALER.lock();
+    if let Some(socket) = dialer.socket.as_ref().filter(|_| dialer.is_redirected) {
+        _ = socket.shutdown(Shutdown::Both);
+    }
+    CHANGED.notify_all();
+}
+
+/// Why it cannot follow, if that has been so for this long.
+pub fn failure(at_least: Duration) -> Option<String> {
+    let failure = DIALER.lock().failure.clone();
+    failure
+        .filter(|it| it.0.elapsed() >= at_least)
+        .map(|it| it.1)
+}
+
+/// One connection, and the pause after it.
+fn step(last_primary: &mut Option<Address>) {
+    let mut dialer = DIALER.lock();
+    CHANGED.wait_while(&mut dialer, |dialer| dialer.task == Task::Rest);
+    let (task, session) = (dialer.task.clone(), Session(dialer.serial));
+    drop(dialer);
+
+    let ending = match &task {
+        Task::Follow(address) => session.converse(address.clone(), last_primary, None),
+        _ => Ok(Next::LeaveOldGroup),
+    };
+    let (pause, failure) = match ending {
+        Ok(Next::LeaveOldGroup) => {
+            session.leave(last_primary.take());
+            (Duration::ZERO, None)
+        }
+        Ok(_) => (REDIAL_AFTER_REFUSAL, None),
+        Err(Failure::Io(error)) => (REDIAL_AFTER, Some(error.to_string())),
+        Err(Failure::Refused(why)) if why.starts_with("ERR unknown command") => {
+            session.with_node(Node::note_primary_has_no_journal);
+            let why = "its module is older than this one, or is not loaded";
+            (REDIAL_AFTER_REFUSAL, Some(why.into()))
+        }
+        Err(Failure::Refused(why)) => match why.split(' ').next() {
+            Some("NOPERM" | "NOAUTH" | "WRONGPASS") => (REDIAL_AFTER_REFUSAL, Some(why)),
+            _ => (4 * REDIAL_AFTER, Some(why)),
+        },
+    };
+
+    let mut dialer = DIALER.lock();
+    if dialer.serial == session.0 {
+        let since = dialer.failure.take().map_or_else(Instant::now, |it| it.0);
+        (dialer.socket, dialer.failure) = (None, failure.map(|why| (since, why)));
+        if task == Task::Leave {
+            dialer.task = Task::Rest;
+            CHANGED.notify_all();
+            shared::poll_from_thread();
+        }
+        CHANGED.wait_for(&mut dialer, pause);
+    }
+}
+
+/// The work on one task, by its serial number.
+#[derive(Clone, Copy)]
+struct Session(u64);
+
+impl Session {
+    /// `None` once there is a newer task.
+    fn with_node<T>(self, work: impl FnOnce(&mut Node) -> T) -> Option<T> {
+        let dialer = DIALER.lock();
+        (dialer.serial == self.0).then(|| shared::with(work))?
+    }
+
+    fn leave(self, primary: Option<Address>) {
+        self.with_node(|node| node.set_leaving(true));
+        if let Some(primary) = primary {
+            _ = self.converse(primary, &mut None, Some(Instant::now() + LEAVE_WITHIN));
+        }
+        self.with_node(|node| node.set_leaving(false));
+    }
+
+    /// `last_primary` becomes the address, once the node follows a primary there.
+    fn converse(
+        self,
+        mut address: Address,
+        last_primary: &mut Option<Address>,
+        until: Option<Instant>,
+    ) -> Result<Next, Failure> {
+        for redirections in 0..MOST_REDIRECTIONS {
+            let mut connection = self.open(&address, redirections > 0)?;
+            let mut is_following = false;
+            let next = loop {
+                match self.exchange(&mut connection)? {
+                    Next::Report if until.is_none_or(|until| Instant::now() < until) => {}
+                    next => break next,
+                }
+                if !is_following {
+                    DIALER.lock().failure = None;
+                    is_following = self.with_node(|it| it.status(monotonic_clock()).is_following)
+                        == Some(true);
+                    if is_following {
+                        *last_primary = Some(address.clone());
+                    }
+                }
+            };
+            match next {
+                Next::Dial(host, port) => address = (host, port),
+                next => return Ok(next),
+            }
+        }
+        Err(io::Error::other("the replicas replicate each other").into())
+    }
+
+    fn open(self, (host, port): &Address, is_redirected: bool) -> Result<Connection, Failure> {
+        let credentials = DIALER.lock().credentials.clone();
+        self.with_node(Node::redial);
+        Connection::open((host, *port), &credentials, |socket| {
+            let mut dialer = DIALER.lock();
+            if dialer.serial != self.0 {
+                return Err(io::ErrorKind::Interrupted.into());
+            }
+            (dialer.socket, dialer.is_redirected) = (Some(socket), is_redirected);
+            Ok(())
+        })
+    }
+
+    fn exchange(self, connection: &mut Connection) -> Result<Next, Failure> {
+        shared::wait_for_a_job(REPORT_EVERY, Node::is_ready_to_report);
+        let Some(report) = self
+            .with_node(|node| node.report(monotonic_clock()))
+            .flatten()
+        else {
+            return Ok(Next::HangUp);
+        };
+        let order = connection.call(&[b"LOCK.FOLLOW", &report])?;
+        let next = self.with_node(|node| node.obey(&order, monotonic_clock()));
+        let next = next.unwrap_or(Ok(Next::HangUp));
+        next.map_err(|why| Failure::Refused(format!("its reply cannot be read: {why}")))
+    }
+}

@@ -1,0 +1,15 @@
+//! The server's [`Node`](holdfast_core::group::Node), with the files, threads and sockets that it needs.
+
+mod connection;
+pub mod dialer;
+mod files;
+pub mod followers;
+mod shared;
+mod tls;
+
+pub use connection::Credentials;
+pub use shared::{
+    Node, append, is_open, on_change, open, poll_soon, restart_pending_poll, sync_now,
+    wait_for_a_job, why_closed, with,
+};
+pub use tls::Tls;
