@@ -134,12 +134,12 @@ pub enum NotHeld {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CannotGrant {
     #[error(
-        "the server may evict keys: set maxmemory-policy to noeviction, or see lock.allow-eviction"
+        "the server may evict keys; set maxmemory-policy to noeviction, or see lock.allow-eviction"
     )]
     Eviction,
     #[error(
         "after a power loss, or for lock.grace-ms in a new group, unknown leases may be running for \
-         {0} more. If there are none, send LOCK.RECOVER FORCE"
+         {0} more; if there are none, send LOCK.RECOVER FORCE"
     )]
     Grace(Millis),
     #[error(transparent)]

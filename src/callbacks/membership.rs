@@ -127,16 +127,16 @@ fn cannot_follow(context: Context<'_>, status: &Status) -> Option<String> {
     let [link] = context.info_texts(c"replication", [c"master_link_status"]);
     link.filter(|link| link == "up")?;
     let cure = match why.split(' ').next() {
-        Some("NOPERM") => "Give the replication user +lock.follow on the primary",
+        Some("NOPERM") => "give the replication user +lock.follow on the primary",
         Some("NOAUTH" | "WRONGPASS") => {
-            "Leave CONFIG its name, so that the module can read masterauth"
+            "leave CONFIG its name, so that the module can read masterauth"
         }
-        Some("its") => "Load this version on the primary",
-        _ => "Let a second connection through to the primary, with the same TLS settings",
+        Some("its") => "load this version on the primary",
+        _ => "let a second connection through to the primary, with the same TLS settings",
     };
     let why = why.escape_debug();
     Some(format!(
-        "this replica cannot join its primary's group: {why}. {cure}"
+        "this replica cannot join its primary's group: {why}; {cure}"
     ))
 }
 
@@ -149,8 +149,8 @@ fn not_joined(context: Context<'_>, status: &Status) -> Option<String> {
     (now >= since.get()? + JOIN_WITHIN).then(|| {
         format!(
             "of {count} attached replicas only {} follow the journal, and the others would grant \
-             nothing if promoted. Each says why in lock_warning_text, or has an older module: usually \
-             the replication user needs +lock.follow",
+             nothing if promoted; give the replication user +lock.follow, load this version on them, \
+             or see their own lock_warning_text",
             status.followers
         )
     })
@@ -176,11 +176,11 @@ fn no_failure_tolerated(status: &Status) -> Option<String> {
         .find(|it| it.presence != Presence::Present);
     Some(match absent {
         Some(member) => format!(
-            "{} is missing, so one more failure would stop grants. Bring it back, attach a new \
+            "{} is missing, so one more failure would stop grants; bring it back, attach a new \
              replica, or send LOCK.FORGET {}",
             member.name.as_str(),
             member.id
         ),
-        None => "grants would stop if a replica died. Attach one more replica".into(),
+        None => "grants would stop if a replica died; attach one more replica".into(),
     })
 }

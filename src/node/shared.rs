@@ -88,13 +88,13 @@ pub fn open(port: i64, facts: Facts, may_use_memory: bool) -> bool {
 
 fn explain(why: &Unusable, [first, second]: &[String; 2]) -> Arc<str> {
     let cure = match why {
-        Unusable::Newer => "Load that version",
-        Unusable::Damaged(_) => "Move both files out of dir, and restart: see docs/operations.md",
+        Unusable::Newer => "load that version",
+        Unusable::Damaged(_) => "move both files out of dir, and restart: see docs/operations.md",
         Unusable::Unwritable(_) => {
-            "Give this server a dir of its own, with room, that it may write to"
+            "give this server a dir of its own, with room, that it may write to"
         }
     };
-    format!("the lock journal, {first} and {second}, does not open, because {why}. {cure}").into()
+    format!("the lock journal, {first} and {second}, does not open, because {why}; {cure}").into()
 }
 
 /// The thread repeats `step` for ever.

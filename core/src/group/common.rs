@@ -144,9 +144,9 @@ impl<F: File> Common<F> {
         };
         let text = match self.journal.is_broken() {
             true => {
-                format!("the lock journal has failed, because {why}. Mend the disk, and restart")
+                format!("the lock journal has failed, because {why}; mend the disk, and restart")
             }
-            false => format!("the lock journal cannot grow: {why}. Make room for it in dir"),
+            false => format!("the lock journal cannot grow: {why}; make room for it in dir"),
         };
         Err(Shut::Journal(text.into()))
     }

@@ -5,31 +5,32 @@ use std::sync::Arc;
 use crate::journal::Table;
 use crate::units::{ClockLead, Millis, Token};
 
-/// Why the server may write no grant, re-entry or renewal. The text follows `NOQUORUM` in a reply.
+/// Why the server may write no grant, re-entry or renewal. The text follows `NOQUORUM` in a reply, and
+/// gives the cure after its last semicolon.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Shut {
-    #[error("the primary is recovering its locks, which takes a moment: try again")]
+    #[error("the primary is recovering its locks, which takes a moment; try again")]
     Recovering,
     #[error(
-        "too few of the group's nodes answer, and these are missing: {0}. Bring one back as a \
+        "too few of the group's nodes answer, and these are missing: {0}; bring one back as a \
          replica of this node or, if they are gone for good, send LOCK.RECOVER FORCE"
     )]
     TooFew(Arc<str>),
     #[error(
-        "this node was promoted before it had joined its primary's group, so it may lack locks. \
-         Attach a member of that group as a replica or, if all are gone for good, send \
+        "this node was promoted before it had joined its primary's group, so it may lack locks; \
+         attach a member of that group as a replica or, if all are gone for good, send \
          LOCK.RECOVER FORCE"
     )]
     UnknownGroup,
     #[error("the server is new, and listens for half a second for a group that it belonged to")]
     Young(Millis),
     #[error(
-        "a new group needs {needed} nodes (lock.quorum-nodes), and has {present}: attach more \
+        "a new group needs {needed} nodes (lock.quorum-nodes), and has {present}; attach more \
          replicas"
     )]
     TooFewToFound { present: usize, needed: usize },
     #[error(
-        "leases of an earlier group may still be running, for at most {0} more (lock.grace-ms). If \
+        "leases of an earlier group may still be running, for at most {0} more (lock.grace-ms); if \
          there are none, send LOCK.RECOVER FORCE"
     )]
     Founding(Millis),
@@ -37,7 +38,7 @@ pub enum Shut {
     #[error("{0}")]
     Journal(Arc<str>),
     #[error(
-        "most members have not confirmed a write within lock.quorum-timeout-ms: check the replicas, \
+        "most members have not confirmed a write within lock.quorum-timeout-ms; check the replicas, \
          and their disks"
     )]
     Unconfirmed,
