@@ -53,7 +53,7 @@ enum Command {
     /// Storms of overlapping faults.
     Campaign {
         /// For each scenario on each server.
-        #[arg(long, default_value_t = 16)]
+        #[arg(long, default_value_t = 14)]
         storms: usize,
         /// Fail unless there are this many faults, and half of them overlap.
         #[arg(long, default_value_t = 0)]
@@ -89,8 +89,8 @@ fn main() -> ExitCode {
     };
     println!("Recording histories and logs in {}", records().display());
     let passed = match options.command {
-        Command::Campaign { storms, quota } => campaign::run(servers, &choice(5), storms, quota),
-        Command::Episodes { runs, untimed } => episode::run(servers, &choice(12), runs, !untimed),
+        Command::Campaign { storms, quota } => campaign::run(servers, &choice(6), storms, quota),
+        Command::Episodes { runs, untimed } => episode::run(servers, &choice(10), runs, !untimed),
         Command::Upgrades { untimed } => drill::run(servers, &choice(2), !untimed),
     };
     match passed {

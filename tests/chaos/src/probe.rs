@@ -14,14 +14,14 @@ use uuid::Uuid;
 use crate::client::pause;
 use crate::history::{MS, Micros, now};
 
-const REST: Micros = 20 * MS;
+const REST: Micros = 40 * MS;
 /// Short, so that a node that hangs does not hide its successor for long.
 const REPLY_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub struct Ports {
     pub sentinel: Option<u16>,
     pub nodes: Vec<u16>,
-    /// The node behind each announced port that takes only TLS.
+    /// The node behind each announced port, which is a proxy and may take only TLS.
     pub behind: HashMap<u16, u16>,
 }
 
@@ -57,7 +57,7 @@ impl Probe {
         probe
     }
 
-    /// Waits for this many grants that were asked for after now.
+    /// Waits for this many further grants.
     pub fn await_grants(&self, count: usize) {
         let enough = locked(&self.0).grants + count + 1;
         wait_until("locks are granted", || locked(&self.0).grants >= enough);
@@ -94,21 +94,21 @@ impl Client {
             }
             writable.take_if(|(port, _)| *port != self.port);
             let (_, since) = *writable.get_or_insert((self.port, now()));
-            if self.acquire(&format!("{tag}timed-{}", Uuid::new_v4())) {
-                writable = None;
-                let (mut reading, now) = (locked(&reading), now());
-                reading.grants += 1;
-                if let Some(last) = last_grant.replace(now) {
-                    reading.pause = reading.pause.max(now - last);
-                    reading.failover = reading.failover.max(since - last);
-                    reading.beyond = reading.beyond.max(now - since);
-                }
-                drop(reading);
-            } else {
+            let key = format!("{tag}timed-{}", Uuid::new_v4());
+            if !self.acquire(&key) {
                 continue;
             }
-            if rivalled.next().is_some_and(|key| self.acquire(key)) {
-                locked(&reading).stolen += 1;
+            writable = None;
+            let granted = now();
+            self.call(self.port, &format!("LOCK.RELEASE {key} probe"));
+            let stolen = rivalled.next().is_some_and(|key| self.acquire(key));
+            let mut reading = locked(&reading);
+            reading.grants += 1;
+            reading.stolen += usize::from(stolen);
+            if let Some(last) = last_grant.replace(granted) {
+                reading.pause = reading.pause.max(granted - last);
+                reading.failover = reading.failover.max(since - last);
+                reading.beyond = reading.beyond.max(granted - since);
             }
         }
     }

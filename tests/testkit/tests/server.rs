@@ -15,6 +15,20 @@ fn a_restart_keeps_the_port_and_the_data() {
 }
 
 #[test]
+fn a_power_loss_leaves_a_gap_and_a_lost_disk_leaves_nothing() {
+    let mut server = Server::start();
+    server.connect().call("LOCK.ACQUIRE k A 60000").grant();
+    server.lose_power();
+    server.restart();
+    assert!(server.connect().call("LOCK.ACQUIRE j B 1000").is_nil());
+    assert!(!server.journal_files().is_empty());
+    server.lose_disk();
+    assert!(server.journal_files().is_empty());
+    server.restart();
+    server.connect().call("LOCK.ACQUIRE k B 1000").grant();
+}
+
+#[test]
 fn a_synced_replica_has_the_primarys_writes() {
     let primary = Server::builder().without_module().start();
     let replica = Server::builder()

@@ -95,6 +95,27 @@ fn a_cluster_takes_back_a_node_that_lost_its_disk() {
 }
 
 #[test]
+fn a_node_is_found_at_its_new_address() {
+    let mut group = SentinelGroup::start_with(&plain(), 1);
+    let old_port = group.links[1].port();
+    group.change_address(1);
+    group.nodes[1].restart();
+    group.wait_until_settled();
+    group.nodes[0].kill();
+    assert_eq!(group.wait_for_new_primary(0), 1);
+    assert_ne!(group.links[1].port(), old_port);
+
+    let mut cluster = Cluster::start_with_proxies(&plain(), 3, 0);
+    cluster.change_address(0);
+    cluster.nodes[0].restart();
+    let address = format!(":{}", cluster.announced_port(0));
+    wait_until("redirections name the new address", || {
+        let moved = cluster.connect(1).call("GET b").expect_error("MOVED");
+        moved.ends_with(&address)
+    });
+}
+
+#[test]
 fn a_cluster_moves_slots_and_replaces_an_isolated_primary() {
     let cluster = Cluster::start_with_proxies(&plain().config("cluster-node-timeout 3000"), 3, 1);
     let slot = cluster.slot_of("b");

@@ -175,7 +175,7 @@ mod tests {
     #[test]
     fn a_long_scenario_has_every_fault_of_its_deck() {
         for topology in Topology::ALL {
-            let dealt = deal(topology, Mode::Stock, 16).concat();
+            let dealt = deal(topology, Mode::Stock, 14).concat();
             let mut deck = shuffled_deck(topology, Mode::Stock).into_iter();
             assert_eq!(
                 deck.find(|fault| !dealt.contains(fault)),

@@ -80,7 +80,7 @@ impl Scene {
         self.probe
             .as_ref()
             .expect("a run is on")
-            .await_grants(ms / 20);
+            .await_grants(ms / 40);
     }
 
     pub fn await_whole(&mut self) {
@@ -137,14 +137,11 @@ impl Scene {
 
     fn ports(&self) -> Ports {
         let nodes = self.deployment.nodes();
-        let secured = nodes
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.peer_port() != it.port());
+        let link = |node| self.deployment.link(node).port();
         Ports {
             sentinel: self.deployment.sentinels().first().map(Server::port),
             nodes: nodes.iter().map(Server::port).collect(),
-            behind: (secured.map(|(n, it)| (self.deployment.link(n).port(), it.port()))).collect(),
+            behind: (nodes.iter().enumerate().map(|(n, it)| (link(n), it.port()))).collect(),
         }
     }
 
