@@ -45,7 +45,7 @@ pub enum Error {
     #[error("NOQUORUM {0}")]
     NoQuorum(#[from] Shut),
     #[error(
-        "UNCONFIRMED no majority confirmed the write in time, though it may have taken effect: \
+        "UNCONFIRMED the group did not confirm the write in time, though it may have taken effect: \
          resend it, or release, with HOLDS"
     )]
     Unconfirmed,
@@ -106,8 +106,7 @@ pub enum Busy {
     #[error("the lock is awaited: it has a queue of {0}, which must be served first")]
     Queued(usize),
     #[error(
-        "leases that the server has lost track of may still be running, so it grants nothing for {0} \
-         more"
+        "the server may have lost track of some leases, and its grace period has {0} left"
     )]
     Grace(Millis),
     #[error("the lock was held or awaited by others for the whole wait of {0}")]

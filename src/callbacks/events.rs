@@ -37,7 +37,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
         subscribe(Topic::SlotTrims)?;
     }
     registry.bus_receiver::<group::Witness>();
-    node::on_change(group::keep_up);
+    node::on_change(group::on_change);
     STARTED.start(registry.context(), 0);
     Ok(())
 }

@@ -16,6 +16,7 @@ use crate::settings;
 
 /// For a journal that did not open, and for the Cluster's other nodes.
 const LOOK_AGAIN_AFTER: Millis = Millis(1_000);
+const HURRY_FOR: Millis = Millis(50);
 
 /// What the node has last been told that the server is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +33,8 @@ enum Role {
 struct State {
     role: Cell<Role>,
     has_started: Cell<bool>,
+    /// The keyspace has been restored since the last recovery was hurried.
+    may_hurry: Cell<bool>,
     /// When to try to open the journal. `None` once that is no use.
     open_at: Cell<Option<Monotonic>>,
     read_cluster_at: Cell<Monotonic>,
@@ -46,6 +49,7 @@ struct State {
 static STATE: MainThread<State> = MainThread::new(State {
     role: Cell::new(Role::Unknown),
     has_started: Cell::new(false),
+    may_hurry: Cell::new(false),
     open_at: Cell::new(Some(Monotonic::AT_ONCE)),
     read_cluster_at: Cell::new(Monotonic::AT_ONCE),
     has_loaded_aof: Cell::new(false),
@@ -55,13 +59,27 @@ static STATE: MainThread<State> = MainThread::new(State {
     has_had_followers: Cell::new(false),
 });
 
-static LATER: Timer = Timer::new(keep_up);
+static LATER: Timer = Timer::new(on_change);
 
 /// Once the server has loaded its data. A lone server recovers here, before it serves anyone.
 pub(super) fn start(context: Context<'_>) {
     STATE.get(context).has_started.set(true);
     keep_up(context);
+    recover_alone(context, None);
+}
+
+pub(super) fn on_change(context: Context<'_>) {
+    keep_up(context);
+    // A script cannot wait, so a lone server finishes a small recovery before it reads another command.
+    let is_restored = engine::read(context, Engine::is_restored);
+    if STATE.get(context).may_hurry.replace(is_restored) && !is_restored {
+        recover_alone(context, Some(monotonic_clock() + HURRY_FOR));
+    }
+}
+
+fn recover_alone(context: Context<'_>, until: Option<Monotonic>) {
     while !engine::read(context, Engine::is_restored)
+        && until.is_none_or(|until| monotonic_clock() < until)
         && server::may_replicate(context)
         && node::with(|node| node.needs_no_other_node()) == Some(true)
     {
@@ -71,7 +89,7 @@ pub(super) fn start(context: Context<'_>) {
     }
 }
 
-pub(super) fn keep_up(context: Context<'_>) {
+fn keep_up(context: Context<'_>) {
     if STATE.get(context).has_started.get() {
         open_if_due(context);
         take_role(context);
@@ -82,6 +100,7 @@ pub(super) fn keep_up(context: Context<'_>) {
 pub(super) fn on_cron(context: Context<'_>) {
     let state = STATE.get(context);
     let is_swept = engine::read(context, Engine::is_swept);
+    state.may_hurry.update(|may| may || is_swept);
     let is_on = server::flags(context).contains(Flags::AOF) && state.syncs_aof.get();
     let has_all = state.was_swept.replace(is_swept) && is_swept && is_on;
     node::with(|node| node.facts().aof_has_all = has_all);

@@ -12,7 +12,7 @@ use super::call::Call;
 use crate::binding::{Context, Flags, KeptArgs, MainThread, Timer, server};
 use crate::clock::monotonic_clock;
 use crate::host::{Rerun, engine, parked, with_server};
-use crate::settings;
+use crate::{node, settings};
 
 const LOOK_EVERY_MS: u64 = 1;
 const MOST_AT_ONCE: usize = 256;
@@ -66,8 +66,9 @@ fn look(context: Context<'_>) {
     let (now, queue) = (monotonic_clock(), QUEUE.get(context));
     let shut = engine::read(context, |engine| engine.readiness().err().cloned());
     let is_replica = server::flags(context).contains(Flags::SLAVE);
-    // A new server's half second does not count against a request.
-    let is_due = NEXT_DUE.get(context).get() <= now && !matches!(shut, Some(Shut::Young(_)));
+    // A lone server is sure to get there, so no request gives up on it.
+    let is_due = NEXT_DUE.get(context).get() <= now
+        && node::with(|node| node.needs_no_other_node()) != Some(true);
     if shut.is_none() || is_replica || is_due {
         let (mut waiting, mut runs) = (mem::take(&mut *queue.borrow_mut()), 0);
         waiting.retain(|it| {
