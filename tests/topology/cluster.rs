@@ -1,10 +1,8 @@
 //! Locks in a Cluster whose slots stay where they are.
 
-use std::time::{Duration, Instant};
+use holdfast_testkit::wait_until;
 
-use holdfast_testkit::{Cluster, Server, wait_for, wait_until};
-
-use crate::support::{LONG, queue_up, two_shards};
+use crate::support::{LONG, queue_up, shards, two_shards};
 
 #[test]
 fn keys_in_the_wrong_place_are_errors_and_never_look_busy() {
@@ -80,7 +78,7 @@ fn a_hand_off_that_another_slots_command_causes_lands_in_its_own_slot() {
 
 #[test]
 fn a_cluster_that_is_down_grants_nothing_and_keeps_its_holders() {
-    let cluster = Cluster::start_with(&Server::builder(), 1, 0);
+    let cluster = shards(1, 0);
     let mut c = cluster.connect(0);
     let kept = c.call(format!("LOCK.ACQUIRE kept A {LONG}")).grant();
     let mut holder = cluster.connect(0);
@@ -140,26 +138,4 @@ fn a_cluster_failover_keeps_holders_and_sends_waiters_away() {
     );
     assert!(b.receive().grant().token > token);
     assert_eq!(old.connect().info_int("lock_grants"), 1);
-}
-
-#[test]
-fn a_replica_that_takes_over_a_shard_waits_out_a_lost_lease() {
-    let node = Server::builder().module_args("grace-ms 1500");
-    let mut cluster = Cluster::start_with_proxies(&node, 1, 1);
-    cluster.data_link(0).cut();
-    let lost = cluster
-        .connect(0)
-        .call(format!("LOCK.ACQUIRE k A 1500 WAIT {LONG}"))
-        .grant();
-    cluster.nodes[0].kill();
-    let mut c = cluster.connect(1);
-    let before = Instant::now();
-    c.ok("CLUSTER FAILOVER TAKEOVER");
-    assert_eq!(c.call("DBSIZE"), 0);
-    let next = wait_for("the cluster serves again", || {
-        let reply = c.call(format!("LOCK.ACQUIRE k B 9000 WAIT {LONG}"));
-        (reply.error_code() != Some("CLUSTERDOWN")).then_some(reply)
-    });
-    assert!(next.grant().token > lost.token);
-    assert!(before.elapsed() >= Duration::from_millis(1500));
 }

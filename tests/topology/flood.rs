@@ -4,23 +4,25 @@
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use holdfast_testkit::{Builder, Cluster, Connection, Server};
+use holdfast_testkit::{Builder, Cluster, Connection, Server, start_group};
 use serial_test::serial;
+
+use crate::support;
 
 const CONNECTIONS_OF_EACH_KIND: usize = 20;
 const WRONG_NUMKEYS: [&str; 6] = ["0", "-1", "3", "1001", "two", "99999999999999999999"];
 
 fn node() -> Builder {
     let threads = ["--io-threads", "4", "--io-threads-do-reads", "yes"];
-    let durable = Server::builder().config("appendonly yes");
+    let durable = support::node().config("appendonly yes");
     threads.into_iter().fold(durable, Builder::arg)
 }
 
 #[test]
 #[serial(busy)]
 fn a_server_outlives_a_flood() {
-    let primary = node().start();
-    flood(&primary, &node().replica_of(&primary).start());
+    let pair = start_group(&node(), 2);
+    flood(&pair[0], &pair[1]);
 }
 
 #[test]
@@ -39,6 +41,9 @@ fn flood(primary: &Server, replica: &Server) {
     for (c, _) in &mut clients {
         c.id();
     }
+    // The replica may have to dial again.
+    admin.ok("ACL SETUSER repl on >secret +@all");
+    (replica.connect()).ok("CONFIG SET masteruser repl masterauth secret");
     admin.ok("CONFIG SET requirepass secret");
     clients.extend(connect(primary, &[miscount_before_auth]));
 

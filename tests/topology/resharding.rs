@@ -5,16 +5,16 @@
 
 use holdfast_testkit::{Cluster, Connection, Holder, Reply, Server, wait_until};
 
-use crate::support::{LONG, queue_up, two_shards};
+use crate::support::{LONG, node, queue_up, two_shards};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+pub enum Way {
     Classic,
     Atomic,
 }
 
 /// Each way that the servers know, with a tag of its own whose slot is on node 0.
-fn each_way(cluster: &Cluster) -> impl Iterator<Item = (Way, &'static str)> {
+pub fn each_way(cluster: &Cluster) -> impl Iterator<Item = (Way, &'static str)> {
     let atomic = cluster.has_atomic_moves().then_some((Way::Atomic, "{c}"));
     [(Way::Classic, "{b}")].into_iter().chain(atomic)
 }
@@ -23,7 +23,7 @@ fn move_tag(cluster: &Cluster, tag: &str, way: Way) {
     move_tag_to(cluster, tag, way, 1);
 }
 
-fn move_tag_to(cluster: &Cluster, tag: &str, way: Way, node: usize) {
+pub fn move_tag_to(cluster: &Cluster, tag: &str, way: Way, node: usize) {
     match way {
         Way::Classic => cluster.move_slot(cluster.slot_of(tag), node),
         Way::Atomic => cluster.move_slot_atomically(cluster.slot_of(tag), node),
@@ -156,7 +156,7 @@ fn waiters_are_told_to_try_again_and_the_source_grants_nothing() {
 /// No key moves and none is deleted, so nothing announces that the slot has left.
 #[test]
 fn a_waiter_for_a_free_key_learns_that_its_slot_has_left() {
-    let in_grace = Server::builder().module_args(format!("grace-ms {LONG}"));
+    let in_grace = node().module_args(format!("grace-ms {LONG}"));
     let cluster = Cluster::start_with(&in_grace, 2, 0);
     for (way, tag) in each_way(&cluster) {
         let key = format!("{tag}x");
@@ -344,7 +344,7 @@ fn a_lock_that_moves_away_and_back_is_no_longer_bound_to_its_first_connection() 
 
 #[test]
 fn no_move_puts_a_lock_into_another_database() {
-    let mut node = Server::builder();
+    let mut node = node();
     let lone = Server::start();
     if lone
         .connect()

@@ -1,8 +1,6 @@
 //! LOCK.MACQUIRE in a Cluster, where some servers route it by its first key alone.
 
-use holdfast_testkit::{Cluster, Server};
-
-use crate::support::{LONG, two_shards};
+use crate::support::{LONG, shards, two_shards};
 
 #[test]
 fn keys_of_two_slots_are_refused_in_a_transaction_and_in_a_script() {
@@ -67,7 +65,7 @@ fn neither_end_of_a_slot_move_grants_a_later_key_that_the_other_end_holds() {
 
 #[test]
 fn the_module_and_the_server_agree_on_which_keys_share_a_slot() {
-    let cluster = Cluster::start_with(&Server::builder(), 1, 0);
+    let cluster = shards(1, 0);
     let mut c = cluster.connect(0);
     let keys = [
         "a", "{a}", "x{a}{b}", "}{a}", "{}{a}", "{a", "{{a}}", "{{a}", "a{}", "b{}",

@@ -1,0 +1,142 @@
+//! A slot's locks move from one group's journal to another's. Node 0 is the source, node 1 the target,
+//! and nodes 2 and 3 are their replicas.
+
+use holdfast_testkit::{Cluster, args, wait_until};
+
+use crate::resharding::{each_way, move_tag_to};
+use crate::support::*;
+
+/// Makes a shard recover from its journals. It takes the primary, and returns the next one.
+type Event = fn(&mut Cluster, usize) -> usize;
+
+fn restart(cluster: &mut Cluster, primary: usize) -> usize {
+    cluster.nodes[primary].restart();
+    cluster.wait_until_formed();
+    primary
+}
+
+fn fail_over(cluster: &mut Cluster, primary: usize) -> usize {
+    let replica = cluster.replicas_of(primary)[0];
+    cluster.fail_over(replica);
+    cluster.wait_until_formed();
+    replica
+}
+
+fn assert_kept_at_the_target(replicas: usize, event: Event) {
+    let mut cluster = two_shards(replicas);
+    let held = Vec::from_iter(each_way(&cluster).map(|(way, tag)| {
+        let key = format!("{tag}k");
+        let token = hold(&cluster.nodes[0], &key);
+        move_tag_to(&cluster, tag, way, 1);
+        (key, token)
+    }));
+    let [target, source] = [1, 0].map(|primary| event(&mut cluster, primary));
+    for (key, token) in held {
+        assert_kept(&cluster.nodes[target], &key, token);
+    }
+    wait_for_reason(&cluster.nodes[source], "none");
+    let mut c = cluster.connect(source);
+    wait_until("the source has no key", || c.call("DBSIZE") == 0);
+}
+
+#[test]
+fn a_moved_lock_outlives_a_restart_of_both_ends() {
+    assert_kept_at_the_target(0, restart);
+}
+
+#[test]
+fn a_moved_lock_outlives_a_failover_of_both_ends() {
+    assert_kept_at_the_target(1, fail_over);
+}
+
+/// The slot is the source's again, so only its journal can say that the lock had left.
+fn assert_none_returns_at_the_source(replicas: usize, event: Event) {
+    let mut cluster = two_shards(replicas);
+    let held = Vec::from_iter(each_way(&cluster).map(|(way, tag)| {
+        let [token, _] = ["k", "gone"].map(|it| hold(&cluster.nodes[0], &format!("{tag}{it}")));
+        move_tag_to(&cluster, tag, way, 1);
+        let release = format!("LOCK.RELEASE {tag}gone A");
+        assert_eq!(cluster.connect(1).call(release), 0);
+        move_tag_to(&cluster, tag, way, 0);
+        (tag, token)
+    }));
+    let source = event(&mut cluster, 0);
+    for (tag, token) in held {
+        assert_kept(&cluster.nodes[source], &format!("{tag}k"), token);
+        assert_free(&cluster.nodes[source], &format!("{tag}gone"));
+    }
+}
+
+#[test]
+fn a_lock_that_was_released_elsewhere_does_not_return_at_a_restart() {
+    assert_none_returns_at_the_source(0, restart);
+}
+
+#[test]
+fn a_lock_that_was_released_elsewhere_does_not_return_at_a_failover() {
+    assert_none_returns_at_the_source(1, fail_over);
+}
+
+#[test]
+fn both_ends_of_a_half_moved_slot_restart() {
+    let mut cluster = two_shards(0);
+    let keys = ["{b}moved", "{b}stayed"];
+    let tokens = keys.map(|key| hold(&cluster.nodes[0], key));
+    let slot = cluster.slot_of("{b}");
+    cluster.begin_move(slot, 1).migrate(keys[0]);
+    for node in &mut cluster.nodes {
+        node.connect().ok("CLUSTER SAVECONFIG");
+        node.restart();
+    }
+    cluster.wait_until_formed();
+    for (node, key) in [(1, keys[0]), (0, keys[1])] {
+        assert_eq!(cluster.connect(node).call("KEYS *").texts(), [key]);
+    }
+    cluster.move_slot(slot, 1);
+    for (key, token) in keys.into_iter().zip(tokens) {
+        assert_kept(&cluster.nodes[1], key, token);
+    }
+}
+
+#[test]
+fn the_locks_of_a_slot_that_was_taken_without_its_keys_do_not_return() {
+    let mut cluster = two_shards(0);
+    hold(&cluster.nodes[0], "{b}k");
+    let slot = cluster.slot_of("{b}");
+    let mut thief = cluster.connect(1);
+    thief.ok(format!(
+        "CLUSTER SETSLOT {slot} IMPORTING {}",
+        cluster.id(0)
+    ));
+    thief.ok(format!("CLUSTER SETSLOT {slot} NODE {}", cluster.id(1)));
+    cluster.wait_for_move(slot, 1);
+    let mut c = cluster.connect(0);
+    wait_until("the key is deleted", || c.call("DBSIZE") == 0);
+    cluster.move_slot(slot, 0);
+    restart(&mut cluster, 0);
+    assert_free(&cluster.nodes[0], "{b}k");
+}
+
+#[test]
+fn a_target_that_refuses_takes_no_lock_until_it_can_confirm() {
+    let mut cluster = two_shards(2);
+    let token = hold(&cluster.nodes[0], "{b}k");
+    let slot = cluster.slot_of("{b}");
+    drop(cluster.begin_move(slot, 1));
+    cluster.nodes[3].kill();
+    cluster.nodes[5].kill();
+    set_timeout(&cluster.nodes[1], SHORT_TIMEOUT);
+    wait_for_reason(&cluster.nodes[1], "too-few-replicas");
+    let (mut source, port) = (cluster.connect(0), cluster.nodes[1].port());
+    let migrate = args!["MIGRATE", "127.0.0.1", port, "{b}k", 0, TIMEOUT];
+    source.call(migrate).expect_error("ERR");
+    assert_eq!(source.lock_info("{b}k").owners(), ["A"]);
+    assert_eq!(cluster.connect(1).call("DBSIZE"), 0);
+
+    set_timeout(&cluster.nodes[1], TIMEOUT);
+    cluster.nodes[3].restart();
+    cluster.nodes[5].restart();
+    cluster.wait_until_formed();
+    cluster.move_slot(slot, 1);
+    assert_kept(&cluster.nodes[1], "{b}k", token);
+}
