@@ -4,7 +4,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use holdfast_testkit::{Server, installed_server, module_path};
+use holdfast_testkit::{Server, installed_server, module_path, start_group};
 
 fn redis_6() -> PathBuf {
     env::var_os("HOLDFAST_OLD_SERVER").map_or_else(|| installed_server("redis-6.2"), PathBuf::from)
@@ -38,15 +38,12 @@ fn redis_7_0_4_is_refused_with_a_log_line_that_names_a_function_it_lacks() {
 }
 
 #[test]
-fn redis_7_0_11_works_with_a_warning_about_wait() {
-    const WARNING: &str = "WAIT can confirm a grant";
-    let server = Server::builder()
-        .binary(installed_server("redis-7.0.11"))
-        .start();
-    server.connect().call("LOCK.ACQUIRE k A 90000").grant();
-    assert!(server.log().contains(WARNING));
-    let later = Server::builder()
-        .binary(installed_server("redis-7.0"))
-        .start();
-    assert!(!later.log().contains(WARNING));
+fn redis_7_0_11_keeps_a_lock_through_a_failover() {
+    let node = Server::builder().binary(installed_server("redis-7.0.11"));
+    let mut pair = start_group(&node.module_args("quorum-timeout-ms 40000"), 2);
+    let grant = pair[0].connect().call("LOCK.ACQUIRE k A 90000").grant();
+    pair[0].kill();
+    let mut c = pair[1].connect();
+    c.ok("REPLICAOF NO ONE");
+    assert!(c.call(format!("LOCK.CHECK k {}", grant.token)).int() > 0);
 }

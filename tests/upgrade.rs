@@ -5,9 +5,12 @@
 #[path = "module/support.rs"]
 mod support;
 
+use std::fs;
 use std::path::PathBuf;
 
-use holdfast_testkit::{RELEASES, module_path, released_module};
+use holdfast_testkit::{
+    Builder, RELEASES, module_path, released_module, start_group, wait_for, wait_for_members,
+};
 use support::*;
 
 type Store = fn(&mut Connection);
@@ -165,15 +168,254 @@ fn a_replica_of_the_first_release_never_stores_a_new_lock_in_a_wrong_form() {
 }
 
 #[test]
-fn the_first_release_refuses_a_file_that_was_saved_in_majority_mode_until_it_is_saved_again() {
-    let (mut server, mut c) = start();
-    c.ok("CONFIG SET lock.quorum-nodes 3 lock.max-lease-ms 1000 lock.grace-ms 2000");
+fn a_file_that_was_saved_in_majority_mode_opens_and_is_saved_again_for_the_first_release() {
+    let mut server = Server::builder()
+        .module(released_module(BEFORE_GROUPS))
+        .start();
+    let mut c = server.connect();
+    make_format_1_changes(&mut c);
+    c.ok(format!("CONFIG SET {MAJORITY_MODE}"));
     c.save();
-    let log = server
-        .try_restart_with(|builder| builder.module(first_release()))
-        .unwrap_err();
-    assert_mentions(&log, "Cannot load the token floor");
+    let before = state(&server);
     server.restart_with(|builder| builder.module(module_path()));
+    assert_eq!(state(&server), before);
     server.connect().save();
     server.restart_with(|builder| builder.module(first_release()));
+    assert_eq!(state(&server), before);
+}
+
+#[test]
+fn a_lone_server_that_kept_its_journal_through_a_rollback_loses_no_lock_at_the_next_upgrade() {
+    let (mut server, mut c) = start_with(DURABLE);
+    make_format_1_changes(&mut c);
+    server.restart_with(|builder| builder.module(released_module(BEFORE_GROUPS)));
+    make_format_2_changes(&mut server.connect());
+    let before = state(&server);
+    server.restart_with(|builder| builder.module(module_path()));
+    assert_eq!(state(&server), before);
+}
+
+/// The last release without a journal.
+const BEFORE_GROUPS: &str = "0.2.0";
+const MAJORITY_MODE: &str =
+    "lock.quorum-nodes 3 lock.max-lease-ms 500 lock.quorum-timeout-ms 2500 lock.grace-ms 3000";
+const NO_MAJORITY_MODE: &str = "lock.quorum-timeout-ms 40000";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Version {
+    Old,
+    New,
+}
+
+/// A primary and two replicas, which replicate as a restricted user.
+struct Trio {
+    nodes: Vec<Server>,
+    primary: usize,
+    settings: &'static str,
+    /// The token of A's grant of `k`, which outlasts the test.
+    token: i64,
+}
+
+fn node(version: Version, settings: &str) -> Builder {
+    let (module, command) = match version {
+        Version::Old => (released_module(BEFORE_GROUPS), ""),
+        Version::New => (module_path().into(), "+lock.follow"),
+    };
+    (Server::builder().module(module).module_args(settings))
+        .config(format!(
+            "user repl on >secret +psync +replconf +ping {command}"
+        ))
+        .config("masteruser repl\nmasterauth secret")
+}
+
+impl Trio {
+    /// The lock is taken before the settings can limit its lease.
+    fn start(version: Version, settings: &'static str) -> Self {
+        let mut trio = Self {
+            nodes: start_group(&node(version, NO_MAJORITY_MODE), 3),
+            primary: 0,
+            settings,
+            token: 0,
+        };
+        trio.token = trio.connect().call("LOCK.ACQUIRE k A 900000").grant().token;
+        for node in &trio.nodes {
+            node.connect().ok(format!("CONFIG SET {settings}"));
+        }
+        trio.wait_for_links();
+        trio.assert_kept();
+        trio
+    }
+
+    fn connect(&self) -> Connection {
+        self.nodes[self.primary].connect()
+    }
+
+    fn replicas(&self) -> [usize; 2] {
+        [1, 2].map(|step| (self.primary + step) % 3)
+    }
+
+    fn sync(&self, replica: usize) {
+        self.nodes[replica].wait_for_sync_with(&self.nodes[self.primary]);
+    }
+
+    /// The old release's majority mode counts a replica only after the grace period.
+    fn wait_for_links(&self) {
+        let mut c = self.connect();
+        wait_until("both links count", || {
+            self.settings != MAJORITY_MODE || c.info_int("lock_quorum_links_counted") == 2
+        });
+    }
+
+    /// Stops a node if it runs, and starts it on this version. A rollback deletes its journal.
+    fn install(&mut self, index: usize, version: Version) {
+        if self.nodes[index].is_running() {
+            self.nodes[index].shut_down();
+        }
+        if version == Version::Old {
+            let files = self.nodes[index].journal_files();
+            files.iter().for_each(|file| fs::remove_file(file).unwrap());
+        }
+        self.restart(index, version);
+    }
+
+    fn restart(&mut self, index: usize, version: Version) {
+        let mut node = node(version, self.settings);
+        if index != self.primary {
+            node = node.replica_of(&self.nodes[self.primary]);
+        }
+        self.nodes[index].restart_with(|_| node);
+        if index != self.primary {
+            self.sync(index);
+        }
+    }
+
+    /// Ends the primary in this way, and promotes the next node. Returns the old primary.
+    fn replace_primary(&mut self, stop: fn(&mut Server)) -> usize {
+        let (old, [new, other]) = (self.primary, self.replicas());
+        stop(&mut self.nodes[old]);
+        self.primary = new;
+        self.connect().ok("REPLICAOF NO ONE");
+        let follow = format!("REPLICAOF 127.0.0.1 {}", self.nodes[new].port());
+        self.nodes[other].connect().ok(follow);
+        old
+    }
+
+    /// The steps of docs/upgrading.md.
+    fn install_by_replicas_first(&mut self, version: Version) {
+        for replica in self.replicas() {
+            self.install(replica, version);
+            self.wait_for_links();
+            self.assert_kept();
+        }
+        let old = self.replace_primary(Server::shut_down);
+        let mut c = self.connect();
+        wait_until("the new primary grants", || {
+            c.call("LOCK.RECOVER FORCE");
+            c.info_int("lock_can_grant") == 1
+        });
+        self.assert_kept();
+        self.install(old, version);
+    }
+
+    /// The primary grants, with higher tokens, and A still holds its lock.
+    #[track_caller]
+    fn assert_kept(&self) {
+        let mut c = self.connect();
+        let next = wait_for("the primary grants", || {
+            let reply = c.call("LOCK.ACQUIRE other B 500 WAIT 60000 HOLDS 1");
+            // Majority mode's timeout is short, because its grace period has to be.
+            (reply.error_code() != Some("UNCONFIRMED")).then(|| reply.grant())
+        });
+        assert!(next.token > self.token);
+        assert_eq!(c.lock_info("k").holders[0].token, self.token);
+        assert_busy(c.call("LOCK.ACQUIRE k B 500"));
+    }
+
+    /// All three are members, and the lock outlives the primary although no keyspace has it.
+    #[track_caller]
+    fn assert_is_one_group(mut self) {
+        wait_for_members(&self.nodes[self.primary], 3);
+        for replica in self.replicas() {
+            self.sync(replica);
+            let mut c = self.nodes[replica].connect();
+            c.ok("CONFIG SET replica-read-only no");
+            c.ok("FLUSHALL");
+        }
+        self.replace_primary(Server::kill);
+        self.assert_kept();
+    }
+}
+
+#[test]
+fn a_group_is_upgraded_by_its_replicas_first() {
+    let mut trio = Trio::start(Version::Old, NO_MAJORITY_MODE);
+    trio.install_by_replicas_first(Version::New);
+    trio.assert_is_one_group();
+}
+
+#[test]
+fn a_group_in_majority_mode_is_upgraded_by_its_replicas_first() {
+    let mut trio = Trio::start(Version::Old, MAJORITY_MODE);
+    trio.install_by_replicas_first(Version::New);
+    trio.assert_is_one_group();
+}
+
+#[test]
+fn a_primary_that_is_upgraded_in_place_grants_alone_and_warns_until_its_replicas_follow() {
+    let mut trio = Trio::start(Version::Old, NO_MAJORITY_MODE);
+    trio.connect().save();
+    trio.install(0, Version::New);
+    trio.assert_kept();
+    let mut c = trio.connect();
+    wait_until("it warns of its old replicas", || {
+        c.info_field("lock_warning").unwrap() == "replica-not-joined"
+    });
+    for replica in trio.replicas() {
+        trio.install(replica, Version::New);
+    }
+    trio.assert_is_one_group();
+}
+
+#[test]
+fn a_primary_in_majority_mode_that_is_upgraded_in_place_refuses_until_a_replica_follows() {
+    let mut trio = Trio::start(Version::Old, MAJORITY_MODE);
+    trio.connect().save();
+    trio.install(0, Version::New);
+    let refusal = trio.connect().call("LOCK.ACQUIRE other B 500");
+    assert_mentions(&refusal.expect_error("NOQUORUM"), "lock.quorum-nodes");
+    for replica in trio.replicas() {
+        trio.install(replica, Version::New);
+    }
+    trio.assert_kept();
+    trio.assert_is_one_group();
+}
+
+#[test]
+fn a_group_is_rolled_back_and_upgraded_again() {
+    let mut trio = Trio::start(Version::New, NO_MAJORITY_MODE);
+    trio.connect().call("LOCK.ACQUIRE gone A 900000").grant();
+    trio.install_by_replicas_first(Version::Old);
+    assert_eq!(trio.connect().call("LOCK.RELEASE gone A"), 0);
+    trio.install_by_replicas_first(Version::New);
+    wait_for_members(&trio.nodes[trio.primary], 3);
+    assert_free(&mut trio.connect(), "gone");
+    trio.assert_is_one_group();
+}
+
+#[test]
+fn a_replica_whose_primary_has_the_old_release_discards_a_journal_that_a_rollback_left_behind() {
+    let mut trio = Trio::start(Version::New, NO_MAJORITY_MODE);
+    trio.connect().call("LOCK.ACQUIRE gone A 900000").grant();
+    trio.connect().save();
+    trio.replicas()
+        .into_iter()
+        .for_each(|it| trio.nodes[it].kill());
+    trio.install(0, Version::Old);
+    assert_eq!(trio.connect().call("LOCK.RELEASE gone A"), 0);
+    for replica in trio.replicas() {
+        trio.restart(replica, Version::New);
+    }
+    trio.replace_primary(Server::shut_down);
+    trio.assert_kept();
+    assert_free(&mut trio.connect(), "gone");
 }
