@@ -51,7 +51,7 @@ pub enum Error {
     Unconfirmed,
     #[error(
         "ERR the reply must wait for the replicas, which it cannot in MULTI or a script: send this \
-         command on its own"
+         command on its own, or opt out with lock.quorum-nodes 1"
     )]
     CannotHoldReply,
     #[error("WRONGTYPE Operation against a key holding the wrong kind of value")]
@@ -105,9 +105,7 @@ pub enum Busy {
     Held(Millis),
     #[error("the lock is awaited: it has a queue of {0}, which must be served first")]
     Queued(usize),
-    #[error(
-        "the server may have lost track of some leases, and its grace period has {0} left"
-    )]
+    #[error("the server may have lost track of some leases, and its grace period has {0} left")]
     Grace(Millis),
     #[error("the lock was held or awaited by others for the whole wait of {0}")]
     TimedOut(Millis),

@@ -8,6 +8,7 @@ use crate::binding::Context;
 use crate::node::{Credentials, Tls};
 
 pub(super) struct Config {
+    pub is_readable: bool,
     pub credentials: Credentials,
     pub may_join: bool,
     /// If the AOF is on. With I/O threads, Redis 8 can reply before it has written.
@@ -45,6 +46,7 @@ impl Config {
             ciphersuites: text("tls-ciphersuites"),
         });
         Self {
+            is_readable: !pairs.is_empty(),
             credentials: Credentials {
                 user: bytes("masteruser"),
                 password: bytes("masterauth"),

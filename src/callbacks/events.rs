@@ -38,7 +38,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     }
     registry.bus_receiver::<group::Witness>();
     node::on_change(group::on_change);
-    STARTED.start(registry.context(), 0);
+    STARTED.run_within(registry.context(), 0);
     Ok(())
 }
 
@@ -74,7 +74,7 @@ impl Subscriber for Events {
             }
             Event::Shutdown => group::shut_down(context),
             Event::Cron => {
-                engine::reset_timer_if_overdue(context);
+                Timer::restart_overdue(context);
                 group::on_cron(context);
                 floor::log_if_far_ahead(context);
                 status::log_if_changed(context);

@@ -25,14 +25,14 @@ pub(super) fn keep_through_rewrite(context: Context<'_>) {
 /// Adds the floor to the AOF, as a command that stands in no transaction.
 pub fn append_floor_soon(context: Context<'_>) {
     if settings::save_token_floor() {
-        APPEND.start(context, 0);
+        APPEND.run_within(context, 0);
     }
 }
 
 fn append_floor(context: Context<'_>) {
     let floor = engine::floor(context).0 as i64;
     if !server::may_replicate(context) {
-        APPEND.start(context, 10);
+        APPEND.run_within(context, 10);
     } else if floor > 0 {
         context.append_to_aof(c"lock.tokenfloor", floor);
     }

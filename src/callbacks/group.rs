@@ -39,6 +39,7 @@ struct State {
     open_at: Cell<Option<Monotonic>>,
     read_cluster_at: Cell<Monotonic>,
     has_loaded_aof: Cell<bool>,
+    can_read_config: Cell<bool>,
     syncs_aof: Cell<bool>,
     /// At the last cron, so that the AOF has been synced since.
     was_swept: Cell<bool>,
@@ -53,6 +54,7 @@ static STATE: MainThread<State> = MainThread::new(State {
     open_at: Cell::new(Some(Monotonic::AT_ONCE)),
     read_cluster_at: Cell::new(Monotonic::AT_ONCE),
     has_loaded_aof: Cell::new(false),
+    can_read_config: Cell::new(true),
     syncs_aof: Cell::new(false),
     was_swept: Cell::new(false),
     has_applied_lock: Cell::new(false),
@@ -104,9 +106,6 @@ pub(super) fn on_cron(context: Context<'_>) {
     let is_on = server::flags(context).contains(Flags::AOF) && state.syncs_aof.get();
     let has_all = state.was_swept.replace(is_swept) && is_swept && is_on;
     node::with(|node| node.facts().aof_has_all = has_all);
-    // The server keeps timers on the wall clock, so a step back would delay them by as much.
-    LATER.stop(context);
-    node::restart_pending_poll(context);
     keep_up(context);
 }
 
@@ -136,8 +135,8 @@ pub fn poll(context: Context<'_>) {
     for (to, message) in messages {
         bus::send(context, to.as_str(), &message);
     }
-    if let Some(due) = next_poll.filter(|_| !LATER.is_pending(context)) {
-        LATER.start(context, now.until(due).0);
+    if let Some(due) = next_poll {
+        LATER.run_by(context, due.0);
     }
 }
 
@@ -184,6 +183,7 @@ fn open_if_due(context: Context<'_>) {
 
 pub(super) fn read_config(context: Context<'_>) {
     let (state, config) = (STATE.get(context), Config::read(context));
+    state.can_read_config.set(config.is_readable);
     state.syncs_aof.set(config.syncs_aof_before_replying);
     dialer::set_credentials(config.credentials);
     let is_on = server::flags(context).contains(Flags::AOF) && config.syncs_aof_before_replying;
@@ -200,6 +200,10 @@ pub(super) fn read_config(context: Context<'_>) {
         node::sync_now();
     }
     node::poll_soon(context);
+}
+
+pub(super) fn can_read_config(context: Context<'_>) -> bool {
+    STATE.get(context).can_read_config.get()
 }
 
 fn take_role(context: Context<'_>) {

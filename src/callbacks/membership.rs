@@ -7,6 +7,7 @@ use std::time::Duration;
 use holdfast_core::group::{Presence, Status};
 use holdfast_core::{Engine, Millis, Monotonic};
 
+use super::group;
 use crate::binding::info::Fields;
 use crate::binding::{Context, Flags, MainThread, log, server};
 use crate::clock::monotonic_clock;
@@ -127,14 +128,17 @@ fn cannot_follow(context: Context<'_>, status: &Status) -> Option<String> {
     let [link] = context.info_texts(c"replication", [c"master_link_status"]);
     link.filter(|link| link == "up")?;
     let cure = match why.split(' ').next() {
+        Some("its") => "load this version on the primary",
+        _ if !group::can_read_config(context) => {
+            "leave CONFIG its name, so that the module can read masterauth and the TLS settings"
+        }
         Some("NOPERM") => "give the replication user +lock.follow on the primary",
         Some("NOAUTH" | "WRONGPASS") => {
-            "leave CONFIG its name, so that the module can read masterauth"
+            "set masteruser and masterauth to what the primary now expects"
         }
-        Some("its") => "load this version on the primary",
         _ => "let a second connection through to the primary, with the same TLS settings",
     };
-    let why = why.escape_debug();
+    let why = why.replace(char::is_control, " ");
     Some(format!(
         "this replica cannot join its primary's group: {why}; {cure}"
     ))

@@ -69,7 +69,7 @@ pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock,
         removals()
             .unlinked
             .insert(identity, (monotonic_clock(), removal));
-        REPORT.start_if_idle(context);
+        REPORT.run_within(context, 0);
     }
 }
 
@@ -78,7 +78,7 @@ pub(super) fn note_flush(context: Context<'_>) {
     give_up_as_moved(context, Millis(0));
     if server::decides(context) {
         removals().flushed_at = Some(wall_clock(context).millis());
-        REPORT.start_if_idle(context);
+        REPORT.run_within(context, 0);
     }
 }
 
@@ -107,7 +107,7 @@ pub(super) fn note_freed(lock: &Lock) {
 fn report(context: Context<'_>) {
     let is_cluster_node = server::flags(context).contains(Flags::CLUSTER);
     if is_cluster_node && !server::may_replicate(context) {
-        return REPORT.start(context, RETRY_MS);
+        return REPORT.run_within(context, RETRY_MS);
     }
     report_flush_and_moves(context);
     let freed = mem::take(&mut removals().freed);
@@ -137,7 +137,7 @@ fn report_flush_and_moves(context: Context<'_>) {
         }
     }
     if is_open() {
-        REPORT.start(context, RETRY_MS);
+        REPORT.run_within(context, RETRY_MS);
     }
 }
 

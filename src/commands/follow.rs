@@ -52,7 +52,7 @@ impl blocking::Callbacks for Follow {
     fn disconnected(context: Context<'_>) {
         let client = ClientId(context.client_id());
         followers::wake(context, |other| other == client);
-        node::with(|node| node.hang_up(client));
+        node::with(|node| node.note_answered(client, monotonic_clock()));
     }
 }
 

@@ -59,7 +59,7 @@ pub fn add(call: &Call<'_, '_>, request: Request, client: ClientId, serial: u64)
         until,
     });
     NEXT_DUE.get(context).update(|due| due.min(until));
-    LOOK.start_if_idle(context);
+    LOOK.run_within(context, 0);
 }
 
 fn look(context: Context<'_>) {
@@ -83,7 +83,7 @@ fn look(context: Context<'_>) {
     if queue.borrow().is_empty() {
         queue.borrow_mut().shrink_to_fit();
     } else {
-        LOOK.start(context, LOOK_EVERY_MS);
+        LOOK.run_within(context, LOOK_EVERY_MS);
     }
 }
 

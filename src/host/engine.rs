@@ -1,15 +1,14 @@
 //! The module's one engine, and the three ways in to it: a turn, a notice, and its alarm.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 
-use holdfast_core::{Engine, Millis, Monotonic, Notice, Token, Turn};
+use holdfast_core::{Engine, Notice, Token, Turn};
 
 use super::server::{Server, with_server};
 use crate::binding::{Context, MainThread, Timer, log};
-use crate::clock::monotonic_clock;
 
-const OVERDUE: Millis = Millis(10);
+const AFTER_PANIC_MS: u64 = 10;
 
 static ENGINE: MainThread<OnceCell<RefCell<Engine>>> = MainThread::new(OnceCell::new());
 
@@ -18,9 +17,6 @@ static INBOX: MainThread<RefCell<VecDeque<Notice>>> =
     MainThread::new(RefCell::new(VecDeque::new()));
 
 static TIMER: Timer = Timer::new(on_timer);
-
-/// At or before the engine's earliest alarm.
-static TIMER_DUE: MainThread<Cell<Option<Monotonic>>> = MainThread::new(Cell::new(None));
 
 pub fn start(context: Context<'_>) {
     (ENGINE.get(context)).get_or_init(RefCell::default);
@@ -53,7 +49,9 @@ pub fn with<T>(context: Context<'_>, work: impl FnOnce(&mut Engine) -> T) -> T {
     if !INBOX.get(context).borrow().is_empty() {
         read_inbox(context, &mut engine);
     }
-    wake_by(context, engine.next_alarm());
+    if let Some(due) = engine.next_alarm() {
+        TIMER.run_by(context, due.0);
+    }
     result
 }
 
@@ -62,15 +60,6 @@ pub fn turn<T>(context: Context<'_>, work: impl FnOnce(&mut Turn<'_, Server<'_>>
     with_server(context, None, |server| {
         with(context, |engine| work(&mut engine.turn(server)))
     })
-}
-
-#[inline]
-fn wake_by(context: Context<'_>, due: Option<Monotonic>) {
-    if let Some(due) = due
-        && TIMER_DUE.get(context).get().is_none_or(|set| due < set)
-    {
-        set_timer(context, due);
-    }
 }
 
 /// Tells the engine now if it is free, and otherwise as soon as its turn ends.
@@ -92,25 +81,9 @@ fn read_inbox(context: Context<'_>, engine: &mut Engine) {
     });
 }
 
-/// The server keeps timers on the wall clock, so a step back would delay ours by as much.
-pub fn reset_timer_if_overdue(context: Context<'_>) {
-    if let Some(due) = TIMER_DUE.get(context).get()
-        && due + OVERDUE < monotonic_clock()
-    {
-        set_timer(context, due);
-    }
-}
-
-#[inline(never)]
-fn set_timer(context: Context<'_>, due: Monotonic) {
-    TIMER.start(context, monotonic_clock().until(due).0);
-    TIMER_DUE.get(context).set(Some(due));
-}
-
 fn on_timer(context: Context<'_>) {
-    TIMER_DUE.get(context).set(None);
     if log::catch_panic(|| turn(context, |turn| turn.tick())).is_none() {
         // The alarms after the one that panicked must still ring.
-        set_timer(context, monotonic_clock() + OVERDUE);
+        TIMER.run_within(context, AFTER_PANIC_MS);
     }
 }

@@ -233,7 +233,13 @@ impl Session {
         else {
             return Ok(Next::HangUp);
         };
-        let order = connection.call(&[b"LOCK.FOLLOW", &report])?;
+        let order = match connection.call(&[b"LOCK.FOLLOW", &report]) {
+            // While its Cluster is down, a server keeps sending its blocked clients away.
+            Err(Failure::Refused(why)) if why.starts_with("CLUSTERDOWN") => {
+                return Ok(Next::Report);
+            }
+            order => order?,
+        };
         let next = self.with_node(|node| node.obey(&order, monotonic_clock()));
         let next = next.unwrap_or(Ok(Next::HangUp));
         next.map_err(|why| Failure::Refused(format!("its reply cannot be read: {why}")))

@@ -34,18 +34,11 @@ pub fn on_change(callback: fn(Context<'_>)) {
 }
 
 pub fn poll_soon(context: Context<'_>) {
-    CHANGED.start_if_idle(context);
-}
-
-/// For a step back of the wall clock, which the server's timers run on.
-pub fn restart_pending_poll(context: Context<'_>) {
-    if CHANGED.is_pending(context) {
-        CHANGED.start(context, 0);
-    }
+    CHANGED.run_within(context, 0);
 }
 
 pub(super) fn poll_from_thread() {
-    CHANGED.start_from_any_thread();
+    CHANGED.run_soon_from_any_thread();
 }
 
 pub fn is_open() -> bool {

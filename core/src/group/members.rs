@@ -108,18 +108,19 @@ impl Members {
     }
 
     fn witness<F: File>(&self, common: &Common<F>, head: &Head, now: Monotonic) -> Option<Member> {
-        let (witnessing, candidates) = (&common.witnessing, &common.facts.witnesses);
+        let witnessing = &common.witnessing;
         let old = head.lists.current.witness().filter(|old| {
             let mut testimonies = witnessing.testimonies(head.group);
             let last = testimonies.find(|(name, ..)| **name == old.name);
             let heard_at = last.map_or(self.since, |(_, at, _)| at.max(self.since));
             now < heard_at + REPLACE_WITNESS_AFTER
                 && last.is_none_or(|(.., ward)| ward.voter == old.id)
-                && !head.lists.members().any(|member| member.name == old.name)
+                && !is_in_shard(common, &old.name)
         });
         old.cloned().or_else(|| {
             let mut present = witnessing.present(head.group, now);
-            let (name, ward) = present.find(|(name, _)| candidates.contains(name))?;
+            let (name, ward) =
+                present.find(|(name, _)| candidates(common).any(|it| it == *name))?;
             let (id, name) = (ward.voter, name.clone());
             Some(Member { id, name })
         })
@@ -131,8 +132,21 @@ impl Members {
         common: &'c Common<F>,
         now: Monotonic,
     ) -> Option<&'c Name> {
-        let candidates = &common.facts.witnesses;
         let tries = (now.since(self.since).0 / TRY_NEXT_WITNESS_AFTER.0) as usize;
-        candidates.get(tries.checked_rem(candidates.len())?)
+        candidates(common).nth(tries.checked_rem(candidates(common).count())?)
     }
+}
+
+/// Gossip can still put a new replica in a shard of its own.
+fn is_in_shard<F: File>(common: &Common<F>, name: &Name) -> bool {
+    let mut members = common
+        .journal
+        .head()
+        .into_iter()
+        .flat_map(|it| it.lists.members());
+    members.any(|it| it.name == *name) || common.peers.all().any(|it| it.name == *name)
+}
+
+fn candidates<F: File>(common: &Common<F>) -> impl Iterator<Item = &Name> {
+    (common.facts.witnesses.iter()).filter(|name| !is_in_shard(common, name))
 }

@@ -325,10 +325,15 @@ impl<F: File> Node<F> {
             (Role::Recovering(recovery), Some(peer)) => recovery.order_for(common, client, peer),
             _ => None,
         };
-        if let Some(peer) = common.peers.by_client.get_mut(&client) {
+        self.note_answered(client, now);
+        message::encode(&order.unwrap_or(Order::Wait(self.common.group())))
+    }
+
+    /// Also for a call that the server has ended with an error of its own.
+    pub fn note_answered(&mut self, client: ClientId, now: Monotonic) {
+        if let Some(peer) = self.common.peers.by_client.get_mut(&client) {
             peer.answered_at = Some(now);
         }
-        message::encode(&order.unwrap_or(Order::Wait(common.group())))
     }
 
     pub fn hear_bus(

@@ -7,6 +7,7 @@ use hashbrown::HashSet;
 
 use crate::group::{Shut, Standing};
 use crate::journal::Table;
+use crate::name::KeyRef;
 use crate::units::{Monotonic, Token, UnixMs};
 
 /// A table that is being written to the keyspace.
@@ -24,16 +25,30 @@ impl Copying {
     }
 }
 
-/// The grants that the keyspace had before a recovery, and that the adopted table lacks.
+/// The locks that the keyspace had before a recovery, and that the adopted table lacks.
 #[derive(Default)]
 pub(crate) struct Void {
+    /// Every later grant has a higher token.
     pub through: Token,
-    pub except: HashSet<Token, RandomState>,
+    /// The hashes of the other locks' names.
+    except: HashSet<u64, RandomState>,
 }
 
 impl Void {
-    pub fn contains(&self, token: Token) -> bool {
-        token <= self.through && !self.except.contains(&token)
+    /// Growing it later would move every entry in one turn.
+    pub fn new(through: Token, exceptions: usize) -> Self {
+        let except = HashSet::with_capacity_and_hasher(exceptions, RandomState::new());
+        Self { through, except }
+    }
+
+    pub fn contains(&self, name: KeyRef<'_>, oldest: Token) -> bool {
+        oldest <= self.through && !self.except.contains(&self.except.hasher().hash_one(name))
+    }
+
+    pub fn leave_out(&mut self, name: KeyRef<'_>) {
+        if self.through > Token(0) {
+            self.except.insert(self.except.hasher().hash_one(name));
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use super::trust::Void;
 use crate::journal::Entry;
+use crate::name::KeyRef;
 use crate::units::{Monotonic, Token};
 
 #[derive(Default)]
@@ -37,14 +38,23 @@ impl Walk {
             || self.seeks_missing_ttls
     }
 
-    #[inline]
-    pub fn is_void(&self, token: Token) -> bool {
-        self.void.as_ref().is_some_and(|void| void.contains(token))
+    pub fn is_void(&self, name: KeyRef<'_>, oldest: Token) -> bool {
+        (self.void.as_ref()).is_some_and(|it| it.contains(name, oldest))
+            && !self.moved.contains(&oldest)
     }
 
-    pub fn make_valid(&mut self, tokens: impl Iterator<Item = Token>) {
+    pub fn make_valid(&mut self, name: KeyRef<'_>) {
         if let Some(void) = &mut self.void {
-            void.except.extend(tokens);
+            void.leave_out(name);
         }
+    }
+
+    /// Returns whether the lock at this key is one that has moved, and is to be journalled there.
+    pub fn find_moved(&mut self, name: KeyRef<'_>, oldest: Token) -> bool {
+        let has_moved = self.moved.remove(&oldest);
+        if has_moved {
+            self.make_valid(name);
+        }
+        has_moved
     }
 }

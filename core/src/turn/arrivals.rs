@@ -47,9 +47,9 @@ impl<H: Host> Turn<'_, H> {
     }
 
     fn journal_state(&mut self, name: KeyRef<'_>, lock: Option<&Lock>) {
-        let tokens = || (lock.into_iter().flat_map(Lock::holders)).map(|it| it.grant.token);
-        self.engine.raise_floor(tokens().max().unwrap_or_default());
-        self.engine.walk.make_valid(tokens());
+        let tokens = (lock.into_iter().flat_map(Lock::holders)).map(|it| it.grant.token);
+        self.engine.raise_floor(tokens.max().unwrap_or_default());
+        self.engine.walk.make_valid(name);
         self.engine.entry.add_state(name, lock);
     }
 }

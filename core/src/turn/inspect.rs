@@ -4,7 +4,7 @@
 use std::iter;
 
 use super::context::Turn;
-use crate::error::Error;
+use crate::error::{Error, WrongType};
 use crate::host::{Host, ReadKey};
 use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
@@ -46,7 +46,23 @@ pub struct WaiterView {
     pub client: Option<ClientId>,
 }
 
+/// A key that reads as free if its lock is void.
+pub(super) struct Peeked<K>(K, bool);
+
+impl<K: ReadKey> ReadKey for Peeked<K> {
+    fn lock(&self) -> Option<&Lock> {
+        self.0.lock().filter(|_| !self.1)
+    }
+}
+
 impl<H: Host> Turn<'_, H> {
+    pub(super) fn peek(&mut self, name: KeyRef<'_>) -> Result<Peeked<H::ReadKey>, WrongType> {
+        let key = self.host.peek(name)?;
+        let oldest = key.lock().and_then(Lock::oldest);
+        let is_void = oldest.is_some_and(|it| self.engine.walk.is_void(name, it.grant.token));
+        Ok(Peeked(key, is_void))
+    }
+
     /// How long the grant has left; zero if it has ended.
     pub fn check(
         &mut self,
@@ -58,7 +74,7 @@ impl<H: Host> Turn<'_, H> {
             return Ok(Response::PutOff);
         }
         self.counted(self.gate().map_err(Error::from))?;
-        let (key, id) = (self.host.peek(name)?, self.engine.keys.find(name));
+        let (key, id) = (self.peek(name)?, self.engine.keys.find(name));
         let holder = key.lock().and_then(|lock| lock.holder_of(token));
         let active = holder.filter(|holder| !holder.grant.is_remainder());
         let live = active.and_then(|holder| self.if_live(id, holder));
@@ -71,7 +87,7 @@ impl<H: Host> Turn<'_, H> {
         name: KeyRef<'_>,
         Info { count, owner }: Info<'_>,
     ) -> Result<LockView, Error> {
-        let (key, now) = (self.host.peek(name)?, self.monotonic);
+        let (key, now) = (self.peek(name)?, self.monotonic);
         let (id, places) = (self.engine.keys.find(name), self.engine.queues.places());
         let live = || {
             key.lock()
@@ -124,7 +140,7 @@ impl<H: Host> Turn<'_, H> {
 
     /// Whether the key is a held lock that passes the scan's filters.
     pub fn matches(&mut self, name: KeyRef<'_>, scan: &Scan<'_>) -> bool {
-        let (key, id) = (self.host.peek(name).ok(), self.engine.keys.find(name));
+        let (key, id) = (self.peek(name).ok(), self.engine.keys.find(name));
         let Some(lock) = key.as_ref().and_then(ReadKey::lock) else {
             return false;
         };
@@ -156,17 +172,11 @@ impl<H: Host> Turn<'_, H> {
             Some(EarlyEnd::At(end)) => holder.grant.deadline = end.min(deadline),
             None => {}
         }
-        (self.now < holder.grant.deadline && !self.engine.walk.is_void(token)).then_some(holder)
+        (self.now < holder.grant.deadline).then_some(holder)
     }
 
     /// Costs as much as there are dead holders, however many are live.
     fn count_live(&self, key: Option<KeyId>, lock: &Lock) -> usize {
-        if lock
-            .oldest()
-            .is_some_and(|it| self.engine.walk.is_void(it.grant.token))
-        {
-            return 0;
-        }
         let ending = key
             .into_iter()
             .flat_map(|key| self.engine.early_ends.of_key(key));

@@ -85,6 +85,11 @@ impl<H: Host> Turn<'_, H> {
                 self.engine.keys.forget_last_seen_in(Some(first));
                 self.replace_keys(Some(second), &Record::Swap(first, second));
                 self.engine.walk.needs_another |= self.engine.walk.has_begun;
+                // What is void is known by database.
+                if self.engine.walk.void.is_some() {
+                    self.seal();
+                    self.recover();
+                }
                 self.seek_missing_ttls();
             }
             Notice::SlotsDropped(ranges) => {
@@ -118,7 +123,7 @@ impl<H: Host> Turn<'_, H> {
     /// The journal drops the lock, and takes it in again if it turns up at another key.
     fn journal_unlinking(&mut self, name: KeyRef<'_>, oldest: Token) {
         if self.engine.is_restored() {
-            if !self.engine.walk.is_void(oldest) {
+            if !self.engine.walk.is_void(name, oldest) {
                 self.engine.entry.add(&Record::Destroy(name, oldest));
                 self.engine.walk.moved.insert(oldest);
             }

@@ -22,7 +22,7 @@ impl<H: Host> Turn<'_, H> {
         if self.must_wait(client)? {
             return Ok(Response::PutOff);
         }
-        let (key, tracked) = (self.host.peek(name)?, self.engine.keys.find(name));
+        let (key, tracked) = (self.peek(name)?, self.engine.keys.find(name));
         let leader = self.leader(tracked, key.lock());
         let token = token_of(leader.as_ref());
         let blocks = wait > Millis(0) && seen.is_none_or(|seen| seen == token);
@@ -80,11 +80,11 @@ impl<H: Host> Turn<'_, H> {
 
     fn observe_again(&mut self, id: KeyId) -> Outcome {
         self.engine.trust.keyspace().map_err(Shut::clone)?;
-        let name = self.engine.keys.name(id).as_ref();
-        if self.host.access(name) == Access::Moved {
+        let name = self.engine.keys.name(id).clone();
+        if self.host.access(name.as_ref()) == Access::Moved {
             return Err(Error::Moved);
         }
-        let key = self.host.peek(name)?;
+        let key = self.peek(name.as_ref())?;
         Ok(Answer::Observed(self.leader(Some(id), key.lock())))
     }
 

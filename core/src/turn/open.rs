@@ -81,12 +81,12 @@ impl<H: Host> Turn<'_, H> {
         let Some(oldest) = key.lock().and_then(Lock::oldest).map(|it| it.grant.token) else {
             return;
         };
-        if self.engine.walk.is_void(oldest) {
+        let name = key.identity.name(&self.engine.keys);
+        if self.engine.walk.is_void(name, oldest) {
             key.handle.apply(&Change::BreakAll);
             key.handle.replicate(&Change::BreakAll);
             key.handle.announce(None);
-        } else if self.engine.walk.moved.remove(&oldest) {
-            let name = key.identity.name(&self.engine.keys);
+        } else if self.engine.walk.find_moved(name, oldest) {
             self.engine.entry.add_state(name, key.lock());
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::context::Turn;
+use super::inspect::Peeked;
 use crate::change::Change;
 use crate::format::snapshot;
 use crate::group::{News, Shut, Standing};
@@ -18,8 +19,8 @@ use crate::units::{ClockLead, Millis, Token};
 const HOLDERS_PER_SLICE: usize = 2_000;
 /// A long name costs as much as a holder for each this many bytes.
 const BYTES_PER_HOLDER: usize = 1_024;
-/// A table has at least this many bytes for each holder.
-const LEAST_HOLDER_BYTES: usize = 35;
+/// Few locks take less of a table.
+const USUAL_LOCK_BYTES: usize = 48;
 const RETRY_AFTER: Millis = Millis(10);
 
 impl<H: Host> Turn<'_, H> {
@@ -61,13 +62,12 @@ impl<H: Host> Turn<'_, H> {
 
     fn begin_restoring(&mut self, table: Arc<Table>, clock: ClockLead) {
         self.lose_trust(Shut::Recovering);
-        let mut void = Void::default();
-        if self.engine.floor() > Token(0) && Rule::VoidOtherValues.holds() {
-            void.through = self.engine.floor();
-            // Growing it later would move every entry in one slice.
-            void.except
-                .reserve(table.locks.len() / LEAST_HOLDER_BYTES / 2);
-        }
+        let void = match self.engine.floor() {
+            through if through > Token(0) && Rule::VoidOtherValues.holds() => {
+                Void::new(through, table.locks.len() / USUAL_LOCK_BYTES)
+            }
+            _ => Void::default(),
+        };
         self.engine.raise_floor(table.head.floor);
         self.engine.clock = Some(clock);
         let trust = &mut self.engine.trust;
@@ -143,17 +143,15 @@ impl<H: Host> Turn<'_, H> {
                 return true;
             }
         }
-        let tokens = lock.holders().map(|holder| holder.grant.token);
-        void.except
-            .extend(tokens.filter(|&token| token <= void.through));
+        void.leave_out(name);
         true
     }
 
     fn take_if_free(&mut self, name: KeyRef<'_>, lock: &Lock) -> bool {
         let access = self.host.home(name);
-        let key = self.host.peek(name);
+        let key = self.peek(name);
         let is_held = |lock: &Lock| self.live(None, lock.holders()).next().is_some();
-        let is_free = |key: H::ReadKey| !key.lock().is_some_and(is_held);
+        let is_free = |key: Peeked<H::ReadKey>| !key.lock().is_some_and(is_held);
         if access == Access::Writable && key.is_ok_and(is_free) {
             self.overwrite(name, lock);
             self.note_arrival(name, lock);

@@ -35,9 +35,9 @@ impl<H: Host> Turn<'_, H> {
             };
             if let Some((_, locks)) = &mut walk.collected {
                 return locks.add_state(name, Some(lock));
-            } else if walk.is_void(oldest) {
+            } else if walk.is_void(name, oldest) {
                 return void.push(KeyName::from(name));
-            } else if walk.moved.remove(&oldest) {
+            } else if walk.find_moved(name, oldest) {
                 engine.entry.add_state(name, Some(lock));
             }
             if walk.seeks_missing_ttls && lock.is_outlived_by(expiry) {
