@@ -98,7 +98,7 @@ fn sample_server() -> (Server, impl Fn(&Server, &str) -> Connection) {
     let config = sample
         .replace("\n# user ", "\nuser ")
         .replace("\nport ", "\n# port ");
-    let server = Server::builder().config(&config).start();
+    let server = Server::builder().config(&config).config(DURABLE).start();
     let log_in = move |server: &Server, user: &str| {
         let rules = config
             .lines()
@@ -160,7 +160,7 @@ fn hand_offs_scans_and_replay_work_with_the_default_user_off() {
             .len(),
         2
     );
-    server.restart();
+    restart_from_own_files(&mut server);
     assert_fresh(
         log_in(&server, "app")
             .call(format!("LOCK.CHECK lock:k {token}"))

@@ -32,16 +32,31 @@ fn tokens_rise_when_the_clock_goes_back_and_across_a_crash() {
 }
 
 #[test]
-fn a_step_forward_ends_leases_but_not_waits() {
+fn a_step_either_way_leaves_leases_their_length_and_waiters_their_place() {
     let clock = FakeClock::new(0);
     let (server, mut c) = start_on(&clock, "");
-    c.call("LOCK.ACQUIRE short A 900000").grant();
-    c.call(format!("LOCK.ACQUIRE long A {MAX_MS}")).grant();
-    let mut b = block(&server, "LOCK.ACQUIRE short B 90000 WAIT 50000");
-    let _c = block(&server, "LOCK.ACQUIRE long C 90000 WAIT 50000");
-    clock.set(&server, DAY_SECONDS);
-    assert!(b.receive().grant().waited_ms < 30000);
-    assert_lock(&mut c, "long", &["A"], &["C"]);
+    let token = c.call("LOCK.ACQUIRE k A 900000").grant().token;
+    let mut b = block(&server, "LOCK.ACQUIRE k B 90000 WAIT 50000");
+    for (steps, offset) in [(1, DAY_SECONDS), (2, -DAY_SECONDS), (3, 0)] {
+        clock.set(&server, offset);
+        assert_fresh(c.call(format!("LOCK.CHECK k {token}")).int(), 900_000);
+        assert_lock(&mut c, "k", &["A"], &["B"]);
+        assert_eq!(c.info_int("lock_clock_steps"), steps);
+    }
+    assert_eq!(c.call("LOCK.RELEASE k A"), 0);
+    assert!(b.receive().grant().token > token);
+}
+
+#[test]
+fn so_does_a_step_while_the_server_is_down() {
+    let (before, after) = (FakeClock::new(0), FakeClock::new(DAY_SECONDS));
+    let (mut server, mut c) = start_on(&before, "");
+    let token = c.call("LOCK.ACQUIRE k A 900000").grant().token;
+    server.restart_with(|builder| after.drive(builder));
+    assert_fresh(
+        server.connect().call(format!("LOCK.CHECK k {token}")).int(),
+        900_000,
+    );
 }
 
 #[test]

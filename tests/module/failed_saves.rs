@@ -26,7 +26,7 @@ fn a_panic_fails_a_save_and_leaves_the_last_good_file() {
         wait_until("the save has failed", || {
             c.info_field("rdb_last_bgsave_status").unwrap() == "err"
         });
-        server.restart();
+        restart_from_own_files(&mut server);
         assert_lock(&mut server.connect(), "k", &["A"], &[]);
     }
 }
@@ -40,7 +40,7 @@ fn a_panic_fails_a_rewrite_and_leaves_the_old_aof() {
         wait_until("the rewrite has failed", || {
             c.info_field("aof_last_bgrewrite_status").unwrap() == "err"
         });
-        server.restart();
+        restart_from_own_files(&mut server);
         assert_lock(&mut server.connect(), "k", &["A"], &[]);
     }
 }

@@ -1,6 +1,6 @@
 //! A token floor that is far ahead of the clock, and the way back that docs/operations.md describes.
 
-use holdfast_testkit::FakeClock;
+use holdfast_testkit::{FakeClock, wait_for_members};
 
 use crate::support::*;
 use crate::uninstall::documented_removal_script;
@@ -52,6 +52,7 @@ fn the_manuals_steps_bring_the_floor_of_a_primary_and_its_replica_back_to_the_cl
     for node in [&mut primary, &mut replica] {
         node.restart_with(|b| b.module_args("save-token-floor no"));
     }
+    wait_for_members(&primary, 2);
     primary
         .connect()
         .call(["EVAL", documented_removal_script(), "0"]);
@@ -66,6 +67,7 @@ fn the_manuals_steps_bring_the_floor_of_a_primary_and_its_replica_back_to_the_cl
         node.shut_down();
     }
     for node in [&mut primary, &mut replica] {
+        delete_journal(node);
         node.restart_with(|b| b.module_args(""));
     }
 

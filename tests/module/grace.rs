@@ -1,4 +1,4 @@
-//! `lock.grace-ms` after a start.
+//! `lock.grace-ms` on a server that has no journal.
 
 use std::time::Instant;
 
@@ -39,6 +39,7 @@ fn waiters_queue_through_the_grace_and_are_served_at_its_end() {
 fn a_stored_holder_must_show_that_it_knows_of_its_grant() {
     let (mut server, mut c) = start_with(DURABLE);
     let token = c.call("LOCK.ACQUIRE k A 90000").grant().token;
+    delete_journal(&mut server);
     server.restart_with(|b| b.config("lock.grace-ms 900000"));
     let mut c = server.connect();
     for blind in [
@@ -62,6 +63,7 @@ fn a_stored_holder_must_show_that_it_knows_of_its_grant() {
 fn neither_a_release_nor_a_downgrade_admits_anybody_during_the_grace() {
     let (mut server, mut c) = start_with(DURABLE);
     c.call("LOCK.ACQUIRE k A 90000").grant();
+    delete_journal(&mut server);
     server.restart_with(|b| b.config("lock.grace-ms 900000"));
     let mut c = server.connect();
     let _b = block(&server, "LOCK.ACQUIRE k B 90000 SHARED WAIT 50000");
@@ -75,10 +77,19 @@ fn neither_a_release_nor_a_downgrade_admits_anybody_during_the_grace() {
 fn a_server_that_restarts_empty_lets_the_lost_lease_run_out() {
     let (mut server, mut c) = start_with("lock.max-lease-ms 500\nlock.grace-ms 500");
     let a = c.call("LOCK.ACQUIRE k A 500 WAIT 50000").grant();
+    server.lose_disk();
     server.restart();
     let b = server
         .connect()
         .call("LOCK.ACQUIRE k B 500 WAIT 50000")
         .grant();
     assert!(b.token / 1000 >= a.token / 1000 + 500, "{a:?} {b:?}");
+}
+
+#[test]
+fn a_server_that_has_its_journal_does_not_wait_again() {
+    let (mut server, mut c) = start();
+    c.call("LOCK.ACQUIRE k A 90000").grant();
+    server.restart_with(|b| b.config("lock.grace-ms 900000"));
+    server.connect().call("LOCK.ACQUIRE j A 90000").grant();
 }

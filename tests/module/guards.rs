@@ -94,7 +94,7 @@ fn undoing_a_grant_waits_for_the_end_of_a_pause() {
 
 #[test]
 fn nothing_is_written_while_a_failover_waits_for_its_replica() {
-    let (primary, mut c) = start();
+    let (primary, mut c) = start_with(OPTED_OUT);
     let replica = primary.start_replica();
     replica.pause();
     let (a, mut b) = holder_and_waiter(&primary, 0);
@@ -184,7 +184,7 @@ fn no_hand_off_is_made_while_the_server_refuses_writes_after_a_failed_save() {
 
 #[test]
 fn a_disconnect_in_the_middle_of_a_transaction_keeps_the_replica_in_step() {
-    let (server, mut c) = start_with(DURABLE);
+    let (server, mut c) = start_with(&format!("{DURABLE}\n{OPTED_OUT}"));
     let replica = server.start_replica();
     let (mut a, mut b) = holder_and_waiter(&server, 0);
     let mut killed = block(&server, "LOCK.ACQUIRE k C 90000 WAIT 50000");

@@ -124,10 +124,10 @@ fn so_is_one_that_is_neither_the_oldest_holder_nor_the_head_of_the_queue() {
 #[test]
 fn a_restored_lock_leaves_no_key_after_its_lease_whatever_ttl_it_was_given() {
     let (server, mut c) = start();
+    let lapsing = c.transaction(["LOCK.ACQUIRE lapsed A 5", "DUMP lapsed"]);
     let replica = server.start_replica();
     c.call("LOCK.ACQUIRE live A 90000").grant();
     let live = c.call("DUMP live");
-    let lapsing = c.transaction(["LOCK.ACQUIRE lapsed A 5", "DUMP lapsed"]);
     let_pass(&mut c, 5);
     for ttl in [0, 900_000] {
         c.ok(args!["RESTORE", "lapsed", ttl, lapsing.items()[1].bytes()]);

@@ -14,7 +14,7 @@ const PREAMBLES: [&str; 2] = ["aof-use-rdb-preamble yes", "aof-use-rdb-preamble 
 fn assert_survives_a_crash(server: &mut Server) {
     let state = |c: &mut Connection| (stored_holders(c), digest(c), floor(c));
     let before = state(&mut server.connect());
-    server.restart();
+    restart_from_own_files(server);
     assert_eq!(state(&mut server.connect()), before);
 }
 
@@ -53,7 +53,7 @@ fn a_rewrite_keeps_the_floor_when_no_lock_is_left_to_carry_it() {
         c.call(format!("LOCK.TOKENFLOOR {FAR_FLOOR}")).int();
         c.pipeline(["LOCK.ACQUIRE k A 90000", "LOCK.RELEASE k A"]);
         rewrite_aof(&mut c);
-        server.restart();
+        restart_from_own_files(&mut server);
         assert_eq!(floor(&mut server.connect()), FAR_FLOOR + 1, "{preamble}");
     }
 }
@@ -66,7 +66,7 @@ fn turning_the_aof_on_later_keeps_the_floor() {
         c.ok("CONFIG SET appendonly yes");
         finish_aof_rewrite(&mut c);
         c.ok("CONFIG REWRITE");
-        server.restart();
+        restart_from_own_files(&mut server);
         assert_eq!(floor(&mut server.connect()), FAR_FLOOR, "{preamble}");
     }
 }
@@ -87,7 +87,7 @@ fn a_restart_neither_revives_a_lapsed_lease_nor_loses_a_renewed_one() {
     );
     server.kill();
     thread::sleep(Duration::from_millis(700));
-    server.restart();
+    restart_from_own_files(&mut server);
     let mut c = server.connect();
     assert_free(&mut c, "lapsed");
     assert_fresh(c.lock_info("renewed").holders[0].ttl_ms, 900_000);
@@ -121,7 +121,7 @@ fn a_hand_off_is_on_disk_before_the_waiter_hears_of_it() {
             drop(a)
         }
         let token = b.receive().grant().token;
-        server.restart();
+        restart_from_own_files(&mut server);
         assert_fresh(
             server.connect().call(format!("LOCK.CHECK k {token}")).int(),
             90000,
@@ -160,7 +160,7 @@ fn kill_9_under_load_loses_no_acknowledged_grant_or_release() {
             .flat_map(|client| client.join().unwrap())
             .collect()
     });
-    server.restart();
+    restart_from_own_files(&mut server);
     let mut c = server.connect();
     let next = c.call("LOCK.ACQUIRE next A 90000").grant().token;
     for (key, token, held) in acknowledged {
@@ -186,11 +186,11 @@ fn an_aof_cut_short_has_all_of_an_macquire_or_none() {
         } else {
             c.call(request).grants();
         }
-        server.kill();
+        delete_journal(&mut server);
         let path = server.dir().join("appendonlydir/appendonly.aof.1.incr.aof");
         let aof = fs::read(&path).unwrap();
         fs::write(&path, &aof[..aof.len() - 30]).unwrap();
-        server.restart();
+        restart_from_own_files(&mut server);
         // On a slow server, A's end is in the same transaction, and is lost with it.
         let mut c = server.connect();
         assert_eq!(c.call("EXISTS y z"), 0);
@@ -239,17 +239,17 @@ fn a_record_wins_over_holders_that_the_server_dropped_without_a_record() {
         ("", "SHARED"),
         ("SHARED", "SHARED LIMIT 1"),
     ] {
-        let (mut server, mut c) = start_with(DURABLE);
-        let replica = server.start_replica();
-        c.ok("DEBUG SET-ACTIVE-EXPIRE 0");
-        c.call(format!("LOCK.ACQUIRE k alice 900000 {old}")).grant();
-        assert_eq!(c.call("PEXPIRE k 10"), 1);
-        let_pass(&mut c, 10);
-        c.ok("DEBUG RELOAD");
-        c.call(format!("LOCK.ACQUIRE k bob 900000 {new}")).grant();
-        replica.wait_for_sync_with(&server);
-        assert_lock(&mut replica.connect(), "k", &["bob"], &[]);
-        server.restart();
+        // As a primary of an earlier version writes it, after a reload has dropped an expired key.
+        let aof = [("alice", old), ("bob", new)].map(|(owner, options)| {
+            let (source, mut c) = start_with(DURABLE);
+            c.transaction([format!("LOCK.ACQUIRE k {owner} 900000 {options}")])
+                .items()[0]
+                .grant();
+            c.call("PING");
+            fs::read(source.dir().join("appendonlydir/appendonly.aof.1.incr.aof")).unwrap()
+        });
+        let builder = Server::builder().config(DURABLE);
+        let server = builder.file("appendonly.aof", aof.concat()).start();
         assert_lock(&mut server.connect(), "k", &["bob"], &[]);
     }
 }

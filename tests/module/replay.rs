@@ -29,7 +29,7 @@ fn a_default_user_with_only_a_lock_clients_rights_replays_everything() {
         ]);
         assert!(c.call("LOCK.ACQUIRE j C 90000 WAIT 20").is_nil());
 
-        server.restart();
+        restart_from_own_files(&mut server);
         let mut c = log_in(&server);
         assert_lock(&mut c, "j", &["A"], &[]);
         assert_lock(&mut c, "k", &["B"], &[]);
@@ -58,6 +58,6 @@ fn a_grant_replaces_a_value_that_the_primary_dropped_without_saying_so() {
     let_pass(&mut c, 5);
     c.ok("DEBUG RELOAD");
     c.call("LOCK.ACQUIRE k A 900000").grant();
-    server.restart();
+    restart_from_own_files(&mut server);
     assert_lock(&mut server.connect(), "k", &["A"], &[]);
 }

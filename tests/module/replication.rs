@@ -3,7 +3,11 @@
 use crate::support::*;
 
 fn pair() -> (Server, Server, Connection) {
-    let (primary, c) = start_with("repl-ping-replica-period 3600");
+    pair_with("")
+}
+
+fn pair_with(config: &str) -> (Server, Server, Connection) {
+    let (primary, c) = start_with(&format!("repl-ping-replica-period 3600\n{config}"));
     let replica = primary.start_replica();
     (primary, replica, c)
 }
@@ -36,7 +40,7 @@ fn the_stream_and_a_full_sync_both_carry_every_lock_and_the_floor() {
 
 #[test]
 fn a_partial_resync_carries_what_was_missed() {
-    let (primary, replica, mut c) = pair();
+    let (primary, replica, mut c) = pair_with(OPTED_OUT);
     replica.pause();
     assert_eq!(c.call("CLIENT KILL TYPE replica"), 1);
     make_every_kind_of_change(&mut c);
@@ -50,7 +54,7 @@ fn a_partial_resync_carries_what_was_missed() {
 
 #[test]
 fn a_replica_that_lags_past_a_deadline_still_ends_up_the_same() {
-    let (primary, replica, mut c) = pair();
+    let (primary, replica, mut c) = pair_with(OPTED_OUT);
     replica.pause();
     c.transaction([
         "LOCK.ACQUIRE k A 500",
@@ -89,7 +93,7 @@ fn hand_offs_of_every_cause_reach_the_replica_in_order() {
 
 #[test]
 fn a_release_replays_as_it_ran() {
-    let (primary, replica, mut c) = pair();
+    let (primary, replica, mut c) = pair_with(OPTED_OUT);
     c.call("LOCK.ACQUIRE k A 90000").grant();
     let mut b = block(&primary, "LOCK.ACQUIRE k B 90000 WAIT 50000");
     assert_eq!(c.call("LOCK.RELEASE k B"), 0);
@@ -188,7 +192,7 @@ fn a_replicas_own_aof_keeps_the_floor_through_a_rewrite() {
     finish_aof_rewrite(&mut replica.connect());
     rewrite_aof(&mut replica.connect());
     primary.pause();
-    replica.restart();
+    restart_from_own_files(&mut replica);
     assert_eq!(floor(&mut replica.connect()), FAR_FLOOR + 1);
 }
 
@@ -203,7 +207,7 @@ fn assert_wait_needs_the_paused(replica: &Server, c: &mut Connection) {
 #[test]
 fn wait_covers_a_grant_that_was_handed_over() {
     for by_release in [true, false] {
-        let (primary, replica, mut c) = pair();
+        let (primary, replica, mut c) = pair_with(OPTED_OUT);
         let a = hold(&primary, "LOCK.ACQUIRE k A 90000 EPHEMERAL 5");
         assert_eq!(c.call("WAIT 1 50000"), 1);
         let mut b = block(&primary, "LOCK.ACQUIRE k B 90000 WAIT 50000");
@@ -225,7 +229,7 @@ fn wait_covers_a_grant_that_was_handed_over() {
 
 #[test]
 fn wait_covers_a_retry_that_changed_nothing() {
-    let (primary, replica, mut c) = pair();
+    let (primary, replica, mut c) = pair_with(OPTED_OUT);
     for retry in [
         "ACQUIRE k A 1 HOLDS 1",
         "MACQUIRE 1 k A 1 HOLDS 1",
@@ -271,7 +275,7 @@ fn a_change_replicates_the_same_bytes_however_many_holders_there_are() {
 
 #[test]
 fn calls_from_transactions_and_scripts_reach_a_replicas_replica_and_the_aof() {
-    let (mut primary, mut c) = start_with(DURABLE);
+    let (mut primary, mut c) = start_with(&format!("{DURABLE}\n{OPTED_OUT}"));
     let replica = primary.start_replica();
     let chained = Server::builder().replica_of(&replica).start();
     chained.wait_for_sync_with(&primary);
@@ -291,6 +295,7 @@ fn calls_from_transactions_and_scripts_reach_a_replicas_replica_and_the_aof() {
     assert_eq!(holders.len(), 27);
     assert_mirrors(&replica, &primary);
     assert_mirrors(&chained, &primary);
+    delete_journal(&mut primary);
     primary.restart();
     assert_eq!(stored_holders(&mut primary.connect()), holders);
 }

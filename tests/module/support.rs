@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-pub use holdfast_testkit::{Connection, Reply, Request, Server, args, wait_until};
-use holdfast_testkit::{Grant, true_ms};
+use holdfast_testkit::true_ms;
+pub use holdfast_testkit::{Connection, Grant, Reply, Request, Server, args, wait_for, wait_until};
 
 /// The longest lease, wait and linger: 366 days.
 pub const MAX_MS: i64 = 31_622_400_000;
@@ -15,6 +15,9 @@ pub const FAR_FLOOR: i64 = 4_000_000_000_000_000;
 pub const A_FEW_TICKS_MS: i64 = 350;
 
 pub const DURABLE: &str = "appendonly yes\nappendfsync always";
+
+/// For tests of the server's own replication, where no reply is to wait for a replica.
+pub const OPTED_OUT: &str = "lock.quorum-nodes 1";
 
 pub fn start() -> (Server, Connection) {
     start_with("")
@@ -278,4 +281,18 @@ pub fn finish_aof_rewrite(c: &mut Connection) {
         c.info_int("aof_rewrite_scheduled") == 0 && c.info_int("aof_rewrite_in_progress") == 0
     });
     assert_eq!(c.info_field("aof_last_bgrewrite_status").unwrap(), "ok");
+}
+
+/// So that the next start has only the server's own files to go by. It stops the server.
+pub fn delete_journal(server: &mut Server) {
+    server.kill();
+    for file in server.journal_files() {
+        std::fs::remove_file(file).unwrap();
+    }
+}
+
+/// For a test of the RDB file or the AOF, which the journal would otherwise stand in for.
+pub fn restart_from_own_files(server: &mut Server) {
+    delete_journal(server);
+    server.restart();
 }
