@@ -5,13 +5,17 @@ use std::time::{Duration, Instant};
 
 use holdfast_testkit::{Builder, Server};
 
+use crate::recipe::prepare;
+
 /// Longer than the server keeps an idle client's buffers, and the module a lost waiter's place.
 const QUIET: Duration = Duration::from_millis(3500);
 
 /// Starts a server that keeps no records of commands, and does its housekeeping often.
 pub fn start(builder: Builder) -> Server {
     let config = "latency-tracking no\nslowlog-log-slower-than -1\nhz 100";
-    builder.config(config).start()
+    let server = builder.config(config).start();
+    prepare(&server);
+    server
 }
 
 /// `used_memory`, once the server has stopped shrinking its tables and buffers.

@@ -2,6 +2,7 @@
 //! and for a waiter beside a blocked BLPOP.
 
 use std::fs;
+use std::thread::{self, ScopedJoinHandle};
 
 use holdfast_testkit::{Builder, Server, args};
 use redis::Cmd;
@@ -31,22 +32,26 @@ pub fn run(options: &Options, products: &[Product]) -> Table {
 }
 
 fn measure(options: &Options, product: &Product) -> Vec<(&'static str, f64)> {
-    let string = held(product.builder_for(Recipe::SetDel), Recipe::SetDel);
-    let lock = held(product.builder(), Recipe::Holdfast);
-    let pop = blocked(product, |_| args!["BLPOP", "list", LEASE_MS / 1000]);
-    let waiter = blocked(product, |n| wait_for_lock("held", &owner(n)));
+    let ours = |node| held(node, Recipe::Holdfast);
+    let (string, lock, pop, waiter, other) = thread::scope(|scope| {
+        let string = scope.spawn(|| held(product.builder_for(Recipe::SetDel), Recipe::SetDel));
+        let lock = scope.spawn(|| ours(product.builder()));
+        let other = options.against.as_ref();
+        let other = other.map(|module| scope.spawn(move || ours(product.builder().module(module))));
+        let pop = blocked(product, |_| args!["BLPOP", "list", LEASE_MS / 1000]);
+        let waiter = blocked(product, |n| wait_for_lock("held", &owner(n)));
+        let join = |it: ScopedJoinHandle<'_, Held>| it.join().expect("no check fails");
+        (join(string), join(lock), pop, waiter, other.map(join))
+    });
     let mut rows = vec![
         ("A string with a TTL", string.in_memory),
         ("A lock", lock.in_memory),
         ("… left after its release", lock.left),
-        ("… written to the journal", lock.on_disk),
+        ("… in the journal", lock.on_disk),
         ("A blocked `BLPOP`, over an idle connection", pop),
         ("A blocked `LOCK.ACQUIRE`, over an idle connection", waiter),
     ];
-    if let Some(module) = &options.against {
-        let other = held(product.builder().module(module), Recipe::Holdfast);
-        rows.push(("A lock of the other build", other.in_memory));
-    }
+    rows.extend(other.map(|it| ("A lock of the other build", it.in_memory)));
     rows
 }
 

@@ -8,7 +8,7 @@ use crate::Options;
 use crate::crowd::call_each;
 use crate::pings::watch;
 use crate::product::Product;
-use crate::recipe::{LEASE_MS, Recipe, key, owner};
+use crate::recipe::{LEASE_MS, Recipe, key, owner, prepare};
 use crate::stats::Samples;
 use crate::table::{Table, thousands};
 
@@ -68,12 +68,13 @@ fn step_clock(node: Builder, locks: usize) -> Trial {
 fn reload(node: Builder, locks: usize) -> Trial {
     // It answers often while it loads, so that the last wait has little of the load in it.
     let node = node.config("loading-process-events-interval-bytes 65536");
-    let server = start_with_locks(node, locks);
+    let server = start_with_locks(node.config("enable-debug-command local"), locks);
     recover(&server, locks, || server.connect().ok("DEBUG RELOAD"))
 }
 
 fn start_with_locks(node: Builder, locks: usize) -> Server {
     let server = node.start();
+    prepare(&server);
     let acquire = |n| Recipe::Holdfast.acquire(&key(n), &owner(n), LEASE_MS);
     call_each(&mut server.connect(), locks, acquire);
     server
