@@ -39,7 +39,7 @@ fn a_stock_trio_passes_and_warns_before_it_stops() {
     let refusal = text_for(&group[0], "cannot_grant_reason", "too-few-replicas");
     let done = doctor(&group[0]);
     assert_line(&done, "grants", "FAIL", &[&refusal]);
-    assert_eq!(done.code, 1);
+    assert_eq!(assert_findings(&url, &group[0], &["grants:fail"]), 1);
     let findings = holdfast(&url, "doctor --json").json();
     let mut findings = findings.as_array().unwrap().iter();
     let cure = &findings.find(|it| it["check"] == "grants").unwrap()["cure"];

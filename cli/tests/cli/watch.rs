@@ -24,6 +24,7 @@ fn each_change_of_holder_is_a_line_through_a_restart() {
     printed(2);
     server.kill();
     server.restart();
+    assert_eq!(server.connect().call(["LOCK.RELEASE", "k\n", "a\x1b"]), 0);
     printed(3);
 
     let held = format!(r"k\n is held by a\u{{1b}} (token {token})");
