@@ -103,7 +103,7 @@ fn a_transaction_or_a_script_cannot_acquire_or_renew_but_can_check_and_release()
 fn a_pipeline_is_answered_in_order_although_the_server_is_otherwise_asleep() {
     let trio = Group::of(3);
     for node in 0..3 {
-        trio[node].connect().ok("CONFIG SET hz 1 dynamic-hz no");
+        trio[node].connect().ok("CONFIG SET hz 1");
     }
     let pair = |n| {
         [

@@ -93,7 +93,8 @@ fn without_a_password_a_group_needs_none_of_config_role_and_info() {
     let hidden = ["CONFIG", "ROLE", "INFO"].map(|it| format!("rename-command {it} \"\""));
     let node = node().config(hidden.join("\n"));
     let mut pair = Group::unformed(&[node.clone(), node]);
-    wait_for_log(&pair[0], &format!(":{} (", pair[1].port()));
+    // Only a primary with another member says this.
+    wait_for_log(&pair[0], "no-failure-tolerated");
     let token = hold(&pair[0], "k");
     let mut c = pair.fail_over().connect();
     assert!(c.call(format!("LOCK.CHECK k {token}")).int() > 0);

@@ -144,6 +144,20 @@ fn a_chained_replica_joins_upstream_confirms_and_follows_a_failover() {
 }
 
 #[test]
+fn a_chained_replica_goes_on_confirming_when_the_replica_above_it_dies() {
+    let mut chain = Group::of(2);
+    let last = chain.add(node(), 1);
+    chain.sync(last);
+    chain.wait_until_formed(0, &[1, last]);
+    chain[1].kill();
+    let mut c = chain[last].connect();
+    wait_until("its own link is down", || {
+        c.info_field("master_link_status").unwrap() == "down"
+    });
+    assert_free(&chain[0], "k");
+}
+
+#[test]
 fn a_replica_that_is_given_to_another_primary_leaves_its_group_and_takes_no_lock_along() {
     const FLOOR: i64 = 1 << 51;
     let mut pair = Group::of(2);

@@ -99,3 +99,20 @@ fn each_confirmation_is_in_the_histogram_until_resetstat() {
     assert!(!both.ends_with("sum=0"), "{both}");
     assert!(c.info_int("lock_confirm_max_us") > 0);
 }
+
+#[test]
+fn a_frozen_member_is_reported_as_missing_and_not_as_one_that_could_not_join() {
+    let trio = Group::of(3);
+    (1..3).for_each(|replica| trio.sync(replica));
+    trio[2].pause();
+    wait_for_info(&trio[0], "warning", "no-failure-tolerated");
+    // A replica has five seconds to join, and this wait lets them pass.
+    hold(&trio[0], "k");
+    assert!(
+        trio[0]
+            .connect()
+            .call("LOCK.ACQUIRE k B 9000 WAIT 5500")
+            .is_nil()
+    );
+    assert_eq!(info(&trio[0], "warning"), "no-failure-tolerated");
+}

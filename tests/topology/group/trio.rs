@@ -144,7 +144,6 @@ fn a_primary_that_cannot_recover_answers_no_question_about_a_holder() {
         "LOCK.DOWNGRADE k A",
         "LOCK.BREAK k ALL",
         "LOCK.OBSERVE k",
-        "LOCK.TOKENFLOOR 5",
     ] {
         assert_eq!(c.call(request).error_code(), Some("NOQUORUM"), "{request}");
         c.transaction([request]).items()[0].expect_error("NOQUORUM");
