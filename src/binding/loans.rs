@@ -11,8 +11,38 @@ use super::main_thread::MainThread;
 use super::string::Str;
 
 /// The hashes of the open keys' names. A collision could only cause a needless panic.
-static OPEN: MainThread<LazyCell<RefCell<HashSet<u64, RandomState>>>> =
-    MainThread::new(LazyCell::new(RefCell::default));
+#[derive(Default)]
+struct Open {
+    /// Most commands open no other, and so never touch the set.
+    first: Option<u64>,
+    others: HashSet<u64, RandomState>,
+}
+
+static OPEN: MainThread<LazyCell<RefCell<Open>>> = MainThread::new(LazyCell::new(RefCell::default));
+
+impl Open {
+    #[inline]
+    fn is_empty(&self) -> bool {
+        self.first.is_none() && self.others.is_empty()
+    }
+
+    /// Returns false if it is there already.
+    #[inline]
+    fn insert(&mut self, hash: u64) -> bool {
+        if self.is_empty() {
+            self.first = Some(hash);
+            return true;
+        }
+        self.first != Some(hash) && self.others.insert(hash)
+    }
+
+    #[inline]
+    fn remove(&mut self, hash: u64) {
+        if self.first.take_if(|first| *first == hash).is_none() {
+            self.others.remove(&hash);
+        }
+    }
+}
 
 /// True while the server is in the middle of changing the keyspace itself.
 static IS_FROZEN: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
@@ -24,7 +54,7 @@ impl<'a> Loan<'a> {
     #[inline]
     pub fn new(context: Context<'a>, name: Str<'_>) -> Self {
         let mut open = OPEN.get(context).borrow_mut();
-        let hash = open.hasher().hash_one(name.bytes());
+        let hash = open.others.hasher().hash_one(name.bytes());
         let is_free = !IS_FROZEN.get(context).get() && open.insert(hash);
         assert!(is_free, "the key is in use");
         Self(context, hash)
@@ -34,7 +64,7 @@ impl<'a> Loan<'a> {
 impl Drop for Loan<'_> {
     #[inline]
     fn drop(&mut self) {
-        OPEN.get(self.0).borrow_mut().remove(&self.1);
+        OPEN.get(self.0).borrow_mut().remove(self.1);
     }
 }
 
