@@ -24,12 +24,6 @@ const REVIEW_EVERY: Millis = Millis(50);
 /// A group of a fixed size that has lacked a majority for this long may have to be founded anew.
 const GIVE_UP_AFTER: Millis = Millis(1_000);
 
-/// Why a leader must recover.
-pub(super) enum Resign {
-    Plainly,
-    ToJoin(Id),
-}
-
 /// What a follower is to be sent next.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Step {
@@ -141,18 +135,13 @@ impl Leader {
         (now < until && head_of(common).is_unused).then(|| now.until(until))
     }
 
-    pub fn poll<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) -> Result<(), Resign> {
+    /// Returns false if the node must recover.
+    pub fn poll<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) -> bool {
         let (head, settings) = (head_of(common), common.facts.settings);
         if common.highest_promise(self.group) > self.epoch && Rule::RefuseOlderEpochs.holds()
             || settings.opts_out() && !head.lists.is_only(common.id())
         {
-            return Err(Resign::Plainly);
-        }
-        if head.is_unused
-            && Rule::YieldWhileUnused.holds()
-            && let Some(group) = common.older_group()
-        {
-            return Err(Resign::ToJoin(group));
+            return false;
         }
         if head.lists.next.is_some()
             | mem::take(&mut common.peers.have_changed)
@@ -163,13 +152,13 @@ impl Leader {
         if settings.fixed_size().is_some()
             && self.reviewed_at > self.had_majority_at + GIVE_UP_AFTER
         {
-            return Err(Resign::Plainly);
+            return false;
         }
         self.confirm(common);
         self.take_handover(common, now);
         self.supply_tables(common, now);
         common.set_aof_has_all(common.facts.aof_has_all && common.is_alone());
-        Ok(())
+        true
     }
 
     /// How far a member or a witness has the epoch, such that it would survive a power loss or show a gap.

@@ -3,7 +3,7 @@
 use super::adoption::Keyspace;
 use super::common::Common;
 use super::follower::{Follower, Next};
-use super::leader::{Leader, Resign};
+use super::leader::Leader;
 use super::message::{self, Order, Report};
 use super::news::{News, Receipt, Shut, Standing};
 use super::peers::{HEARTBEAT, Peers};
@@ -12,7 +12,8 @@ use super::settings::Facts;
 use super::witness::Witnessing;
 use crate::error::Error;
 use crate::format::FormatError;
-use crate::journal::{Done, Entry, File, Frame, Id, Job, Journal, Machine, Name, Unusable};
+use crate::journal::{Done, Entry, File, Frame, Head, Id, Job, Journal, Machine, Name, Unusable};
+use crate::rule::Rule;
 use crate::units::{ClientId, Clocks, Millis, Monotonic, Token};
 
 /// While anything but a command can change a primary's standing.
@@ -176,7 +177,25 @@ impl<F: File> Node<F> {
         }
     }
 
+    /// Whether it leads a group that has not been used, or is about to.
+    fn has_unused_group(&self) -> bool {
+        let is_unused = |head: &Head| head.is_unused;
+        let had_one = self.common.is_alone() && self.common.journal.head().is_some_and(is_unused);
+        match &self.role {
+            Role::Recovering(it) => it.adoption.as_ref().map_or(had_one, |it| it.head.is_unused),
+            role => had_one && matches!(role, Role::Leading(_)),
+        }
+    }
+
     fn advance(&mut self, now: Clocks) {
+        // At once, since the old member may have hung up by the time that this node leads.
+        if self.has_unused_group()
+            && Rule::YieldWhileUnused.holds()
+            && let Some(group) = self.common.older_group()
+        {
+            self.recover(now.monotonic);
+            self.common.join(Some(group));
+        }
         if let Role::Recovering(recovery) = &mut self.role
             && recovery.poll(&mut self.common, now)
         {
@@ -184,15 +203,12 @@ impl<F: File> Node<F> {
             self.role = Role::Leading(leader.into());
         }
         if let Role::Leading(leader) = &mut self.role
-            && let Err(why) = leader.poll(&mut self.common, now.monotonic)
+            && !leader.poll(&mut self.common, now.monotonic)
         {
             // What the witnesses have said still stands, and may be why.
             let witnessing = std::mem::take(&mut self.common.witnessing);
             self.recover(now.monotonic);
             self.common.witnessing = witnessing;
-            if let Resign::ToJoin(group) = why {
-                self.common.join(Some(group));
-            }
             self.advance(now);
         }
     }
