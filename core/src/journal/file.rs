@@ -11,6 +11,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub trait File: Send {
     type Handle: Handle;
 
+    /// How much room the file is given beyond what it needs.
+    const SPARE_BYTES: usize = 1 << 20;
+
     fn bytes(&mut self) -> &mut [u8];
 
     /// New bytes are zero, and have their room on the disk.
@@ -32,9 +35,6 @@ pub(super) const VERSION: u8 = 1;
 pub(super) const LIVE: u64 = u64::from_le_bytes(*b"live    ");
 pub(super) const RETIRED: u64 = u64::from_le_bytes(*b"retired ");
 pub(super) const HEADER_BYTES: usize = 48;
-
-/// How much room a file is given beyond what it needs.
-pub(super) const SPARE_BYTES: usize = 1 << 20;
 
 const LENGTH_BYTES: usize = 6;
 const CHECKSUM_BYTES: usize = 4;
@@ -129,7 +129,7 @@ impl<F: File> Log<F> {
         let (start, checksum_at) = (self.end.len, self.end.len + LENGTH_BYTES + body.len());
         let len = checksum_at + CHECKSUM_BYTES;
         if len > self.file.bytes().len() {
-            self.file.resize(len + SPARE_BYTES)?;
+            self.file.resize(len + F::SPARE_BYTES)?;
         }
         let bytes = self.file.bytes();
         let (length, rest) = bytes[start..checksum_at].split_at_mut(LENGTH_BYTES);

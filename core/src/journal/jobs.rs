@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::file::{End, File, HEADER_BYTES, Handle, Log, RETIRED, SPARE_BYTES, Word, set_state};
+use super::file::{End, File, HEADER_BYTES, Handle, Log, RETIRED, Word, set_state};
 use super::frame::{Frame, Head, encode_onto};
 use super::table::{Fold, Table};
 use crate::format::FormatError;
@@ -103,11 +103,11 @@ impl<F: File> Rewrite<F> {
             let (head, locks) = (table.head.clone().into(), &table.locks);
             encode_onto(&mut frame, &Frame::Table { head, locks });
         }
-        let needed = frame.len() + SPARE_BYTES;
+        let needed = frame.len() + F::SPARE_BYTES;
         let most = if self.shrinks {
             0
         } else {
-            needed + 16 * SPARE_BYTES
+            needed + 16 * F::SPARE_BYTES
         };
         if log.file.bytes().len() > needed + most {
             _ = log.file.resize(needed);

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
-use super::file::{File, HEADER_BYTES, Log, SPARE_BYTES, Word};
+use super::file::{File, HEADER_BYTES, Log, Word};
 use super::frame::{Bound, Frame, Head, Meta, encode_onto};
 use super::jobs::{Base, Done, Job, Outcome, Point, Recipe, Rewrite, Work};
 use super::opening::{self, Machine, Unusable};
@@ -82,8 +82,8 @@ impl<F: File> Journal<F> {
     ) -> Result<(Self, bool), Unusable> {
         let found = opening::find(&mut files, machine)?;
         for file in &mut files {
-            if file.bytes().len() < SPARE_BYTES {
-                file.resize(SPARE_BYTES).map_err(Unusable::Unwritable)?;
+            if file.bytes().len() < F::SPARE_BYTES {
+                file.resize(F::SPARE_BYTES).map_err(Unusable::Unwritable)?;
             }
         }
         files.swap(0, found.as_ref().map_or(0, |found| found.index));
@@ -265,7 +265,7 @@ impl<F: File> Journal<F> {
     #[inline]
     fn write(&mut self, frame: &Frame<'_>) {
         self.encoded.clear();
-        self.encoded.shrink_to(SPARE_BYTES / 16);
+        self.encoded.shrink_to(F::SPARE_BYTES / 16);
         encode_onto(&mut self.encoded, frame);
         self.appended += 1;
         if self.full.is_none() {
@@ -321,7 +321,7 @@ impl<F: File> Journal<F> {
             || self.replacement.is_some()
             || self.wants_table
             || self.full.is_some()
-            || self.entry_bytes() > self.table_bytes + 8 * SPARE_BYTES
+            || self.entry_bytes() > self.table_bytes + 8 * F::SPARE_BYTES
     }
 
     #[inline]
@@ -350,16 +350,16 @@ impl<F: File> Journal<F> {
     }
 
     pub fn next_rewrite(&mut self, now: Monotonic) -> Option<Job<F>> {
-        let (live, point) = (self.log.file.handle(), self.point());
         let (len, age) = (self.log.file.bytes().len(), now.since(self.rewritten_at));
-        let shrinks = age >= TIDY_EVERY && (len > 2 * SPARE_BYTES || self.table_bytes > 0);
+        let shrinks = age >= TIDY_EVERY && (len > 2 * F::SPARE_BYTES || self.table_bytes > 0);
         let is_urgent = self.needs_rewrite() && (self.full.is_none() || age >= RETRY_AFTER);
         // Slow traffic then never makes a file grow.
-        let is_long = self.entry_bytes() > self.table_bytes + SPARE_BYTES / 2 && age >= SYNC_EVERY;
+        let is_long =
+            self.entry_bytes() > self.table_bytes + F::SPARE_BYTES / 2 && age >= SYNC_EVERY;
         if self.broken.is_some() || !(is_urgent || is_long || shrinks) {
             return None;
         }
-        let spare = self.spare.take()?;
+        let (spare, live, point) = (self.spare.take()?, self.log.file.handle(), self.point());
         if !mem::replace(&mut self.is_spare_retired, true) {
             return Some(Job(Work::Retire(live, point, spare, len)));
         }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Observe, Release, Renew, Scan};
 use holdfast_core::{
-    Change, Engine, Error, Key, KeyEvent, Lock, Monotonic, ReadKey, Share, Token, UnixMs, limits,
+    Change, Engine, Error, Key, KeyEvent, Lock, ReadKey, Share, Token, UnixMs, limits,
 };
 
 /// The input is a command's words, separated by spaces. Every public command's parser gets them.
@@ -66,7 +66,7 @@ fn within_limits(Acquire { owner, terms, .. }: &Acquire<'_>) {
 /// The input is a run of frames: a one-byte owner, a length, and a record. Whatever is replayed, the
 /// lock must stay one that the server can save and load again.
 pub fn records(mut input: &[u8]) -> bool {
-    let (mut engine, mut key) = (Engine::new(Monotonic(0)), LoneKey(None));
+    let (mut engine, mut key) = (Engine::default(), LoneKey(None));
     let mut accepted = false;
     while let [owner, len, rest @ ..] = input {
         let bytes;
@@ -136,7 +136,7 @@ impl Key for LoneKey {
         unreachable!("a replay passes on its own command");
     }
 
-    fn replicate_command(&mut self) {}
+    fn replicate_command(&mut self, _: &Change<'_>) {}
 
     fn announce(&mut self, _: Option<KeyEvent>) {}
 }

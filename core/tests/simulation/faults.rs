@@ -5,7 +5,7 @@ use std::mem;
 use holdfast_core::{ClientId, Error, Millis, Notice, UnixMs};
 use rand::prelude::*;
 
-use crate::fake::{MAX_LEASE, Name};
+use crate::support::fake::{MAX_LEASE, Name};
 use crate::world::{KEEP_PLACE, KEYS, World};
 
 /// The longest that an unannounced change may go unnoticed: the interval, and the rest between rechecks.
@@ -29,7 +29,7 @@ impl World {
             72..78 => self.disconnect(),
             78..81 if !self.host.paused => self.generic_command(),
             81..83 => self.disturb_server(),
-            83..86 if self.model.in_majority_mode => self.disturb_links(),
+            83..86 if self.model.has_members => self.disturb_links(),
             _ if self.host.paused && self.rng.random_bool(0.2) => self.unpause(),
             _ => {
                 let most = self.pick(&[1_000, 20_000, 20_000, 150_000, 1_000_000]);
@@ -55,8 +55,7 @@ impl World {
                 self.deliver();
             }
             self.check();
-            let poll = self.engine.quorum().next_alarm(self.host.monotonic);
-            let Some(due) = self.engine.next_alarm().into_iter().chain(poll).min() else {
+            let Some(due) = self.engine.next_alarm() else {
                 break;
             };
             self.pass(due.micros_since(self.host.monotonic));
@@ -80,8 +79,7 @@ impl World {
     }
 
     fn pass(&mut self, micros: u64) {
-        self.host.wall.0 += micros;
-        self.host.monotonic.0 += micros;
+        self.host.pass(micros);
         self.age_model();
         if self.rng.random_bool(0.3) {
             let key = self.pick(&KEYS);
@@ -90,7 +88,7 @@ impl World {
         }
     }
 
-    fn idle_client(&mut self) -> ClientId {
+    pub fn idle_client(&mut self) -> ClientId {
         if self.idle.len() < 3 {
             self.last_client += 1;
             self.idle.push(ClientId(self.last_client));
@@ -214,7 +212,7 @@ impl World {
         let clients = waiting
             .chain(self.model.observers.iter().map(|it| it.client))
             .chain(self.woken.iter().copied())
-            .chain(self.host.held.iter().copied())
+            .chain(self.host.held.keys().copied())
             .chain(self.idle.iter().copied());
         if let Some(client) = clients.choose(&mut self.rng) {
             self.close(client);
@@ -252,7 +250,7 @@ impl World {
             "DEL" => self.delete(key),
             "FLUSHALL" => {
                 KEYS.into_iter().for_each(|key| self.delete(key));
-                keyspace.borrow_mut().notices = vec![Notice::DatabaseReplaced(None)];
+                keyspace.borrow_mut().notices = vec![Notice::Flushed(None)];
             }
             "SET" | "MIGRATE" => {
                 self.delete(key);
@@ -306,24 +304,32 @@ impl World {
     fn disturb_server(&mut self) {
         let action = self.pick(&["pause", "clock forward", "clock back", "failover"]);
         self.log(|| action.into());
-        let step = self.rng.random_range(0..2_000_000);
+        // Far enough to be noticed.
+        let step = self.rng.random_range(150..2_000);
         match action {
             _ if self.host.paused => {}
             "pause" => self.host.paused = true,
-            "clock forward" => {
-                // Far enough to be noticed.
-                self.host.wall.0 += 150_000 + step;
-                self.turn(|_| ());
-                self.grace_ends = self.host.monotonic + self.host.grace;
-            }
-            "clock back" => {
-                self.touch_every_key();
-                self.host.wall.0 -= step;
-            }
+            "clock forward" => self.step_clock(step),
+            "clock back" => self.step_clock(-step),
             _ => self.fail_over_and_back(),
         }
         self.unannounced();
         self.age_model();
+    }
+
+    /// Every lease keeps its true length.
+    fn step_clock(&mut self, millis: i64) {
+        // A wait that ran out during the recovery would end otherwise than the model expects.
+        self.tick();
+        self.touch_every_key();
+        self.host.wall.0 = self.host.wall.0.strict_add_signed(millis * 1000);
+        for held in &mut self.model.held {
+            held.deadline.0 = held.deadline.0.strict_add_signed(millis);
+        }
+        let key = self.pick(&KEYS);
+        self.host.expire_if_due(key);
+        self.turn(|_| ());
+        self.finish_recovery();
     }
 
     fn fail_over_and_back(&mut self) {
@@ -334,8 +340,7 @@ impl World {
             self.idle.push(client);
         }
         self.notify(Notice::Demoted);
-        self.judge_verdicts(true);
-        self.notify(Notice::Promoted);
+        self.host.node.recover(self.host.monotonic);
         self.turn(|turn| turn.tick());
         for observer in mem::take(&mut self.model.observers) {
             let sent_away = (observer.client, Err(Error::Moved));
@@ -343,11 +348,11 @@ impl World {
             self.woken.push(self.host.woken.remove(at.unwrap()).0);
         }
         self.model.places.clear();
-        self.model
-            .held
-            .iter_mut()
-            .for_each(|held| held.binding = None);
-        self.grace_ends = self.host.monotonic + self.host.grace;
+        // The journal must bring back what the keyspace lacks.
+        let key = self.pick(&KEYS);
+        self.host.keyspace.borrow_mut().delete(key);
+        self.turn(|_| ());
+        self.finish_recovery();
     }
 
     /// The model forgets a grant as it ends, and the engine when it next opens the key. Nobody can tell

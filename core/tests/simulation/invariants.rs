@@ -6,7 +6,7 @@ use holdfast_core::Host;
 use holdfast_core::format::record;
 use holdfast_core::syntax::{Info, Release};
 
-use crate::fake::{Entry, Name, key_ref};
+use crate::support::fake::{Entry, Name, key_ref};
 use crate::world::{KEYS, World};
 
 impl World {
@@ -17,8 +17,10 @@ impl World {
         while self.engine.next_alarm().is_some_and(|due| due <= moment) {
             self.turn(|turn| turn.tick());
         }
+        self.judge_verdicts();
         let undisturbed = self.host.woken.is_empty();
         self.judge_wakes();
+        self.check_held_replies();
         self.model.stop_keeping(moment);
         if let ([client], true) = (&mem::take(&mut self.unsearched)[..], undisturbed) {
             assert!(
@@ -148,7 +150,6 @@ impl World {
         // As on a real replica, only the primary's word expires a key.
         host.wall.0 = 0;
         for entry in mem::take(&mut self.host.keyspace.borrow_mut().stream) {
-            self.group.sent += 1;
             match entry {
                 Entry::Record { key, owner, record } => {
                     let change = record::decode(&owner, &record).unwrap();

@@ -5,13 +5,14 @@
 
 mod bulk;
 mod corners;
-mod fake;
 mod faults;
 mod invariants;
 mod majority;
 mod model;
 mod observers;
 mod scripted;
+#[path = "../support/mod.rs"]
+mod support;
 mod wakes;
 mod world;
 
@@ -25,7 +26,7 @@ const SEEDS: u64 = 300;
 const STEPS: usize = 400;
 
 /// A run that never got these would prove little.
-const EXPECTED_ENDINGS: [&str; 15] = [
+const EXPECTED_ENDINGS: [&str; 17] = [
     "granted",
     "abandoned",
     "undone",
@@ -38,6 +39,8 @@ const EXPECTED_ENDINGS: [&str; 15] = [
     "confirmed",
     "UNCONFIRMED",
     "NOQUORUM",
+    "put off",
+    "cut short by a recovery",
     "saw a change",
     "saw no change",
     "lost sight",

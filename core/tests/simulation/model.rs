@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use holdfast_core::syntax::{Claim, Terms};
 use holdfast_core::{ClientId, Granted, Leader, Limit, Millis, Monotonic, Share, Token, UnixMs};
 
-use crate::fake::{MAX_LEASE, Name};
+use crate::support::fake::{MAX_LEASE, Name};
 
 /// An error's code, or the reply.
 pub type Expected<T> = Result<T, &'static str>;
@@ -66,7 +66,9 @@ pub struct Model {
     pub places: Vec<Place>,
     pub observers: Vec<Observer>,
     pub in_grace: bool,
-    pub in_majority_mode: bool,
+    /// Other nodes have to confirm.
+    pub has_members: bool,
+    pub doubted_through: Token,
     pub gate_is_shut: bool,
     last_token: u64,
 }
@@ -130,7 +132,7 @@ impl Model {
 
     /// What a reply says of a deadline.
     pub fn ttl(&self, deadline: UnixMs, now: UnixMs) -> Millis {
-        let most = if self.in_majority_mode {
+        let most = if self.has_members {
             MAX_LEASE
         } else {
             Millis(u64::MAX)
@@ -146,7 +148,7 @@ impl Model {
             ..
         } = request.terms;
         let only_reenters = token.is_some() || holds > Some(1);
-        if self.in_majority_mode && !may_block {
+        if self.has_members && !may_block {
             return Err("ERR");
         }
         if self.gate_is_shut && only_reenters {
@@ -162,7 +164,9 @@ impl Model {
                 Some(held) if share.weight > held.weight && held.limit != Limit::EXCLUSIVE => {
                     return Err("WRONGMODE");
                 }
-                Some(_) if self.in_grace && !only_reenters => return Err("TRYAGAIN"),
+                Some(held) if held.token <= self.doubted_through && !only_reenters => {
+                    return Err("TRYAGAIN");
+                }
                 Some(held) => request.relies_on.push((key, held.token, held.limit)),
                 None if only_reenters => return Err("NOTHELD"),
                 None => drop(lacking.insert(key)),
@@ -247,7 +251,7 @@ impl Model {
                     unheard_by: None,
                 });
             }
-            let is_blocked = waited.is_some() || self.in_majority_mode;
+            let is_blocked = waited.is_some() || self.has_members;
             let held = self
                 .claim(key, Claim { owner, token: None })
                 .expect("it holds by now");

@@ -3,8 +3,8 @@
 use holdfast_core::syntax::Observe;
 use holdfast_core::{Answer, ClientId, Millis, Outcome, Response};
 
-use crate::fake::{Name, key_ref};
 use crate::model::Observer;
+use crate::support::fake::{Name, key_ref};
 use crate::world::{World, code};
 
 impl World {

@@ -3,9 +3,9 @@
 use std::mem;
 
 use holdfast_core::syntax::{Acquire, Observe, Release};
-use holdfast_core::{ClientId, Engine, Millis, Monotonic, Notice, Outcome, Response};
+use holdfast_core::{ClientId, Engine, Notice, Outcome, Response};
 
-use crate::fake::{FakeHost, Name, key_ref};
+use crate::support::fake::{FakeHost, Name, key_ref};
 
 pub struct Server {
     pub engine: Engine,
@@ -19,10 +19,9 @@ fn words(after_key: &str) -> std::vec::IntoIter<&[u8]> {
 
 impl Server {
     pub fn new() -> Self {
-        Self {
-            engine: Engine::new(Monotonic(0)),
-            host: FakeHost::new(Millis(0)),
-        }
+        let (mut engine, mut host) = (Engine::default(), FakeHost::blank());
+        host.lead(&mut engine);
+        Self { engine, host }
     }
 
     pub fn acquire(&mut self, client: u64, keys: &[Name], rest: &str) -> Response {
@@ -34,10 +33,10 @@ impl Server {
             .unwrap()
     }
 
-    pub fn release(&mut self, key: Name, rest: &str) -> u32 {
+    pub fn release(&mut self, key: Name, rest: &str) {
         let (_, request) = Release::parse(words(rest)).unwrap();
         let mut turn = self.engine.turn(&mut self.host);
-        turn.release(key_ref(&key), &request).unwrap()
+        turn.release(key_ref(&key), &request, None).unwrap();
     }
 
     pub fn observe(&mut self, client: u64, key: Name, rest: &str) -> Response {
@@ -52,8 +51,7 @@ impl Server {
     }
 
     pub fn tick_after(&mut self, millis: u64) {
-        self.host.wall.0 += millis * 1000;
-        self.host.monotonic.0 += millis * 1000;
+        self.host.pass(millis * 1000);
         self.engine.turn(&mut self.host).tick();
     }
 

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use holdfast_core::{Answer, Busy, ClientId, Error, Outcome};
+use holdfast_core::{Answer, Busy, ClientId, Error, Outcome, Token};
 
-use crate::fake::Name;
+use crate::support::fake::Name;
 use crate::world::{KEEP_PLACE, World, code};
 
 impl World {
@@ -20,8 +20,8 @@ impl World {
                 self.woken.push(client);
                 continue;
             }
-            let is_held = self.host.held.contains(&client);
-            assert_eq!(is_held, self.model.in_majority_mode && outcome.is_ok());
+            let is_held = self.host.held.contains_key(&client);
+            assert_eq!(is_held, self.model.has_members && outcome.is_ok());
             let ending = self.judge_wake(client, outcome);
             self.count(ending);
             if is_held {
@@ -47,7 +47,6 @@ impl World {
         let any_key = |keys: &BTreeSet<Name>| request.keys.iter().any(|key| keys.contains(key));
 
         let error = match outcome {
-            Ok(other @ (Answer::Renewed(_) | Answer::Observed(_))) => panic!("{other:?}"),
             Ok(Answer::Granted(grants)) => {
                 if let Some(at) = place {
                     let place = &self.model.places[at];
@@ -68,6 +67,7 @@ impl World {
                     .grant(&request, &grants, now, Some(moment.since(request.since)));
                 return "granted";
             }
+            Ok(other) => panic!("{other:?}"),
             Err(Error::Busy(Busy::Cancelled(_))) => {
                 assert!(place.is_none(), "nobody cancelled it");
                 return "cancelled";
@@ -92,7 +92,10 @@ impl World {
             "NOTHELD" => self.model.has_lost_a_grant(&request),
             "WRONGTYPE" => any_key(&self.host.other_type),
             "TRYAGAIN" => {
-                any_key(&self.host.moved) || place.is_some_and(|at| self.is_its_own_holder(at))
+                let is_doubted = |it: &(_, Token, _)| it.1 <= self.model.doubted_through;
+                request.relies_on.iter().any(is_doubted)
+                    || any_key(&self.host.moved)
+                    || place.is_some_and(|at| self.is_its_own_holder(at))
             }
             _ => false,
         };

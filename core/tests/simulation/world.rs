@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use holdfast_core::syntax::{Acquire, Break, Claim, Observe, Release, Renew};
-use holdfast_core::{Answer, ClientId, Engine, Error, Limit, Millis, Monotonic, Response, Turn};
+use holdfast_core::{
+    Answer, ClientId, Engine, Error, Host, Limit, Millis, Monotonic, Response, Turn, UnixMs,
+};
 use rand::prelude::*;
 
-use crate::fake::{FakeHost, Name, key_ref};
 use crate::majority::Group;
 use crate::model::{Decision, Expected, Model, Request};
+use crate::support::fake::{FakeHost, Name, key_ref};
 
 pub const KEYS: [Name; 3] = *b"xyz";
 pub const KEEP_PLACE: Millis = Millis(2_000);
@@ -26,7 +28,7 @@ pub struct World {
     pub woken: Vec<ClientId>,
     pub last_client: u64,
     pub history: Vec<String>,
-    pub grace_ends: Monotonic,
+    pub grace_until: UnixMs,
     /// A change that the server does not announce may go unnoticed until then.
     pub noticed_by: Monotonic,
     /// The waits with DETECT that no tick has looked at yet.
@@ -56,31 +58,29 @@ pub fn code(error: &Error) -> &'static str {
 
 impl World {
     pub fn new(seed: u64, verbose: bool) -> Self {
-        let mut rng = SmallRng::seed_from_u64(seed);
-        let grace = Millis(*[0, 250].choose(&mut rng).unwrap());
         let mut world = Self {
-            rng,
-            engine: Engine::new(Monotonic(0)),
-            host: FakeHost::new(grace),
+            rng: SmallRng::seed_from_u64(seed),
+            engine: Engine::default(),
+            host: FakeHost::blank(),
             model: Model::default(),
-            replica: (Engine::new(Monotonic(0)), FakeHost::new(grace)),
+            replica: (Engine::default(), FakeHost::blank()),
             group: Group::default(),
             idle: Vec::new(),
             woken: Vec::new(),
             last_client: 0,
             history: Vec::new(),
-            grace_ends: Monotonic(0) + grace,
+            grace_until: UnixMs(0),
             noticed_by: Monotonic(0),
             unsearched: Vec::new(),
             joined: Vec::new(),
             endings: BTreeMap::new(),
             verbose,
         };
-        if grace > Millis(0) && world.rng.random_bool(0.6) {
-            world.start_majority_mode();
+        if world.rng.random_bool(0.4) {
+            world.add_members();
         }
-        world.turn(|_| ());
-        world.age_model();
+        world.host.recover();
+        world.finish_recovery();
         world
     }
 
@@ -98,18 +98,18 @@ impl World {
         self.model
             .held
             .retain(|held| self.host.wall.millis() < held.deadline);
-        let now = self.host.monotonic;
-        self.model.in_grace = now < self.grace_ends && !self.model.in_majority_mode;
-        let is_shut = self.engine.quorum().gate(now).is_err();
-        if mem::replace(&mut self.model.gate_is_shut, is_shut) && !is_shut {
-            // The alarm for the gate's opening is rounded up.
-            self.noticed_by = self.noticed_by.max(now + Millis(1));
+        let in_grace = self.host.wall.millis() < self.grace_until;
+        if mem::replace(&mut self.model.in_grace, in_grace) && !in_grace {
+            // The alarm for its end is rounded up.
+            self.noticed_by = self.noticed_by.max(self.host.monotonic + Millis(1));
         }
+        self.model.gate_is_shut = self.group.shuts_gate();
     }
 
     /// One turn, followed by the notices that the server raised during it.
     pub fn turn<T>(&mut self, work: impl FnOnce(&mut Turn<'_, FakeHost>) -> T) -> T {
         let result = work(&mut self.engine.turn(&mut self.host));
+        self.group.last_entry = self.host.pending;
         let notices = mem::take(&mut self.host.keyspace.borrow_mut().notices);
         notices
             .into_iter()
@@ -152,19 +152,14 @@ impl World {
                 let request = Renew::parse(args).unwrap().1;
                 let expected = self.model_renew(key, request, right_type);
                 let reply = self.turn(|turn| turn.renew(name, &request, Some(client)));
-                let reply = reply.map(|response| self.take_answer(client, response));
-                let expected = expected.map(|left| Some(Answer::Renewed(left)));
-                assert_eq!(reply.map_err(|error| code(&error)), expected);
+                self.judge_change(client, reply, expected.map(Answer::TimeLeft), true);
             }
             b"RELEASE" => {
                 let request = Release::parse(args).unwrap().1;
-                let reply = self
-                    .turn(|turn| turn.release(name, &request))
-                    .map_err(|error| code(&error));
-                assert_eq!(
-                    reply,
-                    right_type.and_then(|()| self.model_release(key, request))
-                );
+                let holds = self.model.grant_of(key, request.claim.owner).is_some();
+                let reply = self.turn(|turn| turn.release(name, &request, Some(client)));
+                let expected = right_type.and_then(|()| self.model_release(key, request));
+                self.judge_change(client, reply, expected.map(Answer::Released), holds);
             }
             b"OBSERVE" => self.observe(client, key, Observe::parse(args).unwrap().1),
             b"DOWNGRADE" => {
@@ -172,11 +167,8 @@ impl World {
                 let expected = right_type
                     .and_then(|()| self.model.claim(key, claim))
                     .map(|held| held.limit = Limit::SHARED);
-                assert_eq!(
-                    self.turn(|turn| turn.downgrade(name, claim))
-                        .map_err(|error| code(&error)),
-                    expected
-                );
+                let reply = self.turn(|turn| turn.downgrade(name, claim, Some(client)));
+                self.judge_change(client, reply, expected.map(|()| Answer::Downgraded), true);
             }
             _ => {
                 let target = Break::parse(args).unwrap().1;
@@ -188,16 +180,29 @@ impl World {
                             Break::All => true,
                         }
                 });
-                let expected =
-                    right_type.and(Ok(broken.map(|held| (held.owner, held.token)).collect()));
-                assert_eq!(
-                    self.turn(|turn| turn.break_lock(name, target))
-                        .map_err(|error| code(&error)),
-                    expected
-                );
+                let broken = Vec::from_iter(broken.map(|held| (held.owner, held.token)));
+                let writes = !broken.is_empty();
+                let reply = self.turn(|turn| turn.break_lock(name, target, Some(client)));
+                let expected = right_type.and(Ok(Answer::Broken(broken)));
+                self.judge_change(client, reply, expected, writes);
             }
         }
         self.judge_wakes();
+    }
+
+    fn judge_change(
+        &mut self,
+        client: ClientId,
+        reply: Result<Response, Error>,
+        expected: Expected<Answer>,
+        writes: bool,
+    ) {
+        let expected = match expected {
+            Err("NOTHELD") if self.model.gate_is_shut => Err("NOQUORUM"),
+            expected => expected.map(Some),
+        };
+        let reply = reply.map(|response| self.take_answer(client, response, writes));
+        assert_eq!(reply.map_err(|error| code(&error)), expected);
     }
 
     fn judge_acquire(
@@ -228,7 +233,7 @@ impl World {
         } else {
             self.model.acquire(request.clone(), self.host.may_block)
         };
-        let reply = reply.map(|response| self.take_answer(client, response));
+        let reply = reply.map(|response| self.take_answer(client, response, true));
         match (reply, expected) {
             (Ok(Some(Answer::Granted(grants))), Ok(Decision::Grant)) => {
                 self.model
@@ -248,18 +253,23 @@ impl World {
         }
     }
 
-    /// `None` if the client waits. In majority mode, and only then, an answer must be held.
-    fn take_answer(&mut self, client: ClientId, response: Response) -> Option<Answer> {
-        match (response, self.model.in_majority_mode) {
+    /// `None` if the client waits. The answer to a write is held, if there are members and it can be.
+    fn take_answer(
+        &mut self,
+        client: ClientId,
+        response: Response,
+        writes: bool,
+    ) -> Option<Answer> {
+        match (response, self.model.has_members && self.host.may_block) {
             (Response::Waiting, _) => None,
-            (Response::Now(answer), false) => Some(answer),
+            (Response::Now(answer), may_hold) if !(may_hold && writes) => Some(answer),
             (Response::Held(answer), true) => {
                 self.idle.retain(|&idle| idle != client);
-                self.host.held.insert(client);
+                self.host.held.insert(client, self.group.last_entry);
                 self.note_held(client);
                 Some(answer)
             }
-            (response, _) => panic!("{response:?} in the wrong mode"),
+            (response, _) => panic!("{response:?} is unexpected"),
         }
     }
 
@@ -269,10 +279,10 @@ impl World {
         request: Renew<'_>,
         right_type: Expected<()>,
     ) -> Expected<Millis> {
-        if self.model.in_majority_mode && !self.host.may_block {
+        right_type?;
+        if self.model.has_members && !self.host.may_block {
             return Err("ERR");
         }
-        right_type?;
         if self.model.gate_is_shut {
             return Err("NOQUORUM");
         }

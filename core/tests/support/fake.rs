@@ -6,12 +6,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use holdfast_core::format::{record, snapshot};
+use holdfast_core::group::{Facts, News, Node, Receipt, Settings};
+use holdfast_core::journal::{self, File};
 use holdfast_core::{
-    Access, Answer, Change, ClientId, Error, Holder, Host, Key, KeyEvent, KeyRef, Lock, Millis,
-    Monotonic, Notice, Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
+    Access, Answer, Change, ClientId, Clocks, Engine, Error, Holder, Host, Key, KeyEvent, KeyRef,
+    Lock, Millis, Monotonic, Notice, Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
 };
 
+use super::disk::{Disk, MemoryFile, START, run_jobs, sync_now};
+
 pub const MAX_LEASE: Millis = Millis(9_000);
+pub const TIMEOUT: Millis = Millis(100);
 
 /// Keys are one letter long.
 pub type Name = u8;
@@ -21,6 +26,12 @@ pub fn key_ref(name: &Name) -> KeyRef<'_> {
         db: 0,
         bytes: std::slice::from_ref(name),
     }
+}
+
+/// Those of a server with stock settings.
+pub fn stock_facts() -> Facts {
+    let settings = Settings::new(0, TIMEOUT, MAX_LEASE, Millis(0)).unwrap();
+    Facts::new(settings, journal::Name::new("node"))
 }
 
 /// One entry of the replication stream.
@@ -85,41 +96,91 @@ impl Keyspace {
     }
 }
 
-pub struct FakeHost {
+/// By default its files grow and are rewritten after a few entries.
+pub struct FakeHost<F = MemoryFile<1024>> {
+    pub node: Node<F>,
+    /// If it is set, the engine is told that each entry is pending, and this counts them.
+    pub pending: Option<u64>,
     pub keyspace: Rc<RefCell<Keyspace>>,
     pub wall: UnixUs,
     pub monotonic: Monotonic,
-    pub grace: Millis,
+    pub policy: Policy,
     pub paused: bool,
     /// As in a timer of Redis 7.0, this key's TTL passes just after it is next opened.
     pub expires_once_opened: Option<Name>,
     pub may_block: bool,
+    pub may_put_off: bool,
     pub other_type: BTreeSet<Name>,
     pub moved: BTreeSet<Name>,
     /// The waits that have ended, whether the reply is held or not.
     pub woken: Vec<(ClientId, Outcome)>,
-    /// The clients whose reply is held.
-    pub held: BTreeSet<ClientId>,
+    /// The clients whose reply is held, and what `pending` was then.
+    pub held: BTreeMap<ClientId, Option<u64>>,
     /// Those that have since been confirmed, or refused.
     pub verdicts: Vec<(ClientId, Result<(), Error>)>,
 }
 
 impl FakeHost {
-    pub fn new(grace: Millis) -> Self {
+    /// A new server, which has not been told its role.
+    pub fn blank() -> Self {
+        Self::new(Disk::blank().open(stock_facts(), 0, Monotonic(0)).unwrap())
+    }
+}
+
+impl<F: File> FakeHost<F> {
+    pub fn new(node: Node<F>) -> Self {
         Self {
+            node,
+            pending: None,
             keyspace: Rc::default(),
-            wall: UnixUs(1_800_000_000_000_000),
-            monotonic: Monotonic(0),
-            grace,
+            wall: START,
+            monotonic: Monotonic(1_000_000),
+            policy: Policy {
+                max_lease: MAX_LEASE,
+                caps_time_left: false,
+                timeout: TIMEOUT,
+                eviction_risk: false,
+            },
             paused: false,
             expires_once_opened: None,
             may_block: true,
+            may_put_off: true,
             other_type: BTreeSet::new(),
             moved: BTreeSet::new(),
             woken: Vec::new(),
-            held: BTreeSet::new(),
+            held: BTreeMap::new(),
             verdicts: Vec::new(),
         }
+    }
+
+    pub fn pass(&mut self, micros: u64) {
+        self.wall.0 += micros;
+        self.monotonic.0 += micros;
+    }
+
+    /// Gives the node's news to the engine, as `edit` leaves it.
+    pub fn poll(&mut self, engine: &mut Engine, edit: impl FnOnce(&mut News)) {
+        // This comes first, since it may find that the clock has stepped.
+        engine.turn(self);
+        self.node.facts().keyspace_floor = engine.floor();
+        let (wall, monotonic) = (self.wall, self.monotonic);
+        let mut news = self.node.poll(Clocks { wall, monotonic });
+        edit(&mut news);
+        engine.turn(self).heed(news);
+    }
+
+    /// Has a lone node recover, which takes no time.
+    pub fn lead(&mut self, engine: &mut Engine) {
+        self.node.recover(self.monotonic);
+        for _ in 0..1_000 {
+            self.poll(engine, |_| ());
+            engine.turn(self).tick();
+            run_jobs(&mut self.node, self.monotonic);
+            if engine.is_restored() {
+                return;
+            }
+        }
+        panic!("it does not recover: {:?}", engine.readiness());
     }
 
     /// Returns whether the key is past its TTL but must stay, because the server is paused.
@@ -136,7 +197,7 @@ impl FakeHost {
     }
 }
 
-impl Host for FakeHost {
+impl<F: File> Host for FakeHost<F> {
     type Key = FakeKey;
     type ReadKey = FakeKey;
 
@@ -184,12 +245,55 @@ impl Host for FakeHost {
         }
     }
 
+    fn home(&mut self, name: KeyRef<'_>) -> Access {
+        self.access(name)
+    }
+
+    fn scan(
+        &mut self,
+        _: bool,
+        _: usize,
+        mut visit: impl FnMut(KeyRef<'_>, &Lock, Option<UnixMs>),
+    ) -> bool {
+        let keyspace = self.keyspace.borrow();
+        for (name, lock) in &keyspace.locks {
+            visit(key_ref(name), lock, keyspace.expiry.get(name).copied());
+        }
+        true
+    }
+
     fn may_block(&self) -> bool {
         self.may_block
     }
 
+    fn may_put_off(&self) -> bool {
+        self.may_block && self.may_put_off
+    }
+
+    fn journal(&mut self, entry: &journal::Entry, now: Monotonic) -> Receipt {
+        let receipt = match self.node.append(entry, now) {
+            Receipt::NeedsSync(_) if sync_now(&mut self.node, now) => Receipt::Confirmed,
+            receipt => receipt,
+        };
+        match (receipt, &mut self.pending) {
+            (Receipt::Confirmed, Some(seq)) => {
+                *seq += 1;
+                Receipt::Pending(*seq)
+            }
+            _ => receipt,
+        }
+    }
+
+    fn recover(&mut self) {
+        self.node.recover(self.monotonic);
+    }
+
+    fn give_keyspace(&mut self, number: u64, locks: journal::Entry) {
+        self.node.take_keyspace(number, locks);
+    }
+
     fn wake(&mut self, client: ClientId, outcome: Outcome) {
-        if self.held.remove(&client) {
+        if self.held.remove(&client).is_some() {
             self.verdicts.push((client, Err(outcome.unwrap_err())));
         } else {
             self.woken.push((client, outcome));
@@ -197,18 +301,20 @@ impl Host for FakeHost {
     }
 
     fn hold(&mut self, client: ClientId, answer: Answer) {
-        self.held.insert(client);
+        self.held.insert(client, self.pending);
         self.woken.push((client, Ok(answer)));
     }
 
     fn confirm(&mut self, client: ClientId) {
-        assert!(self.held.remove(&client), "no reply is held for it");
+        self.held.remove(&client).expect("a reply is held for it");
         self.verdicts.push((client, Ok(())));
     }
 
     fn report_lapse(&mut self, _: KeyRef<'_>, first: Holder<'_>, count: usize) {
         assert!(count > 0 && !first.grant.is_remainder());
     }
+
+    fn report_clock_step(&mut self, _: i64) {}
 
     fn wall_clock(&self) -> UnixUs {
         self.wall
@@ -219,11 +325,7 @@ impl Host for FakeHost {
     }
 
     fn policy(&self) -> Policy {
-        Policy {
-            max_lease: MAX_LEASE,
-            grace: self.grace,
-            eviction_risk: false,
-        }
+        self.policy
     }
 }
 
@@ -284,7 +386,7 @@ impl Key for FakeKey {
         });
     }
 
-    fn replicate_command(&mut self) {
+    fn replicate_command(&mut self, _: &Change<'_>) {
         let mut keyspace = self.keyspace.borrow_mut();
         let command = Entry::Command(keyspace.running_command.clone());
         keyspace.stream.push(command);
