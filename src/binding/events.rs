@@ -63,9 +63,7 @@ pub enum Event {
     /// A replica has come online, or gone.
     ReplicasChanged,
     /// To this replica's primary.
-    Link {
-        is_up: bool,
-    },
+    LinkUp,
     /// The start or the end of a load, from a file or from a primary.
     Loading {
         begins_aof: bool,
@@ -131,9 +129,9 @@ unsafe extern "C" fn on_event<S: Subscriber>(
         }
         (raw::REDISMODULE_EVENT_CRON_LOOP, _) => Event::Cron,
         (raw::REDISMODULE_EVENT_REPLICA_CHANGE, _) => Event::ReplicasChanged,
-        (raw::REDISMODULE_EVENT_MASTER_LINK_CHANGE, _) => Event::Link {
-            is_up: subevent == raw::REDISMODULE_SUBEVENT_MASTER_LINK_UP,
-        },
+        (raw::REDISMODULE_EVENT_MASTER_LINK_CHANGE, raw::REDISMODULE_SUBEVENT_MASTER_LINK_UP) => {
+            Event::LinkUp
+        }
         (raw::REDISMODULE_EVENT_LOADING, _) => Event::Loading {
             begins_aof: subevent == raw::REDISMODULE_SUBEVENT_LOADING_AOF_START,
         },

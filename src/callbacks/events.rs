@@ -64,7 +64,7 @@ impl Subscriber for Events {
                 group::note_load(context, begins_aof);
             }
             Event::ReplicasChanged => membership::note_replicas_changed(context),
-            Event::Link { is_up } => group::note_link(context, is_up),
+            Event::LinkUp => group::on_link_up(context),
             Event::Promoted => group::note_promotion(context),
             Event::Demoted => group::note_demotion(context),
             Event::Forked => floor::keep_through_rewrite(context),

@@ -295,12 +295,10 @@ fn stand_by(context: Context<'_>) {
     node::poll_soon(context);
 }
 
-pub(super) fn note_link(context: Context<'_>, is_up: bool) {
-    dialer::note_link_changed();
-    if is_up {
-        keep_up(context);
-        note_link_up();
-    }
+pub(super) fn on_link_up(context: Context<'_>) {
+    dialer::note_link_up();
+    keep_up(context);
+    note_link_up();
 }
 
 /// From now on the server can be promoted, even after a restart.

@@ -115,7 +115,8 @@ fn warning(context: Context<'_>, status: &Status) -> Option<(&'static str, Strin
     } else if let Some(text) = not_joined(context, status) {
         Some(("replica-not-joined", text))
     } else {
-        no_failure_tolerated(status).map(|text| ("no-failure-tolerated", text))
+        let text = no_failure_tolerated(status).filter(|_| engine::read(context, Engine::is_open));
+        text.map(|text| ("no-failure-tolerated", text))
     }
 }
 

@@ -36,9 +36,18 @@ struct Dialer {
     serial: u64,
     credentials: Credentials,
     socket: Option<Socket>,
-    is_redirected: bool,
+    /// Where it was redirected to. It dials there if the replica between is gone.
+    upstream: Option<Address>,
     /// Why the last try failed, and since when all have.
     failure: Option<(Instant, String)>,
+}
+
+impl Dialer {
+    fn hang_up(&mut self) {
+        if let Some(socket) = self.socket.take() {
+            _ = socket.shutdown(Shutdown::Both);
+        }
+    }
 }
 
 /// It is locked before the node, and never the other way round.
@@ -52,7 +61,7 @@ static DIALER: Mutex<Dialer> = Mutex::new(Dialer {
         tls: None,
     },
     socket: None,
-    is_redirected: false,
+    upstream: None,
     failure: None,
 });
 
@@ -65,11 +74,9 @@ fn assign(task: Task) {
         START.call_once(|| shared::spawn("lock-follow", move || step(&mut last_primary)));
     }
     let mut dialer = DIALER.lock();
-    (dialer.task, dialer.failure, dialer.is_redirected) = (task, None, false);
+    (dialer.task, dialer.failure, dialer.upstream) = (task, None, None);
     dialer.serial += 1;
-    if let Some(socket) = dialer.socket.take() {
-        _ = socket.shutdown(Shutdown::Both);
-    }
+    dialer.hang_up();
     CHANGED.notify_all();
 }
 
@@ -102,11 +109,11 @@ pub fn set_credentials(credentials: Credentials) {
     CHANGED.notify_all();
 }
 
-/// The server's own link has come up or gone down. Its primary may have changed its own role.
-pub fn note_link_changed() {
-    let dialer = DIALER.lock();
-    if let Some(socket) = dialer.socket.as_ref().filter(|_| dialer.is_redirected) {
-        _ = socket.shutdown(Shutdown::Both);
+/// The server's own link has come up. If that is to another replica, it may have been promoted since.
+pub fn note_link_up() {
+    let mut dialer = DIALER.lock();
+    if dialer.upstream.take().is_some() {
+        dialer.hang_up();
     }
     CHANGED.notify_all();
 }
@@ -127,7 +134,14 @@ fn step(last_primary: &mut Option<Address>) {
     drop(dialer);
 
     let ending = match &task {
-        Task::Follow(address) => session.converse(address.clone(), last_primary, None),
+        Task::Follow(address) => {
+            let ending = session.converse(address.clone(), last_primary, None);
+            let upstream = DIALER.lock().upstream.clone();
+            match (ending, upstream) {
+                (Err(Failure::Io(_)), Some(it)) => session.converse(it, last_primary, None),
+                (ending, _) => ending,
+            }
+        }
         _ => Ok(Next::LeaveOldGroup),
     };
     let (pause, failure) = match ending {
@@ -136,6 +150,9 @@ fn step(last_primary: &mut Option<Address>) {
             (Duration::ZERO, None)
         }
         Ok(_) => (REDIAL_AFTER_REFUSAL, None),
+        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::WouldBlock => {
+            (REDIAL_AFTER, Some("it does not reply".into()))
+        }
         Err(Failure::Io(error)) => (REDIAL_AFTER, Some(error.to_string())),
         Err(Failure::Refused(why)) if why.starts_with("ERR unknown command") => {
             session.with_node(Node::note_primary_has_no_journal);
@@ -220,7 +237,10 @@ impl Session {
             if dialer.serial != self.0 {
                 return Err(io::ErrorKind::Interrupted.into());
             }
-            (dialer.socket, dialer.is_redirected) = (Some(socket), is_redirected);
+            dialer.socket = Some(socket);
+            if is_redirected {
+                dialer.upstream = Some((host.clone(), *port));
+            }
             Ok(())
         })
     }

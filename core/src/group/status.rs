@@ -34,7 +34,7 @@ pub struct Status {
     /// Only a primary knows who is present.
     pub members: Vec<MemberStatus>,
     pub witness: Option<Name>,
-    /// Members or not.
+    /// Members or not, and silent ones too.
     pub followers: usize,
     /// How many more members can die while grants go on.
     pub failures_tolerated: usize,
@@ -58,7 +58,7 @@ impl<F: File> Node<F> {
             is_following: matches!(&self.role, Role::Follower(it, ..) if it.is_following(now)),
             is_leading: leader.is_some(),
             is_settled: leader.is_some_and(|leader| leader.is_settled),
-            followers: common.peers.present(now).count(),
+            followers: common.peers.all().count(),
             journal_bytes,
             journal_trouble: common.journal_trouble().err(),
             recoveries: self.recoveries,
