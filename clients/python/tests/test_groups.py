@@ -22,7 +22,7 @@ def test_an_acquire_gives_up_and_releases_or_waits_until_the_replicas_answer(sta
     group.pause_replicas()
     with pytest.raises(holdfast.NotConfirmedError, match="NOQUORUM"):
         a.lock("k", owner="me", retry_for=0).acquire(blocking=False)
-    assert (primary.stat("unconfirmed_errors"), primary.stat("releases")) == (1, 1)
+    assert (primary.stat("reentries"), primary.stat("releases")) == (1, 1)
 
     lock = a.lock("k", retry_for=0, wait=PATIENCE)
     wait = lock.start_acquire()

@@ -153,7 +153,7 @@ impl Router {
     async fn cluster_nodes(&self, link: &mut Link, timeout: Duration) -> Result<Vec<Member>> {
         let reply = link.query::<String>(cmd("CLUSTER").arg("NODES").take(), timeout);
         match reply.await.map_err(|error| link.node.error(error)) {
-            Ok(text) => Ok(link.node.members(&text)),
+            Ok(text) => self.unless_blank(&link.node, link.node.members(&text)),
             Err(Error::Refused(error)) if is_sentinel(link, &error, timeout).await => {
                 let (node, cure) = (&link.node, "give it as one, with the name of the service");
                 Err(Error::Invalid(format!("{node} is a Sentinel; {cure}")))
@@ -164,6 +164,19 @@ impl Router {
                 Err(error)
             }
         }
+    }
+
+    /// A new cluster node knows of no slot until it has met the others. It can grant nothing, so
+    /// it is passed over like a seed that is down.
+    fn unless_blank(&self, node: &Node, members: Vec<Member>) -> Result<Vec<Member>> {
+        if self.seeds.len() == 1 || members.iter().any(|member| member.has_keys) {
+            return Ok(members);
+        }
+        self.distrust(node);
+        Err(Error::Unreachable {
+            address: node.to_string(),
+            cause: "it knows of no slot".to_owned(),
+        })
     }
 
     /// Asks a Sentinel for each new connection, because Sentinel tells of a failover by closing.

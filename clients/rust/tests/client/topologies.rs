@@ -107,7 +107,7 @@ fn several_keys_are_renewed_and_released_on_the_far_side_of_a_half_moved_slot() 
 
 #[test]
 fn a_holder_outlives_the_only_cluster_node_that_it_was_told_of() {
-    let mut cluster = Cluster::start_with(&Server::builder(), 1, 1);
+    let mut cluster = Cluster::start_with(&Server::builder(), 1, 2);
     let lock = patient_client(&cluster.urls()[0]).lock("k");
     let guard = lock.acquire().unwrap();
     cluster.fail_over(1);
