@@ -278,7 +278,7 @@ fn what_holders_do_while_the_slot_is_copied_reaches_the_target_and_its_replica()
 
 /// Starts an atomic move and stops its target once the source has forked for the snapshot, so
 /// that what follows must travel as a stream of changes.
-fn hold_after_snapshot(cluster: &Cluster, tag: &str) {
+pub fn hold_after_snapshot(cluster: &Cluster, tag: &str) {
     let mut source = cluster.connect(0);
     source.ok("CONFIG SET rdb-key-save-delay 500000");
     let forks = source.info_int("total_forks");

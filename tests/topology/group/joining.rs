@@ -1,4 +1,6 @@
-//! The credentials with which a replica dials, and what happens if they do not let it in.
+//! What a replica needs in order to join, and what happens if it lacks that.
+
+use std::fs;
 
 use holdfast_testkit::{Builder, source_address, wait_until};
 
@@ -121,4 +123,28 @@ fn a_replica_dials_from_its_bind_source_addr() {
         let mut calls = clients.lines().filter(|it| it.contains("cmd=lock.follow"));
         calls.any(|line| line.contains(&format!(" addr={source}:")))
     });
+}
+
+#[test]
+fn a_replica_whose_journal_is_unusable_says_so_and_confirms_nothing_until_it_is_removed() {
+    let mut trio = Group::of(3);
+    let token = hold(&trio[0], "k");
+    trio[1].kill();
+    for file in trio[1].journal_files() {
+        fs::write(file, [0xab; 4096]).unwrap();
+    }
+    trio[1].restart();
+    wait_for_info(&trio[1], "warning", "cannot-follow");
+    assert_mentions(&info(&trio[1], "warning_text"), "journal");
+    trio.link(2).stall();
+    let mut held = block(&trio[0], &acquire("held", "A"));
+    trio.sync(1);
+    assert_held(&trio[0], &mut held);
+    trio.heal_links();
+    held.receive().grant();
+
+    trio[1].lose_disk();
+    trio[1].restart();
+    trio.wait_until_formed(0, &[1, 2]);
+    assert_kept(trio.fail_over(), "k", token);
 }

@@ -1,9 +1,9 @@
 //! A slot's locks move from one group's journal to another's. Node 0 is the source, node 1 the target,
 //! and nodes 2 and 3 are their replicas.
 
-use holdfast_testkit::{Cluster, args, wait_until};
+use holdfast_testkit::{Cluster, args, is_formed, wait_until};
 
-use crate::resharding::{each_way, move_tag_to};
+use crate::resharding::{Way, each_way, hold_after_snapshot, move_tag_to};
 use crate::support::*;
 
 /// Makes a shard recover from its journals. It takes the primary, and returns the next one.
@@ -122,7 +122,7 @@ fn a_target_that_refuses_takes_no_lock_until_it_can_confirm() {
     let mut cluster = two_shards(2);
     let token = hold(&cluster.nodes[0], "{b}k");
     let slot = cluster.slot_of("{b}");
-    drop(cluster.begin_move(slot, 1));
+    _ = cluster.begin_move(slot, 1);
     cluster.nodes[3].kill();
     cluster.nodes[5].kill();
     set_timeout(&cluster.nodes[1], SHORT_TIMEOUT);
@@ -136,7 +136,60 @@ fn a_target_that_refuses_takes_no_lock_until_it_can_confirm() {
     set_timeout(&cluster.nodes[1], TIMEOUT);
     cluster.nodes[3].restart();
     cluster.nodes[5].restart();
-    cluster.wait_until_formed();
+    wait_for_info(&cluster.nodes[1], "members_present", "3");
     cluster.move_slot(slot, 1);
     assert_kept(&cluster.nodes[1], "{b}k", token);
+}
+
+#[test]
+fn what_holders_do_while_the_slot_is_copied_outlives_a_restart_of_the_target() {
+    let mut cluster = two_shards(0);
+    let held = Vec::from_iter(each_way(&cluster).map(|(way, tag)| {
+        let source = &cluster.nodes[0];
+        hold(source, &format!("{tag}gone"));
+        if way == Way::Atomic {
+            hold_after_snapshot(&cluster, tag);
+        }
+        let token = hold(source, &format!("{tag}k"));
+        let release = format!("LOCK.RELEASE {tag}gone A");
+        assert_eq!(source.connect().call(release), 0);
+        match way {
+            Way::Classic => move_tag_to(&cluster, tag, way, 1),
+            Way::Atomic => {
+                cluster.nodes[1].resume();
+                cluster.wait_for_move(cluster.slot_of(tag), 1);
+            }
+        }
+        (tag, token)
+    }));
+    restart(&mut cluster, 1);
+    for (tag, token) in held {
+        assert_kept(&cluster.nodes[1], &format!("{tag}k"), token);
+        assert_free(&cluster.nodes[1], &format!("{tag}gone"));
+    }
+}
+
+#[test]
+fn a_primary_that_gives_its_last_slot_away_joins_the_targets_group() {
+    let mut cluster = two_shards(0);
+    let slot = cluster.slot_of("{b}");
+    // Node 1 takes over all of node 0's other slots, which are empty.
+    let others = format!("0 {} {} 8191", slot - 1, slot + 1);
+    let take = ["DEL", "ADD"].map(|verb| format!("CLUSTER {verb}SLOTSRANGE {others}"));
+    cluster.connect(1).transaction(take);
+    let mut source = cluster.connect(0);
+    source.ok("CONFIG SET cluster-allow-replica-migration yes");
+    cluster.wait_for_move(0, 1);
+    let token = hold(&cluster.nodes[0], "{b}k");
+    cluster.begin_move(slot, 1).migrate("{b}k");
+    let finish = format!("CLUSTER SETSLOT {slot} NODE {}", cluster.id(1));
+    cluster.connect(1).ok(finish);
+    wait_until("the source has joined", || {
+        is_formed(&cluster.nodes[1], [&cluster.nodes[0]])
+    });
+    assert_kept(&cluster.nodes[1], "{b}k", token);
+    cluster.wait_until_formed();
+    cluster.nodes[1].kill();
+    cluster.connect(0).ok("CLUSTER FAILOVER TAKEOVER");
+    assert_kept(&cluster.nodes[0], "{b}k", token);
 }

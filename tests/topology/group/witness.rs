@@ -140,3 +140,14 @@ fn a_pair_with_no_other_shard_has_no_witness_and_only_its_replica_goes_on() {
     cluster.connect(1).ok("CLUSTER FAILOVER TAKEOVER");
     assert_kept(&cluster.nodes[1], KEY, token);
 }
+
+#[test]
+fn every_node_is_killed_and_the_replica_and_the_witness_are_enough_to_go_on() {
+    let (mut cluster, _, token) = start();
+    cluster.nodes.iter_mut().for_each(|node| node.kill());
+    cluster.nodes[1..]
+        .iter_mut()
+        .for_each(|node| node.restart());
+    take_over(&mut cluster);
+    assert_kept(&cluster.nodes[2], KEY, token);
+}
