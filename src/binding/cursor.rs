@@ -20,9 +20,12 @@ pub struct Cursor(*mut RedisModuleScanCursor);
 // SAFETY: it is two numbers in the server's heap.
 unsafe impl Send for Cursor {}
 
+/// Takes a key's name, value and expiry.
+type Visit<'v, T> = &'v mut dyn FnMut(&[u8], &T, Option<u64>);
+
 struct Visitor<'v, T> {
     data_type: *mut RedisModuleType,
-    visit: &'v mut dyn FnMut(&[u8], &T, Option<u64>),
+    visit: Visit<'v, T>,
 }
 
 impl Default for Cursor {
@@ -40,13 +43,13 @@ impl Drop for Cursor {
 }
 
 impl Cursor {
-    /// Passes a few keys of the selected database, and shows `visit` the name, the value and the expiry
-    /// of those of this type. Returns false after the last.
+    /// Passes a few keys of the selected database, and visits those of this type.
+    /// Returns false after the last.
     pub fn step<T: Thin>(
         &mut self,
         context: Context<'_>,
         data_type: &DataType<T>,
-        visit: &mut dyn FnMut(&[u8], &T, Option<u64>),
+        visit: Visit<'_, T>,
     ) -> bool {
         loans::assert_none(context);
         let data_type = data_type.raw();

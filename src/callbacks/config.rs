@@ -1,22 +1,65 @@
 //! The server's own settings that bear on the journal. With CONFIG renamed away, each reads as unset.
 
+use std::cell::Cell;
 use std::ffi::OsString;
+use std::mem;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
-use crate::binding::Context;
-use crate::node::{Credentials, Tls};
+use super::group;
+use crate::binding::{Context, Flags, MainThread, server};
+use crate::node::{self, Credentials, Tls, dialer};
+use crate::settings;
 
-pub(super) struct Config {
-    pub is_readable: bool,
-    pub credentials: Credentials,
-    pub may_join: bool,
+static IS_READABLE: MainThread<Cell<bool>> = MainThread::new(Cell::new(true));
+static SYNCS_AOF: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
+
+/// At the last cron, so that the AOF has been synced since.
+static WAS_SWEPT: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
+
+pub(super) fn is_readable(context: Context<'_>) -> bool {
+    IS_READABLE.get(context).get()
+}
+
+/// At the start, and after each change.
+pub(super) fn tell_node(context: Context<'_>) {
+    let config = Config::read(context);
+    IS_READABLE.get(context).set(config.is_readable);
+    SYNCS_AOF.get(context).set(config.syncs_aof_before_replying);
+    dialer::set_credentials(config.credentials);
+    let is_aof_weakened = node::with(|node| {
+        let facts = node.facts();
+        facts.settings = settings::group().unwrap_or(facts.settings);
+        facts.may_join = config.may_join;
+        !syncs_aof(context) && mem::take(&mut facts.aof_has_all)
+    });
+    group::poll(context);
+    if is_aof_weakened == Some(true) {
+        node::sync_now();
+    }
+    node::poll_soon(context);
+}
+
+/// At each cron. The keyspace is swept if it holds the journal's locks and no others.
+pub(super) fn note_whether_aof_has_all(context: Context<'_>, is_swept: bool) {
+    let has_all = WAS_SWEPT.get(context).replace(is_swept) && is_swept && syncs_aof(context);
+    node::with(|node| node.facts().aof_has_all = has_all);
+}
+
+fn syncs_aof(context: Context<'_>) -> bool {
+    SYNCS_AOF.get(context).get() && server::flags(context).contains(Flags::AOF)
+}
+
+struct Config {
+    is_readable: bool,
+    credentials: Credentials,
+    may_join: bool,
     /// If the AOF is on. With I/O threads, Redis 8 can reply before it has written.
-    pub syncs_aof_before_replying: bool,
+    syncs_aof_before_replying: bool,
 }
 
 impl Config {
-    pub fn read(context: Context<'_>) -> Self {
+    fn read(context: Context<'_>) -> Self {
         let names = "get bind-source-addr tls-* replica-priority appendfsync \
                      no-appendfsync-on-rewrite io-threads masterauth masteruser";
         let words = Vec::from_iter(names.split(' ').map(str::as_bytes));

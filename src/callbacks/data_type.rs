@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use holdfast_core::format::{FormatError, record, snapshot};
 use holdfast_core::{Change, KeyRef, Lock, Notice, Token};
 
-use super::{group, removals};
+use super::{removals, role};
 use crate::binding::{Context, LoadError, Reader, Registry, Str, TypeMethods, Writer, log, server};
 use crate::clock::wall_clock;
 use crate::host::{LOCK_TYPE, TYPE_NAME, apply_command, engine, incidents};
@@ -50,7 +50,7 @@ impl TypeMethods for Methods {
             )?,
             None => engine::with(context, |engine| engine.raise_floor(highest)),
         }
-        group::note_lock_applied(context);
+        role::note_lock_applied(context);
         Some(lock)
     }
 

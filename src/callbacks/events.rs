@@ -2,7 +2,7 @@
 
 use holdfast_core::{ClientId, Notice};
 
-use super::{floor, group, membership, removals, reset, status};
+use super::{config, floor, group, membership, removals, reset, role, status, upkeep};
 use crate::binding::events::{self, Event, Subscriber, Topic};
 use crate::binding::{Context, LoadError, Registry, Timer, version};
 use crate::clock::monotonic_clock;
@@ -27,7 +27,7 @@ const TOPICS: [Topic; 11] = [
 static STARTED: Timer = Timer::new(|context| {
     user_text::read_setting(context);
     reset::look(context);
-    group::start(context);
+    upkeep::start(context);
 });
 
 pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
@@ -37,7 +37,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
         subscribe(Topic::SlotTrims)?;
     }
     registry.bus_receiver::<group::Witness>();
-    node::on_change(group::on_change);
+    node::on_change(upkeep::on_change);
     STARTED.run_within(registry.context(), 0);
     Ok(())
 }
@@ -61,21 +61,21 @@ impl Subscriber for Events {
             Event::SlotsTrimmed(ranges) => notify(Notice::SlotsDropped(ranges)),
             Event::Loading { begins_aof } => {
                 removals::cancel_flush();
-                group::note_load(context, begins_aof);
+                role::note_load(context, begins_aof);
             }
             Event::ReplicasChanged => membership::note_replicas_changed(context),
-            Event::LinkUp => group::on_link_up(context),
-            Event::Promoted => group::note_promotion(context),
-            Event::Demoted => group::note_demotion(context),
+            Event::LinkUp => upkeep::on_link_up(context),
+            Event::Promoted => role::note_promotion(context),
+            Event::Demoted => role::note_demotion(context),
             Event::Forked => floor::keep_through_rewrite(context),
             Event::ConfigChanged => {
                 user_text::read_setting(context);
-                group::read_config(context);
+                config::tell_node(context);
             }
-            Event::Shutdown => group::shut_down(context),
+            Event::Shutdown => role::shut_down(context),
             Event::Cron => {
                 Timer::restart_overdue(context);
-                group::on_cron(context);
+                upkeep::on_cron(context);
                 floor::log_if_far_ahead(context);
                 status::log_if_changed(context);
                 membership::log_if_changed(context);

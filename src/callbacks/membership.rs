@@ -7,7 +7,7 @@ use std::time::Duration;
 use holdfast_core::group::{Presence, Status};
 use holdfast_core::{Engine, Millis, Monotonic};
 
-use super::group;
+use super::config;
 use crate::binding::info::Fields;
 use crate::binding::{Context, Flags, MainThread, log, server};
 use crate::clock::monotonic_clock;
@@ -130,7 +130,7 @@ fn cannot_follow(context: Context<'_>, status: &Status) -> Option<String> {
     link.filter(|link| link == "up")?;
     let cure = match why.split(' ').next() {
         Some("its") => "load this version on the primary",
-        _ if !group::can_read_config(context) => {
+        _ if !config::is_readable(context) => {
             "leave CONFIG its name, so that the module can read masterauth and the TLS settings"
         }
         Some("NOPERM") => "give the replication user +lock.follow on the primary",

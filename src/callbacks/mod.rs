@@ -9,7 +9,9 @@ mod info;
 mod membership;
 mod removals;
 mod reset;
+mod role;
 mod status;
+mod upkeep;
 
 #[cfg(debug_assertions)]
 pub use data_type::PANIC_IN_SAVES;
@@ -18,3 +20,4 @@ pub use events::register as register_events;
 pub use floor::append_floor_soon;
 pub use info::Info;
 pub use reset::STATS_MARK;
+pub use role::note_lock_applied;

@@ -4,7 +4,7 @@ use holdfast_core::syntax::Words;
 use holdfast_core::{ClientId, Engine, Error, Host, KeyRef, Millis, Notice, Turn};
 
 use crate::binding::{Args, Context, Flags, Reply};
-use crate::callbacks::group;
+use crate::callbacks::note_lock_applied;
 use crate::host::{OpenKey, Server, engine};
 
 pub struct Call<'s, 'a> {
@@ -117,7 +117,7 @@ impl<'s, 'a> Call<'s, 'a> {
     ) -> T {
         let context = self.context();
         if self.server.has_any(Flags::SLAVE) {
-            group::note_lock_applied(context);
+            note_lock_applied(context);
         } else if !self.server.has_any(Flags::LOADING) {
             engine::notify(context, Notice::Imported(name.into()));
         }

@@ -9,6 +9,7 @@ mod tls;
 
 pub use connection::Credentials;
 pub use shared::{
-    Node, append, is_open, on_change, open, poll_soon, sync_now, wait_for_a_job, why_closed, with,
+    Node, append, is_open, on_change, open, poll_by, poll_soon, sync_now, wait_for_a_job,
+    why_closed, with,
 };
 pub use tls::Tls;

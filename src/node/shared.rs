@@ -28,13 +28,17 @@ static JOBS: Condvar = Condvar::new();
 static ON_CHANGE: OnceLock<fn(Context<'_>)> = OnceLock::new();
 static CHANGED: Timer = Timer::new(|context| ON_CHANGE.get().expect("it is set")(context));
 
-/// Names what runs on the server's thread after a job, and after [`poll_soon`].
+/// Names what runs on the server's thread after a job, and when a poll is due.
 pub fn on_change(callback: fn(Context<'_>)) {
     ON_CHANGE.get_or_init(|| callback);
 }
 
 pub fn poll_soon(context: Context<'_>) {
     CHANGED.run_within(context, 0);
+}
+
+pub fn poll_by(context: Context<'_>, due: Monotonic) {
+    CHANGED.run_by(context, due.0);
 }
 
 pub(super) fn poll_from_thread() {

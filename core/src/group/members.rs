@@ -73,7 +73,8 @@ impl Members {
         let drop_surplus = |members: &mut Vec<Member>| {
             let absent = (0..members.len()).filter(|&index| !stays(members[index].id));
             let least_missed = absent.max_by_key(|&index| self.has_left(members[index].id));
-            let has_surplus = size.map_or(members.len() % 2 == 0, |size| members.len() > size);
+            let has_surplus =
+                size.map_or(members.len().is_multiple_of(2), |size| members.len() > size);
             if let Some(index) = least_missed.filter(|_| has_surplus) {
                 members.remove(index);
             }

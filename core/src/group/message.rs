@@ -95,7 +95,7 @@ impl Piece {
 
 /// A table that is arriving in pieces.
 #[derive(Default)]
-pub(super) struct Download(Option<Table>);
+pub(super) struct Download(Option<Box<Table>>);
 
 impl Download {
     pub fn offset(&self) -> u64 {
@@ -105,15 +105,15 @@ impl Download {
     /// Returns the table once it is whole. A piece that does not fit starts it again.
     pub fn add(&mut self, piece: Piece) -> Option<Table> {
         let fits = |it: &Table| it.head == piece.head && it.locks.len() as u64 == piece.offset;
-        let mut locks = match self.0.take().filter(fits) {
+        let mut locks = match self.0.take().filter(|it| fits(it)) {
             Some(table) => table.locks,
             None if piece.offset == 0 => Vec::new(),
             None => return None,
         };
         locks.extend(piece.bytes);
         let (head, is_whole) = (piece.head, locks.len() as u64 >= piece.total);
-        self.0 = Some(Table { head, locks });
-        self.0.take_if(|_| is_whole)
+        self.0 = Some(Table { head, locks }.into());
+        self.0.take_if(|_| is_whole).map(|table| *table)
     }
 }
 
