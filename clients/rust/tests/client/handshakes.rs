@@ -46,6 +46,17 @@ fn assert_outlasts(acquire: Acquire, urls: Vec<String>, mend: impl FnOnce()) {
 }
 
 #[test]
+fn a_new_cluster_node_among_the_urls_is_passed_over() {
+    let cluster = Cluster::start_with(&Server::builder(), 1, 0);
+    let blank = Server::builder().config("cluster-enabled yes").start();
+    let urls = [blank.url(), cluster.nodes[0].url()];
+    for acquire in DRIVERS {
+        acquire(urls.to_vec(), Arc::default()).unwrap();
+        acquire(urls.iter().rev().cloned().collect(), Arc::default()).unwrap();
+    }
+}
+
+#[test]
 fn a_server_with_no_connection_left_is_asked_again() {
     let server = Server::builder().config("user app on >pw ~* +@all").start();
     let mut c = server.connect();
