@@ -203,6 +203,12 @@ impl<'a> InForce<'a> {
             .lasting
             .remove(index.expect("what stopped it can be mended"));
         for &node in &struck.nodes {
+            // The Sentinels find a node at a new address only once it follows their primary.
+            if let Fault::NewAddress(_) = struck.fault
+                && let Some(primary) = self.primary()
+            {
+                self.stage.deployment.point_at(node, primary);
+            }
             let deployment = &mut self.stage.deployment;
             match effect {
                 Effect::Down => deployment.node_mut(node).restart(),

@@ -2,7 +2,7 @@
 
 use holdfast_testkit::{FakeClock, Server, Setup};
 
-use crate::client::{Fleet, LEASE_MS, Setting, Workload};
+use crate::client::{Fleet, Setting, Workload};
 use crate::deployment::{Deployment, Topology};
 use crate::programs::Programs;
 
@@ -29,13 +29,14 @@ pub struct Stage {
 
 impl Stage {
     pub fn set(programs: &Programs, topology: Topology, mode: Mode) -> Self {
+        let lease_ms = Workload::OneGroup.lease_ms();
         let node = programs.server().module_args(match mode {
             Mode::Stock => String::new(),
             // The least that it accepts, with 50 ms for the clocks.
             Mode::ThreeNodes => {
                 format!(
-                    "max-lease-ms {LEASE_MS} grace-ms {} quorum-nodes 3",
-                    LEASE_MS + 550
+                    "max-lease-ms {lease_ms} grace-ms {} quorum-nodes 3",
+                    lease_ms + 550
                 )
             }
             Mode::OptedOut => "quorum-nodes 1".to_owned(),

@@ -11,13 +11,13 @@ use std::time::Duration;
 
 use porcupine_rs::{CheckResult, Model, Operation, check_operations_timeout};
 
-use crate::client::LEASE_MS;
+use crate::client::LONGEST_LEASE_MS;
 use crate::history::{Answer, Grant, History, MS, Micros, Span, Turn};
 
 const SEARCH_LIMIT: Duration = Duration::from_secs(60);
 
 /// How long after its turn an owner might still hold unknowingly: a late arrival, a wait, a lease.
-const AFTERMATH: Micros = (1000 + LEASE_MS) * MS;
+const AFTERMATH: Micros = (1000 + LONGEST_LEASE_MS) * MS;
 
 #[derive(Clone)]
 struct Lock;

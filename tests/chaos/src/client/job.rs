@@ -4,7 +4,7 @@ use holdfast_conformance::Acquire;
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{random_range, rng};
 
-use super::setting::{LEASE_MS, PROBE, Workload};
+use super::setting::{PROBE, Workload};
 
 const UNLIMITED: usize = usize::MAX;
 
@@ -67,7 +67,7 @@ impl Job {
             limit: 1,
             weight: 1,
             wait_ms,
-            lease_ms: LEASE_MS,
+            lease_ms: workload.lease_ms(),
             pace,
         };
         match habit {

@@ -11,4 +11,4 @@ mod worker;
 pub use calls::pause;
 pub use fleet::{Fleet, Stopped};
 pub use keeper::Keeper;
-pub use setting::{LEASE_MS, PROBE, Setting, TAGS, Workload};
+pub use setting::{LONGEST_LEASE_MS, PROBE, Setting, TAGS, Workload};

@@ -8,8 +8,8 @@ pub const TAGS: [&str; 3] = ["{b}", "{c}", "{a}"];
 /// What follows the tag in the keys that are taken only to see whether locks are granted.
 pub const PROBE: &str = "probe";
 
-/// The longest lease. It outlasts a failover, or there would be nothing to protect.
-pub const LEASE_MS: i64 = 4000;
+/// No workload has a longer one.
+pub const LONGEST_LEASE_MS: i64 = 8000;
 
 #[derive(Clone)]
 pub struct Setting {
@@ -31,6 +31,15 @@ pub enum Workload {
 }
 
 impl Workload {
+    /// The longest lease. It outlasts a failover, or there would be nothing to protect. A drill's
+    /// holders must also renew in time after one, with none of Sentinel's periods shortened.
+    pub fn lease_ms(self) -> i64 {
+        match self {
+            Self::OneGroup => 4000,
+            Self::Probed => LONGEST_LEASE_MS,
+        }
+    }
+
     pub fn tags(self) -> &'static [&'static str] {
         match self {
             Self::OneGroup => &TAGS[..1],

@@ -122,12 +122,17 @@ impl Deployment {
         }
     }
 
-    /// Starts a node that has lost its disk as a new replica of `primary`. The others must be running.
-    pub fn readmit(&mut self, node: usize, primary: usize) {
+    /// Under Sentinel, makes a node that is down follow `primary` at its next start.
+    pub fn point_at(&self, node: usize, primary: usize) {
         if let Self::Sentinel(group) = self {
             let port = group.links[primary].port();
             group.nodes[node].append_config(&format!("replicaof 127.0.0.1 {port}"));
         }
+    }
+
+    /// Starts a node that has lost its disk as a new replica of `primary`. The others must be running.
+    pub fn readmit(&mut self, node: usize, primary: usize) {
+        self.point_at(node, primary);
         self.node_mut(node).restart();
         if let Self::Cluster(cluster) = self {
             cluster.readmit(node, primary);

@@ -141,13 +141,12 @@ fn realign(deployment: &Deployment, group: &[usize]) -> bool {
     lacked
 }
 
-/// Goes by the last stack trace that the server's watchdog logged.
+/// Goes by the last stack traces that the server's watchdog logged, one paragraph for each thread.
 fn hung_in_cluster_bus(log: &str) -> bool {
     let module = module_path().to_string_lossy();
+    let is_it = |trace: &str| trace.contains("clusterProcessPacket") && !trace.contains(&*module);
     log.rsplit_once("WATCHDOG TIMER EXPIRED")
-        .is_some_and(|(_, trace)| {
-            trace.contains("clusterProcessPacket") && !trace.contains(&*module)
-        })
+        .is_some_and(|(_, traces)| traces.split("\n\n").any(is_it))
 }
 
 fn describe(deployment: &Deployment) -> String {

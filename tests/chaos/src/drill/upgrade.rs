@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use super::manual;
 use super::rig::{Drilled, Rig};
-use crate::client::{LEASE_MS, TAGS};
+use crate::client::{LONGEST_LEASE_MS, TAGS};
 use crate::programs::Programs;
 
 const UPGRADE: &str = "Upgrade from 0.2.0";
@@ -42,9 +42,9 @@ pub fn run(drill: &Drill) -> Drilled {
     // As in that release's set-ups, but with a shorter lease.
     node = node.config("appendonly yes\nrepl-diskless-sync-delay 0");
     if drill.majority_mode {
-        let grace_ms = LEASE_MS + 1000;
+        let grace_ms = LONGEST_LEASE_MS + 1000;
         node = node.config(format!(
-            "lock.quorum-nodes 3\nlock.max-lease-ms {LEASE_MS}\nlock.grace-ms {grace_ms}"
+            "lock.quorum-nodes 3\nlock.max-lease-ms {LONGEST_LEASE_MS}\nlock.grace-ms {grace_ms}"
         ));
     }
     let deploy = || {
