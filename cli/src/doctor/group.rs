@@ -26,9 +26,7 @@ pub fn all(node: &Facts, deployment: &[&Facts]) -> Vec<Checked> {
 
 /// `None` for a primary that cannot grant and warns of nothing else: `grants` says why.
 fn standing(node: &Facts) -> Option<Verdict> {
-    if node.reason() == "too-few-replicas" && node.info("lock_warning")? == "no-failure-tolerated" {
-        None
-    } else if let Some(text) = node.text("lock_warning_text") {
+    if let Some(text) = node.text("lock_warning_text") {
         let (problem, cure) = problem_and_cure(&text);
         Some(warn(problem, cure))
     } else if node.quorum_nodes() == OPTED_OUT {
