@@ -1,7 +1,7 @@
 //! Between this build and each release, in both directions. Apart from the other tests, because it
 //! builds those releases: `make test-operations`.
 
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "module/support.rs"]
 mod support;
 
