@@ -34,7 +34,7 @@ pub struct Run {
 impl Run {
     /// Replaces what an earlier run with this title left.
     pub fn save(&self, title: &str) {
-        let name = title.replace([',', ':', '`'], "").replace(' ', "-");
+        let name = title.replace([',', ':', '`', '\''], "").replace(' ', "-");
         let saved = self.write(&records().join(name.to_lowercase()));
         saved.expect("the target directory is writable");
     }

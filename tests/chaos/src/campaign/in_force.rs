@@ -13,6 +13,10 @@ use crate::deployment::network::{self, Way};
 use crate::fault::{Fault, Target};
 use crate::history::{MS, Micros, Span, Struck, now};
 
+const LONGEST_STEP_MS: i64 = 6000;
+/// For how long, by its own clock, a replica goes on trying after CLUSTER FAILOVER.
+const MANUAL_FAILOVER_MS: i64 = 5000;
+
 pub struct InForce<'a> {
     pub stage: &'a mut Stage,
     /// The nodes that serve the clients' keys. The first was the primary at the start.
@@ -169,10 +173,13 @@ impl<'a> InForce<'a> {
             ClockForward(_) | ClockBack(_) if clock_is_off => return Err(Impossible),
             ClockForward(_) | ClockBack(_) => {
                 let sign = if let ClockBack(_) = fault { -1 } else { 1 };
-                self.set_clock(node, sign * random_range(2000..6000));
+                self.set_clock(node, sign * random_range(2000..LONGEST_STEP_MS));
                 Effect::ClockOff
             }
-            Failover => return momentary(deployment.fail_over(node)),
+            Failover => {
+                self.stage.failover_due_until = now() + (MANUAL_FAILOVER_MS + LONGEST_STEP_MS) * MS;
+                return momentary(deployment.fail_over(node));
+            }
             Takeover => {
                 let reply = deployment.ask(node, "CLUSTER FAILOVER TAKEOVER");
                 return momentary(reply.is_some_and(|reply| reply == "OK"));

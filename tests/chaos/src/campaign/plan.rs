@@ -5,7 +5,7 @@
 //! | A primary without its journal is new, or hears from an old member | With stock settings, only a group with replicas loses a disk. That is a storm's first fault, and the node returns last, as a replica. |
 //! | Clocks agree after a reboot | No storm has both a power loss and a wrong clock. |
 //! | Clocks agree across groups | No clock steps where a group may be founded anew. A slot moves once the true time has passed its tokens. |
-//! | No slot moves while either end fails over or refuses | A move shares its storm only with a paused client. |
+//! | No slot moves while either end fails over or refuses | A move shares its storm only with a paused client, and waits out any planned failover. |
 //! | `FORCE` starts from the best journal at hand | A pair that will need it does not also lose power. |
 //!
 //! With `lock.quorum-nodes 3`, any disks are lost at any time, and their nodes return at any time.

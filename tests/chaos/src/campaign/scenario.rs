@@ -8,7 +8,7 @@ use holdfast_testkit::wait_until;
 use super::stage::{Mode, Stage};
 use super::storm;
 use crate::check::{self, Findings};
-use crate::deployment::{Topology, Waiting};
+use crate::deployment::Topology;
 use crate::fault::Fault;
 use crate::history::{History, now};
 use crate::programs::Programs;
@@ -61,12 +61,7 @@ impl Scenario {
     }
 
     fn play(&self, stage: &mut Stage, history: &mut History) {
-        let waiting = Waiting {
-            deployment: &mut stage.deployment,
-            repairs: &mut Vec::new(),
-            gone: None,
-        };
-        waiting.until_whole();
+        stage.deployment.wait_until_whole(&mut Vec::new());
         await_progress(stage, history);
         for (round, faults) in self.storms.iter().enumerate() {
             stage.deployment.set_sync_delay_for(round);

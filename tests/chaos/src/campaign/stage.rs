@@ -4,6 +4,7 @@ use holdfast_testkit::{FakeClock, Server, Setup};
 
 use crate::client::{Fleet, Setting, Workload};
 use crate::deployment::{Deployment, Topology};
+use crate::history::Micros;
 use crate::programs::Programs;
 
 /// The module's settings.
@@ -24,6 +25,8 @@ pub struct Stage {
     pub mode: Mode,
     /// One for each node.
     pub clocks: Vec<FakeClock>,
+    /// Until then, a planned failover that was asked for may still happen.
+    pub failover_due_until: Micros,
     _register: Server,
 }
 
@@ -65,6 +68,7 @@ impl Stage {
             topology,
             mode,
             clocks,
+            failover_due_until: 0,
             _register: register,
         }
     }

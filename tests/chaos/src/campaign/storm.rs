@@ -13,6 +13,10 @@ use crate::history::{MS, Span, Storm, now};
 const FAILOVER_MS: i64 = 3000;
 
 pub fn play(stage: &mut Stage, faults: &[Fault]) -> Storm {
+    if faults.contains(&Fault::MoveSlot) {
+        pause(stage.failover_due_until - now());
+        stage.deployment.wait_until_whole(&mut Vec::new());
+    }
     let start = now();
     let mut it = InForce::new(stage);
     let (first_primary, mut failed_over) = (it.group[0], false);
@@ -40,12 +44,7 @@ pub fn play(stage: &mut Stage, faults: &[Fault]) -> Storm {
     }
     let mut repairs = Vec::new();
     bring_back_empty_node(&mut it, &mut repairs);
-    let waiting = Waiting {
-        deployment: &mut it.stage.deployment,
-        repairs: &mut repairs,
-        gone: None,
-    };
-    waiting.until_whole();
+    it.stage.deployment.wait_until_whole(&mut repairs);
     // Locks may go with unsynced entries, or when a group is founded anew. Grants then pause.
     let may_lose_locks = |fault: &Fault| {
         fault.cuts_power() || (fault.loses_a_disk() && it.stage.mode == Mode::ThreeNodes)

@@ -32,16 +32,23 @@ pub struct Waiting<'a> {
     pub gone: Option<usize>,
 }
 
-impl Waiting<'_> {
+impl Deployment {
     /// Every node runs and follows, and every primary grants with just its own replicas as members.
-    pub fn until_whole(self) {
-        self.until("the deployment is whole", |deployment| {
+    pub fn wait_until_whole(&mut self, repairs: &mut Vec<Repair>) {
+        let waiting = Waiting {
+            deployment: self,
+            repairs,
+            gone: None,
+        };
+        waiting.until("the deployment is whole", |deployment| {
             let mut groups = deployment.groups().into_iter();
             (groups.all(|group| is_whole(deployment, &group)) && is_settled(deployment))
                 .then_some(())
         });
     }
+}
 
+impl Waiting<'_> {
     pub fn until<T>(mut self, what: &str, mut probe: impl FnMut(&Deployment) -> Option<T>) -> T {
         let (start, mut repair_at) = (Instant::now(), REPAIR_AFTER);
         loop {

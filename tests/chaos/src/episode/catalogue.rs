@@ -20,6 +20,7 @@ pub struct Episode {
     pub name: &'static str,
     pub topologies: &'static [Topology],
     pub configure: fn(Builder) -> Builder,
+    pub steps_clocks: bool,
     /// It leaves every node running.
     pub play: fn(&mut Scene),
 }
@@ -29,6 +30,7 @@ pub fn episodes() -> Vec<Episode> {
         name,
         topologies,
         configure: |stock| stock,
+        steps_clocks: false,
         play,
     };
     vec![
@@ -48,6 +50,14 @@ pub fn episodes() -> Vec<Episode> {
         Episode {
             configure: |stock| stock.config("appendonly yes\nappendfsync always"),
             ..episode("The same, with `appendfsync always`", &[Lone], lose_power)
+        },
+        Episode {
+            steps_clocks: true,
+            ..episode(
+                "The primary's clock steps forward, and back",
+                EVERYWHERE,
+                step_clock,
+            )
         },
         episode("A planned failover", FAILOVERS, |it| {
             fail_over(it);
@@ -109,6 +119,14 @@ fn lose_power(it: &mut Scene) {
     it.node(it.primary)
         .lose_power_at(|lengths| *lengths.start());
     it.node(it.primary).restart();
+}
+
+/// The step is longer than the shorter lease.
+fn step_clock(it: &mut Scene) {
+    for offset_seconds in [90, 0] {
+        it.set_clock(it.primary, offset_seconds);
+        it.await_grants(500);
+    }
 }
 
 /// Returns the new primary.

@@ -1,10 +1,10 @@
 //! A deployment in which an episode is played again and again, with its holders and its probe.
 
-use holdfast_testkit::{Builder, Reply, Server, wait_for};
+use holdfast_testkit::{Builder, FakeClock, Reply, Server, wait_for};
 use uuid::Uuid;
 
 use crate::client::TAGS;
-use crate::deployment::{Deployment, Repair, Waiting};
+use crate::deployment::{Deployment, Repair, Topology, Waiting};
 use crate::history::{MS, Micros, now};
 use crate::probe::{Ports, Probe, Reading};
 
@@ -19,6 +19,8 @@ pub struct Scene {
     pub repairs: Vec<Repair>,
     /// A further node. It keeps its port between runs, because the Sentinels remember it.
     pub spare: Option<Server>,
+    /// One for each node, if the episode steps clocks.
+    clocks: Vec<FakeClock>,
     node: Builder,
     probe: Option<Probe>,
 }
@@ -36,13 +38,22 @@ struct Holder {
 }
 
 impl Scene {
-    pub fn new(deployment: Deployment, node: Builder) -> Self {
+    pub fn new(topology: Topology, node: Builder, steps_clocks: bool) -> Self {
+        let mut clocks = Vec::new();
+        let deployment = topology.start(|| match steps_clocks {
+            true => {
+                clocks.push(FakeClock::new(0));
+                clocks[clocks.len() - 1].drive(node.clone())
+            }
+            false => node.clone(),
+        });
         Self {
             deployment,
             primary: 0,
             replicas: Vec::new(),
             repairs: Vec::new(),
             spare: None,
+            clocks,
             node,
             probe: None,
         }
@@ -84,14 +95,18 @@ impl Scene {
     }
 
     pub fn await_whole(&mut self) {
-        self.waiting(None).until_whole();
+        self.deployment.wait_until_whole(&mut self.repairs);
     }
 
     /// Waits until a node other than `old` is the primary and grants, and returns it.
     pub fn await_successor(&mut self, old: usize) -> usize {
         let group = [&[self.primary][..], &self.replicas].concat();
         let others = Vec::from_iter(group.into_iter().filter(|&node| node != old));
-        let waiting = self.waiting(Some(old));
+        let waiting = Waiting {
+            deployment: &mut self.deployment,
+            repairs: &mut self.repairs,
+            gone: Some(old),
+        };
         let primary = waiting.until("a replica is promoted", |it| it.primary_among(&others));
         self.await_grants(100);
         primary
@@ -107,6 +122,11 @@ impl Scene {
                     && it.is("lock_members_present", &count)
             })
         });
+    }
+
+    /// Puts the node's clock this far from the true time.
+    pub fn set_clock(&self, node: usize, offset_seconds: i64) {
+        self.clocks[node].set(&self.deployment.nodes()[node], offset_seconds);
     }
 
     /// Starts the spare node with an empty disk, as a replica.
@@ -125,14 +145,6 @@ impl Scene {
 
     pub fn stop_spare(&mut self) {
         self.spare.as_mut().expect("it was started").shut_down();
-    }
-
-    fn waiting(&mut self, gone: Option<usize>) -> Waiting<'_> {
-        Waiting {
-            deployment: &mut self.deployment,
-            repairs: &mut self.repairs,
-            gone,
-        }
     }
 
     fn ports(&self) -> Ports {

@@ -99,7 +99,7 @@ impl Series<'_> {
         let (mut run, mut outcomes, mut repairs) = (Run::default(), Vec::new(), Vec::new());
         let completed = catch_unwind(AssertUnwindSafe(|| {
             let node = (self.episode.configure)(self.programs.server());
-            let mut scene = Scene::new(self.topology.start(|| node.clone()), node);
+            let mut scene = Scene::new(self.topology, node, self.episode.steps_clocks);
             let played = catch_unwind(AssertUnwindSafe(|| {
                 for round in 0..runs {
                     outcomes.push(scene.run(round, self.episode.play));
