@@ -1,7 +1,20 @@
 //! The rules that safety rests on, by name. The model takes each away in turn, and must then fail.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rule {
+macro_rules! rules {
+    ($($(#[$comment:meta])* $rule:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Rule {
+            $($(#[$comment])* $rule,)*
+        }
+
+        #[cfg(feature = "removable-rules")]
+        impl Rule {
+            pub const ALL: &[Self] = &[$(Self::$rule,)*];
+        }
+    };
+}
+
+rules! {
     /// A reply waits until most members of every list have its entry.
     ConfirmByMostMembers,
     /// A node follows no epoch below its promise.
@@ -11,11 +24,14 @@ pub enum Rule {
     /// A recovery hears from most voters of the newest lists.
     HearMostVoters,
     AdoptHighestJournal,
-    AdoptHighestFloor,
     /// An entry that the synced bound does not cover counts only once it is synced itself.
     SyncBeyondBound,
     /// A start after a power loss stores its gap, so that the next start still knows of it.
     RecordGaps,
+    /// A file counts until the one that replaces it has been synced.
+    RetireAfterSync,
+    /// The AOF fills a gap only if it has had every lock since the journal said so.
+    ClearAofFlag,
     PauseAfterGap,
     RaiseFloorAfterGap,
     /// A grant that came through a gap may have been released, so a re-entry must name its token.
@@ -25,8 +41,14 @@ pub enum Rule {
     RecoverAfterClockStep,
     /// A lock in the keyspace that the adopted table lacks counts for nothing.
     VoidOtherValues,
+    /// Locks that came by replication may never have been confirmed, so no recovery adds them.
+    AddNoReplicatedLocks,
     /// The old list stays beside the new one until the voters of both know of the change.
     ChangeListsJointly,
+    /// The old list stays until most members of the new one have all the entries so far.
+    WaitForMostNewMembers,
+    /// A primary takes back only its own change of list, since an earlier one may have been finished.
+    KeepInheritedChange,
     SyncLists,
     OnlyReplicaVotesInPair,
     /// A table never takes a follower back to before what it has acknowledged.
@@ -35,6 +57,10 @@ pub enum Rule {
     NeverFoundAfterLinking,
     /// A group that has not been used gives way to an older one.
     YieldWhileUnused,
+    /// A node takes a new id in each group that it joins, even one that it has been in.
+    JoinUnderNewId,
+    /// A witness syncs what it is told before it answers.
+    SyncTestimony,
     /// A witness answers only under an id that its own file holds.
     WitnessKeepsItsIds,
     /// With `lock.quorum-nodes`, every count also needs most of that many members.
@@ -52,8 +78,9 @@ thread_local! {
 impl Rule {
     #[inline(always)]
     pub(crate) fn holds(self) -> bool {
+        // A release keeps every rule, even if it is built beside the model and so has the feature.
         #[cfg(feature = "removable-rules")]
-        if REMOVED_RULE.get() == Some(self) {
+        if cfg!(debug_assertions) && REMOVED_RULE.get() == Some(self) {
             return false;
         }
         true

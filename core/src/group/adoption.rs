@@ -110,7 +110,7 @@ impl Adoption {
         let least = self.grace_ends.map(|at| now.lead().at(at).millis());
         let is_to_come = |&until: &UnixMs| until > now.wall.millis();
         head.grace_until = shifted.max(least).filter(is_to_come).unwrap_or_default();
-        head.floor = head.floor.max(common.facts.keyspace_floor);
+        head.floor = (head.floor.max(common.facts.keyspace_floor)).max(common.journal.floor());
         let base = match mem::replace(&mut self.source, Source::Own) {
             Source::Locks(locks) => Base::Locks(locks),
             _ => Base::Own,

@@ -65,7 +65,10 @@ impl<F: File> Common<F> {
     /// `None` leaves every group. The new id keeps a group that the node returns to from counting on a
     /// memory that it no longer has.
     pub fn join(&mut self, group: Option<Id>) {
-        let node = self.fresh_id();
+        let node = match Rule::JoinUnderNewId.holds() {
+            true => self.fresh_id(),
+            false => self.id(),
+        };
         self.journal.cancel_replacement();
         let meta = &mut self.journal.meta;
         (meta.node, meta.group, meta.promise) = (node, group, Epoch::default());
@@ -91,7 +94,7 @@ impl<F: File> Common<F> {
     }
 
     pub fn set_aof_has_all(&mut self, has_all: bool) {
-        if self.journal.meta.aof_has_all != has_all {
+        if self.journal.meta.aof_has_all != has_all && (has_all || Rule::ClearAofFlag.holds()) {
             debug_assert!(!has_all || self.journal.meta.gap == Bound::NONE);
             self.journal.meta.aof_has_all = has_all;
             self.journal.save_meta();

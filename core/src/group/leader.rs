@@ -41,8 +41,7 @@ pub(super) struct Leader {
     clock: ClockLead,
     since: Monotonic,
     backlog: Backlog,
-    /// `None` until most members have the epoch's table.
-    confirmed: Option<u64>,
+    confirmed: u64,
     /// The entry that made the present lists, or 0 if they came with the table.
     lists_at: u64,
     pub members: Members,
@@ -76,7 +75,7 @@ impl Leader {
             clock,
             since: now,
             backlog: Backlog::default(),
-            confirmed: None,
+            confirmed: 0,
             lists_at: 0,
             members: Members::new(now),
             is_settled: false,
@@ -126,7 +125,7 @@ impl Leader {
         Standing::Leading {
             is_alone: lists.is_only(common.id()) && settings.least() <= 1,
             gate,
-            confirmed: self.confirmed.unwrap_or(0),
+            confirmed: self.confirmed,
         }
     }
 
@@ -186,8 +185,8 @@ impl Leader {
             .lists
             .members()
             .filter_map(|it| self.seq_of(common, it.id));
-        let newer = seqs.filter(|&seq| Some(seq) > self.confirmed && seq <= head.position.seq);
-        self.confirmed = newer.filter(is_confirmed).max().or(self.confirmed);
+        let newer = seqs.filter(|&seq| seq > self.confirmed && seq <= head.position.seq);
+        self.confirmed = newer.filter(is_confirmed).max().unwrap_or(self.confirmed);
     }
 
     fn review_list<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) {
@@ -200,13 +199,15 @@ impl Leader {
         let change = match next {
             Some(next)
                 if head.lists.have_most_voters(least, knows_lists)
-                    && next.has_most_members(least, knows_lists) =>
+                    && (next.has_most_members(least, knows_lists)
+                        || !Rule::WaitForMostNewMembers.holds()) =>
             {
                 Some(next.clone().into())
             }
             // An earlier primary may have finished its change unseen, so only this one's can be taken back.
-            Some(next) => (self.lists_at > 0 && !next.has_most_members(least, is_present))
-                .then(|| current.clone().into()),
+            Some(next) => ((self.lists_at > 0 || !Rule::KeepInheritedChange.holds())
+                && !next.has_most_members(least, is_present))
+            .then(|| current.clone().into()),
             None => {
                 let wanted = wanted.insert(self.members.wanted(common, head, now));
                 let can_change = current.has_most_voters(least, is_present)
@@ -324,8 +325,7 @@ impl Leader {
     fn step_for<F: File>(&self, common: &Common<F>, client: ClientId, now: Monotonic) -> Step {
         let peer = &common.peers.by_client[&client];
         let Some(state) = peer.state_in(self.group) else {
-            // With a fixed size, an old group may live on until this one has a majority.
-            let is_open = self.confirmed.is_some() && self.young_for(common, now).is_none();
+            let is_open = self.young_for(common, now).is_none();
             return match &self.handover {
                 _ if peer.is_leaving => Step::Farewell,
                 Some((source, _)) if *source == client => Step::Upload,

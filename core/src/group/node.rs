@@ -132,6 +132,9 @@ impl<F: File> Node<F> {
     pub fn follow(&mut self, host: String, port: u16) {
         self.common.peers = Peers::default();
         self.common.set_aof_has_all(false);
+        if !std::mem::replace(&mut self.common.journal.meta.has_replicated, true) {
+            self.common.journal.save_meta();
+        }
         self.take_role(Role::Follower(Follower::default(), host, port));
     }
 

@@ -254,7 +254,9 @@ impl Recovery {
             best.source(),
             of_epoch.iter().filter_map(|it| it.clock).max(),
         );
-        let mut adds_keyspace = is_alone && gap == Bound::NONE && facts.keyspace_floor > head.floor;
+        let is_own = !common.journal.meta.has_replicated || !Rule::AddNoReplicatedLocks.holds();
+        let mut adds_keyspace =
+            is_alone && is_own && gap == Bound::NONE && facts.keyspace_floor > head.floor;
         if gap == Bound::NONE || lists.iter().all(is_half_whole) {
         } else if is_alone && common.journal.meta.aof_has_all && facts.has_loaded_aof {
             (source, clock, adds_keyspace) = (Source::Locks(Vec::new()), None, true);
@@ -266,9 +268,6 @@ impl Recovery {
             cover_gap(&mut head, gap);
         } else {
             return None;
-        }
-        if Rule::AdoptHighestFloor.holds() {
-            head.floor = (answers.iter()).fold(head.floor, |floor, it| floor.max(it.state.floor));
         }
         (head.position, head.lists) = (Position { epoch, seq: 0 }, lists);
         Some(Adoption {

@@ -54,7 +54,8 @@ impl Witnessing {
             BusMessage::Ask(group, epoch, lists) => {
                 let ward = testify(journal, group, epoch, lists, fresh_id);
                 let bytes = message::encode(&BusMessage::Testimony(ward));
-                (self.outbox).insert((sender, group), (journal.needed(), bytes));
+                let mark = Some(journal.needed()).filter(|_| Rule::SyncTestimony.holds());
+                (self.outbox).insert((sender, group), (mark.unwrap_or(0), bytes));
             }
             BusMessage::Testimony(ward) if self.asked.contains_key(&sender) => {
                 self.heard.insert(sender, (now, ward));

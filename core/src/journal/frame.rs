@@ -111,6 +111,8 @@ pub(crate) struct Meta {
     pub promise: Epoch,
     /// It has been linked to a primary that may be in another group.
     pub is_displaced: bool,
+    /// It has been a replica since it last led, so the keyspace may be another node's.
+    pub has_replicated: bool,
     /// The files are a copy of a lone node's, so it may found a group from their table.
     pub is_lone_copy: bool,
     /// Of the entries that a power loss has taken.

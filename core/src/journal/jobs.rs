@@ -6,6 +6,7 @@ use super::file::{End, File, HEADER_BYTES, Handle, Log, RETIRED, Word, set_state
 use super::frame::{Frame, Head, encode_onto};
 use super::table::{Fold, Table};
 use crate::format::FormatError;
+use crate::rule::Rule;
 use crate::units::{ClockLead, UnixMs};
 
 /// The table that is to replace a journal.
@@ -74,6 +75,9 @@ impl<F: File> Job<F> {
         Done(match self.0 {
             Work::Sync(live, point) => Outcome::Synced(live.sync().map(|()| point), None),
             Work::Retire(live, point, mut spare, len) => {
+                if !Rule::RetireAfterSync.holds() {
+                    _ = retire(&mut spare, len);
+                }
                 let synced = live.sync().and_then(|()| retire(&mut spare, len));
                 Outcome::Synced(synced.map(|()| point), Some(spare))
             }

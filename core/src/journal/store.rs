@@ -441,6 +441,7 @@ impl<F: File> Journal<F> {
                 (meta.group, meta.promise) = (Some(table.head.group), table.head.position.epoch);
                 (meta.gap, meta.bound, meta.clock) = (Bound::NONE, Bound::NONE, clock);
                 (meta.is_displaced, meta.is_lone_copy, meta.aof_has_all) = (false, false, false);
+                meta.has_replicated &= table.head.position.epoch.primary != meta.node;
                 (Some(table), true)
             }
             (Some(Purpose::Compact(_)), Err(why)) => {
