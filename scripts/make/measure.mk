@@ -6,9 +6,7 @@ CHAOS_ON_SERVERS = set --; $(call on-each-server,set -- "$$@" --server "$$HOLDFA
 	$(CHAOS) "$$@" --only "$(ONLY)" $(if $(LANES),--lanes $(LANES))
 RUNS ?= 20
 
-# Each is nodes-writes-disruptions. With -off, the nodes turn the mode on one by one.
-MODEL_BOUNDS ?= 3-3-2 4-2-1 3-2-1-off
-FUZZERS ?= arguments records snapshots
+FUZZERS ?= arguments records snapshots journals reports orders bus_messages
 FUZZ_SECONDS ?= 600
 SOAK_SECONDS ?= 600
 
@@ -41,16 +39,16 @@ chaos-short:
 	@$(CHAOS) episodes --runs 1 --untimed
 	@$(CHAOS) upgrades --only "Sentinel, majority mode on" --untimed
 
-model: toolchain
-	cargo build --release --locked --package holdfast-model
-	for bound in $(MODEL_BOUNDS); do \
-		printf '%s: ' "$$bound"; \
-		"$(TARGET_DIR)/release/holdfast-model" $$(echo "$$bound" | tr - ' ') || exit; \
-	done
+# SEED=n replays one run, and prints its transcript.
+SOAK = $(if $(SEED),HOLDFAST_SEED=$(SEED)) HOLDFAST_SOAK_SECONDS=$(SOAK_SECONDS) \
+	CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true \
+	cargo test --release --locked
 
-soak:
-	HOLDFAST_SOAK_SECONDS=$(SOAK_SECONDS) CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true \
-		cargo test --release -p holdfast-core --test simulation -- --nocapture
+model: toolchain
+	$(SOAK) --package holdfast-model --test model -- --nocapture any_faults
+
+soak: toolchain
+	$(SOAK) --package holdfast-core --test simulation -- --nocapture the_engine_agrees
 
 # The parsers have no unsafe code, so they need no sanitizer, and so no nightly compiler.
 fuzz:

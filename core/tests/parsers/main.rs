@@ -11,8 +11,8 @@ use rand::prelude::*;
 const CASES: u64 = 4_000;
 
 /// Fails unless the inputs fall on both sides, since a property of nothing would always hold.
-fn check(property: fn(&[u8]) -> bool, valid_input: fn(&mut SmallRng) -> Vec<u8>) {
-    let accepted = (0..CASES).filter(|&seed| {
+fn check(cases: u64, property: fn(&[u8]) -> bool, valid_input: impl Fn(&mut SmallRng) -> Vec<u8>) {
+    let accepted = (0..cases).filter(|&seed| {
         let rng = &mut SmallRng::seed_from_u64(seed);
         let mut input = valid_input(rng);
         for _ in 0..rng.random_range(0..3) {
@@ -32,7 +32,7 @@ fn check(property: fn(&[u8]) -> bool, valid_input: fn(&mut SmallRng) -> Vec<u8>)
     });
     let accepted = accepted.count() as u64;
     assert!(
-        (CASES / 20..CASES * 19 / 20).contains(&accepted),
+        (cases / 20..cases * 19 / 20).contains(&accepted),
         "{accepted} accepted"
     );
 }
@@ -53,7 +53,7 @@ fn grant(rng: &mut SmallRng, token: u64) -> Grant {
 fn any_arguments_give_a_request_within_the_limits_or_a_one_line_error() {
     const WORDS: &str = "WAIT wait DETECT HOLDS TOKEN Shared LIMIT WEIGHT AFTER SEEN EPHEMERAL ORFAIL COUNT OWNER ALL MATCH \
         * k \r\n 0 1 2 -1 100001 31622400000 31622400001 9007199254740992 18446744073709551616";
-    check(properties::arguments, |rng| {
+    check(CASES, properties::arguments, |rng| {
         let words: Vec<_> = WORDS.split(' ').collect();
         let mut input = vec![
             *[
@@ -74,7 +74,7 @@ fn any_arguments_give_a_request_within_the_limits_or_a_one_line_error() {
 
 #[test]
 fn any_records_leave_a_lock_that_can_be_saved_and_loaded() {
-    check(properties::records, |rng| {
+    check(CASES, properties::records, |rng| {
         let mut input = Vec::new();
         for _ in 0..rng.random_range(0..12) {
             let owner = &[rng.random_range(b'a'..b'f')];
@@ -109,7 +109,7 @@ fn any_records_leave_a_lock_that_can_be_saved_and_loaded() {
 
 #[test]
 fn any_snapshot_that_loads_respects_every_limit_and_saves_the_same() {
-    check(properties::snapshots, |rng| {
+    check(CASES, properties::snapshots, |rng| {
         let count = rng.random_range(1..5_u32);
         let is_format_2 = rng.random();
         let mut input = if is_format_2 {
@@ -145,4 +145,41 @@ fn a_count_that_the_payload_cannot_hold_is_refused_before_any_holder_is_read() {
     assert_eq!(error(u32::MAX), FormatError::Count);
     assert_eq!(error(100_000), FormatError::Truncated);
     assert_eq!(error(1), FormatError::Token);
+}
+
+/// Each case runs whole servers, so there are fewer. `items` is about how many there are to edit.
+fn check_edits(property: fn(&[u8]) -> bool, items: u8) {
+    assert!(property(&[]));
+    check(CASES / 10, property, |rng| {
+        let edit = |_| {
+            let (any, item) = (rng.random(), rng.random_range(0..items));
+            [
+                item,
+                rng.random(),
+                0x11,
+                *[0, 1, 0x7f, 0xff, any].choose(rng).unwrap(),
+            ]
+        };
+        (0..2).flat_map(edit).collect()
+    });
+}
+
+#[test]
+fn any_journal_is_refused_unchanged_or_can_be_run_on() {
+    check_edits(properties::journals, 12);
+}
+
+#[test]
+fn no_report_breaks_a_node() {
+    check_edits(properties::reports, 36);
+}
+
+#[test]
+fn no_order_breaks_a_node() {
+    check_edits(properties::orders, 36);
+}
+
+#[test]
+fn no_bus_message_breaks_a_node() {
+    check_edits(properties::bus_messages, 20);
 }

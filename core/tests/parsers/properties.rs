@@ -1,6 +1,19 @@
 //! What must hold of each parser for any bytes at all. The fuzz targets check the same properties.
 //! Each function returns whether its input was accepted.
 
+// The paths are given because this file is also the root of the fuzzers' library.
+#[path = "edits.rs"]
+mod edits;
+#[path = "journals.rs"]
+mod journals;
+#[path = "messages.rs"]
+mod messages;
+#[path = "../support/mod.rs"]
+mod support;
+
+pub use journals::journals;
+pub use messages::{bus_messages, orders, reports};
+
 use std::collections::BTreeSet;
 
 use holdfast_core::format::{record, snapshot};

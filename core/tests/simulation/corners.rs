@@ -45,3 +45,16 @@ fn an_ephemeral_grant_ends_with_its_connection_while_its_slot_is_being_imported(
     server.tick_after(101);
     assert!(server.host.keyspace.borrow().locks.is_empty());
 }
+
+#[test]
+fn a_renamed_lock_that_no_command_names_is_journalled_at_its_new_key() {
+    let mut server = Server::new();
+    server.acquire(1, b"k", "A 9000");
+    server.host.keyspace.borrow_mut().rename(b'k', b'n');
+    let unlinked = server.host.keyspace.borrow_mut().notices.remove(0);
+    server.notice(unlinked);
+    server.tick_after(0);
+    server.host.keyspace.take();
+    server.host.lead(&mut server.engine);
+    assert!(server.host.keyspace.borrow().locks.keys().eq(b"n"));
+}

@@ -65,12 +65,12 @@ impl Disk {
     }
 
     /// Dropping the node, and its jobs, is kill -9.
-    pub fn open<const SPARE: usize>(
+    pub fn open(
         &self,
         facts: Facts,
         seed: u64,
         now: Monotonic,
-    ) -> Result<Node<MemoryFile<SPARE>>, Unusable> {
+    ) -> Result<Node<MemoryFile>, Unusable> {
         let files = self.inodes.clone().map(|inode| {
             let bytes = mem::take(&mut lock(&inode).bytes);
             MemoryFile { bytes, inode }
@@ -100,21 +100,22 @@ impl Disk {
     }
 }
 
-pub struct MemoryFile<const SPARE: usize> {
+pub struct MemoryFile {
     bytes: Vec<u8>,
     inode: Arc<Mutex<Inode>>,
 }
 
-impl<const SPARE: usize> Drop for MemoryFile<SPARE> {
+impl Drop for MemoryFile {
     fn drop(&mut self) {
         lock(&self.inode).bytes = mem::take(&mut self.bytes);
     }
 }
 
-impl<const SPARE: usize> File for MemoryFile<SPARE> {
+impl File for MemoryFile {
     type Handle = Version;
 
-    const SPARE_BYTES: usize = SPARE;
+    /// The files then grow, and are rewritten, after a few entries.
+    const SPARE_BYTES: usize = 1024;
 
     fn bytes(&mut self) -> &mut [u8] {
         &mut self.bytes
@@ -164,7 +165,7 @@ impl Handle for Version {
 }
 
 /// As the module does on the server's thread. Returns whether the node has then settled.
-pub fn sync_now<F: File>(node: &mut Node<F>, now: Monotonic) -> bool {
+pub fn sync_now(node: &mut Node<MemoryFile>, now: Monotonic) -> bool {
     while !node.is_settled() {
         let Some(job) = node.next_sync(now) else {
             return false;
@@ -175,7 +176,7 @@ pub fn sync_now<F: File>(node: &mut Node<F>, now: Monotonic) -> bool {
 }
 
 /// Runs the jobs that are due, and those that they lead to.
-pub fn run_jobs<F: File>(node: &mut Node<F>, now: Monotonic) {
+pub fn run_jobs(node: &mut Node<MemoryFile>, now: Monotonic) {
     while let Some(job) = node.next_sync(now).or_else(|| node.next_rewrite(now)) {
         node.finish(job.run());
     }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use holdfast_core::format::{record, snapshot};
 use holdfast_core::group::{Facts, News, Node, Receipt, Settings};
-use holdfast_core::journal::{self, File};
+use holdfast_core::journal;
 use holdfast_core::{
     Access, Answer, Change, ClientId, Clocks, Engine, Error, Holder, Host, Key, KeyEvent, KeyRef,
     Lock, Millis, Monotonic, Notice, Outcome, Policy, ReadKey, UnixMs, UnixUs, WrongType,
@@ -96,9 +96,8 @@ impl Keyspace {
     }
 }
 
-/// By default its files grow and are rewritten after a few entries.
-pub struct FakeHost<F = MemoryFile<1024>> {
-    pub node: Node<F>,
+pub struct FakeHost {
+    pub node: Node<MemoryFile>,
     /// If it is set, the engine is told that each entry is pending, and this counts them.
     pub pending: Option<u64>,
     pub keyspace: Rc<RefCell<Keyspace>>,
@@ -125,10 +124,8 @@ impl FakeHost {
     pub fn blank() -> Self {
         Self::new(Disk::blank().open(stock_facts(), 0, Monotonic(0)).unwrap())
     }
-}
 
-impl<F: File> FakeHost<F> {
-    pub fn new(node: Node<F>) -> Self {
+    pub fn new(node: Node<MemoryFile>) -> Self {
         Self {
             node,
             pending: None,
@@ -197,7 +194,7 @@ impl<F: File> FakeHost<F> {
     }
 }
 
-impl<F: File> Host for FakeHost<F> {
+impl Host for FakeHost {
     type Key = FakeKey;
     type ReadKey = FakeKey;
 

@@ -89,7 +89,7 @@ impl World {
 
     pub fn act(&mut self, client: usize) {
         self.abandon(client);
-        self.clients[client].due = self.now + self.within(&[30, 300, 300, 1_500]);
+        self.clients[client].due = self.now + self.within(&[30, 100, 300, 300, 1_000]);
         let serves = |&at: &usize| self.serves(at);
         let primaries = Vec::from_iter((0..self.plan.servers).filter(serves));
         let Some(&server) = primaries.choose(&mut self.rng) else {

@@ -163,7 +163,9 @@ impl World {
                     self.soon(&[40_000], Fault::Start(victim));
                 }
             }
+            Kind::LostDisk if self.plan.lost_disks == 0 => {}
             Kind::LostDisk => {
+                self.plan.lost_disks -= 1;
                 self.inject(Fault::LoseDisk(any));
                 self.soon(OUTAGES, Fault::Start(any));
             }
@@ -176,6 +178,13 @@ impl World {
                 self.inject(Fault::FillDisk(any, true));
                 self.schedule(time, Event::Fault(Fault::FillDisk(any, false)));
                 self.schedule(time, Event::Fault(Fault::Start(any)));
+            }
+            // Long enough for a member that has left to be dropped.
+            Kind::Freeze if choice == 0 && self.rng.random_bool(0.1) => {
+                (0..all).for_each(|at| self.inject(Fault::Freeze(at, 301_000 * MS)));
+                self.stop_clients();
+                self.run(301_000);
+                self.let_clients_loose();
             }
             Kind::Freeze => self.inject(Fault::Freeze(any, time)),
             Kind::Partition if choice == 0 => self.inject(Fault::Cut(at, any, time)),

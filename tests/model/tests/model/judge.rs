@@ -44,7 +44,7 @@ fn slot(key: Name) -> usize {
 }
 
 impl World {
-    fn violate(&self, what: String) -> ! {
+    pub fn violate(&self, what: String) -> ! {
         self.log(|| format!("VIOLATION: {what}"));
         panic::resume_unwind(Box::new(Violation(what)))
     }

@@ -1,6 +1,8 @@
 //! A group of real nodes and engines, on disks and a network in memory, under seeded faults.
 //!
 //! `judge` says what is safe, `healing` when grants must resume, and `assumptions` what limits the faults.
+//! `rules` shows that each rule is needed, with one of the `stories`.
+//!
 //! `HOLDFAST_SEED=n` replays one run and prints its transcript. `HOLDFAST_SOAK_SECONDS=s` runs fresh
 //! seeds for that long.
 
@@ -12,7 +14,9 @@ mod healing;
 mod judge;
 mod network;
 mod plan;
+mod rules;
 mod server;
+mod stories;
 #[path = "../../../../core/tests/support/mod.rs"]
 mod support;
 mod world;
@@ -27,7 +31,7 @@ use judge::Violation;
 use plan::Plan;
 use world::World;
 
-const SEEDS: u64 = 300;
+const SEEDS: u64 = 1_000;
 
 /// Runs that never had these would prove little.
 const EXPECTED: [&str; 9] = [

@@ -47,6 +47,8 @@ pub struct Plan {
     pub founders: usize,
     pub kinds: Vec<Kind>,
     pub faults: usize,
+    /// With more than one, a group often refuses for good, and the rest of the run shows little.
+    pub lost_disks: usize,
     pub leases: &'static [u64],
     /// The servers run with `appendfsync always`.
     pub syncs_aof: bool,
@@ -65,6 +67,7 @@ impl Plan {
             founders: servers,
             kinds: Vec::new(),
             faults: 0,
+            lost_disks: 0,
             leases: &[4_000],
             syncs_aof: false,
             piece_bytes: 100,
@@ -91,6 +94,7 @@ impl Plan {
             founders: rng.random_range(least..=2 * servers).min(servers),
             kinds: Vec::from_iter(KINDS.into_iter().filter(|_| rng.random_bool(0.45))),
             faults: rng.random_range(2..40),
+            lost_disks: *[1, 1, 2, 40].choose(rng).unwrap(),
             leases: leases.choose(rng).unwrap(),
             syncs_aof: rng.random_bool(0.25),
             piece_bytes: *[30, 100, 1_000].choose(rng).unwrap(),

@@ -15,8 +15,6 @@ use crate::support::disk::{Disk, MemoryFile, START, sync_now};
 use crate::support::fake::{self, FakeHost};
 use crate::world::{MS, NEVER, Time, World};
 
-type File = MemoryFile<1024>;
-
 const CRON: Time = 100 * MS;
 
 /// What Redis saves, or sends to a replica.
@@ -59,8 +57,8 @@ pub struct Process {
 }
 
 enum Work {
-    ToDo(Job<File>),
-    Done(Done<File>),
+    ToDo(Job<MemoryFile>),
+    Done(Done<MemoryFile>),
 }
 
 pub fn name_of(at: usize) -> Name {
@@ -157,7 +155,7 @@ impl World {
         let node = match server.disk.open(facts, self.rng.random(), now) {
             Ok(node) => node,
             Err(_) if server.disk.inodes()[0].is_full => return,
-            Err(why) => panic!("the journal of server {at} does not open: {why}"),
+            Err(why) => self.violate(format!("the journal of s{at} does not open: {why}")),
         };
         let mut host = FakeHost::new(node);
         (host.policy.max_lease, host.policy.timeout) = (self.plan.max_lease(), TIMEOUT);
@@ -237,8 +235,11 @@ impl World {
         self.poll(at);
     }
 
-    /// A primary flushes its keys and loads what it last saved.
+    /// A primary flushes its keys and loads what it last saved. An AOF that is always synced has it all.
     pub fn reload(&mut self, at: usize) {
+        if self.plan.syncs_aof {
+            self.servers[at].saved = self.process(at).data();
+        }
         let saved = self.servers[at].saved.clone();
         let process = self.process(at);
         process.load(&Data::default());
@@ -322,13 +323,17 @@ impl World {
         if !self.is_awake(primary) || self.is_cut(primary, at) || self.is_cut(at, primary) {
             self.process(at).is_linked = false;
         } else if self.rng.random_bool(0.3) {
-            let (data, process) = (self.process(primary).data(), self.process(at));
-            process.load(&data);
-            if !mem::replace(&mut process.is_linked, true) {
-                process.host.node.note_link_up();
-                process.sync();
-                self.note_link(at);
-            }
+            self.sync_from(at, primary);
+        }
+    }
+
+    pub fn sync_from(&mut self, at: usize, primary: usize) {
+        let (data, process) = (self.process(primary).data(), self.process(at));
+        process.load(&data);
+        if !mem::replace(&mut process.is_linked, true) {
+            process.host.node.note_link_up();
+            process.sync();
+            self.note_link(at);
         }
     }
 

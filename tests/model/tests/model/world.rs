@@ -108,6 +108,10 @@ impl World {
         (self.events).retain(|_, event| matches!(event, Event::Arrival(_)));
     }
 
+    pub fn lose_messages(&mut self) {
+        (self.events).retain(|_, event| matches!(event, Event::Fault(_)));
+    }
+
     pub fn run(&mut self, millis: u64) {
         self.run_until(millis * MS, |_| false);
     }

@@ -1,0 +1,6 @@
+//! A journal's files: damaged, growing, and on a full disk.
+
+mod damage;
+mod room;
+#[path = "../support/mod.rs"]
+mod support;
