@@ -10,7 +10,10 @@ pub const TIMEOUT: i64 = 40_000;
 pub const SHORT_TIMEOUT: i64 = 50;
 
 pub fn node() -> Builder {
-    Server::builder().config(format!("lock.quorum-timeout-ms {TIMEOUT}"))
+    Server::builder()
+        .config(format!("lock.quorum-timeout-ms {TIMEOUT}"))
+        // After a diskless sync, the stream can start a second late.
+        .config("repl-diskless-sync no")
 }
 
 /// Two primaries. Node 0 serves the tags `{b}` and `{c}`, and node 1 serves `{a}`.

@@ -22,59 +22,45 @@ fn fail_over(cluster: &mut Cluster, primary: usize) -> usize {
     replica
 }
 
-fn assert_kept_at_the_target(replicas: usize, event: Event) {
+/// Locks go to the target, which recovers. Their slots come back without the locks that were released
+/// there, and the source recovers: only its journal can say that those had left.
+fn assert_each_lock_is_at_one_end(replicas: usize, event: Event) {
     let mut cluster = two_shards(replicas);
-    let held = Vec::from_iter(each_way(&cluster).map(|(way, tag)| {
-        let key = format!("{tag}k");
-        let token = hold(&cluster.nodes[0], &key);
-        move_tag_to(&cluster, tag, way, 1);
-        (key, token)
-    }));
-    let [target, source] = [1, 0].map(|primary| event(&mut cluster, primary));
-    for (key, token) in held {
-        assert_kept(&cluster.nodes[target], &key, token);
-    }
-    wait_for_reason(&cluster.nodes[source], "none");
-    let mut c = cluster.connect(source);
-    wait_until("the source has no key", || c.call("DBSIZE") == 0);
-}
-
-#[test]
-fn a_moved_lock_outlives_a_restart_of_both_ends() {
-    assert_kept_at_the_target(0, restart);
-}
-
-#[test]
-fn a_moved_lock_outlives_a_failover_of_both_ends() {
-    assert_kept_at_the_target(1, fail_over);
-}
-
-/// The slot is the source's again, so only its journal can say that the lock had left.
-fn assert_none_returns_at_the_source(replicas: usize, event: Event) {
-    let mut cluster = two_shards(replicas);
-    let held = Vec::from_iter(each_way(&cluster).map(|(way, tag)| {
+    let stays_away = (Way::Classic, "{f}");
+    let held = Vec::from_iter(each_way(&cluster).chain([stays_away]).map(|(way, tag)| {
         let [token, _] = ["k", "gone"].map(|it| hold(&cluster.nodes[0], &format!("{tag}{it}")));
         move_tag_to(&cluster, tag, way, 1);
-        let release = format!("LOCK.RELEASE {tag}gone A");
-        assert_eq!(cluster.connect(1).call(release), 0);
-        move_tag_to(&cluster, tag, way, 0);
-        (tag, token)
+        (way, tag, token)
     }));
+    let returning = &held[..held.len() - 1];
+
+    let target = event(&mut cluster, 1);
+    for (_, tag, token) in &held {
+        assert_kept(&cluster.nodes[target], &format!("{tag}k"), *token);
+    }
+    for &(way, tag, _) in returning {
+        let release = format!("LOCK.RELEASE {tag}gone A");
+        assert_eq!(cluster.connect(target).call(release), 0);
+        move_tag_to(&cluster, tag, way, 0);
+    }
+
     let source = event(&mut cluster, 0);
-    for (tag, token) in held {
-        assert_kept(&cluster.nodes[source], &format!("{tag}k"), token);
+    for (_, tag, token) in returning {
+        assert_kept(&cluster.nodes[source], &format!("{tag}k"), *token);
         assert_free(&cluster.nodes[source], &format!("{tag}gone"));
     }
+    let keys = cluster.connect(source).call("DBSIZE");
+    assert_eq!(keys, returning.len() as i64);
 }
 
 #[test]
-fn a_lock_that_was_released_elsewhere_does_not_return_at_a_restart() {
-    assert_none_returns_at_the_source(0, restart);
+fn a_restart_of_either_end_loses_no_moved_lock_and_brings_none_back() {
+    assert_each_lock_is_at_one_end(0, restart);
 }
 
 #[test]
-fn a_lock_that_was_released_elsewhere_does_not_return_at_a_failover() {
-    assert_none_returns_at_the_source(1, fail_over);
+fn a_failover_of_either_end_loses_no_moved_lock_and_brings_none_back() {
+    assert_each_lock_is_at_one_end(1, fail_over);
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn a_replica_confirms_while_it_loads_a_snapshot() {
 
 #[test]
 fn replicas_confirm_over_a_second_channel_for_the_snapshot() {
-    let mut trio = Group::of(1);
+    let mut trio = Group::start(&node().config("repl-diskless-sync yes"), 1);
     let token = hold(&trio[0], "k");
     // Redis 8 has one by default, and Redis 7 has none.
     let setting = "dual-channel-replication-enabled yes";
