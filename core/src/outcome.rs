@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::error::Error;
+use crate::error::{Error, NotHeld};
 use crate::units::{Millis, Token};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub enum Answer {
     /// With the holds that the owner has left.
     Released(u32),
     Downgraded,
+    /// An error, which has this form only so that it can be [held](Response::Held).
+    NotHeld(NotHeld),
     /// The owner and token of each holder removed.
     Broken(Vec<(Vec<u8>, Token)>),
     /// `None` if the lock is free, or has only remainders.

@@ -43,7 +43,19 @@ pub(super) fn tell_node(context: Context<'_>) {
 /// At each cron. The keyspace is swept if it holds the journal's locks and no others.
 pub(super) fn note_whether_aof_has_all(context: Context<'_>, is_swept: bool) {
     let has_all = WAS_SWEPT.get(context).replace(is_swept) && is_swept && syncs_aof(context);
+    let had_all = node::with(|node| node.facts().aof_has_all) == Some(true);
+    let has_all = has_all && (had_all || is_aof_complete(context));
     node::with(|node| node.facts().aof_has_all = has_all);
+}
+
+/// An AOF that has just been turned on is stale until its first rewrite has succeeded.
+fn is_aof_complete(context: Context<'_>) -> bool {
+    let fields = [
+        c"aof_rewrite_in_progress",
+        c"aof_rewrite_scheduled",
+        c"aof_last_bgrewrite_status",
+    ];
+    context.info_texts(c"persistence", fields) == ["0", "0", "ok"].map(|it| Some(it.into()))
 }
 
 fn syncs_aof(context: Context<'_>) -> bool {

@@ -27,7 +27,7 @@ struct State {
     role: Cell<Role>,
     /// Since the last recovery began.
     has_loaded_aof: Cell<bool>,
-    /// From the present primary.
+    /// Since the role was last looked at, so that the node is not told of each.
     has_applied_lock: Cell<bool>,
     /// It has replicated a primary while its journal was not open.
     has_linked_unrecorded: Cell<bool>,
@@ -42,6 +42,7 @@ static STATE: MainThread<State> = MainThread::new(State {
 
 pub(super) fn take_role(context: Context<'_>) {
     let (state, opts_out) = (STATE.get(context), settings::opts_out());
+    state.has_applied_lock.set(false);
     let is_replica = server::flags(context).contains(Flags::SLAVE);
     let wanted = if is_replica {
         Role::Replica { opts_out }
@@ -90,7 +91,6 @@ fn follow(context: Context<'_>, opts_out: bool) {
         .info_texts(c"replication", fields)
         .map(Option::unwrap_or_default);
     let (port, state) = (port.parse().unwrap_or(0), STATE.get(context));
-    state.has_applied_lock.set(false);
     state.has_loaded_aof.set(false);
     dialer::stop();
     node::with(|node| node.follow(host.clone(), port));

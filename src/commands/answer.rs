@@ -71,6 +71,7 @@ fn write(reply: Reply<'_>, form: ReplyForm, outcome: Outcome) {
         Ok(Answer::TimeLeft(left)) => reply.integer(left.0),
         Ok(Answer::Released(holds_left)) => reply.integer(holds_left.into()),
         Ok(Answer::Downgraded) => reply.ok(),
+        Ok(Answer::NotHeld(why)) => reply.error(Error::NotHeld(why)),
         Ok(Answer::Broken(holders)) => {
             reply.array(holders.len());
             for (owner, token) in holders {

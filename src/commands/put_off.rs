@@ -44,6 +44,9 @@ static QUEUE: MainThread<RefCell<VecDeque<PutOff>>> =
 /// No request's time is up before this.
 static NEXT_DUE: MainThread<Cell<Monotonic>> = MainThread::new(Cell::new(Monotonic::AT_ONCE));
 
+/// How many were left after the last pass, which drops those whose clients have gone.
+static KEPT: MainThread<Cell<usize>> = MainThread::new(Cell::new(0));
+
 static LOOK: Timer = Timer::new(look);
 
 pub fn add(call: &Call<'_, '_>, request: Request, client: ClientId, serial: u64) {
@@ -69,13 +72,16 @@ fn look(context: Context<'_>) {
     // A lone server is sure to get there, so no request gives up on it.
     let is_due = NEXT_DUE.get(context).get() <= now
         && node::with(|node| node.needs_no_other_node()) != Some(true);
-    if shut.is_none() || is_replica || is_due {
+    let kept = KEPT.get(context);
+    if shut.is_none() || is_replica || is_due || queue.borrow().len() > 2 * kept.get() {
         let (mut waiting, mut runs) = (mem::take(&mut *queue.borrow_mut()), 0);
         waiting.retain(|it| {
-            let may_run = runs < MOST_AT_ONCE && (shut.is_none() || is_replica || it.until <= now);
+            let may_run =
+                runs < MOST_AT_ONCE && (shut.is_none() || is_replica || is_due && it.until <= now);
             runs += usize::from(may_run);
-            !may_run || parked::is_put_off(context, it.client, it.serial) && !run(context, it, now)
+            parked::is_put_off(context, it.client, it.serial) && !(may_run && run(context, it, now))
         });
+        kept.set(waiting.len());
         let next_due = waiting.iter().map(|it| it.until).min();
         NEXT_DUE.get(context).set(next_due.unwrap_or(now));
         queue.borrow_mut().append(&mut waiting);

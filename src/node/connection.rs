@@ -8,7 +8,8 @@ use socket2::{Domain, Socket, Type};
 
 use super::tls::Tls;
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(1);
+/// Less than the half second for which a primary that has lost its files listens.
+const CONNECT_WITHIN: Duration = Duration::from_millis(300);
 /// A primary that runs answers far sooner.
 const REPLY_WITHIN: Duration = Duration::from_secs(2);
 const LONGEST_LINE: u64 = 1_024;

@@ -160,7 +160,10 @@ fn step(last_primary: &mut Option<Address>) {
             (REDIAL_AFTER_REFUSAL, Some(why.into()))
         }
         Err(Failure::Refused(why)) => match why.split(' ').next() {
-            Some("NOPERM" | "NOAUTH" | "WRONGPASS") => (REDIAL_AFTER_REFUSAL, Some(why)),
+            Some("NOPERM" | "NOAUTH" | "WRONGPASS") => {
+                session.with_node(Node::note_denied);
+                (REDIAL_AFTER_REFUSAL, Some(why))
+            }
             _ => (4 * REDIAL_AFTER, Some(why)),
         },
     };

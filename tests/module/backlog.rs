@@ -44,7 +44,7 @@ fn short_locks_that_arrive_in_pipelines_are_forgotten_as_fast() {
         &["LOCK.ACQUIRE # A 1 EPHEMERAL 0"][..],
         &["LOCK.ACQUIRE # A 2 SHARED", "LOCK.ACQUIRE # B 2 SHARED"],
     ] {
-        let server = Server::start();
+        let (server, _) = start();
         let flood = |number| {
             let mut c = server.connect();
             let mut most_tracked = 0;

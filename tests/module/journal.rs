@@ -30,7 +30,8 @@ fn a_crash_loses_no_change_and_needs_no_grace() {
 
 #[test]
 fn a_script_acquires_as_the_first_command_of_a_new_server_and_of_a_restarted_one() {
-    let (mut server, mut c) = start();
+    let mut server = Server::start();
+    let mut c = server.connect();
     let script = [
         "EVAL",
         "return redis.call('LOCK.ACQUIRE', KEYS[1], 'A', 90000)",
@@ -43,7 +44,8 @@ fn a_script_acquires_as_the_first_command_of_a_new_server_and_of_a_restarted_one
 
 #[test]
 fn requests_that_wait_for_a_new_server_keep_their_order_and_their_database() {
-    let (server, mut c) = start();
+    let server = Server::start();
+    let mut c = server.connect();
     let mut clients = ["A", "B", "C"].map(|owner| {
         let mut client = server.connect();
         client.ok("SELECT 2");
@@ -136,13 +138,17 @@ fn an_old_snapshot_neither_revives_a_lock_nor_loses_one() {
 }
 
 #[test]
-fn a_recovery_replaces_no_value_of_another_type() {
+fn a_recovery_replaces_no_value_of_another_type_and_keeps_the_lock_behind_it() {
     let (mut server, mut c) = start();
     c.ok("SET k text");
     c.save();
     c.call("DEL k").int();
     c.call("LOCK.ACQUIRE k A 90000").grant();
     assert_eq!(crash(&mut server).call("GET k"), "text");
+    let mut c = crash(&mut server);
+    assert_eq!(c.call("DEL k"), 1);
+    assert_busy(c.call("LOCK.ACQUIRE k B 90000"));
+    assert_lock(&mut c, "k", &["A"], &[]);
 }
 
 #[test]

@@ -106,3 +106,14 @@ fn an_aof_that_has_been_weakened_does_not() {
     server.restart();
     assert_busy(server.connect().call("LOCK.ACQUIRE new A 90000"));
 }
+
+#[test]
+fn nor_does_one_that_has_been_turned_on_again_and_is_not_rewritten_yet() {
+    let (mut server, _) = lose_a_grant(DURABLE, |c| {
+        c.ok("CONFIG SET appendonly no rdb-key-save-delay 3000000");
+        c.ok("CONFIG SET appendonly yes");
+        let_pass(c, A_FEW_TICKS_MS);
+    });
+    server.restart();
+    assert_busy(server.connect().call("LOCK.ACQUIRE lost C 90000"));
+}

@@ -259,7 +259,7 @@ fn a_replica_without_the_module_drops_locks_and_still_satisfies_wait() {
 
 #[test]
 fn a_change_replicates_the_same_bytes_however_many_holders_there_are() {
-    let (_primary, _replica, mut c) = pair();
+    let (_primary, _replica, mut c) = pair_with(OPTED_OUT);
     let sizes = [("small", 2), ("large", 2000)].map(|(key, holders)| {
         c.pipeline((0..holders).map(|n| format!("LOCK.ACQUIRE {key} {n} 90000 SHARED")));
         let before = c.info_int("master_repl_offset");

@@ -77,6 +77,12 @@ impl Adoption {
                 Some(table) => self.source = Source::Locks(table.locks),
             }
         }
+        let founders = 1 + common.peers.present(now.monotonic).count();
+        if self.invites.is_some()
+            && founders < common.facts.settings.fixed_size().map_or(0, most_of)
+        {
+            return Progress::Failed;
+        }
         if matches!(self.keyspace, Keyspace::Got(_)) && self.has_founders(common) {
             self.write(common, now);
         }

@@ -1,5 +1,7 @@
 //! A replica's side: it reports what it has, and does as its primary says.
 
+use std::mem;
+
 use super::common::Common;
 use super::message::{Download, Order, Piece, Report};
 use crate::format::FormatError;
@@ -30,6 +32,7 @@ pub(super) struct Follower {
     knows_primary: bool,
     /// It has opted out, or its module is older than the journal.
     primary_has_no_journal: bool,
+    primary_had_journal: bool,
     /// The keyspace has had a lock from this primary.
     has_applied_lock: bool,
     pub is_leaving: bool,
@@ -58,8 +61,18 @@ impl Follower {
 
     pub fn note_no_journal<F: File>(&mut self, common: &mut Common<F>) {
         (self.knows_primary, self.primary_has_no_journal) = (true, true);
+        // The locks so far are in the journal. A primary may have restarted without its module by mistake.
+        self.has_applied_lock &= !mem::take(&mut self.primary_had_journal);
         common.set_displaced(false);
         self.leave_if_outdated(common);
+    }
+
+    /// So it has a journal, even if it had none before.
+    pub fn note_denied<F: File>(&mut self, common: &mut Common<F>) {
+        if mem::take(&mut self.primary_has_no_journal) {
+            self.knows_primary = false;
+            self.link_up(common);
+        }
     }
 
     pub fn note_lock_applied<F: File>(&mut self, common: &mut Common<F>) {
@@ -133,7 +146,7 @@ impl Follower {
         if self.is_leaving {
             return;
         }
-        self.primary_has_no_journal = false;
+        (self.primary_has_no_journal, self.primary_had_journal) = (false, true);
         self.knows_primary = group.is_some() && group == common.journal.meta.group;
         if self.knows_primary {
             common.set_displaced(false);

@@ -239,7 +239,10 @@ impl<F: File> Node<F> {
         };
         let founds = common.group().is_none() || common.journal.meta.is_lone_copy;
         let is_alone = common.is_alone() || founds || common.facts.settings.opts_out();
-        may_lead && is_alone && common.journal.trouble().is_none()
+        may_lead
+            && is_alone
+            && common.facts.settings.fixed_size().is_none()
+            && common.journal.trouble().is_none()
     }
 
     #[inline]
@@ -393,6 +396,11 @@ impl<F: File> Node<F> {
     /// The primary does not know `LOCK.FOLLOW`.
     pub fn note_primary_has_no_journal(&mut self) {
         self.as_follower(Follower::note_no_journal);
+    }
+
+    /// The primary knows that command, and does not let this node use it.
+    pub fn note_denied(&mut self) {
+        self.as_follower(Follower::note_denied);
     }
 
     /// The keyspace has had a lock from the primary.

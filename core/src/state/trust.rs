@@ -1,5 +1,6 @@
 //! Whether the keyspace agrees with the journal, and whether writes can be confirmed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ahash::RandomState;
@@ -7,6 +8,7 @@ use hashbrown::HashSet;
 
 use crate::group::{Shut, Standing};
 use crate::journal::Table;
+use crate::lock::Lock;
 use crate::name::KeyRef;
 use crate::units::{Monotonic, Token, UnixMs};
 
@@ -58,6 +60,12 @@ pub(crate) struct Trust {
     pub restoring: Option<(Copying, Void)>,
     /// Another group's locks, for the keys that are free.
     pub handed_over: Vec<Copying>,
+    /// Adopted locks whose keys hold another type. Each is put back if its key comes free in time.
+    pub hidden: BTreeMap<(i32, Vec<u8>), Lock>,
+    /// The last deadline among those.
+    pub hidden_until: UnixMs,
+    /// The last entry, until it is confirmed.
+    pub unconfirmed: Option<u64>,
     /// An entry that was not confirmed in time, and has not been since.
     pub overdue: Option<u64>,
     pub grace_until: UnixMs,
@@ -70,6 +78,9 @@ impl Trust {
             standing: Standing::Lost(why),
             restoring: None,
             handed_over: Vec::new(),
+            hidden: BTreeMap::new(),
+            hidden_until: UnixMs(0),
+            unconfirmed: None,
             overdue: None,
             grace_until: UnixMs(0),
             doubted_through: Token(0),

@@ -62,7 +62,30 @@ impl<H: Host> Turn<'_, H> {
         }
     }
 
-    /// The same, for a client that has been waiting.
+    /// The response to a release, downgrade or break that found nothing to do. That may be because of
+    /// its own first copy, which a failover could still lose.
+    pub(super) fn respond_idly(
+        &mut self,
+        client: Option<ClientId>,
+        answer: Answer,
+    ) -> Result<Response, Error> {
+        self.seal();
+        self.gate()?;
+        match (
+            self.engine.trust.unconfirmed.zip(self.holdable(client)),
+            answer,
+        ) {
+            (Some((seq, client)), answer) => {
+                self.engine.stats.notheld += u64::from(matches!(answer, Answer::NotHeld(_)));
+                self.await_confirmation(seq, client);
+                Ok(Response::Held(answer))
+            }
+            (None, Answer::NotHeld(why)) => Err(Error::NotHeld(why)),
+            (None, answer) => Ok(Response::Now(answer)),
+        }
+    }
+
+    /// The response to a client that has been waiting.
     pub(super) fn respond_to_waiter(&mut self, client: ClientId, answer: Answer) {
         match self.seal() {
             Receipt::Confirmed => self.host.wake(client, Ok(answer)),
@@ -78,14 +101,18 @@ impl<H: Host> Turn<'_, H> {
         let (since, due) = (self.monotonic, self.monotonic + self.host.policy().timeout);
         self.engine
             .held_replies
-            .add(seq, client, Held { since, due });
+            .add(client, Held { seq, since, due });
         self.engine.may_have_changed = true;
     }
 
     pub(super) fn confirm_through(&mut self, confirmed: u64) {
         self.engine.trust.overdue.take_if(|seq| *seq <= confirmed);
-        while let Some((_, client, held)) =
-            (self.engine.held_replies).take_first_if(|seq, _| seq <= confirmed)
+        self.engine
+            .trust
+            .unconfirmed
+            .take_if(|seq| *seq <= confirmed);
+        while let Some((held, client)) =
+            (self.engine.held_replies).take_first_if(|held| held.seq <= confirmed)
         {
             let micros = self.monotonic.micros_since(held.since);
             self.engine.stats.confirmations.record(micros);
@@ -96,10 +123,10 @@ impl<H: Host> Turn<'_, H> {
     /// Refuses the replies that have been held for too long, which shuts the gate.
     pub(super) fn give_up_on_overdue(&mut self) {
         let now = self.monotonic;
-        while let Some((seq, client, _)) =
-            (self.engine.held_replies).take_first_if(|_, held| held.due <= now)
+        while let Some((held, client)) =
+            (self.engine.held_replies).take_first_if(|held| held.due <= now)
         {
-            self.engine.trust.overdue = Some(seq);
+            self.engine.trust.overdue = Some(held.seq);
             self.undo_undelivered(client);
             self.refuse(client, Error::Unconfirmed);
         }
@@ -109,7 +136,7 @@ impl<H: Host> Turn<'_, H> {
     /// Nothing is undone: by the time that the keyspace is trusted again, another primary may have
     /// confirmed these grants.
     pub(super) fn lose_trust(&mut self, why: Shut) {
-        while let Some((_, client, _)) = self.engine.held_replies.take_first_if(|_, _| true) {
+        while let Some((_, client)) = self.engine.held_replies.take_first_if(|_| true) {
             self.refuse(client, Error::Unconfirmed);
         }
         self.engine.trust = Trust::lost(why);

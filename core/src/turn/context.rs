@@ -63,6 +63,9 @@ impl<'t, H: Host> Turn<'t, H> {
         if !self.engine.entry.is_empty() {
             self.receipt = self.host.journal(&self.engine.entry, self.monotonic);
             self.engine.entry.clear();
+            if let Receipt::Pending(seq) = self.receipt {
+                self.engine.trust.unconfirmed = Some(seq);
+            }
         }
         self.receipt
     }

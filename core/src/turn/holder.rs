@@ -3,7 +3,7 @@
 use super::commit::{OpenKey, Replicate};
 use super::context::Turn;
 use crate::change::Change;
-use crate::error::{Error, NotHeld};
+use crate::error::Error;
 use crate::host::Host;
 use crate::lock::{Grant, Holder};
 use crate::name::KeyRef;
@@ -47,9 +47,11 @@ impl<H: Host> Turn<'_, H> {
                 Err(why) => {
                     let awaited = key.id().filter(|_| token.is_none());
                     let cancelled = awaited.is_some_and(|id| turn.cancel_place(id, owner));
-                    return cancelled
-                        .then_some(Answer::Released(0))
-                        .ok_or_else(|| turn.not_held(why));
+                    return Ok(if cancelled {
+                        Answer::Released(0)
+                    } else {
+                        Answer::NotHeld(why)
+                    });
                 }
             };
             let holds_left = request.holds_left(held.holds);
@@ -86,7 +88,10 @@ impl<H: Host> Turn<'_, H> {
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
         self.change(name, owner, client, |turn, key| {
-            let held = key.claim(owner, token).map_err(|why| turn.not_held(why))?;
+            let held = match key.claim(owner, token) {
+                Ok(held) => held,
+                Err(why) => return Ok(Answer::NotHeld(why)),
+            };
             let grant = Grant {
                 limit: Limit::SHARED,
                 ..held
@@ -127,12 +132,6 @@ impl<H: Host> Turn<'_, H> {
         })
     }
 
-    /// A server that cannot confirm may be deposed, or may lose the release that this one repeats.
-    fn not_held(&self, why: NotHeld) -> Error {
-        self.gate()
-            .map_or_else(Error::from, |()| Error::NotHeld(why))
-    }
-
     /// Whatever `decide` makes room for goes straight to the waiters.
     #[inline]
     fn change(
@@ -150,7 +149,11 @@ impl<H: Host> Turn<'_, H> {
             turn.serve_queue(key);
             answer
         });
-        let response = answer.and_then(|answer| self.respond(client, answer));
+        let response = answer.and_then(|answer| match &answer {
+            Answer::NotHeld(_) => self.respond_idly(client, answer),
+            Answer::Broken(holders) if holders.is_empty() => self.respond_idly(client, answer),
+            _ => self.respond(client, answer),
+        });
         self.counted(response)
     }
 }

@@ -82,11 +82,12 @@ impl<H: Host> Turn<'_, H> {
                 self.keeps_entry = true;
             }
             Notice::Swapped(first, second) => {
+                let has_hidden = !self.engine.trust.hidden.is_empty();
                 self.engine.keys.forget_last_seen_in(Some(first));
                 self.replace_keys(Some(second), &Record::Swap(first, second));
                 self.engine.walk.needs_another |= self.engine.walk.has_begun;
-                // What is void is known by database.
-                if self.engine.walk.void.is_some() {
+                // What is void or hidden is known by database.
+                if self.engine.walk.void.is_some() || has_hidden {
                     self.seal();
                     self.recover();
                 }
@@ -140,6 +141,7 @@ impl<H: Host> Turn<'_, H> {
 
     fn replace_keys(&mut self, db: Option<i32>, record: &Record<'_>) {
         self.journal_mass_change(record);
+        (self.engine.trust.hidden).retain(|name, _| db.is_some_and(|db| db != name.0));
         self.engine.keys.forget_last_seen_in(db);
         self.engine.keys.start_sweep();
     }

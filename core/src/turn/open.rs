@@ -66,6 +66,9 @@ impl<H: Host> Turn<'_, H> {
         if self.engine.walk.due.is_some() {
             self.do_as_the_walk_would(key);
         }
+        if !self.engine.trust.hidden.is_empty() {
+            self.put_back_if_hidden(key);
+        }
         if let Some(id) = key.id() {
             self.catch_up(id, key, owner);
         }
@@ -88,6 +91,21 @@ impl<H: Host> Turn<'_, H> {
             key.handle.announce(None);
         } else if self.engine.walk.find_moved(name, oldest) {
             self.engine.entry.add_state(name, key.lock());
+        }
+    }
+
+    #[inline(never)]
+    fn put_back_if_hidden(&mut self, key: &mut OpenKey<H::Key>) {
+        let (trust, name) = (&mut self.engine.trust, key.identity.name(&self.engine.keys));
+        if trust.hidden_until <= self.now {
+            self.engine.may_have_changed = true;
+            return self.engine.garbage.add(std::mem::take(&mut trust.hidden));
+        }
+        let lock = trust.hidden.remove(&(name.db, name.bytes.into()));
+        if let Some(lock) = lock.filter(|_| key.lock().is_none()) {
+            for holder in lock.holders() {
+                self.commit(key, Change::Update(holder));
+            }
         }
     }
 

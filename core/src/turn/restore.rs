@@ -138,7 +138,17 @@ impl<H: Host> Turn<'_, H> {
             (Ok(_), Access::Writable) => self.overwrite(name, lock),
             // Its slot may be on its way here.
             (Ok(Some(false)), Access::Moved) => self.engine.arrivals.push(name.into()),
-            (Ok(None), Access::Moved) | (Err(_), _) => {
+            // It is probably from an old snapshot, but it may be somebody's data.
+            (Err(_), _) => {
+                let trust = &mut self.engine.trust;
+                trust.hidden_until = trust
+                    .hidden_until
+                    .max(lock.last_deadline().unwrap_or_default());
+                trust
+                    .hidden
+                    .insert((name.db, name.bytes.into()), Lock::of(lock.holders()));
+            }
+            (Ok(None), Access::Moved) => {
                 self.engine.entry.add(&Record::Drop(name));
                 return true;
             }
