@@ -8,8 +8,8 @@ use rand::{random_bool, random_range, rng};
 
 use super::stage::Stage;
 use crate::client::{Stopped, TAGS, pause};
-use crate::deployment::Deployment;
 use crate::deployment::network::{self, Way};
+use crate::deployment::{Deployment, Repair};
 use crate::fault::{Fault, Target};
 use crate::history::{MS, Micros, Span, Struck, now};
 
@@ -25,6 +25,7 @@ pub struct InForce<'a> {
     pub struck: Vec<Struck>,
     /// A node that has lost its disk, and that [`mend_one`](Self::mend_one) does not bring back.
     pub gone: Option<Struck>,
+    pub repairs: Vec<Repair>,
     witness: Option<usize>,
     lasting: Vec<(Struck, Effect)>,
 }
@@ -61,6 +62,7 @@ impl<'a> InForce<'a> {
             witness,
             struck: Vec::new(),
             gone: None,
+            repairs: Vec::new(),
             lasting: Vec::new(),
         }
     }
@@ -76,6 +78,7 @@ impl<'a> InForce<'a> {
 
     /// Tells whether it could: the target may be down already.
     pub fn strike(&mut self, fault: Fault) -> bool {
+        self.revive_hung_nodes();
         let nodes = self.targets(fault);
         if nodes.is_empty() {
             return false;
@@ -201,6 +204,7 @@ impl<'a> InForce<'a> {
 
     /// Undoes one of the faults, at random. A clock waits until its node runs.
     pub fn mend_one(&mut self) {
+        self.revive_hung_nodes();
         self.lasting.shuffle(&mut rng());
         let can_mend = |(struck, effect): &(Struck, Effect)| {
             !matches!(effect, Effect::ClockOff) || self.runs(struck.nodes[0])
@@ -249,6 +253,15 @@ impl<'a> InForce<'a> {
         }
         if changed {
             self.apply_stalls();
+        }
+    }
+
+    /// Most steps would wait in vain for such a node.
+    pub fn revive_hung_nodes(&mut self) {
+        for node in 0..self.stage.deployment.nodes().len() {
+            if self.runs(node) {
+                self.stage.deployment.revive(node, &mut self.repairs);
+            }
         }
     }
 

@@ -42,9 +42,8 @@ pub fn play(stage: &mut Stage, faults: &[Fault]) -> Storm {
         pass(&mut it, random_range(0..800), |_| false);
         it.mend_one();
     }
-    let mut repairs = Vec::new();
-    bring_back_empty_node(&mut it, &mut repairs);
-    it.stage.deployment.wait_until_whole(&mut repairs);
+    bring_back_empty_node(&mut it);
+    it.stage.deployment.wait_until_whole(&mut it.repairs);
     // Locks may go with unsynced entries, or when a group is founded anew. Grants then pause.
     let may_lose_locks = |fault: &Fault| {
         fault.cuts_power() || (fault.loses_a_disk() && it.stage.mode == Mode::ThreeNodes)
@@ -54,7 +53,7 @@ pub fn play(stage: &mut Stage, faults: &[Fault]) -> Storm {
         may_lose_locks: faults.iter().any(may_lose_locks),
         faults: it.struck,
         failed_over,
-        repairs,
+        repairs: it.repairs,
     }
 }
 
@@ -88,13 +87,13 @@ fn pass(it: &mut InForce, ms: i64, done: impl Fn(&InForce) -> bool) {
 }
 
 /// It returns as a new replica of a primary that has recovered, so it never founds a group.
-fn bring_back_empty_node(it: &mut InForce, repairs: &mut Vec<Repair>) {
-    let Some(mut struck) = it.gone.take() else {
+fn bring_back_empty_node(it: &mut InForce) {
+    let Some(mut struck) = it.gone.clone() else {
         return;
     };
     let node = struck.nodes[0];
     let others = Vec::from_iter(it.group.iter().copied().filter(|&it| it != node));
-    let deployment = &mut it.stage.deployment;
+    let (deployment, repairs) = (&mut it.stage.deployment, &mut it.repairs);
     // Only the replica of such a pair votes, so its primary refuses until an operator acts.
     if it.stage.topology == Topology::Sentinel(1)
         && struck.fault == Fault::LoseDisk(Target::Replica)
@@ -124,7 +123,8 @@ fn bring_back_empty_node(it: &mut InForce, repairs: &mut Vec<Repair>) {
             .primary_among(&others)
             .filter(|&node| grants(deployment, node))
     });
-    deployment.readmit(node, primary);
+    it.revive_hung_nodes();
+    it.stage.deployment.readmit(node, primary);
     struck.span.end = now();
     it.struck.push(struck);
 }

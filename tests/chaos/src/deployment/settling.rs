@@ -4,7 +4,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use holdfast_testkit::{PATIENCE, Status, module_path};
+use holdfast_testkit::{PATIENCE, Status, module_path, wait_until};
 use serde::Serialize;
 
 use super::servers::{DETECTION_MS, Deployment};
@@ -16,7 +16,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// What had to be done as an operator would.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub enum Repair {
-    /// A node hung while it read a message of the cluster bus, and was restarted.
+    /// A node hung while it read a message of the cluster bus, as Redis 8.8 can, and was restarted.
     HungInClusterBus,
     /// The nodes or the Sentinels did not come to follow one primary, and were told to.
     Realigned,
@@ -46,6 +46,18 @@ impl Deployment {
                 .then_some(())
         });
     }
+
+    /// Waits until this running node answers. If it hangs in the cluster bus, it is restarted.
+    pub fn revive(&mut self, node: usize, repairs: &mut Vec<Repair>) {
+        wait_until("the node answers", || {
+            let answers = self.status(node).is_some();
+            if !answers && hung_in_cluster_bus(&self.nodes()[node].log()) {
+                self.node_mut(node).restart();
+                repairs.push(Repair::HungInClusterBus);
+            }
+            answers
+        });
+    }
 }
 
 impl Waiting<'_> {
@@ -72,13 +84,10 @@ impl Waiting<'_> {
     fn repair(&mut self) {
         for mut group in self.deployment.groups() {
             group.retain(|&node| Some(node) != self.gone);
-            let is_silent = |&&node: &&usize| self.deployment.status(node).is_none();
-            if let Some(&node) = group.iter().find(is_silent) {
-                if hung_in_cluster_bus(&self.deployment.nodes()[node].log()) {
-                    self.deployment.node_mut(node).restart();
-                    self.repairs.push(Repair::HungInClusterBus);
-                }
-            } else if realign(self.deployment, &group) {
+            for &node in &group {
+                self.deployment.revive(node, self.repairs);
+            }
+            if realign(self.deployment, &group) {
                 self.repairs.push(Repair::Realigned);
             }
         }
