@@ -2,7 +2,7 @@
 
 use holdfast_testkit::{Server, start_group, wait_until};
 
-use crate::process::{HOLDFAST, Process, run};
+use crate::process::{HOLDFAST, Process, holdfast, run};
 
 #[test]
 fn run_waits_for_a_majority_and_exits_with_69_if_none_comes() {
@@ -46,13 +46,16 @@ fn a_release_and_a_break_are_resent_until_they_are_confirmed() {
 }
 
 #[test]
-fn run_keeps_the_commands_exit_code_and_says_so_if_its_release_is_never_confirmed() {
+fn a_release_or_a_break_that_is_never_confirmed_is_reported() {
     let group = start_group(&Server::builder(), 2);
+    let (url, mut c) = (group[0].url(), group[0].connect());
     let script = "echo > ready; read line; exit 7";
-    let mut job = run(&group[0].url(), "--connect-timeout 3s k", script);
+    let mut job = run(&url, "--connect-timeout 3s k", script);
     job.line_in("ready");
+    c.call("LOCK.ACQUIRE stuck other 600000").grant();
     group[1].pause();
     job.type_in("\n");
-    job.finish()
-        .assert_fails(7, "may stay held until its lease ends");
+    holdfast(&url, "break stuck --connect-timeout 3s").assert_fails(69, "NOQUORUM");
+    let done = job.finish();
+    done.assert_fails(7, "may stay held until its lease ends");
 }

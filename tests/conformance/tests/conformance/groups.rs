@@ -121,6 +121,8 @@ fn a_release_that_a_failover_loses_reaches_the_new_primary() {
     link.stall();
     let [partly_lost, whole] = ["g", "k"].map(|grant| client.send(Order::Release { grant }));
     wait_until("both are applied", || c.call("DBSIZE") == 0);
+    // As Sentinel does. The resent copies find the keys free, which is not yet confirmed.
+    c.call("CLIENT KILL TYPE normal").int();
     wait_for_resend(&client, "k", "NOQUORUM");
 
     primary.kill();
