@@ -1,7 +1,7 @@
 //! Every way that a request can fail, in the words that the client reads.
 
 use crate::format::FormatError;
-use crate::group::Shut;
+use crate::shut::Shut;
 use crate::syntax::SyntaxError;
 use crate::units::{Millis, limits};
 

@@ -16,6 +16,7 @@ mod lock;
 mod name;
 mod outcome;
 mod rule;
+mod shut;
 mod state;
 pub mod syntax;
 mod tokens;

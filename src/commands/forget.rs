@@ -1,3 +1,4 @@
+use holdfast_core::journal::Id;
 use holdfast_core::{Error, syntax};
 
 use super::call::Call;
@@ -23,7 +24,7 @@ impl Command for Forget {
     };
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
-        let id = syntax::forget(call.words())?;
+        let id = Id(syntax::forget(call.words())?);
         call.require_primary()?;
         with_node(|node| node.forget(id, monotonic_clock()))?;
         group::poll(call.context());

@@ -3,12 +3,12 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::message::State;
-use super::news::Shut;
 use super::peers::Peers;
 use super::settings::Facts;
 use super::witness::Witnessing;
 use crate::journal::{Bound, Epoch, File, Head, Id, Journal, Lists, Member};
 use crate::rule::Rule;
+use crate::shut::Shut;
 use crate::units::Monotonic;
 
 pub(super) struct Common<F> {

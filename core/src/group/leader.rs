@@ -7,11 +7,12 @@ use super::backlog::Backlog;
 use super::common::Common;
 use super::members::Members;
 use super::message::{Download, Order, Piece};
-use super::news::{Receipt, Shut, Standing};
+use super::news::{Receipt, Standing};
 use super::peers::Peer;
 use super::recovery::is_to_promise;
 use crate::journal::{Bound, Epoch, File, Frame, Head, Id, Lists, Position, Table, Voters};
 use crate::rule::Rule;
+use crate::shut::Shut;
 use crate::units::{ClientId, ClockLead, Millis, Monotonic};
 
 /// An old member dials well within this time of the server's start.

@@ -28,8 +28,9 @@ mod settings;
 mod status;
 mod witness;
 
+pub use crate::shut::Shut;
 pub use follower::Next;
-pub use news::{News, Receipt, Shut, Standing};
+pub use news::{News, Receipt, Standing};
 pub use node::Node;
 pub use settings::{BadSettings, Facts, Settings};
 pub use status::{MemberStatus, Presence, Status};

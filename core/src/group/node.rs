@@ -5,7 +5,7 @@ use super::common::Common;
 use super::follower::{Follower, Next};
 use super::leader::Leader;
 use super::message::{self, Order, Report};
-use super::news::{News, Receipt, Shut, Standing};
+use super::news::{News, Receipt, Standing};
 use super::peers::{HEARTBEAT, Peers};
 use super::recovery::Recovery;
 use super::settings::Facts;
@@ -14,6 +14,7 @@ use crate::error::Error;
 use crate::format::FormatError;
 use crate::journal::{Done, Entry, File, Frame, Head, Id, Job, Journal, Machine, Name, Unusable};
 use crate::rule::Rule;
+use crate::shut::Shut;
 use crate::units::{ClientId, Clocks, Millis, Monotonic, Token};
 
 /// While anything but a command can change a primary's standing.

@@ -4,10 +4,10 @@
 use super::adoption::{Adoption, Keyspace, Progress, Source, has_waited};
 use super::common::Common;
 use super::message::{Download, Order, State};
-use super::news::Shut;
 use super::peers::Peer;
 use crate::journal::{Bound, Epoch, File, Head, Id, List, Lists, Position, most_of};
 use crate::rule::Rule;
+use crate::shut::Shut;
 use crate::units::{ClientId, ClockLead, Clocks, Millis, Monotonic, Token, UnixMs};
 
 /// How long it waits for a whole journal, which would spare it a grace period.

@@ -1,8 +1,8 @@
 //! A node as INFO shows it.
 
-use super::news::Shut;
 use super::node::{Node, Role};
 use crate::journal::{File, Id, List, Name, Voters, most_of};
+use crate::shut::Shut;
 use crate::units::Monotonic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

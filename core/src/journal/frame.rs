@@ -2,6 +2,7 @@
 
 use std::iter;
 
+use postcard::ser_flavors::Flavor;
 use serde::{Deserialize, Serialize};
 
 use super::ids::{Epoch, Id, Position};
@@ -136,9 +137,35 @@ pub(crate) struct Ward {
     pub lists: Option<(Position, Lists)>,
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn encode_onto(bytes: &mut Vec<u8>, value: &impl Serialize) {
-    *bytes = postcard::to_extend(value, std::mem::take(bytes)).expect("a vector has room");
+    postcard::serialize_with_flavor(value, Onto(bytes)).expect("a vector has room");
+}
+
+/// The library's own form of this moves the vector about, which every command would pay for.
+struct Onto<'v>(&'v mut Vec<u8>);
+
+impl Flavor for Onto<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match *bytes {
+            [byte] => self.0.push(byte),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
 }
 
 /// Values that stand one after another, each with its bytes. An error is the last item.

@@ -2,7 +2,6 @@
 
 use super::args::{Args, Number, Parsed, SyntaxError, Words};
 use super::numbers::{TOKEN, count};
-use crate::journal::Id;
 use crate::units::{Millis, Token};
 
 const ANY: u64 = i64::MAX as u64;
@@ -162,10 +161,10 @@ pub fn recover<'a>(words: impl Words<'a>) -> Parsed<()> {
 }
 
 /// `id`, as INFO shows it.
-pub fn forget<'a>(words: impl Words<'a>) -> Parsed<Id> {
+pub fn forget<'a>(words: impl Words<'a>) -> Parsed<u64> {
     let mut args = Args(words);
     let word = str::from_utf8(args.word("id")?).unwrap_or_default();
-    let id = u64::from_str_radix(word, 16).map(Id);
+    let id = u64::from_str_radix(word, 16);
     let id = id.or(Err(SyntaxError::new(
         "id must be a member's 16 hex digits: see INFO lock",
     )))?;
