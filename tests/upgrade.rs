@@ -419,3 +419,24 @@ fn a_replica_whose_primary_has_the_old_release_discards_a_journal_that_a_rollbac
     trio.assert_kept();
     assert_free(&mut trio.connect(), "gone");
 }
+
+#[test]
+fn a_replica_that_an_upgraded_primary_does_not_let_follow_refuses_when_it_is_promoted() {
+    let mut primary = node(Version::Old, NO_MAJORITY_MODE).start();
+    let replica = node(Version::New, "").replica_of(&primary).start();
+    let mut c = replica.connect();
+    let mut wait_for_warning = |words| {
+        wait_until(words, || {
+            c.info_field("lock_warning_text").unwrap().contains(words)
+        });
+    };
+    wait_for_warning("older");
+    // Its replication user stays as it was.
+    primary.restart_with(|builder| builder.module(module_path()));
+    wait_for_warning("+lock.follow");
+    primary.connect().call("LOCK.ACQUIRE k A 900000").grant();
+    primary.kill();
+    c.ok("REPLICAOF NO ONE");
+    let refusal = c.call("LOCK.ACQUIRE k B 900000").expect_error("NOQUORUM");
+    assert_mentions(&refusal, "before it had joined");
+}

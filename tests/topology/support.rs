@@ -9,11 +9,13 @@ pub const TIMEOUT: i64 = 40_000;
 /// One for a test that waits for it to run out.
 pub const SHORT_TIMEOUT: i64 = 50;
 
+/// After a diskless sync, the stream can start a second late.
+pub const QUICK_SYNC: &str = "repl-diskless-sync no";
+
 pub fn node() -> Builder {
     Server::builder()
         .config(format!("lock.quorum-timeout-ms {TIMEOUT}"))
-        // After a diskless sync, the stream can start a second late.
-        .config("repl-diskless-sync no")
+        .config(QUICK_SYNC)
 }
 
 /// Two primaries. Node 0 serves the tags `{b}` and `{c}`, and node 1 serves `{a}`.

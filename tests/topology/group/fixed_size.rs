@@ -129,3 +129,15 @@ fn it_is_turned_on_raised_to_five_and_turned_off_while_the_group_grants() {
     set_and_check(&group, 3, "lock.quorum-nodes 0 lock.grace-ms 0");
     assert_kept(group.fail_over(), "k", token);
 }
+
+#[test]
+fn a_primary_whose_founders_vanish_refuses_and_founds_once_they_return() {
+    let pair = Group::unformed(&[one_of(3), one_of(3)]);
+    wait_for_reason(&pair[0], "founding");
+    pair.stall_links();
+    assert_eq!(pair[0].connect().call("LOCK.RECOVER FORCE"), 1);
+    pair.cut_links();
+    assert_refuses(&pair[0], "too-few-replicas");
+    pair.heal_links();
+    assert_free(&pair[0], "k");
+}

@@ -213,3 +213,35 @@ fn an_ephemeral_grant_runs_to_its_deadline_after_a_failover() {
     trio.hand_over(0);
     assert_kept(&trio[0], "k", grant.token);
 }
+
+#[test]
+fn the_replicas_of_a_primary_that_restarts_without_the_module_keep_their_journals() {
+    let mut trio = Group::of(3);
+    let token = hold(&trio[0], "k");
+    (1..3).for_each(|replica| trio.sync(replica));
+    trio[0].lose_disk();
+    trio[0].restart_with(|_| Server::builder().without_module().config(QUICK_SYNC));
+    for replica in 1..3 {
+        trio.sync(replica);
+        wait_for_log(&trio[replica], "is not loaded");
+    }
+    assert_kept(trio.fail_over(), "k", token);
+}
+
+#[test]
+fn a_primary_that_cannot_recover_keeps_nothing_of_the_clients_that_gave_up() {
+    const KEY_BYTES: usize = 100_000;
+    let mut trio = Group::of(3);
+    trio.sync(1);
+    trio[0].kill();
+    trio.promote(1);
+    wait_for_reason(&trio[1], "too-few-replicas");
+    let mut c = trio[1].connect();
+    let limit = c.info_int("used_memory") + 20 * KEY_BYTES as i64;
+    for _ in 0..100 {
+        block(&trio[1], &wait_to_acquire(&"k".repeat(KEY_BYTES), "B"));
+    }
+    wait_until("their requests are freed", || {
+        c.info_int("used_memory") < limit
+    });
+}
