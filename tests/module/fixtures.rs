@@ -96,3 +96,22 @@ fn the_dump_payloads_restore() {
         assert_eq!(stored_holders(&mut c), expected);
     }
 }
+
+#[test]
+fn the_journal_opens() {
+    let mut server = Server::start();
+    delete_journal(&mut server);
+    for half in ['a', 'b'] {
+        let name = |port| format!("holdfast-{port}-{half}.journal");
+        let fixture = project_root()
+            .join("tests/fixtures/journal-1")
+            .join(name(0));
+        fs::copy(fixture, server.dir().join(name(server.port()))).unwrap();
+    }
+    server.restart();
+    let mut c = server.connect();
+    assert_eq!(stored_holders(&mut c), FIXTURES[1].holders);
+    assert_eq!(c.call("INFO keyspace").text().matches("keys=").count(), 1);
+    let token = c.call("LOCK.ACQUIRE new A 1").grant().token;
+    assert_eq!(token, 4_000_000_000_000_001);
+}

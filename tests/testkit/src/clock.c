@@ -1,7 +1,8 @@
 /* Preloaded into a server, this moves its wall clock and leaves its other clocks alone.
  *
  * HOLDFAST_CLOCK_FILE names a file whose first 8 bytes are the offset in milliseconds.
- * HOLDFAST_CLOCK_STOPPED_AT instead stops the clock at a Unix time in seconds.
+ * HOLDFAST_CLOCK_STOPPED_AT instead stops the clock at a Unix time in seconds. It stops the clock since
+ * boot too, or the module would see steps.
  *
  * It asks the kernel for the time and never allocates, because allocators read the clock. */
 
@@ -33,6 +34,7 @@ __attribute__((constructor)) static void read_environment(void) {
 
 int clock_gettime(clockid_t clock, struct timespec *now) {
     int failed = syscall(SYS_clock_gettime, clock, now);
+    if (stopped_at && clock == CLOCK_BOOTTIME) *now = (struct timespec){.tv_sec = 1};
     if (failed || (clock != CLOCK_REALTIME && clock != CLOCK_REALTIME_COARSE)) return failed;
     int64_t ns = stopped_at ? stopped_at * SECOND_NS : now->tv_sec * SECOND_NS + now->tv_nsec;
     if (offset_ms) ns += *offset_ms * 1000000;
