@@ -2,6 +2,7 @@
 
 use super::file::{End, File, HEADER_BYTES, LIVE, MAGIC, RETIRED, VERSION, Word};
 use super::frame::{Frame, Head, Meta};
+use crate::units::{ClockLead, UnixMs};
 
 /// What the files are compared with. Both are hashes.
 #[derive(Clone, Copy, Debug)]
@@ -77,13 +78,20 @@ fn state_of(bytes: &[u8]) -> Result<u64, Unusable> {
     }
 }
 
+/// The difference of two such clocks cannot overflow.
+fn is_a_clock(lead: ClockLead) -> bool {
+    lead.0.unsigned_abs() <= UnixMs::MAX.0 * 1000
+}
+
 fn read(bytes: &[u8], index: usize, machine: Machine) -> Result<Found, Unusable> {
     let generation = Word::Generation.get(bytes);
     let mut end = End::of_header(generation);
     let (mut meta, mut head, mut table_bytes) = (None, None::<Head>, 0);
     for body in end.read_on(&bytes[HEADER_BYTES..]) {
         match (postcard::from_bytes(body), &mut head) {
-            (Ok(Frame::Meta(newer)), _) => meta = Some(*newer),
+            (Ok(Frame::Meta(newer)), _) if newer.clock.is_none_or(is_a_clock) => {
+                meta = Some(*newer)
+            }
             (Ok(Frame::Table { head: first, locks }), None) => {
                 (head, table_bytes) = (Some(*first), locks.len());
             }
