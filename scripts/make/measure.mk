@@ -39,8 +39,8 @@ chaos-short:
 	@$(CHAOS) episodes --runs 1 --untimed
 	@$(CHAOS) upgrades --only "Sentinel, majority mode on" --untimed
 
-# SEED=n replays one run, and prints its transcript.
-SOAK = $(if $(SEED),HOLDFAST_SEED=$(SEED)) HOLDFAST_SOAK_SECONDS=$(SOAK_SECONDS) \
+# HOLDFAST_SEED=n replays one run, and prints its transcript.
+SOAK = HOLDFAST_SOAK_SECONDS=$(SOAK_SECONDS) \
 	CARGO_PROFILE_RELEASE_DEBUG_ASSERTIONS=true CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS=true \
 	cargo test --release --locked
 
@@ -56,7 +56,7 @@ fuzz:
 	@command -v cargo-fuzz >/dev/null || { echo "Installing cargo-fuzz."; cargo install --locked cargo-fuzz; }
 	for fuzzer in $(FUZZERS); do \
 		cargo fuzz run --fuzz-dir tests/fuzz --sanitizer none --debug-assertions $$fuzzer -- -dict=tests/fuzz/keywords.dict \
-			-max_total_time=$(FUZZ_SECONDS) -timeout=10 -malloc_limit_mb=64 -print_final_stats=1 || exit; \
+			-max_total_time=$(FUZZ_SECONDS) -len_control=0 -timeout=10 -malloc_limit_mb=64 -print_final_stats=1 || exit; \
 	done
 
 ## Measure it

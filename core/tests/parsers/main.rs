@@ -152,13 +152,16 @@ fn check_edits(property: fn(&[u8]) -> bool, items: u8) {
     assert!(property(&[]));
     check(CASES / 10, property, |rng| {
         let edit = |_| {
-            let (any, item) = (rng.random(), rng.random_range(0..items));
-            [
-                item,
-                rng.random(),
-                0x11,
-                *[0, 1, 0x7f, 0xff, any].choose(rng).unwrap(),
-            ]
+            let (item, offset) = (rng.random_range(0..items), rng.random());
+            match rng.random_range(0..4) {
+                0 => vec![item, offset, 0x11, rng.random_range(0..3)],
+                1 => vec![item, offset, 0x11, rng.random()],
+                // The highest number, in place of a count or of a time.
+                _ => {
+                    let counts = *[0x1a, 0x1a, 0x6a, 0x8a].choose(rng).unwrap();
+                    [&[item, offset, counts][..], &[0xff; 9], &[1]].concat()
+                }
+            }
         };
         (0..2).flat_map(edit).collect()
     });

@@ -36,6 +36,10 @@ impl Group {
         self.lacks_majority || self.overdue > self.confirmed
     }
 
+    pub fn lags(&self) -> bool {
+        self.last_entry > Some(self.confirmed)
+    }
+
     fn standing(&self) -> Standing {
         let shut = self.lacks_majority.then(|| Shut::TooFew("replica".into()));
         Standing::Leading {
@@ -131,7 +135,7 @@ impl World {
         for held in &mut self.model.held {
             (held.binding, held.unheard_by) = (None, None);
         }
-        self.group.overdue = 0;
+        self.group.confirmed = self.host.pending.unwrap_or(0);
         self.grace_until = UnixMs(0);
         if self.rng.random_bool(0.4) {
             self.grace_until = self.host.wall.millis() + Millis(250);

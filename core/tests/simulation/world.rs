@@ -197,12 +197,27 @@ impl World {
         expected: Expected<Answer>,
         writes: bool,
     ) {
+        let may_repeat = !(self.host.keyspace.borrow().running_command).starts_with("RENEW");
+        let is_idle = match &expected {
+            Ok(answer) => *answer == Answer::Broken(Vec::new()),
+            Err(code) => *code == "NOTHELD",
+        };
         let expected = match expected {
-            Err("NOTHELD") if self.model.gate_is_shut => Err("NOQUORUM"),
+            _ if is_idle && self.model.gate_is_shut => Err("NOQUORUM"),
             expected => expected.map(Some),
         };
-        let reply = reply.map(|response| self.take_answer(client, response, writes));
-        assert_eq!(reply.map_err(|error| code(&error)), expected);
+        // It may repeat a request whose entry is not confirmed yet.
+        let waits = is_idle && may_repeat && self.group.lags();
+        let reply = match reply {
+            Err(Error::NotHeld(why)) => Ok(Response::Now(Answer::NotHeld(why))),
+            reply => reply,
+        };
+        let must_hold = waits || writes && !is_idle;
+        let reply = match reply.map(|response| self.take_answer(client, response, must_hold)) {
+            Ok(Some(Answer::NotHeld(_))) => Err("NOTHELD"),
+            reply => reply.map_err(|error| code(&error)),
+        };
+        assert_eq!(reply, expected);
     }
 
     fn judge_acquire(

@@ -122,13 +122,35 @@ impl World {
     pub fn inject_random_faults(&mut self) {
         self.let_clients_loose();
         for _ in 0..self.plan.faults {
-            let pause = self.within(&[5, 50, 500, 500, 2_000]);
-            self.run_until(pause, |_| false);
-            if let Some(&kind) = self.plan.kinds.choose(&mut self.rng) {
-                self.inject_one_of(kind);
+            self.wait_for_a_moment();
+            for _ in 0..self.pick(&[1, 1, 2, 3]) {
+                if let Some(&kind) = self.plan.kinds.choose(&mut self.rng) {
+                    self.inject_one_of(kind);
+                }
             }
         }
         self.run(1_000);
+    }
+
+    /// Half of the faults come just as some node has promised, begun to lead or changed its list.
+    fn wait_for_a_moment(&mut self) {
+        if self.rng.random() {
+            let at = self.rng.random_range(0..self.plan.servers);
+            let stage = |world: &mut Self| {
+                let status = world.is_up(at).then(|| world.status(at))?;
+                Some((
+                    status.epoch,
+                    status.is_leading,
+                    status.is_member,
+                    status.members.len(),
+                ))
+            };
+            let before = stage(self);
+            self.run_until(1_500 * MS, |world| stage(world) != before);
+        } else {
+            let pause = self.within(&[5, 50, 500, 2_000, 2_000]);
+            self.run_until(pause, |_| false);
+        }
     }
 
     fn soon(&mut self, choices: &[u64], fault: Fault) {
@@ -189,6 +211,18 @@ impl World {
             Kind::Freeze => self.inject(Fault::Freeze(any, time)),
             Kind::Partition if choice == 0 => self.inject(Fault::Cut(at, any, time)),
             Kind::Partition => self.isolate(&victims, time),
+            // The others turn to a new primary, or to an old one, while some are cut off.
+            Kind::Failover if choice < 2 => {
+                let side = Vec::from_iter([primary, other].into_iter().filter(|&it| it != at));
+                let side = &side[..side.len().min(choice + 1)];
+                self.cuts.clear();
+                self.lose_messages();
+                self.isolate(side, 5_000 * MS);
+                self.inject(Fault::Promote(at));
+                for other in (0..own).filter(|it| !side.contains(it)) {
+                    self.inject(Fault::Attach(other, at));
+                }
+            }
             Kind::Failover => {
                 self.inject(Fault::Promote(at));
                 for other in 0..own {

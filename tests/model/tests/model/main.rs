@@ -63,10 +63,6 @@ fn run(seed: u64) -> BTreeMap<&'static str, u64> {
         let what = why
             .downcast_ref()
             .map_or("see above", |Violation(what)| what);
-        if env::var("KEEP").is_ok() {
-            println!("FAILED {seed} {what}");
-            return BTreeMap::new();
-        }
         panic!("seed {seed} failed ({what}): replay it with HOLDFAST_SEED={seed}")
     })
 }
