@@ -38,6 +38,8 @@ struct Dialer {
     socket: Option<Socket>,
     /// Where it was redirected to. It dials there if the replica between is gone.
     upstream: Option<Address>,
+    /// The present connection is to there.
+    is_redirected: bool,
     /// Why the last try failed, and since when all have.
     failure: Option<(Instant, String)>,
 }
@@ -62,6 +64,7 @@ static DIALER: Mutex<Dialer> = Mutex::new(Dialer {
     },
     socket: None,
     upstream: None,
+    is_redirected: false,
     failure: None,
 });
 
@@ -112,7 +115,7 @@ pub fn set_credentials(credentials: Credentials) {
 /// The server's own link has come up. If that is to another replica, it may have been promoted since.
 pub fn note_link_up() {
     let mut dialer = DIALER.lock();
-    if dialer.upstream.take().is_some() {
+    if dialer.is_redirected {
         dialer.hang_up();
     }
     CHANGED.notify_all();
@@ -134,14 +137,7 @@ fn step(last_primary: &mut Option<Address>) {
     drop(dialer);
 
     let ending = match &task {
-        Task::Follow(address) => {
-            let ending = session.converse(address.clone(), last_primary, None);
-            let upstream = DIALER.lock().upstream.clone();
-            match (ending, upstream) {
-                (Err(Failure::Io(_)), Some(it)) => session.converse(it, last_primary, None),
-                (ending, _) => ending,
-            }
-        }
+        Task::Follow(address) => session.follow(address, last_primary),
         _ => Ok(Next::LeaveOldGroup),
     };
     let (pause, failure) = match ending {
@@ -186,10 +182,36 @@ fn step(last_primary: &mut Option<Address>) {
 struct Session(u64);
 
 impl Session {
+    /// Does nothing once there is a newer task.
+    fn with_dialer(self, work: impl FnOnce(&mut Dialer)) {
+        let mut dialer = DIALER.lock();
+        if dialer.serial == self.0 {
+            work(&mut dialer);
+        }
+    }
+
     /// `None` once there is a newer task.
     fn with_node<T>(self, work: impl FnOnce(&mut Node) -> T) -> Option<T> {
         let dialer = DIALER.lock();
         (dialer.serial == self.0).then(|| shared::with(work))?
+    }
+
+    fn follow(
+        self,
+        primary: &Address,
+        last_primary: &mut Option<Address>,
+    ) -> Result<Next, Failure> {
+        DIALER.lock().is_redirected = false;
+        let ending = self.converse(primary.clone(), last_primary, None);
+        let mut dialer = DIALER.lock();
+        match (ending, dialer.upstream.clone()) {
+            (Err(Failure::Io(_)), Some(upstream)) if !dialer.is_redirected => {
+                dialer.is_redirected = true;
+                drop(dialer);
+                self.converse(upstream, last_primary, None)
+            }
+            (ending, _) => ending,
+        }
     }
 
     fn leave(self, primary: Option<Address>) {
@@ -207,8 +229,8 @@ impl Session {
         last_primary: &mut Option<Address>,
         until: Option<Instant>,
     ) -> Result<Next, Failure> {
-        for redirections in 0..MOST_REDIRECTIONS {
-            let mut connection = self.open(&address, redirections > 0)?;
+        for _ in 0..MOST_REDIRECTIONS {
+            let mut connection = self.open(&address)?;
             let mut is_following = false;
             let next = loop {
                 match self.exchange(&mut connection)? {
@@ -216,7 +238,10 @@ impl Session {
                     next => break next,
                 }
                 if !is_following {
-                    DIALER.lock().failure = None;
+                    self.with_dialer(|it| {
+                        it.failure = None;
+                        it.upstream = it.is_redirected.then(|| address.clone());
+                    });
                     is_following = self.with_node(|it| it.status(monotonic_clock()).is_following)
                         == Some(true);
                     if is_following {
@@ -225,14 +250,17 @@ impl Session {
                 }
             };
             match next {
-                Next::Dial(host, port) => address = (host, port),
+                Next::Dial(host, port) => {
+                    address = (host, port);
+                    self.with_dialer(|dialer| dialer.is_redirected = true);
+                }
                 next => return Ok(next),
             }
         }
         Err(io::Error::other("the replicas replicate each other").into())
     }
 
-    fn open(self, (host, port): &Address, is_redirected: bool) -> Result<Connection, Failure> {
+    fn open(self, (host, port): &Address) -> Result<Connection, Failure> {
         let credentials = DIALER.lock().credentials.clone();
         self.with_node(Node::redial);
         Connection::open((host, *port), &credentials, |socket| {
@@ -241,9 +269,6 @@ impl Session {
                 return Err(io::ErrorKind::Interrupted.into());
             }
             dialer.socket = Some(socket);
-            if is_redirected {
-                dialer.upstream = Some((host.clone(), *port));
-            }
             Ok(())
         })
     }
