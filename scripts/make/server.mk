@@ -10,7 +10,7 @@ ARGS_FOR_lazyfree := $(foreach cause,eviction expire server-del user-del user-fl
 	--replica-lazy-flush yes
 
 # Most tests wait for a server, so more of them run at once than there are cores.
-export RUST_TEST_THREADS ?= 8
+export RUST_TEST_THREADS ?= 12
 export HOLDFAST_TESTBED ?= $(TARGET_DIR)/debug/holdfast-testbed
 
 # Always the whole workspace: a part of it has other features, and would compile everything again.
