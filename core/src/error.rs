@@ -35,6 +35,8 @@ pub enum Error {
     MayEvict,
     #[error("TRYAGAIN the key moved while the request waited")]
     Moved,
+    #[error("TRYAGAIN the server stopped taking writes while the request waited")]
+    WritesStopped,
     #[error("TRYAGAIN the grant that this request had joined ended before it could re-enter")]
     JoinedTooLate,
     #[error(

@@ -6,7 +6,7 @@ use holdfast_core::{Answer, ClientId, Error, Granted, Leader, Millis, Notice, Ou
 use super::call::Call;
 use super::command::Command;
 use super::put_off::{self, Request};
-use crate::binding::{Context, Reply, blocking};
+use crate::binding::{Context, Keys, Reply, blocking};
 use crate::host::parked::{self, ReplyForm};
 use crate::host::{closing, engine};
 
@@ -53,6 +53,7 @@ fn block<C: Command>(call: &Call<'_, '_>, manner: Manner, response: Response) {
         let request = Request {
             run: C::run,
             keys: manner.key_count.map_or(1..2, |count| 2..2 + count),
+            only_reads: matches!(C::SPEC.keys, Keys::ReadsFirst),
             patience: manner.patience,
         };
         put_off::add(call, request, client, serial);

@@ -5,7 +5,6 @@ use std::collections::VecDeque;
 use std::mem;
 use std::ops::Range;
 
-use holdfast_core::group::Shut;
 use holdfast_core::{Access, ClientId, Error, Host, KeyRef, Millis, Monotonic};
 
 use super::call::Call;
@@ -22,6 +21,7 @@ pub struct Request {
     pub run: fn(&mut Call<'_, '_>) -> Result<(), Error>,
     /// Among its arguments.
     pub keys: Range<usize>,
+    pub only_reads: bool,
     /// How long the client has said that it will wait.
     pub patience: Millis,
 }
@@ -102,10 +102,15 @@ fn run(context: Context<'_>, put_off: &PutOff, now: Monotonic) -> bool {
         // The server made these checks when the request came, and may no longer pass them.
         let keys = put_off.request.keys.clone().map(|it| args.get(it).bytes());
         let mut accesses = keys.map(|bytes| server.access(KeyRef { db, bytes }));
-        let outcome = match accesses.find(|&access| access != Access::Writable) {
+        let is_obstacle = |access: &Access| match access {
+            Access::Writable => false,
+            Access::NotNow => !put_off.request.only_reads,
+            Access::Moved => true,
+        };
+        let outcome = match accesses.find(is_obstacle) {
             _ if server.has_any(Flags::SLAVE) => Err(Error::Replica),
             Some(Access::NotNow) if !is_overdue => return,
-            Some(Access::NotNow) => Err(Shut::Recovering.into()),
+            Some(Access::NotNow) => Err(Error::WritesStopped),
             Some(_) => Err(Error::Moved),
             None => {
                 server.set_rerun(Rerun {

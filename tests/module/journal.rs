@@ -183,3 +183,9 @@ fn force_does_nothing_on_a_server_that_grants_and_bad_calls_name_their_cause() {
     }
     assert_eq!(c.info_field("lock_group_id"), group);
 }
+
+#[test]
+fn a_read_that_waited_for_a_new_server_is_answered_though_writes_are_refused() {
+    let server = Server::builder().config("min-replicas-to-write 1").start();
+    assert_eq!(server.connect().call("LOCK.CHECK k 1"), 0);
+}

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use holdfast_testkit::true_ms;
 pub use holdfast_testkit::{Connection, Grant, Reply, Request, Server, args, wait_for, wait_until};
-use holdfast_testkit::{Flavour, Status, true_ms};
 
 /// The longest lease, wait and linger: 366 days.
 pub const MAX_MS: i64 = 31_622_400_000;
@@ -25,14 +25,9 @@ pub fn start() -> (Server, Connection) {
 
 pub fn start_with(config: &str) -> (Server, Connection) {
     let server = Server::builder().config(config).start();
-    let mut c = server.connect();
-    // A new server blocks requests for half a second, and Valkey 9.1.0 hangs on a long pipeline behind one.
-    if server.flavour() == Flavour::Valkey {
-        wait_until("the server is no longer new", || {
-            Status::ask(&mut c).is_some_and(|it| !it.is("lock_cannot_grant_reason", "founding"))
-        });
-    }
-    (server, c)
+    server.wait_until_no_longer_new();
+    let connection = server.connect();
+    (server, connection)
 }
 
 /// Some servers hide it by default, and others have no such setting.

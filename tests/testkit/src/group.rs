@@ -23,6 +23,16 @@ pub fn start_group(node: &Builder, nodes: usize) -> Vec<Server> {
 }
 
 impl Server {
+    /// A new server holds requests back for half a second. That would upset a test's timing, and Valkey
+    /// 9.1.0 hangs on a long pipeline meanwhile.
+    #[track_caller]
+    pub fn wait_until_no_longer_new(&self) {
+        let mut c = self.connect();
+        wait_until("the server is no longer new", || {
+            Status::ask(&mut c).is_none_or(|it| !it.is("lock_cannot_grant_reason", "founding"))
+        });
+    }
+
     /// Starts a replica of this server, with the module, and waits until it has joined the group.
     /// If this server has opted out of groups, so does the replica.
     #[track_caller]

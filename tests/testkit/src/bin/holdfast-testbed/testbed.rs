@@ -28,6 +28,7 @@ impl Testbed {
         match order {
             Order::Server(node) => {
                 let server = node.builder().start();
+                server.wait_until_no_longer_new();
                 let reply = json!({ "id": id, "port": server.port() });
                 return self.keep(Started::Servers(vec![server]), reply);
             }
