@@ -20,6 +20,7 @@ report=$(redis-cli --cluster create "${addresses[@]}" --cluster-replicas 1 --clu
 for port in $(seq "$first" "$last"); do
     await "$port" lock_members:2
     await "$port" '\(lock_group_settled:1\|master_link_status:up\)'
+    await "$port" '\(lock_can_grant:1\|role:slave\)'
 done
 
 echo "A Holdfast cluster is ready on 127.0.0.1, ports $first to $last. Its logs are in $scratch."

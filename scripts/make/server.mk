@@ -45,7 +45,8 @@ test-servers: toolchain server module
 test-operations: toolchain server module
 	@scripts/need.sh git prometheus prometheus-redis-exporter
 	$(CARGO_BUILD) --lib
-	HOLDFAST_MODULE="$(TARGET_DIR)/debug/$(notdir $(BUILT_MODULE))" $(CARGO_TEST) --test module
+	@# The bulk tests take minutes unoptimised, and the simulation checks the same invariants in bulk.
+	HOLDFAST_MODULE="$(TARGET_DIR)/debug/$(notdir $(BUILT_MODULE))" $(CARGO_TEST) --test module -- --skip backlog::
 	$(CARGO_TEST) --test old_server --test upgrade --test old_module
 	promtool check config deploy/monitoring/prometheus.yml
 	promtool test rules tests/monitoring/rules.yml

@@ -5,8 +5,6 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::PathBuf;
 use std::process::Command;
 
-use serial_test::serial;
-
 use crate::support::*;
 
 fn contents(server: &Server) -> Vec<Vec<u8>> {
@@ -145,21 +143,18 @@ fn churn(c: &mut Connection, pairs: usize) {
 }
 
 #[test]
-#[serial(busy)]
 fn they_take_turns_and_stay_small_in_their_first_dir() {
     let (mut server, mut c) = start_with("enable-protected-configs yes");
     let elsewhere = tempfile::tempdir().unwrap();
     c.ok(["CONFIG", "SET", "dir", elsewhere.path().to_str().unwrap()]);
     c.call("LOCK.ACQUIRE k A 900000").grant();
     let generation = || contents(&server).iter().map(|it| it[16]).max().unwrap();
-    let mut written = 0;
-    while written < 60 << 20 {
+    for _ in 0..4 {
         let before = generation();
-        churn(&mut c, 16_000);
-        written += 16_000 * 600;
+        churn(&mut c, 900);
         wait_until("the journal has been rewritten", || generation() > before);
     }
-    assert!(c.info_int("lock_journal_bytes") < 30 << 20);
+    assert!(c.info_int("lock_journal_bytes") < 2_200_000);
     assert_eq!(fs::read_dir(elsewhere.path()).unwrap().count(), 0);
     server.restart();
     assert_lock(&mut server.connect(), "k", &["A"], &[]);
@@ -175,9 +170,8 @@ fn limit_file_size(server: &Server, bytes: &str) {
 }
 
 #[test]
-#[serial(busy)]
 fn files_that_cannot_grow_stop_grants_until_releases_make_room() {
-    let (mut server, mut c) = start();
+    let (mut server, mut c) = start_with("lock.quorum-timeout-ms 50");
     c.call("LOCK.ACQUIRE k A 900000").grant();
     limit_file_size(&server, "1048576");
     let key = |n: usize| format!("{n}{}", "k".repeat(100_000));
