@@ -127,6 +127,8 @@ pub enum NotHeld {
     Released,
     #[error("a grant that this owner had when the wait began has ended or was downgraded")]
     LostWhileWaiting,
+    #[error("a release with BAR has barred this owner from the lock: use a new owner")]
+    Barred,
 }
 
 /// Why the engine would refuse a new grant of any key.

@@ -13,6 +13,9 @@ pub mod limits {
     pub const HOLDS: u32 = 1_000_000;
     pub const HOLDERS: usize = 100_000;
     pub const KEYS: usize = 1_000;
+    pub const KEEP_MS: u64 = 1_000;
+    pub const BAR_MS: u64 = 600_000;
+    pub const BARS: usize = 100_000;
 }
 
 /// A length of time.

@@ -1,7 +1,7 @@
 use holdfast_core::{Error, syntax};
 
 use super::answer::{Manner, answer};
-use super::arguments::{EPHEMERAL, HOLDS, LEASE, ORFAIL, OWNER, SHARED, TOKEN, WAIT};
+use super::arguments::{CLAMP, EPHEMERAL, HOLDS, LEASE, ORFAIL, OWNER, SHARED, TOKEN, WAIT};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
@@ -37,6 +37,7 @@ impl Command for Acquire {
             TOKEN,
             MODE,
             EPHEMERAL,
+            CLAMP,
             ORFAIL,
         ],
     };

@@ -6,6 +6,9 @@ use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
 
+const AFTER: Arg = Arg::integer(c"after-ms").after(c"AFTER").optional();
+const BAR: Arg = Arg::integer(c"bar-ms").after(c"BAR").optional();
+
 pub struct Release;
 
 impl Command for Release {
@@ -18,7 +21,7 @@ impl Command for Release {
         flags: c"write fast",
         acl: "lock write fast",
         keys: Keys::WritesFirst,
-        args: &[Arg::KEY, OWNER, HOLDS, TOKEN, Arg::integer(c"after-ms").after(c"AFTER").optional()],
+        args: &[Arg::KEY, OWNER, HOLDS, TOKEN, AFTER, BAR],
     };
 
     #[inline]

@@ -1,7 +1,7 @@
 use holdfast_core::{Error, syntax};
 
 use super::answer::{Manner, answer};
-use super::arguments::{LEASE, OWNER, TOKEN};
+use super::arguments::{CLAMP, LEASE, OWNER, TOKEN};
 use super::call::Call;
 use super::command::Command;
 use crate::binding::{Arg, Keys, Spec};
@@ -18,7 +18,7 @@ impl Command for Renew {
         flags: c"write fast",
         acl: "lock write fast",
         keys: Keys::WritesFirst,
-        args: &[Arg::KEY, OWNER, LEASE, TOKEN],
+        args: &[Arg::KEY, OWNER, LEASE, TOKEN, CLAMP],
     };
 
     #[inline]

@@ -192,3 +192,24 @@ fn orfail_turns_every_nil_into_an_error_that_says_why() {
     assert_eq!(c.call("LOCK.RELEASE k G"), 0);
     cancelled.receive().expect_error("LOCKED");
 }
+
+#[test]
+fn clamp_gives_the_longest_lease_that_the_server_allows_at_the_grant() {
+    let (server, mut c) = start();
+    c.ok("CONFIG SET lock.max-lease-ms 80000");
+    assert_eq!(
+        c.call("LOCK.ACQUIRE k A 70000 CLAMP").grant().ttl_ms,
+        70_000
+    );
+    assert_eq!(
+        c.call("LOCK.ACQUIRE k A 90000 CLAMP HOLDS 1")
+            .grant()
+            .ttl_ms,
+        80_000
+    );
+    assert_eq!(c.call("LOCK.RENEW k A 90000 clamp"), 80_000);
+    let mut b = block(&server, "LOCK.MACQUIRE 1 k B 90000 CLAMP WAIT 50000");
+    c.ok("CONFIG SET lock.max-lease-ms 60000");
+    assert_eq!(c.call("LOCK.RELEASE k A"), 0);
+    assert_eq!(b.receive().grants()[0].ttl_ms, 60_000);
+}

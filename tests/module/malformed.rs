@@ -28,6 +28,10 @@ const MALFORMED: &str = "
     LOCK.ACQUIRE k A 90000 EPHEMERAL ORFAIL             | EPHEMERAL
     LOCK.ACQUIRE k A 90000 EPHEMERAL 31622400001        | EPHEMERAL
     LOCK.ACQUIRE k A 90000 ORFAIL ORFAIL                | ORFAIL
+    LOCK.ACQUIRE k A 90000 KEEP 1                       | KEEP needs WAIT
+    LOCK.ACQUIRE k A 90000 WAIT 1 KEEP 1001             | KEEP
+    LOCK.ACQUIRE k A 90000 CLAMP CLAMP                  | CLAMP
+    LOCK.RELEASE k A BAR 600001                         | BAR
     LOCK.RENEW k A                                      | number of arguments
     LOCK.RENEW k A 90000 HOLDS 1                        | HOLDS
     LOCK.RENEW k A 90000 TOKEN 1.7e+15                  | TOKEN
@@ -220,7 +224,7 @@ fn random_calls_that_fail_change_nothing() {
         DOWNGRADE k A,CHECK k,INFO k,BREAK j,SCAN 0,TOKENFLOOR,APPLY k A,NEWOWNER";
     // WAIT comes with its own number, so that no call blocks for long.
     let pieces = "WAIT 1,WAIT 0,DETECT,HOLDS,HOLDS 1,HOLDS 2,TOKEN,TOKEN 5,SHARED,LIMIT,LIMIT 2,WEIGHT 2,AFTER 900000,SEEN 0,ALL,OWNER,\
-        EPHEMERAL 0,ORFAIL,COUNT,MATCH,k,A,*,\0,0,-1,900000,9223372036854775807,-9223372036854775808";
+        EPHEMERAL 0,ORFAIL,KEEP 1,BAR 1,CLAMP,COUNT,MATCH,k,A,*,\0,0,-1,900000,9223372036854775807,-9223372036854775808";
     let [starts, pieces] = [starts, pieces].map(|list| list.split(',').collect::<Vec<_>>());
     let (_server, mut c) = start();
     let mut rng = StdRng::seed_from_u64(1);

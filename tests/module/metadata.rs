@@ -8,14 +8,14 @@ use crate::support::*;
 const COMMANDS: [(&str, &str, &str); 13] = [
     (
         "lock.acquire",
-        "WAIT DETECT HOLDS TOKEN SHARED LIMIT WEIGHT EPHEMERAL ORFAIL",
+        "WAIT KEEP DETECT HOLDS TOKEN SHARED LIMIT WEIGHT EPHEMERAL CLAMP ORFAIL",
         "write",
     ),
-    ("lock.renew", "TOKEN", "write"),
-    ("lock.release", "HOLDS TOKEN AFTER", "write"),
+    ("lock.renew", "TOKEN CLAMP", "write"),
+    ("lock.release", "HOLDS TOKEN AFTER BAR", "write"),
     (
         "lock.macquire",
-        "WAIT DETECT HOLDS SHARED EPHEMERAL ORFAIL",
+        "WAIT KEEP DETECT HOLDS SHARED EPHEMERAL CLAMP ORFAIL",
         "write",
     ),
     ("lock.downgrade", "TOKEN", "write"),

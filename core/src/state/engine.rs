@@ -3,6 +3,7 @@
 use std::mem;
 
 use super::alarms::Alarms;
+use super::bars::Bars;
 use super::bindings::Bindings;
 use super::contention::Contention;
 use super::early_ends::EarlyEnds;
@@ -40,6 +41,7 @@ pub struct Engine {
     pub(crate) held_replies: HeldReplies,
     pub(crate) keys: TrackedKeys,
     pub(crate) queues: Queues,
+    pub(crate) bars: Bars,
     pub(crate) observers: Observers,
     pub(crate) bindings: Bindings,
     pub(crate) undelivered: Undelivered,
@@ -74,6 +76,7 @@ impl Default for Engine {
             held_replies: HeldReplies::default(),
             keys: TrackedKeys::default(),
             queues: Queues::default(),
+            bars: Bars::default(),
             observers: Observers::default(),
             bindings: Bindings::default(),
             undelivered: Undelivered::default(),
@@ -145,6 +148,7 @@ impl Engine {
     pub fn is_idle(&self) -> bool {
         self.keys.is_empty()
             && self.queues.waits().is_empty()
+            && self.bars.is_empty()
             && self.observers.is_empty()
             && self.garbage.is_empty()
     }
@@ -166,6 +170,7 @@ impl Engine {
         }
         let all = [
             self.queues.next_due(),
+            self.bars.next_due(),
             self.observers.next_due(),
             self.alarms.next_due(),
             self.held_replies.next_due(),

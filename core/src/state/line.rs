@@ -11,8 +11,8 @@ pub(crate) struct Arrival(pub(super) u64);
 
 #[derive(Default)]
 pub(super) struct Line {
-    /// Those that have a wait, in order. They nearly always join at the back and leave at the front.
-    /// There is at most one for each connection, so even a change in the middle moves little.
+    /// Those that have a wait or are reserved, in order. They nearly always join at the back and leave at
+    /// the front. A connection has one wait, and a reservation is brief, so a change in the middle moves little.
     queue: VecDeque<Arrival>,
     /// All of them, kept ones too, each with the hash of its owner.
     by_owner: HashTable<(u64, Arrival)>,

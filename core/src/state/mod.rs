@@ -8,6 +8,7 @@
 //! | turn | One command, timer or event, as the engine handles it |
 //! | tracked key | A key that the engine remembers something about; an uncontended lock is not one |
 //! | wait | One blocked request. It stands in a *place*, which several waits can share |
+//! | reserved | Of a place that `KEEP` holds in the queue after its last wait |
 //! | visit | Opening a tracked key from a timer, to bring it up to date and serve its queue |
 //! | early end | A closed connection's effect on a grant, until the key can be written |
 //! | remainder | What a release with `AFTER` leaves among the holders. The others are *active* |
@@ -15,6 +16,7 @@
 //! | gate | The check that a grant, re-entry or renewal may be written now |
 
 mod alarms;
+mod bars;
 mod bindings;
 mod by_client;
 mod contention;
@@ -44,7 +46,7 @@ pub(crate) use held_replies::Held;
 pub use histogram::Histogram;
 pub use id_map::IdMap;
 pub(crate) use line::Arrival;
-pub(crate) use places::{Departure, Owner};
+pub(crate) use places::{Departure, Keeping, Owner};
 pub(crate) use queues::NewWait;
 pub(crate) use tracked::{GrantId, KeyId, Summary, TrackedKeys};
 pub(crate) use trust::{Copying, Trust, Void};

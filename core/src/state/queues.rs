@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::garbage::Garbage;
 use super::line::Arrival;
-use super::places::{Departure, Owner, Places};
+use super::places::{Departure, Keeping, Owner, Places};
 use super::tracked::KeyId;
 use super::waits::{HeldGrant, Wait, WaitState, Waits};
 use crate::error::Error;
@@ -74,15 +74,15 @@ impl Queues {
         self.waits.insert(new.client, wait);
     }
 
-    /// A place that loses its last wait is kept until `keep_until`. Without that, it stays kept if
-    /// it was kept, and otherwise ends.
+    /// A place that loses its last wait is kept as `keeping` says. Without that, it stays kept if it
+    /// was kept, and otherwise ends.
     pub fn remove(
         &mut self,
         client: ClientId,
-        keep_until: Option<Monotonic>,
+        keeping: Option<Keeping>,
     ) -> Option<(Wait, Option<Departure>)> {
         let wait = self.waits.remove(client)?;
-        let departure = self.places.leave(wait.place, wait.arrival, keep_until);
+        let departure = self.places.leave(wait.place, wait.arrival, keeping);
         Some((wait, departure))
     }
 
@@ -125,6 +125,14 @@ impl Queues {
 
     pub fn remove_overdue_place(&mut self, now: Monotonic) -> Option<Departure> {
         self.places.remove_overdue(now)
+    }
+
+    pub fn cut_reservations_of(&mut self, client: ClientId) {
+        self.places.cut_reservations_of(client);
+    }
+
+    pub fn end_overdue_reservation(&mut self, now: Monotonic) -> Option<Departure> {
+        self.places.end_overdue_reservation(now)
     }
 
     pub fn next_due(&self) -> Option<Monotonic> {

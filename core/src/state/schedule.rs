@@ -41,6 +41,15 @@ impl<T: Copy + Ord + Send + 'static> Schedule<T> {
         }
     }
 
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.by_item.len()
+    }
+
+    pub fn get(&self, item: T) -> Option<Monotonic> {
+        self.by_item.get(&item).copied()
+    }
+
     pub fn contains(&self, item: T) -> bool {
         self.by_item.contains_key(&item)
     }

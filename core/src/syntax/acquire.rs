@@ -3,18 +3,20 @@
 use std::collections::HashSet;
 
 use super::args::{Args, Number, Parsed, SyntaxError, Words, quoted};
-use super::numbers::{LEASE, TOKEN, WAIT, count, duration};
+use super::numbers::{LEASE, TOKEN, WAIT, count, duration, milliseconds};
 use crate::units::{Limit, Millis, Share, Token, limits};
 
 const NUMKEYS: Number = count("numkeys", 1, limits::KEYS as u64);
 const LINGER: Number = duration("EPHEMERAL linger-ms", 0);
+const KEEP: Number = milliseconds("KEEP", 0, limits::KEEP_MS);
 const HOLDS: Number = count("HOLDS", 1, limits::HOLDS as u64);
 const ONE_HOLD: Number = count("HOLDS of LOCK.MACQUIRE", 1, 1);
 const LIMIT: Number = count("LIMIT", 1, limits::HOLDERS as u64);
 const WEIGHT: Number = count("WEIGHT", 1, limits::HOLDERS as u64);
 
-const OPTIONS: &str = "WAIT, DETECT, HOLDS, TOKEN, SHARED, LIMIT, WEIGHT, EPHEMERAL or ORFAIL";
-const OPTIONS_FOR_MANY: &str = "WAIT, DETECT, HOLDS, SHARED, EPHEMERAL or ORFAIL";
+const OPTIONS: &str =
+    "WAIT, KEEP, DETECT, HOLDS, TOKEN, SHARED, LIMIT, WEIGHT, EPHEMERAL, CLAMP or ORFAIL";
+const OPTIONS_FOR_MANY: &str = "WAIT, KEEP, DETECT, HOLDS, SHARED, EPHEMERAL, CLAMP or ORFAIL";
 
 #[derive(Clone, Copy, Debug)]
 pub struct Acquire<'a> {
@@ -27,8 +29,10 @@ pub struct Acquire<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     pub lease: Millis,
+    pub clamp: bool,
     pub share: Share,
     pub wait: Millis,
+    pub keep: Millis,
     pub detect: bool,
     pub holds: Option<u32>,
     pub token: Option<Token>,
@@ -74,9 +78,12 @@ impl<'a> Acquire<'a> {
         let (mut wait, mut holds, mut token, mut limit, mut linger) =
             (None, None, None, None, None);
         let (mut detect, mut shared, mut weight, mut or_fail) = (None, None, None, None);
+        let (mut keep, mut clamp) = (None, None);
         while let Some(option) = args.keyword() {
             match option {
                 _ if option.is("WAIT") => option.set(&mut wait, Millis(args.number(&WAIT)?)),
+                _ if option.is("KEEP") => option.set(&mut keep, Millis(args.number(&KEEP)?)),
+                _ if option.is("CLAMP") => option.set(&mut clamp, ()),
                 _ if option.is("DETECT") => option.set(&mut detect, ()),
                 _ if option.is("HOLDS") && one_key => {
                     option.set(&mut holds, args.number(&HOLDS)? as u32)
@@ -102,12 +109,17 @@ impl<'a> Acquire<'a> {
         if detect.is_some() && wait.is_none() {
             return Err(SyntaxError::new("DETECT needs WAIT"));
         }
+        if keep.is_some() && wait.is_none() {
+            return Err(SyntaxError::new("KEEP needs WAIT"));
+        }
         let share = share(shared.is_some(), limit, weight)?;
         let (wait, detect) = (wait.unwrap_or_default(), detect.is_some());
         let terms = Terms {
             lease,
+            clamp: clamp.is_some(),
             share,
             wait,
+            keep: keep.unwrap_or_default(),
             detect,
             holds,
             token,

@@ -1,11 +1,12 @@
 //! The commands of one who holds: LOCK.RENEW, LOCK.RELEASE and LOCK.DOWNGRADE.
 
 use super::args::{Args, Number, Parsed, Words};
-use super::numbers::{LEASE, TOKEN, count, duration};
+use super::numbers::{LEASE, TOKEN, count, duration, milliseconds};
 use crate::units::{Millis, Token, limits};
 
 const HOLDS: Number = count("HOLDS", 0, limits::HOLDS as u64);
 const AFTER: Number = duration("AFTER", 0);
+const BAR: Number = milliseconds("BAR", 0, limits::BAR_MS);
 
 /// "I hold this lock", and perhaps "under this token".
 #[derive(Clone, Copy, Debug)]
@@ -18,14 +19,14 @@ impl<'a> Claim<'a> {
     /// `key owner [TOKEN t]`
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
-        let (key, owner) = (args.word("key")?, args.owner()?);
-        Ok((
-            key,
-            Self {
-                owner,
-                token: token_option(args)?,
-            },
-        ))
+        let (key, owner, mut token) = (args.word("key")?, args.owner()?, None);
+        while let Some(option) = args.keyword() {
+            match option {
+                _ if option.is("TOKEN") => option.set(&mut token, Token(args.number(&TOKEN)?)),
+                _ => Err(option.unknown("TOKEN")),
+            }?;
+        }
+        Ok((key, Self { owner, token }))
     }
 }
 
@@ -33,26 +34,30 @@ impl<'a> Claim<'a> {
 pub struct Renew<'a> {
     pub claim: Claim<'a>,
     pub lease: Millis,
+    pub clamp: bool,
 }
 
 impl<'a> Renew<'a> {
-    /// `key owner lease-ms [TOKEN t]`
+    /// `key owner lease-ms [TOKEN t] [CLAMP]`
     #[inline]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
-        let (key, owner, lease) = (
-            args.word("key")?,
-            args.owner()?,
-            Millis(args.number(&LEASE)?),
-        );
+        let (key, owner) = (args.word("key")?, args.owner()?);
+        let (lease, mut token, mut clamp) = (Millis(args.number(&LEASE)?), None, None);
+        while let Some(option) = args.keyword() {
+            match option {
+                _ if option.is("TOKEN") => option.set(&mut token, Token(args.number(&TOKEN)?)),
+                _ if option.is("CLAMP") => option.set(&mut clamp, ()),
+                _ => Err(option.unknown("TOKEN or CLAMP")),
+            }?;
+        }
+        let (claim, clamp) = (Claim { owner, token }, clamp.is_some());
         Ok((
             key,
             Self {
-                claim: Claim {
-                    owner,
-                    token: token_option(args)?,
-                },
+                claim,
                 lease,
+                clamp,
             },
         ))
     }
@@ -63,6 +68,7 @@ pub struct Release<'a> {
     pub claim: Claim<'a>,
     pub holds: Option<u32>,
     pub after: Option<Millis>,
+    pub bar: Option<Millis>,
 }
 
 impl<'a> Release<'a> {
@@ -72,18 +78,19 @@ impl<'a> Release<'a> {
         self.holds.map_or(held - 1, |holds| holds.min(held))
     }
 
-    /// `key owner [HOLDS n] [TOKEN t] [AFTER ms]`
+    /// `key owner [HOLDS n] [TOKEN t] [AFTER ms] [BAR ms]`
     #[inline]
     pub fn parse(words: impl Words<'a>) -> Parsed<(&'a [u8], Self)> {
         let mut args = Args(words);
         let (key, owner) = (args.word("key")?, args.owner()?);
-        let (mut holds, mut token, mut after) = (None, None, None);
+        let (mut holds, mut token, mut after, mut bar) = (None, None, None, None);
         while let Some(option) = args.keyword() {
             match option {
                 _ if option.is("HOLDS") => option.set(&mut holds, args.number(&HOLDS)? as u32),
                 _ if option.is("TOKEN") => option.set(&mut token, Token(args.number(&TOKEN)?)),
                 _ if option.is("AFTER") => option.set(&mut after, Millis(args.number(&AFTER)?)),
-                _ => Err(option.unknown("HOLDS, TOKEN or AFTER")),
+                _ if option.is("BAR") => option.set(&mut bar, Millis(args.number(&BAR)?)),
+                _ => Err(option.unknown("HOLDS, TOKEN, AFTER or BAR")),
             }?;
         }
         Ok((
@@ -92,19 +99,8 @@ impl<'a> Release<'a> {
                 claim: Claim { owner, token },
                 holds,
                 after,
+                bar,
             },
         ))
     }
-}
-
-#[inline]
-fn token_option<'a>(mut args: Args<impl Words<'a>>) -> Parsed<Option<Token>> {
-    let mut token = None;
-    while let Some(option) = args.keyword() {
-        match option {
-            _ if option.is("TOKEN") => option.set(&mut token, Token(args.number(&TOKEN)?)),
-            _ => Err(option.unknown("TOKEN")),
-        }?;
-    }
-    Ok(token)
 }

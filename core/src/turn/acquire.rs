@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::commit::{Identity, OpenKey};
 use super::context::Turn;
-use crate::error::{Busy, Error};
+use crate::error::{Busy, Error, NotHeld};
 use crate::group::Receipt;
 use crate::host::Host;
 use crate::name::KeyRef;
@@ -67,7 +67,10 @@ impl<H: Host> Turn<'_, H> {
             return Err(Error::EphemeralInScript);
         }
         self.require_holdable(client)?;
-        self.validate_lease(terms.lease)?;
+        self.validate_lease(terms.lease, terms.clamp)?;
+        if !self.engine.bars.is_empty() && self.is_barred(keys, owner) {
+            return Err(Error::NotHeld(NotHeld::Barred));
+        }
         let gate = self.gate();
         if terms.only_reenters() {
             // Before NOTHELD, which a server that is cut off has no right to say.
@@ -109,6 +112,12 @@ impl<H: Host> Turn<'_, H> {
         self.respond(client, Answer::Granted(grants))
     }
 
+    #[inline(never)]
+    fn is_barred(&self, keys: &[&mut OpenKey<H::Key>], owner: &[u8]) -> bool {
+        let mut names = keys.iter().map(|key| key.identity.name(&self.engine.keys));
+        names.any(|name| self.engine.bars.has(name, owner, self.monotonic))
+    }
+
     /// The owner's place for these keys and this share, if it has one. A kept place that does not
     /// match ends.
     #[inline(never)]
@@ -131,7 +140,7 @@ impl<H: Host> Turn<'_, H> {
         if same_keys && place(first).share == share {
             return Ok(Some(first));
         }
-        if found.iter().any(|&other| place(other).is_queued()) {
+        if found.iter().any(|&other| place(other).has_wait()) {
             return Err(Error::WaitsDifferently);
         }
         for kept in found {
@@ -158,11 +167,12 @@ impl<H: Host> Turn<'_, H> {
                 self.count_conflict(key.identity);
                 return Some(Busy::Held(end.since(self.now)));
             }
-            // A place that is already in the queue is granted only by `serve_queue`, hence `<=`.
+            // A place that has a wait is granted only by `serve_queue`.
             let places = self.engine.queues.places();
+            let has_wait = |place| places.get(place).is_some_and(|it| it.has_wait());
             if let Some(id) = key.id()
                 && let Some(head) = places.head(id)
-                && place.is_none_or(|place| head <= place)
+                && place.is_none_or(|place| head < place || has_wait(place))
             {
                 let ahead = places.queue_len(id);
                 self.count_conflict(key.identity);

@@ -32,13 +32,17 @@ impl<H: Host> Turn<'_, H> {
     }
 
     #[inline]
-    pub(super) fn validate_lease(&self, lease: Millis) -> Result<(), Error> {
-        let max = self.host.policy().max_lease;
-        if lease > max {
-            Err(Error::LeaseTooLong(max))
-        } else {
+    pub(super) fn validate_lease(&self, lease: Millis, clamp: bool) -> Result<(), Error> {
+        if clamp || self.clamped(lease) == lease {
             Ok(())
+        } else {
+            Err(Error::LeaseTooLong(self.clamped(lease)))
         }
+    }
+
+    #[inline]
+    pub(super) fn clamped(&self, lease: Millis) -> Millis {
+        lease.min(self.host.policy().max_lease)
     }
 
     fn validate_reentry(&mut self, held: &Grant, terms: &Terms) -> Result<(), Error> {
@@ -136,7 +140,7 @@ impl<H: Host> Turn<'_, H> {
         debug_assert!(key.lock().is_none_or(|lock| lock.admits(terms.share)));
         let grant = Grant {
             token: self.engine.floor.issue(self.now_us),
-            deadline: self.now + terms.lease,
+            deadline: self.now + self.clamped(terms.lease),
             granted_at: self.now,
             holds: 1,
             limit: terms.share.limit,
@@ -158,7 +162,7 @@ impl<H: Host> Turn<'_, H> {
         client: Option<ClientId>,
     ) -> Grant {
         let Holder { owner, mut grant } = held;
-        grant.extend(self.now, terms.lease);
+        grant.extend(self.now, self.clamped(terms.lease));
         grant.holds = terms
             .holds
             .map_or(grant.holds + 1, |holds| holds.max(grant.holds));

@@ -39,7 +39,7 @@ impl<H: Host> Turn<'_, H> {
     }
 
     /// When the turn has done its share of work, a later one carries on.
-    pub(super) fn head_within_budget(&mut self, key: KeyId) -> Option<Arrival> {
+    fn head_within_budget(&mut self, key: KeyId) -> Option<Arrival> {
         let head = self.engine.queues.places().head(key)?;
         if self.work_left == 0 {
             self.visit_soon(key);
@@ -51,6 +51,9 @@ impl<H: Host> Turn<'_, H> {
     /// Whether the place is at the head of all its queues, and all their locks admit it.
     fn is_ready(&mut self, id: Arrival, served: &OpenKey<H::Key>) -> Result<bool, Error> {
         let place = self.engine.queues.places().get(id).expect("it is queued");
+        if !place.has_wait() {
+            return Ok(false);
+        }
         let (owner, share) = (place.owner.clone(), place.share);
         let (keys, blocker) = (place.keys.clone(), place.blocker);
         if !admits(served, &owner, share)? || self.grace_left().is_some() || self.gate().is_err() {
@@ -139,7 +142,7 @@ impl<H: Host> Turn<'_, H> {
 
         let Wait { owner, terms, .. } = wait;
         check_reentries(wait, keys)?;
-        self.validate_lease(terms.lease)?;
+        self.validate_lease(terms.lease, terms.clamp)?;
         self.validate(keys, owner, terms)?;
 
         let (floor_before, waited_us) =

@@ -23,10 +23,10 @@ impl<H: Host> Turn<'_, H> {
         let Claim { owner, token } = request.claim;
         self.change(name, owner, client, |turn, key| {
             turn.require_holdable(client)?;
-            turn.validate_lease(request.lease)?;
+            turn.validate_lease(request.lease, request.clamp)?;
             turn.gate()?;
             let mut grant = key.claim(owner, token).map_err(Error::NotHeld)?;
-            grant.extend(turn.now, request.lease);
+            grant.extend(turn.now, turn.clamped(request.lease));
             turn.commit(key, Change::Update(Holder { owner, grant }));
             turn.engine.stats.renewals += 1;
             Ok(Answer::TimeLeft(turn.time_left(grant.deadline)))
@@ -41,6 +41,10 @@ impl<H: Host> Turn<'_, H> {
         client: Option<ClientId>,
     ) -> Result<Response, Error> {
         let Claim { owner, token } = request.claim;
+        if let Some(bar) = request.bar.filter(|&bar| bar > Millis(0)) {
+            self.engine.bars.add(name, owner, self.monotonic + bar);
+            self.engine.may_have_changed = true;
+        }
         self.change(name, owner, client, |turn, key| {
             let held = match key.claim(owner, token) {
                 Ok(held) => held,
@@ -65,13 +69,13 @@ impl<H: Host> Turn<'_, H> {
                     turn.commit(key, Change::ReleaseAfter(Holder { owner, grant }));
                     turn.engine.stats.minimum_holds += 1;
                 }
-                // An older release would skip a command that has AFTER in it.
-                Some(_) => turn.commit(key, Change::Release { owner, holds_left }),
-                None => turn.commit_as(
+                None if request.bar.is_none() => turn.commit_as(
                     key,
                     Change::Release { owner, holds_left },
                     Replicate::Command,
                 ),
+                // An older release would skip a command that has AFTER or BAR in it.
+                _ => turn.commit(key, Change::Release { owner, holds_left }),
             }
             if holds_left == 0 {
                 turn.engine.stats.releases += 1;

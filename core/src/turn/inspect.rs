@@ -118,12 +118,13 @@ impl<H: Host> Turn<'_, H> {
             (Some(id), Some(owner)) => Box::new(places.of_owner(id, owner).into_iter()),
             (Some(id), None) => Box::new(places.queue(id).map(|(place, _)| place)),
         };
-        let queue = queue.filter_map(|place| places.get(place).filter(|it| it.is_queued()));
+        let queue = queue.filter_map(|place| places.get(place));
+        let queue = queue.filter(|place| place.queued_by().is_some());
         let waiters = queue.take(count).map(|place| WaiterView {
             owner: place.owner.to_vec(),
             share: place.share,
             waited: now.since(place.since),
-            client: place.first_client(),
+            client: place.queued_by(),
         });
         Ok(LockView {
             mode: match live().next() {

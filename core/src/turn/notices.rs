@@ -7,7 +7,7 @@ use crate::group::Shut;
 use crate::host::Host;
 use crate::journal::Record;
 use crate::name::{KeyName, KeyRef};
-use crate::units::{ClientId, Token, UnixMs};
+use crate::units::{ClientId, Millis, Token, UnixMs};
 
 #[derive(Debug)]
 pub enum Notice {
@@ -103,12 +103,13 @@ impl<H: Host> Turn<'_, H> {
                 }
             }
             Notice::Abandoned(client) => {
-                self.suspend_wait(client);
+                self.suspend_wait(client, Millis(0));
                 self.remove_observer(client);
                 self.engine.held_replies.remove_client(client);
                 self.undo_undelivered(client);
             }
             Notice::ConnectionClosed(client) => {
+                self.engine.queues.cut_reservations_of(client);
                 self.engine.bindings.note_closed(client, self.now);
                 self.end_bindings(|bindings| bindings.take_next_of(client));
             }

@@ -146,7 +146,7 @@ impl<H: Host> Turn<'_, H> {
         self.schedule(id, key.lock());
         let Some(lock) = key.lock() else { return };
 
-        let waiters = self.engine.queues.places().queue(id);
+        let waiters = self.engine.queues.places().waiting(id);
         let holding = waiters.filter(|(_, owner)| lock.grant_of(owner).is_some());
         for place in Vec::from_iter(holding.map(|(place, _)| place)) {
             self.fail_place(place, &Error::Moved);

@@ -3,19 +3,15 @@
 use super::context::{ENTRIES_PER_UNIT, Turn};
 use crate::error::{Busy, Error};
 use crate::host::Host;
-use crate::state::{Arrival, Departure, KeyId, Wait, WaitState};
-use crate::units::{ClientId, Millis, Monotonic};
+use crate::state::{Arrival, Departure, Keeping, KeyId, Wait, WaitState};
+use crate::units::{ClientId, Millis};
 
 const KEEP_PLACE: Millis = Millis(2_000);
 
 impl<H: Host> Turn<'_, H> {
     /// Every wait ends by passing through here, so none ends twice. It is not answered yet.
-    pub(super) fn take_wait(
-        &mut self,
-        client: ClientId,
-        keep_place_until: Option<Monotonic>,
-    ) -> Option<Wait> {
-        let (wait, departure) = self.engine.queues.remove(client, keep_place_until)?;
+    pub(super) fn take_wait(&mut self, client: ClientId, keeping: Option<Keeping>) -> Option<Wait> {
+        let (wait, departure) = self.engine.queues.remove(client, keeping)?;
         for held in &wait.held {
             self.engine.untrack_if_unused(held.grant.key);
         }
@@ -40,13 +36,18 @@ impl<H: Host> Turn<'_, H> {
     }
 
     /// Takes out a wait that the client may well resend: it timed out, or its connection closed.
-    pub(super) fn suspend_wait(&mut self, client: ClientId) -> Option<Wait> {
-        let until = self.monotonic + KEEP_PLACE;
-        self.take_wait(client, Some(until))
+    pub(super) fn suspend_wait(&mut self, client: ClientId, reserve_for: Millis) -> Option<Wait> {
+        let keeping = Keeping {
+            until: self.monotonic + KEEP_PLACE,
+            reservation: (reserve_for > Millis(0)).then(|| (client, self.monotonic + reserve_for)),
+        };
+        self.take_wait(client, Some(keeping))
     }
 
     pub(super) fn time_out(&mut self, client: ClientId) {
-        if let Some(wait) = self.suspend_wait(client) {
+        let wait = self.engine.queues.waits().get(client);
+        let keep = wait.map_or(Millis(0), |wait| wait.terms.keep);
+        if let Some(wait) = self.suspend_wait(client, keep) {
             self.engine.stats.timeouts += 1;
             if let Err(shut) = self.gate() {
                 return self.refuse(client, shut.into());

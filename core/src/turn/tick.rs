@@ -5,7 +5,7 @@
 
 use super::context::{BUDGET, ENTRIES_PER_UNIT, Turn};
 use crate::host::Host;
-use crate::state::{Engine, KeyId, Urgency};
+use crate::state::{Departure, Engine, KeyId, Urgency};
 use crate::units::Monotonic;
 
 /// The most visits that one command can cause a key: for a close, a linger, a lapse and an expiry.
@@ -23,6 +23,7 @@ impl<H: Host> Turn<'_, H> {
         self.walk_on();
 
         // What a client is waiting for. A grant or a DEADLOCK that is due beats a timeout.
+        self.note_each(|engine| engine.queues.end_overdue_reservation(now));
         self.visit_each(|engine| engine.alarms.take_due(Urgency::HandOff, now));
         self.visit_each(|engine| engine.alarms.take_due_at_gate());
         self.for_each(
@@ -57,14 +58,19 @@ impl<H: Host> Turn<'_, H> {
         self.end_bindings(|bindings| bindings.take_next_of(bindings.first_closed()?));
         self.visit_each(|engine| engine.alarms.take_due(Urgency::Housekeeping, now));
         self.visit_each(|engine| engine.keys.next_in_sweep());
+        self.note_each(|engine| engine.queues.remove_overdue_place(now));
         self.for_each(
-            |engine| engine.queues.remove_overdue_place(now),
-            |turn, departure| {
-                turn.note_departure(departure);
-                turn.spend(1);
-            },
+            |engine| engine.bars.remove_overdue(now),
+            |turn, ()| turn.spend(1),
         );
         self.engine.garbage.free(4 * BUDGET * ENTRIES_PER_UNIT);
+    }
+
+    fn note_each(&mut self, next: impl FnMut(&mut Engine) -> Option<Departure>) {
+        self.for_each(next, |turn, departure| {
+            turn.note_departure(departure);
+            turn.spend(1);
+        });
     }
 
     fn visit_each(&mut self, next: impl FnMut(&mut Engine) -> Option<KeyId>) -> usize {

@@ -49,8 +49,13 @@ impl<H: Host> Turn<'_, H> {
         if !self.host.peek(name).is_ok_and(|key| key.lock().is_some()) {
             self.forget_grants_not_in(id, None);
         }
-        while let Some(head) = self.head_within_budget(id) {
-            self.fail_place(head, error);
+        let waiting = self.engine.queues.places().waiting(id).take(BUDGET + 1);
+        for place in Vec::from_iter(waiting.map(|(place, _)| place)) {
+            if self.work_left == 0 {
+                self.visit_soon(id);
+                break;
+            }
+            self.fail_place(place, error);
         }
         self.wake_observers(id, &Err(error.clone()));
         self.schedule(id, None);

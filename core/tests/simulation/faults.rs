@@ -109,11 +109,19 @@ impl World {
         let (key, token_option) = (key as char, format!(" TOKEN {token}"));
         let token_option = self.pick(&["", "", "", &token_option]);
         let lease = self.pick(&[1, 40, 300, 3_000, MAX_LEASE.0]);
+        let lease = match self.rng.random_range(0..20) {
+            0 => format!("{}", lease + MAX_LEASE.0),
+            1 => format!("{} CLAMP", lease + MAX_LEASE.0),
+            2 => format!("{lease} CLAMP"),
+            _ => format!("{lease}"),
+        };
         let wait = self.pick(&[
             "",
             " WAIT 30",
             " WAIT 400",
             " WAIT 9000",
+            " WAIT 1 KEEP 1000",
+            " WAIT 30 KEEP 200",
             " WAIT 400 DETECT",
             " WAIT 9000 DETECT",
         ]);
@@ -148,9 +156,10 @@ impl World {
                 format!("MACQUIRE {keys} {owner} {lease}{wait}{options}{ephemeral}")
             }
             11..16 => format!(
-                "RELEASE {key} {owner}{}{token_option}{}",
+                "RELEASE {key} {owner}{}{token_option}{}{}",
                 self.pick(&["", " HOLDS 0", " HOLDS 0", " HOLDS 1"]),
-                self.pick(&["", "", "", " AFTER 0", " AFTER 50", " AFTER 4000"])
+                self.pick(&["", "", "", " AFTER 0", " AFTER 50", " AFTER 4000"]),
+                self.pick(&["", "", "", "", "", " BAR 0", " BAR 30", " BAR 700"])
             ),
             16 | 17 => format!("RENEW {key} {owner} {lease}{token_option}"),
             19 | 20 => {

@@ -14,6 +14,7 @@ impl World {
     pub fn tick(&mut self) {
         self.poll();
         let moment = self.host.monotonic;
+        self.model.stop_reserving(moment);
         while self.engine.next_alarm().is_some_and(|due| due <= moment) {
             self.turn(|turn| turn.tick());
         }
@@ -163,7 +164,8 @@ impl World {
                         .map(str::as_bytes)
                         .collect();
                     let (key, request) = Release::parse(words.into_iter()).unwrap();
-                    assert_eq!(request.after, None, "an older release would skip it");
+                    let options = (request.after, request.bar);
+                    assert_eq!(options, (None, None), "an older release would skip it");
                     engine.replay_release(&mut host.open(key_ref(&key[0])).unwrap(), &request);
                 }
                 Entry::Delete(key) => host.keyspace.borrow_mut().delete(key),

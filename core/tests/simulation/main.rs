@@ -26,11 +26,12 @@ const SEEDS: u64 = 300;
 const STEPS: usize = 400;
 
 /// A run that never got these would prove little.
-const EXPECTED_ENDINGS: [&str; 17] = [
+const EXPECTED_ENDINGS: [&str; 18] = [
     "granted",
     "abandoned",
     "undone",
     "timed out",
+    "timed out with KEEP",
     "cancelled",
     "DEADLOCK",
     "NOTHELD",

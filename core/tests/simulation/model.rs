@@ -7,6 +7,7 @@ use holdfast_core::syntax::{Claim, Terms};
 use holdfast_core::{ClientId, Granted, Leader, Limit, Millis, Monotonic, Share, Token, UnixMs};
 
 use crate::support::fake::{MAX_LEASE, Name};
+use crate::world::KEEP_PLACE;
 
 /// An error's code, or the reply.
 pub type Expected<T> = Result<T, &'static str>;
@@ -44,6 +45,8 @@ pub struct Place {
     pub keys: BTreeSet<Name>,
     pub requests: Vec<Request>,
     pub kept_until: Option<Monotonic>,
+    /// It stays in the queue until then, or until this connection closes.
+    pub reserved: Option<(ClientId, Monotonic)>,
 }
 
 #[derive(Debug)]
@@ -64,6 +67,7 @@ pub struct Model {
     pub held: Vec<Held>,
     /// In order of arrival.
     pub places: Vec<Place>,
+    pub bars: Vec<(Name, Vec<u8>, Monotonic)>,
     pub observers: Vec<Observer>,
     pub in_grace: bool,
     /// Other nodes have to confirm.
@@ -102,7 +106,8 @@ impl Model {
     /// The positions in `places` of a key's waiters.
     pub fn queue(&self, key: Name) -> impl Iterator<Item = usize> {
         (0..self.places.len()).filter(move |&at| {
-            self.places[at].keys.contains(&key) && !self.places[at].requests.is_empty()
+            let place = &self.places[at];
+            place.keys.contains(&key) && (!place.requests.is_empty() || place.reserved.is_some())
         })
     }
 
@@ -148,8 +153,15 @@ impl Model {
             ..
         } = request.terms;
         let only_reenters = token.is_some() || holds > Some(1);
-        if self.has_members && !may_block {
+        if self.has_members && !may_block || request.terms.lease > MAX_LEASE && !request.terms.clamp
+        {
             return Err("ERR");
+        }
+        let bars = |(key, owner, until): &(Name, Vec<u8>, Monotonic)| {
+            request.keys.contains(key) && request.owner == *owner && request.since < *until
+        };
+        if self.bars.iter().any(bars) {
+            return Err("NOTHELD");
         }
         if self.gate_is_shut && only_reenters {
             return Err("NOQUORUM");
@@ -213,8 +225,10 @@ impl Model {
                 keys: lacking,
                 requests: Vec::new(),
                 kept_until: None,
+                reserved: None,
             });
         }
+        self.places[at].reserved = None;
         self.places[at].requests.push(request);
         Ok(Decision::Wait)
     }
@@ -260,7 +274,7 @@ impl Model {
                 .map_or(held.holds + u32::from(!is_new), |holds| {
                     holds.max(held.holds)
                 });
-            held.deadline = held.deadline.max(now + terms.lease);
+            held.deadline = held.deadline.max(now + terms.lease.min(MAX_LEASE));
             held.binding = terms
                 .linger
                 .map(|linger| (*client, linger))
@@ -317,6 +331,20 @@ impl Model {
         self.drop_unused_places();
     }
 
+    pub fn time_out(&mut self, request: &Request, now: Monotonic) {
+        let at = self.place_of(request.client).expect("the client waits");
+        if self.places[at].requests.len() == 1 && request.terms.keep > Millis(0) {
+            self.places[at].reserved = Some((request.client, now + request.terms.keep));
+        }
+        self.leave(request.client, Some(now + KEEP_PLACE));
+    }
+
+    pub fn stop_reserving(&mut self, now: Monotonic) {
+        for place in &mut self.places {
+            place.reserved.take_if(|(_, until)| *until <= now);
+        }
+    }
+
     pub fn stop_keeping(&mut self, now: Monotonic) {
         self.places
             .iter_mut()
@@ -332,6 +360,11 @@ impl Model {
     /// Returns whether a grant was undone.
     pub fn close(&mut self, client: ClientId, now: UnixMs) -> bool {
         self.observers.retain(|observer| observer.client != client);
+        for (reserver, until) in self.places.iter_mut().flat_map(|it| &mut it.reserved) {
+            if *reserver == client {
+                *until = Monotonic::AT_ONCE;
+            }
+        }
         for held in &mut self.held {
             if let Some((_, linger)) = held.binding.take_if(|(bound, _)| *bound == client) {
                 held.deadline = held.deadline.min(now + linger);

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::mem;
 
-use holdfast_core::{Answer, Busy, ClientId, Error, Outcome, Token};
+use holdfast_core::{Answer, Busy, ClientId, Error, Millis, Outcome, Token};
 
 use crate::support::fake::Name;
-use crate::world::{KEEP_PLACE, World, code};
+use crate::world::{World, code};
 
 impl World {
     pub fn judge_wakes(&mut self) {
@@ -78,9 +78,11 @@ impl World {
                     request.since + request.terms.wait <= moment,
                     "timed out early"
                 );
-                self.model.leave(client, Some(moment + KEEP_PLACE));
+                self.model.time_out(&request, moment);
                 return if self.model.gate_is_shut {
                     "NOQUORUM"
+                } else if request.terms.keep > Millis(0) {
+                    "timed out with KEEP"
                 } else {
                     "timed out"
                 };

@@ -11,7 +11,7 @@ use rand::prelude::*;
 
 use crate::majority::Group;
 use crate::model::{Decision, Expected, Model, Request};
-use crate::support::fake::{FakeHost, Name, key_ref};
+use crate::support::fake::{FakeHost, MAX_LEASE, Name, key_ref};
 
 pub const KEYS: [Name; 3] = *b"xyz";
 pub const KEEP_PLACE: Millis = Millis(2_000);
@@ -156,6 +156,8 @@ impl World {
             }
             b"RELEASE" => {
                 let request = Release::parse(args).unwrap().1;
+                let bar = self.host.monotonic + request.bar.unwrap_or_default();
+                (self.model.bars).push((key, request.claim.owner.to_vec(), bar));
                 let holds = self.model.grant_of(key, request.claim.owner).is_some();
                 let reply = self.turn(|turn| turn.release(name, &request, Some(client)));
                 let expected = right_type.and_then(|()| self.model_release(key, request));
@@ -295,7 +297,9 @@ impl World {
         right_type: Expected<()>,
     ) -> Expected<Millis> {
         right_type?;
-        if self.model.has_members && !self.host.may_block {
+        if self.model.has_members && !self.host.may_block
+            || request.lease > MAX_LEASE && !request.clamp
+        {
             return Err("ERR");
         }
         if self.model.gate_is_shut {
@@ -305,7 +309,7 @@ impl World {
             self.model.claim(key, request.claim)?,
             self.host.wall.millis(),
         );
-        held.deadline = held.deadline.max(now + request.lease);
+        held.deadline = held.deadline.max(now + request.lease.min(MAX_LEASE));
         let deadline = held.deadline;
         Ok(self.model.ttl(deadline, now))
     }
@@ -317,6 +321,7 @@ impl World {
             claim,
             holds,
             after,
+            ..
         }: Release<'_>,
     ) -> Expected<u32> {
         if let Ok(held) = self.model.claim(key, claim) {
