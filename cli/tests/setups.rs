@@ -82,6 +82,7 @@ fn a_client_works(deployed: &Deployed, command: &str) {
         label: None,
         cluster: (deployed.setup == Setup::Cluster).then_some(true),
         service: (deployed.setup == Setup::Sentinel).then(|| SentinelGroup::SERVICE.into()),
+        tls_dir: None,
     };
     client.call(Order::Connect(connect)).ok();
     for key in KEYS {

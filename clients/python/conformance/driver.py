@@ -34,6 +34,7 @@ import holdfast.asyncio
 Message = dict[str, Any]
 SECONDS = {"wait", "lease", "linger", "min_hold", "max_hold"}
 AS_THEY_ARE = {"shared", "limit", "weight", "watchdog"}
+LOGIN = {"db", "username", "password"}
 UNAVAILABLE = (
     holdfast.NotConfirmedError,
     redis.ConnectionError,
@@ -73,6 +74,11 @@ def name_of(error: BaseException) -> str:
     return "refused"
 
 
+def tls_settings(folder: str) -> Message:
+    files = {"ssl_ca_certs": "ca.crt", "ssl_certfile": "node.crt", "ssl_keyfile": "node.key"}
+    return {setting: f"{folder}/{name}" for setting, name in files.items()}
+
+
 async def done(result: Any) -> Any:
     return await result if inspect.isawaitable(result) else result
 
@@ -103,11 +109,14 @@ class Orders:
         urls = order["urls"]
         self._common = {"retry_for": order["retry_ms"] / 1000, "on_event": report}
         self._common["label"] = order.get("label", True)
-        clients = [self._package.from_url(url) for url in urls]
+        tls = tls_settings(order["tls_dir"]) if "tls_dir" in order else {}
+        clients = [self._package.from_url(url, **tls) for url in urls]
         addresses = [(urlsplit(url).hostname, urlsplit(url).port or 6379) for url in urls]
         if "service" in order:
             settings = clients[0].connection_pool.connection_kwargs
-            sentinels = self._library.Sentinel(addresses, db=settings.get("db", 0))
+            login = {name: settings[name] for name in LOGIN & settings.keys()}
+            tls |= {"ssl": True} if tls else {}
+            sentinels = self._library.Sentinel(addresses, sentinel_kwargs=tls, **tls, **login)
             self._client = sentinels.master_for(order["service"])
         elif order.get("cluster"):
             nodes = [self._library.cluster.ClusterNode(*address) for address in addresses[1:]]

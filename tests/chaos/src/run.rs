@@ -1,14 +1,15 @@
 //! Which runs are chosen, and what each leaves behind.
 
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use holdfast_testkit::project_root;
 
 use crate::history::History;
 
 pub fn records() -> PathBuf {
-    project_root().join("target/chaos")
+    let target = env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into());
+    project_root().join(target).join("chaos")
 }
 
 pub struct Choice {

@@ -1,5 +1,7 @@
 //! The lines that pass to and from a driver.
 
+use std::path::PathBuf;
+
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
@@ -64,6 +66,7 @@ pub struct Connect {
     pub label: Option<String>,
     pub cluster: Option<bool>,
     pub service: Option<String>,
+    pub tls_dir: Option<PathBuf>,
 }
 
 /// Fields that are `None` are left out of the order.
@@ -114,6 +117,7 @@ pub enum Failure {
     Lost,
     Unavailable,
     Refused,
+    Unsupported,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

@@ -54,4 +54,5 @@ pub use sentinel::SentinelGroup;
 pub use server::{Flavour, Server};
 pub use setup::{Deployed, Setup};
 pub use slot_move::SlotMove;
+pub use tls::unrelated_authority;
 pub use wait::{PATIENCE, wait_for, wait_until, wait_until_within};

@@ -1,4 +1,4 @@
-//! A loopback TCP proxy whose link a test can stall, cut or make lose replies.
+//! A loopback TCP proxy whose link a test can stall, cut, or make delay requests and lose replies.
 
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, Shutdown, TcpListener, TcpStream};
@@ -31,6 +31,7 @@ struct State {
     upstream: u16,
     faults: Faults,
     replies_dropped: u64,
+    is_delaying: bool,
     flows: Vec<Weak<Flow>>,
     /// Rises at each cut, so that bytes held from before it are never delivered.
     generation: u64,
@@ -46,6 +47,8 @@ struct Faults {
     reply_loss: f64,
     /// The reply to the next request that has these bytes in it is lost.
     marked: Option<(Vec<u8>, Loss)>,
+    /// The next request that has these bytes in it is held back for as long as this is set.
+    to_delay: Option<Vec<u8>>,
 }
 
 /// One client's connection and its twin to the server.
@@ -156,6 +159,17 @@ impl Proxy {
         self.link.state().faults.marked = Some((word.into(), loss));
     }
 
+    /// Holds back the next request that has `word` in it, and all that follows on its connection,
+    /// until [`heal`](Self::heal). It is then delivered even if its client has closed the connection.
+    pub fn delay_request(&self, word: &str) {
+        self.link.state().faults.to_delay = Some(word.into());
+    }
+
+    /// Whether a [delayed request](Self::delay_request) has come, and has not yet been delivered.
+    pub fn is_delaying(&self) -> bool {
+        self.link.state().is_delaying
+    }
+
     /// The present connections stay open at both ends, and never carry anything again. New ones work.
     pub fn silence_connections(&self) {
         let state = self.link.state();
@@ -224,13 +238,30 @@ impl Link {
             if length > 0 && self.loses(flow, direction, bytes) {
                 return flow.close();
             }
+            let was_delayed = direction == Direction::Request && self.delay(bytes);
             // The end of the stream waits out a stall too.
             let delivered =
                 self.wait_for_passage(flow, direction) && length > 0 && to.write_all(bytes).is_ok();
+            if was_delayed {
+                self.state().is_delaying = false;
+            }
             if !delivered {
                 return flow.close();
             }
         }
+    }
+
+    /// Waits out the delay, if this is the request to delay, and tells whether it was.
+    fn delay(&self, request: &[u8]) -> bool {
+        let mut state = self.state();
+        let word = state.faults.to_delay.as_ref();
+        if state.is_delaying || !word.is_some_and(|word| contains(request, word)) {
+            return false;
+        }
+        state.is_delaying = true;
+        let lasts = |state: &mut State| state.faults.to_delay.is_some() && !state.faults.cut;
+        drop(self.changed.wait_while(state, lasts));
+        true
     }
 
     /// Waits while the flow is stalled, and tells whether it has escaped being cut.
@@ -250,8 +281,7 @@ impl Link {
         let mut state = self.state();
         let mut next_reply = flow.next_reply.lock().expect("no proxy thread panics");
         if direction == Direction::Request {
-            let is_marked =
-                |(word, _): &mut (Vec<u8>, _)| bytes.windows(word.len()).any(|it| it == word);
+            let is_marked = |(word, _): &mut (Vec<u8>, _)| contains(bytes, word);
             if let Some((_, loss)) = state.faults.marked.take_if(is_marked) {
                 *next_reply = Some(loss);
             }
@@ -264,6 +294,10 @@ impl Link {
         flow.silent.fetch_or(loss == Some(Loss::Silent), SeqCst);
         loss == Some(Loss::Closed)
     }
+}
+
+fn contains(bytes: &[u8], word: &[u8]) -> bool {
+    bytes.windows(word.len()).any(|it| it == word)
 }
 
 impl Flow {

@@ -1,13 +1,13 @@
 //! Mutual TLS between servers, with certificates from the openssl command.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-use crate::Builder;
+use crate::{Builder, Server};
 
 /// In the server's directory.
 pub(crate) const TLS_DIR: &str = "tls";
@@ -25,6 +25,19 @@ impl Builder {
         }
         self
     }
+}
+
+impl Server {
+    /// Where the files of [`Builder::mutual_tls`] are.
+    pub fn tls_dir(&self) -> PathBuf {
+        self.dir().join(TLS_DIR)
+    }
+}
+
+/// A `ca.crt` that has signed no server's certificate.
+pub fn unrelated_authority() -> Vec<u8> {
+    let [authority, ..] = make_certificates();
+    authority
 }
 
 pub(crate) fn config_text(dir: &Path, port: u16) -> String {

@@ -1,12 +1,14 @@
 //! Orders, replies and events, as tests/conformance/README.md gives them.
 
 use std::collections::HashMap;
-use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use holdfast_client::generic::{Api, Client, Guard, Lock};
 use holdfast_client::{Error, Event, EventKind, Holder, Result, host_label};
+use redis::{ClientTlsConfig, ConnectionInfo, RedisConnectionInfo, TlsCertificates};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,6 +23,7 @@ pub struct Order {
     retry_ms: u64,
     label: Option<String>,
     service: Option<String>,
+    tls_dir: Option<PathBuf>,
     pub grant: String,
     keys: Vec<String>,
     wait_ms: u64,
@@ -39,9 +42,6 @@ pub struct Order {
     pub key: String,
 }
 
-/// Stands for the primary's credentials and database, which are the defaults.
-const PRIMARY: &str = "redis://primary";
-
 pub fn orders() -> impl Iterator<Item = Order> {
     let lines = io::stdin().lines().map_while(io::Result::ok);
     lines.map(|line| serde_json::from_str(&line).expect("an order is JSON"))
@@ -49,13 +49,43 @@ pub fn orders() -> impl Iterator<Item = Order> {
 
 impl Order {
     pub fn connect<D: Api>(&self) -> Result<Client<D>> {
-        let client = match &self.service {
-            Some(service) => Client::sentinel(self.urls.clone(), service, PRIMARY),
-            None => Client::cluster(self.urls.clone()),
+        let client = match (&self.service, &self.tls_dir) {
+            (Some(service), _) => {
+                let without_login = |url: &String| {
+                    self.address(url)
+                        .set_redis_settings(RedisConnectionInfo::default())
+                };
+                let sentinels = self.urls.iter().map(without_login);
+                Client::sentinel(sentinels, service, self.address(&self.urls[0]))
+            }
+            (None, Some(_)) => Client::open(self.address(&self.urls[0])),
+            (None, None) => Client::cluster(self.urls.clone()),
         }?;
         let label = self.label.clone().unwrap_or_else(host_label);
         let client = client.timeout(Duration::from_millis(self.retry_ms));
         Ok(client.label(label).on_event(write_event))
+    }
+
+    /// As an application would make it, with the `redis` crate.
+    fn address(&self, url: &str) -> ConnectionInfo {
+        let client = match &self.tls_dir {
+            None => redis::Client::open(url),
+            Some(dir) => {
+                let read = |name| fs::read(dir.join(name)).expect("the file is there");
+                let certificates = TlsCertificates {
+                    root_cert: Some(read("ca.crt")),
+                    client_tls: Some(ClientTlsConfig {
+                        client_cert: read("node.crt"),
+                        client_key: read("node.key"),
+                    }),
+                };
+                redis::Client::build_with_tls(url, certificates)
+            }
+        };
+        client
+            .expect("the URL is valid")
+            .get_connection_info()
+            .clone()
     }
 
     pub fn lock<D: Api>(&self, client: &Client<D>) -> Lock<D> {

@@ -111,6 +111,7 @@ impl Calls<'_> {
         note_extension(grant, &exchange)
     }
 
+    /// A client without nested holds renews instead.
     fn reenter(&mut self, grant: &mut Grant) -> Option<Failure> {
         let (hold, shared) = (&format!("{}-inner", self.name), self.job.limit > 1);
         let exchange = self.call(Order::Reenter {
@@ -118,6 +119,9 @@ impl Calls<'_> {
             hold,
             shared,
         });
+        if exchange.reply.error == Some(Failure::Unsupported) {
+            return self.renew(grant);
+        }
         note_extension(grant, &exchange).or_else(|| {
             let left = self.call(Order::Release { grant: hold });
             if left.reply.error == Some(Failure::Lost) {

@@ -6,6 +6,7 @@ use holdfast_conformance::{Acquire, Failure, Order};
 use holdfast_testkit::wait_for;
 
 use super::session::Session;
+use super::setting::LONGEST_LEASE_MS;
 
 pub struct Keeper {
     session: Arc<Session>,
@@ -37,11 +38,24 @@ impl Keeper {
     /// Whether the client and the server both say so.
     pub fn still_holds(&self) -> bool {
         let (driver, key) = (&self.session.driver, self.key.as_str());
-        let holders = wait_for("the server names the holders", || {
+        let server_agrees = || {
             let reply = driver.call(Order::Holders { key });
-            (reply.error != Some(Failure::Unavailable)).then(|| reply.ok().holders)
-        });
-        holders.iter().any(|holder| holder.token == self.token)
+            match reply.error {
+                Some(Failure::Unavailable) => None,
+                Some(Failure::Unsupported) => self.can_renew(),
+                _ => Some(reply.ok().holders.iter().any(|it| it.token == self.token)),
+            }
+        };
+        wait_for("the server answers", server_agrees)
             && !driver.call(Order::Status { grant: key }).ok().lost
+    }
+
+    /// For a client that cannot list holders. The lease is too short to stand in for its own renewals.
+    fn can_renew(&self) -> Option<bool> {
+        let reply = self.session.driver.call(Order::Renew {
+            grant: &self.key,
+            lease_ms: LONGEST_LEASE_MS,
+        });
+        (reply.error != Some(Failure::Unavailable)).then_some(reply.error.is_none())
     }
 }

@@ -35,6 +35,7 @@ impl Session {
                 cluster: (setting.setup == Setup::Cluster).then_some(true),
                 service: (setting.setup == Setup::Sentinel)
                     .then(|| SentinelGroup::SERVICE.to_owned()),
+                tls_dir: None,
             }));
             reply.error.is_none().then_some((driver, name))
         });

@@ -3,29 +3,20 @@
 use crate::support::*;
 
 fn ephemeral(key: &str, linger_ms: i64) -> Acquire {
-    Acquire {
-        linger_ms: Some(linger_ms),
-        ..lock(key)
-    }
+    but(lock(key), |it| it.linger_ms = Some(linger_ms))
 }
 
 #[test]
-fn the_lock_of_a_process_that_dies_is_freed_after_the_linger() {
-    let (_server, mut c, client) = start();
-    client.hold(ephemeral("k", SHORT_LEASE));
-    assert!(c.lock_info("k").holders[0].ephemeral);
-    drop(client);
-    wait_until("the lock is free", || c.call("EXISTS k") == 0);
-}
-
-#[test]
-fn the_holder_counts_on_no_more_than_the_linger() {
+fn the_holder_counts_on_no_more_than_the_linger_and_its_death_frees_the_lock() {
     let (_server, mut c, client) = start();
     let grant = client.hold(ephemeral("k", SHORT_LEASE));
     assert!(grant.until_us <= grant.at_us + SHORT_LEASE * MS);
-    assert_stays_held(&client, &mut c, "k", grant.tokens[0]);
+    client.await_renewal("k");
     let status = client.status("k");
     assert!(status.until_us <= status.at_us + SHORT_LEASE * MS);
+    assert_eq!(held(&mut c, "k"), grant.tokens);
+    drop(client);
+    wait_until("the lock is free", || c.call("EXISTS k") == 0);
 }
 
 /// The server sees the old connection close only after the client has gone on with a new one.
@@ -41,8 +32,9 @@ fn a_grant_is_bound_to_a_new_connection_when_its_own_goes_silent() {
     assert_eq!(c.call(format!("CLIENT KILL ID {old}")), 1);
     let holder = &c.lock_info("k").holders[0];
     assert!(holder.ephemeral && holder.ttl_ms > LONG / 2);
-    assert_eq!((holder.token, holder.holds), (token, 1));
-    assert!(!client.status("k").lost);
+    assert_eq!(holder.token, token);
+    client.release("k").ok();
+    assert_eq!(c.call("EXISTS k"), 0);
 }
 
 #[test]
@@ -54,5 +46,5 @@ fn other_work_and_its_faults_leave_the_grants_connection_alone() {
         client.hold(lock("unrelated"));
         client.release("unrelated").ok();
     }
-    assert_eq!(held(&mut c, "k"), [(token, 1)]);
+    assert_eq!(held(&mut c, "k"), [token]);
 }

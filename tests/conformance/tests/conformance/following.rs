@@ -1,4 +1,4 @@
-//! Rule 9, behind one address: a proxy, a DNS name or a Kubernetes service.
+//! Following the primary behind one address: a proxy, a DNS name or a Kubernetes service.
 
 use crate::support::*;
 
@@ -11,45 +11,45 @@ fn hand_over(old: &Server, new: &Server, address: &Proxy) {
     });
 }
 
+/// The old primary still takes itself for one, and says `NOQUORUM` on the connections that it has.
 #[test]
-fn renewals_leave_a_demoted_node() {
-    let (old, _, address, client) = start_with_proxy();
-    let new = old.start_replica();
-    let token = client
-        .hold(Acquire {
-            lease_ms: Some(2 * SHORT_LEASE),
-            ..lock("k")
-        })
-        .tokens[0];
-    hand_over(&old, &new, &address);
-    let_pass(SHORT_LEASE);
-    assert_stays_held(&client, &mut new.connect(), "k", token);
+fn a_holder_and_a_waiter_leave_a_deposed_primary() {
+    let (old, link, new) = start_pair();
+    let address = Proxy::start(old.port());
+    let client = Client::of(address.url());
+    client.hold(lock("k"));
+    let waiting = queue(&client, &mut old.connect(), wait_for_lock("busy"));
+    link.cut();
+    let mut c = new.connect();
+    c.ok("REPLICAOF NO ONE");
+    address.forward_to(new.port());
+    client.renew("k", LONG).ok();
+    client.release("k").ok();
+    assert!(held(&mut c, "k").is_empty());
+    vacate(&mut c, "busy");
+    assert_eq!(waiting.reply().ok().tokens, held(&mut c, "busy"));
 }
 
 #[test]
-fn a_wait_and_every_idle_connection_leave_a_demoted_node() {
+fn renewals_a_wait_and_every_idle_connection_leave_a_demoted_node() {
     let (old, mut c, address, client) = start_with_proxy();
     let new = old.start_replica();
-    let at_once = ["a", "b", "c", "d"].map(|key| {
-        occupy(&mut c, key);
-        let waiting = client.send(wait_for_lock(key));
-        c.wait_for_waiters(key, 1);
-        (key, waiting)
-    });
+    let at_once = ["a", "b", "c", "d"].map(|key| (key, queue(&client, &mut c, wait_for_lock(key))));
     for (key, waiting) in at_once {
         vacate(&mut c, key);
         waiting.reply().ok();
     }
-    occupy(&mut c, "k");
-    let waiting = client.send(wait_for_lock("k"));
-    c.wait_for_waiters("k", 1);
+    let waiting = queue(&client, &mut c, wait_for_lock("k"));
+    client.hold(lock_for("kept", 2 * SHORT_LEASE));
 
     hand_over(&old, &new, &address);
     let mut c = new.connect();
+    client.await_renewal("kept");
+    assert!(client.status("kept").until_us <= latest_end(&mut c, "kept"));
     c.wait_for_waiters("k", 1);
     vacate(&mut c, "k");
     waiting.reply().ok();
-    for key in ["a", "b", "c", "d", "k"] {
+    for key in ["a", "b", "c", "d", "k", "kept"] {
         client.release(key).ok();
     }
     assert_eq!(c.call("DBSIZE"), 0);
@@ -59,9 +59,7 @@ fn a_wait_and_every_idle_connection_leave_a_demoted_node() {
 fn a_server_that_refuses_for_the_moment_is_asked_again() {
     let (_server, mut c, client) = start_with("min-replicas-to-write 1");
     let asking = client.send(lock("k"));
-    wait_until("it has resent", || {
-        client.resends().contains(&"NOREPLICAS".into())
-    });
+    client.await_resend("k", "NOREPLICAS");
     c.ok("CONFIG SET min-replicas-to-write 0");
     asking.reply().ok();
 }

@@ -1,112 +1,41 @@
-//! Rules 13 to 15: a server with replicas, which confirms each change before it replies.
-
-use holdfast_testkit::wait_for_members;
+//! A server with replicas, which confirms each change before it replies.
 
 use crate::support::*;
 
-/// A primary, and a replica that follows it through a proxy.
-fn start_pair() -> (Server, Proxy, Server) {
-    let primary = Server::start();
-    let link = Proxy::start(primary.port());
-    let follow = format!("replicaof 127.0.0.1 {}", link.port());
-    let replica = Server::builder().config(follow).start();
-    wait_for_members(&primary, 2);
-    (primary, link, replica)
-}
-
-fn several(grant: &str, keys: impl IntoIterator<Item = impl Into<String>>) -> Acquire {
-    Acquire {
-        keys: keys.into_iter().map(Into::into).collect(),
-        ..lock(grant)
-    }
-}
-
-#[track_caller]
-fn wait_for_resend(client: &Client, key: &str, cause: &str) {
-    wait_until(&format!("{key} is resent after {cause}"), || {
-        let resends =
-            client.take_events(|it| it.keys == [key] && it.cause.as_deref() == Some(cause));
-        !resends.is_empty()
-    });
-}
-
 #[test]
-fn several_keys_are_renewed_in_the_background() {
+fn more_keys_than_a_server_reads_at_once_are_all_renewed_and_released() {
     let (primary, _link, _replica) = start_pair();
     let (mut c, client) = (primary.connect(), Client::of(primary.url()));
-    let both = Acquire {
-        lease_ms: Some(SHORT_LEASE),
-        ..several("k", ["k", "j"])
-    };
-    let token = client.hold(both).tokens[0];
-    assert_stays_held(&client, &mut c, "k", token);
-    assert_eq!(c.call("EXISTS k j"), 2);
-    client.release("k").ok();
-}
-
-/// Sent all at once, the commands for these keys would hang Valkey 9.1.0.
-#[test]
-fn every_change_works_on_more_keys_than_a_server_reads_at_once() {
-    let (primary, _link, _replica) = start_pair();
-    let (mut c, client) = (primary.connect(), Client::of(primary.url()));
-    let keys = Vec::from_iter((0..60).map(|key| format!("{key:0400}")));
-    let token = client.hold(several("g", &keys)).tokens[59];
+    let keys = many_long_keys();
+    client.hold(but(lock_all("g", &keys), |it| {
+        it.lease_ms = Some(2 * SHORT_LEASE)
+    }));
+    client.await_renewal("g");
+    let until_us = client.status("g").until_us;
+    assert!(keys.iter().all(|key| until_us <= latest_end(&mut c, key)));
     client.renew("g", LONG).ok();
-    client.reenter("g", "nested", false).ok();
-    assert_eq!(held(&mut c, &keys[59]), [(token, 2)]);
-    client.release("nested").ok();
-    client.call(Order::Downgrade { grant: "g" }).ok();
     client.release("g").ok();
     assert_eq!(c.call("DBSIZE"), 0);
 }
 
 #[test]
-fn an_unconfirmed_acquire_is_resent_until_it_is_confirmed() {
-    let (primary, link, _replica) = start_pair();
-    let client = Client::of(primary.url());
-    // A first call is slow, and the primary soon stops trying to confirm.
-    client.hold(lock("first"));
-    link.stall();
-    let asking = client.send(lock("k"));
-    wait_for_resend(&client, "k", "UNCONFIRMED");
-    wait_for_resend(&client, "k", "NOQUORUM");
-    link.heal();
-    let token = asking.reply().ok().tokens[0];
-    assert_eq!(held(&mut primary.connect(), "k"), [(token, 1)]);
-}
-
-#[test]
-fn an_unconfirmed_release_or_downgrade_is_resent_and_is_no_loss() {
+fn an_acquire_and_a_release_are_done_only_once_they_are_confirmed() {
     let (primary, link, _replica) = start_pair();
     let (mut c, client) = (primary.connect(), Client::of(primary.url()));
-    let [_, nested, reader] = ["last", "nested", "reader"].map(|key| client.hold(lock(key)));
-    client.reenter("nested", "inner", false).ok();
+    client.hold(lock("old"));
     link.stall();
-    let orders = [
-        ("last", Order::Release { grant: "last" }),
-        ("nested", Order::Release { grant: "inner" }),
-        ("reader", Order::Downgrade { grant: "reader" }),
-    ];
-    let pending = orders.map(|(key, order)| (key, client.send(order)));
-    for (key, _) in &pending {
-        wait_for_resend(&client, key, "UNCONFIRMED");
-    }
-    wait_for_resend(&client, "last", "NOQUORUM");
-    for (key, order) in &pending {
+    let asking = client.send(lock("new"));
+    let release = client.send(Order::Release { grant: "old" });
+    for (key, order) in [("new", &asking), ("old", &release)] {
+        client.await_resend(key, "NOQUORUM");
         assert!(order.reply_so_far().is_none(), "{key} was not confirmed");
     }
+    assert!(c.info_int("lock_unconfirmed_errors") > 0);
     link.heal();
-    for (_, order) in pending {
-        order.reply().ok();
-    }
-    assert_eq!(held(&mut c, "last"), []);
-    assert_eq!(held(&mut c, "nested"), [(nested.tokens[0], 1)]);
-    assert_eq!(held(&mut c, "reader"), [(reader.tokens[0], 1)]);
-    assert!(
-        client
-            .take_events(|it| it.kind == EventKind::Loss)
-            .is_empty()
-    );
+    release.reply().ok();
+    assert_eq!(asking.reply().ok().tokens, held(&mut c, "new"));
+    client.release("new").ok();
+    assert_eq!(c.call("DBSIZE"), 0);
 }
 
 #[test]
@@ -115,7 +44,7 @@ fn a_release_that_a_failover_loses_reaches_the_new_primary() {
     let address = Proxy::start(primary.port());
     let (mut c, client) = (primary.connect(), Client::of(address.url()));
     client.hold(lock("k"));
-    client.hold(several("g", ["gone", "kept"]));
+    client.hold(lock_all("g", ["gone", "kept"]));
     assert_eq!(c.call("LOCK.BREAK gone ALL").items().len(), 1);
     replica.wait_for_sync_with(&primary);
     link.stall();
@@ -123,7 +52,7 @@ fn a_release_that_a_failover_loses_reaches_the_new_primary() {
     wait_until("both are applied", || c.call("DBSIZE") == 0);
     // As Sentinel does. The resent copies find the keys free, which is not yet confirmed.
     c.call("CLIENT KILL TYPE normal").int();
-    wait_for_resend(&client, "k", "NOQUORUM");
+    client.await_resend("k", "NOQUORUM");
 
     primary.kill();
     let mut c = replica.connect();
@@ -154,7 +83,7 @@ fn a_primary_that_is_recovering_is_no_loss_to_a_holder_or_a_watch() {
         grant: key,
         lease_ms: LONG,
     });
-    wait_for_resend(&client, key, "NOQUORUM");
+    client.await_resend(key, "NOQUORUM");
     link.heal();
     renewal.reply().ok();
     assert!(change.reply_so_far().is_none());
@@ -166,21 +95,12 @@ fn a_primary_that_is_recovering_is_no_loss_to_a_holder_or_a_watch() {
 fn without_a_majority_the_holder_is_told_and_calls_are_unavailable_rather_than_busy_or_lost() {
     let (primary, _link, mut replica) = start_pair();
     let client = Client::impatient(primary.url());
-    for request in [short_lock("k"), lock("long")] {
-        client.hold(Acquire {
-            wait_ms: LONG,
-            ..request
-        });
-    }
+    client.hold(short(wait_for_lock("k")));
+    client.hold(wait_for_lock("long"));
     replica.kill();
     let release = client.send(Order::Release { grant: "long" });
     client.await_loss("k");
-    let asking = [0, 300].map(|wait_ms| {
-        client.send(Acquire {
-            wait_ms,
-            ..short_lock("j")
-        })
-    });
+    let asking = [0, 300].map(|wait_ms| client.send(short(wait_at_most("j", wait_ms))));
     for order in asking.into_iter().chain([release]) {
         assert_mentions(&order.reply().fails(Unavailable), "NOQUORUM");
     }

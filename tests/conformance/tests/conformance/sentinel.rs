@@ -1,30 +1,24 @@
-//! Rule 9, under Sentinel.
+//! Following the primary under Sentinel.
 
-use holdfast_testkit::SentinelGroup;
+use holdfast_testkit::{Direction, SentinelGroup, source_address};
 
 use crate::support::*;
-
-fn client_of(urls: Vec<String>) -> Client {
-    Client::with(Connect {
-        service: Some(SentinelGroup::SERVICE.into()),
-        ..options(urls)
-    })
-}
 
 #[test]
 fn a_holder_and_a_waiter_ride_out_the_primarys_crash() {
     let mut group = SentinelGroup::start();
-    let client = client_of(group.sentinel_urls());
+    let client = Client::with(sentinel_options(group.sentinel_urls()));
     let mut c = group.nodes[0].connect();
     let token = client.hold(lock("k")).tokens[0];
-    occupy(&mut c, "busy");
-    let waiting = client.send(wait_for_lock("busy"));
-    c.wait_for_waiters("busy", 1);
+    let waiting = queue(&client, &mut c, wait_for_lock("busy"));
+    let lapsing = client.hold(unwatched(short(lock("lapsing"))));
     group.nodes[0].kill();
+    let next = client.hold(named("next", wait_for_lock("lapsing")));
+    assert!(next.tokens > lapsing.tokens && next.at_us > lapsing.until_us);
 
     let mut c = group.nodes[group.wait_for_new_primary(0)].connect();
     client.renew("k", LONG).ok();
-    assert_eq!(held(&mut c, "k"), [(token, 1)]);
+    assert_eq!(held(&mut c, "k"), [token]);
     c.wait_for_waiters("busy", 1);
     vacate(&mut c, "busy");
     waiting.reply().ok();
@@ -33,17 +27,18 @@ fn a_holder_and_a_waiter_ride_out_the_primarys_crash() {
 #[test]
 fn a_waiter_leaves_a_primary_that_has_gone_silent() {
     let group = SentinelGroup::start();
-    let client = client_of(group.sentinel_urls());
+    let client = Client::with(resending_for(
+        6_000,
+        sentinel_options(group.sentinel_urls()),
+    ));
     let mut c = group.nodes[0].connect();
-    occupy(&mut c, "k");
-    let waiting = client.send(wait_for_lock("k"));
-    c.wait_for_waiters("k", 1);
+    let waiting = queue(&client, &mut c, wait_for_lock("k"));
     group.links[0].stall();
 
     let mut c = group.nodes[group.wait_for_new_primary(0)].connect();
     vacate(&mut c, "k");
     let token = waiting.reply().ok().tokens[0];
-    assert_eq!(held(&mut c, "k"), [(token, 1)]);
+    assert_eq!(held(&mut c, "k"), [token]);
 }
 
 #[test]
@@ -51,42 +46,47 @@ fn a_silent_sentinel_and_a_dead_one_do_not_use_up_the_time() {
     let mut group = SentinelGroup::start_with(&Server::builder(), 1);
     group.sentinels[0].pause();
     group.sentinels[1].kill();
-    let client = client_of(group.sentinel_urls());
+    let client = Client::with(sentinel_options(group.sentinel_urls()));
     let token = client.hold(lock("k")).tokens[0];
-    assert_eq!(held(&mut group.nodes[0].connect(), "k"), [(token, 1)]);
+    assert_eq!(held(&mut group.nodes[0].connect(), "k"), [token]);
     group.sentinels[0].resume();
 }
 
+/// The old primary still answers the client, with `NOQUORUM`.
 #[test]
-fn after_the_primarys_crash_a_wait_is_granted_with_a_higher_token() {
-    let mut group = SentinelGroup::start();
-    let client = client_of(group.sentinel_urls());
-    let first = client.hold(Acquire {
-        watchdog: Some(false),
-        ..short_lock("k")
-    });
-    group.nodes[0].kill();
-    let second = client.hold(Acquire {
-        grant: "second".into(),
-        wait_ms: LONG,
-        ..short_lock("k")
-    });
-    assert!(second.tokens > first.tokens && second.at_us > first.until_us);
+fn a_holder_and_a_waiter_leave_a_deposed_primary() {
+    let group = SentinelGroup::start();
+    let client = Client::with(sentinel_options(group.sentinel_urls()));
+    client.hold(lock("k"));
+    let waiting = queue(
+        &client,
+        &mut group.nodes[0].connect(),
+        wait_for_lock("busy"),
+    );
+    let others = [
+        SentinelGroup::SOURCE_ADDRESS,
+        source_address(1),
+        source_address(2),
+    ];
+    let ways = |source| [Direction::Request, Direction::Reply].map(|way| (source, way));
+    group.links[0].stall_only(others.into_iter().flat_map(ways).collect());
+    let release = client.send(Order::Release { grant: "k" });
+    client.await_resend("k", "NOQUORUM");
+
+    let mut c = group.nodes[group.wait_for_new_primary(0)].connect();
+    release.reply().ok();
+    assert!(held(&mut c, "k").is_empty());
+    vacate(&mut c, "busy");
+    assert_eq!(waiting.reply().ok().tokens, held(&mut c, "busy"));
 }
 
 #[test]
 fn a_long_lease_is_kept_through_a_failover_and_a_restart_of_the_primary() {
     const HOUR: i64 = 3_600_000;
     let mut group = SentinelGroup::start();
-    let client = client_of(group.sentinel_urls());
-    let first = client.hold(Acquire {
-        lease_ms: Some(HOUR),
-        ..lock("k")
-    });
-    let rival = || Acquire {
-        grant: "rival".into(),
-        ..lock("k")
-    };
+    let client = Client::with(sentinel_options(group.sentinel_urls()));
+    let first = client.hold(lock_for("k", HOUR));
+    let rival = || named("rival", lock("k"));
     let assert_kept = || {
         client.call(rival()).fails(Busy);
         client.renew("k", HOUR).ok();

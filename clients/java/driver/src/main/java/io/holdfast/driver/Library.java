@@ -4,10 +4,12 @@ import io.holdfast.jedis.JedisTransport;
 import io.holdfast.lettuce.LettuceTransport;
 import io.holdfast.spi.RedisUrl;
 import io.holdfast.spi.Transport;
+import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.cluster.RedisClusterClient;
 import java.util.List;
+import java.util.Optional;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisClientConfig;
@@ -16,8 +18,8 @@ import redis.clients.jedis.JedisClientConfig;
 enum Library {
   LETTUCE {
     @Override
-    Transport server(String url) {
-      return LettuceTransport.ofUrl(url);
+    Transport server(String url, Optional<TlsFiles> tls) {
+      return tls.isEmpty() ? LettuceTransport.ofUrl(url) : of(RedisURI.create(url), tls);
     }
 
     @Override
@@ -27,41 +29,67 @@ enum Library {
     }
 
     @Override
-    Transport sentinels(List<String> urls, String service) {
+    Transport sentinels(List<String> urls, String service, Optional<TlsFiles> tls) {
+      RedisURI primary = RedisURI.create(urls.get(0));
       RedisURI.Builder uri = RedisURI.builder().withSentinelMasterId(service);
-      urls.forEach(url -> uri.withSentinel(RedisURI.create(url)));
-      return LettuceTransport.of(RedisClient.create(uri.build()));
+      nodes(urls).forEach(node -> uri.withSentinel(node.getHost(), node.getPort()));
+      uri.withAuthentication(primary).withDatabase(primary.getDatabase()).withSsl(tls.isPresent());
+      return of(uri.build(), tls);
+    }
+
+    private Transport of(RedisURI uri, Optional<TlsFiles> tls) {
+      RedisClient client = RedisClient.create(uri);
+      tls.map(files -> ClientOptions.builder().sslOptions(files.forLettuce()).build())
+          .ifPresent(client::setOptions);
+      return LettuceTransport.of(client);
     }
   },
 
   JEDIS {
     @Override
-    Transport server(String url) {
-      return JedisTransport.ofUrl(url);
+    Transport server(String url, Optional<TlsFiles> tls) {
+      return tls.isEmpty()
+          ? JedisTransport.ofUrl(url)
+          : JedisTransport.of(nodes(List.of(url)).get(0), login(url, tls));
     }
 
     @Override
     Transport cluster(List<String> urls) {
-      return JedisTransport.ofCluster(nodes(urls), DefaultJedisClientConfig.builder().build());
+      return JedisTransport.ofCluster(nodes(urls), login(urls.get(0), Optional.empty()));
     }
 
     @Override
-    Transport sentinels(List<String> urls, String service) {
-      JedisClientConfig config = DefaultJedisClientConfig.builder().build();
-      return JedisTransport.ofSentinels(nodes(urls), config, service, config);
+    Transport sentinels(List<String> urls, String service, Optional<TlsFiles> tls) {
+      return JedisTransport.ofSentinels(
+          nodes(urls), config(tls).build(), service, login(urls.get(0), tls));
     }
 
-    private List<HostAndPort> nodes(List<String> urls) {
-      return urls.stream()
-          .map(url -> new RedisUrl(url).address())
-          .map(address -> new HostAndPort(address.host(), address.port()))
-          .toList();
+    private JedisClientConfig login(String url, Optional<TlsFiles> tls) {
+      RedisUrl parts = new RedisUrl(url);
+      return config(tls)
+          .user(parts.user().orElse(null))
+          .password(parts.password().orElse(null))
+          .database(parts.database())
+          .build();
+    }
+
+    private DefaultJedisClientConfig.Builder config(Optional<TlsFiles> tls) {
+      DefaultJedisClientConfig.Builder config = DefaultJedisClientConfig.builder();
+      tls.ifPresent(files -> config.ssl(true).sslSocketFactory(files.forJedis()));
+      return config;
     }
   };
 
-  abstract Transport server(String url);
+  abstract Transport server(String url, Optional<TlsFiles> tls);
 
   abstract Transport cluster(List<String> urls);
 
-  abstract Transport sentinels(List<String> urls, String service);
+  abstract Transport sentinels(List<String> urls, String service, Optional<TlsFiles> tls);
+
+  private static List<HostAndPort> nodes(List<String> urls) {
+    return urls.stream()
+        .map(url -> new RedisUrl(url).address())
+        .map(address -> new HostAndPort(address.host(), address.port()))
+        .toList();
+  }
 }

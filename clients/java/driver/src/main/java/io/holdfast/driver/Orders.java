@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -129,13 +130,15 @@ final class Orders {
 
   private void connect(JsonObject order) {
     List<String> urls = texts(order, "urls");
+    Optional<TlsFiles> tls =
+        Optional.ofNullable(order.get("tls_dir")).map(it -> new TlsFiles(it.getAsString()));
     Transport transport;
     if (order.has("service")) {
-      transport = library.sentinels(urls, text(order, "service"));
+      transport = library.sentinels(urls, text(order, "service"), tls);
     } else if (isSet(order, "cluster") || urls.size() > 1) {
       transport = library.cluster(urls);
     } else {
-      transport = library.server(urls.get(0));
+      transport = library.server(urls.get(0), tls);
     }
     startUp(transport);
     Holdfast.Builder builder =

@@ -1,15 +1,9 @@
-//! Rule 10: one URL means one lock.
+//! One URL means one lock, for a client that reads URLs itself.
 
 use crate::support::*;
 
-/// What came of connecting and then acquiring `k`.
 fn try_with(urls: &[String]) -> Reply {
-    let client = Client::unconnected();
-    let connected = client.call(Order::Connect(options(urls.to_vec())));
-    match connected.error {
-        Some(_) => connected,
-        None => client.call(lock("k")),
-    }
+    Client::try_once(options(urls.to_vec()), lock("k"))
 }
 
 fn databases_with_locks(c: &mut Connection) -> Vec<String> {
@@ -27,16 +21,9 @@ fn the_database_is_honoured_however_it_is_written_or_else_refused() {
     for suffix in ["?db=2", "/?db=2", "/2?db=2", "/2/"] {
         c.ok("FLUSHALL");
         let reply = try_with(&[server.url() + suffix]);
-        let expected = if reply.error == Some(Refused) {
-            &[][..]
-        } else {
-            &["db2"]
-        };
-        assert_eq!(
-            databases_with_locks(&mut c),
-            expected,
-            "{suffix}: {reply:?}"
-        );
+        let is_honoured = databases_with_locks(&mut c) == ["db2"];
+        let is_refused = reply.error == Some(Refused) && databases_with_locks(&mut c).is_empty();
+        assert!(is_honoured || is_refused, "{suffix}: {reply:?}");
     }
 }
 
@@ -54,15 +41,11 @@ fn two_servers_that_are_not_one_cluster_are_refused() {
     let servers = [Server::start(), Server::start()];
     let urls = servers.each_ref().map(Server::url);
     for cluster in [None, Some(true)] {
-        let client = Client::unconnected();
-        let connected = client.call(Order::Connect(Connect {
+        let both = Connect {
             cluster,
             ..options(urls.clone())
-        }));
-        match connected.error {
-            Some(_) => connected.fails(Refused),
-            None => client.call(lock("k")).fails(Refused),
         };
+        Client::try_once(both, lock("k")).fails(Refused);
     }
     assert!(servers.iter().all(|it| it.connect().call("DBSIZE") == 0));
 }
