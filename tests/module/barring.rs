@@ -1,5 +1,7 @@
 //! `BAR`: a release that refuses the acquire which it has overtaken.
 
+use serial_test::serial;
+
 use crate::support::*;
 
 #[test]
@@ -7,7 +9,8 @@ fn the_owner_is_barred_from_that_key_alone_and_no_key_is_made() {
     let (_server, mut c) = start();
     c.call("LOCK.RELEASE k A HOLDS 0 BAR 90000")
         .expect_error("NOTHELD");
-    c.call("LOCK.RELEASE k A HOLDS 0 BAR 1").expect_error("NOTHELD");
+    c.call("LOCK.RELEASE k A HOLDS 0 BAR 1")
+        .expect_error("NOTHELD");
     let_pass(&mut c, 2);
     for late in [
         "LOCK.ACQUIRE k A 90000 WAIT 50000",
@@ -49,7 +52,8 @@ fn it_ends_on_time() {
 fn at_the_cap_the_bar_that_would_end_first_gives_way() {
     let (_server, mut c) = start();
     let (before, long_key) = (c.info_int("used_memory"), "k".repeat(200));
-    c.call("LOCK.RELEASE k first BAR 500000").expect_error("NOTHELD");
+    c.call("LOCK.RELEASE k first BAR 500000")
+        .expect_error("NOTHELD");
     for batch in 0..100 {
         c.call("LOCK.ACQUIRE k first 90000").expect_error("NOTHELD");
         c.pipeline((0..1000).map(|n| format!("LOCK.RELEASE {long_key} {batch}-{n} BAR 600000")));

@@ -99,7 +99,7 @@ impl End {
             length[..LENGTH_BYTES].copy_from_slice(rest.get(..LENGTH_BYTES)?);
             let length = Some(u64::from_le_bytes(length) as usize).filter(|&it| it > 0)?;
             let (frame, after) = rest.split_at_checked(LENGTH_BYTES + length)?;
-            let chain = xxh3_64_with_seed(frame, self.chain);
+            let chain = xxh3_64_with_seed(&frame[LENGTH_BYTES..], self.chain);
             rest = after.strip_prefix(&chain.to_le_bytes()[..CHECKSUM_BYTES])?;
             (self.len, self.chain) = (self.len + frame.len() + CHECKSUM_BYTES, chain);
             Some(&frame[LENGTH_BYTES..])
@@ -131,11 +131,11 @@ impl<F: File> Log<F> {
         if len > self.file.bytes().len() {
             self.file.resize(len + F::SPARE_BYTES)?;
         }
-        let bytes = self.file.bytes();
+        // Reading the body back from the file would wait for memory that is not in the cache.
+        let (chain, bytes) = (xxh3_64_with_seed(body, self.end.chain), self.file.bytes());
         let (length, rest) = bytes[start..checksum_at].split_at_mut(LENGTH_BYTES);
         length.copy_from_slice(&(body.len() as u64).to_le_bytes()[..LENGTH_BYTES]);
         rest.copy_from_slice(body);
-        let chain = xxh3_64_with_seed(&bytes[start..checksum_at], self.end.chain);
         bytes[checksum_at..len].copy_from_slice(&chain.to_le_bytes()[..CHECKSUM_BYTES]);
         Word::Written.set(bytes, len as u64);
         self.end = End { len, chain };

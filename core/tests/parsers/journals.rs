@@ -49,7 +49,7 @@ fn edit(file: &mut Vec<u8>, input: &[u8]) {
         rest = &rest[6 + len + 4..];
         edits::apply(input, number, &mut body);
         let frame = [&(body.len() as u64).to_le_bytes()[..6], &body].concat();
-        chain = xxh3_64_with_seed(&frame, chain);
+        chain = xxh3_64_with_seed(&body, chain);
         file.extend([&frame[..], &chain.to_le_bytes()[..4]].concat());
     }
     // The lengths that have been written and synced.

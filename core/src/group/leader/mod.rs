@@ -32,6 +32,8 @@ pub(super) struct Leader {
     since: Monotonic,
     backlog: Backlog,
     confirmed: u64,
+    /// The members that had that entry when it was confirmed. Empty until most have the epoch's table.
+    confirmers: Vec<Id>,
     /// The entry that made the present lists, or 0 if they came with the table.
     lists_at: u64,
     pub members: Members,
@@ -66,6 +68,7 @@ impl Leader {
             since: now,
             backlog: Backlog::default(),
             confirmed: 0,
+            confirmers: Vec::new(),
             lists_at: 0,
             members: Members::new(now),
             is_settled: false,
@@ -108,6 +111,10 @@ impl Leader {
             // A write that is made while a follower redials is confirmed a moment later.
             if self.reviewed_at > self.had_majority_at + settings.timeout() {
                 return Err(common.too_few(self.group, lists, now));
+            }
+            // A large table takes the followers longer than a write may wait.
+            if self.confirmers.is_empty() && self.reviewed_at > self.since + settings.timeout() {
+                return Err(Shut::Unconfirmed);
             }
             self.young_for(common, now)
                 .map_or(Ok(()), |left| Err(Shut::Young(left)))
@@ -175,8 +182,16 @@ impl Leader {
             .lists
             .members()
             .filter_map(|it| self.seq_of(common, it.id));
-        let newer = seqs.filter(|&seq| seq > self.confirmed && seq <= head.position.seq);
-        self.confirmed = newer.filter(is_confirmed).max().unwrap_or(self.confirmed);
+        let newer = seqs.filter(|&seq| {
+            (seq > self.confirmed || self.confirmers.is_empty()) && seq <= head.position.seq
+        });
+        if let Some(seq) = newer.filter(is_confirmed).max() {
+            let mut confirmers = mem::take(&mut self.confirmers);
+            confirmers.clear();
+            let members = head.lists.members().map(|it| it.id);
+            confirmers.extend(members.filter(|&id| self.seq_of(common, id) >= Some(seq)));
+            (self.confirmed, self.confirmers) = (seq, confirmers);
+        }
     }
 
     fn review_list<F: File>(&mut self, common: &mut Common<F>, now: Monotonic) {

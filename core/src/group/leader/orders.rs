@@ -7,7 +7,11 @@ use crate::group::peers::Peer;
 use crate::group::recovery::is_to_promise;
 use crate::journal::{Bound, File, Id, Position};
 use crate::rule::Rule;
-use crate::units::{ClientId, Monotonic};
+use crate::units::{ClientId, Millis, Monotonic};
+
+/// A follower that the last confirmation did not need gets its entries in batches, this far apart. That
+/// saves a busy primary a round trip for each entry. If a needed one stalls, it costs this much, once.
+const BATCH_FOR: Millis = Millis(3);
 
 /// What a follower is to be sent next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -142,9 +146,19 @@ impl Leader {
     ) -> bool {
         match self.step_for(common, client, now) {
             Step::Nothing => false,
-            Step::Entries { after } => after < head_of(common).position.seq,
+            Step::Entries { after } => {
+                after < head_of(common).position.seq
+                    && self.batch_end(&common.peers.by_client[&client]) <= Some(now)
+            }
             _ => true,
         }
+    }
+
+    /// `None` if it gets each entry at once.
+    pub fn batch_end(&self, peer: &Peer) -> Option<Monotonic> {
+        let state = peer.state_in(self.group)?;
+        let is_spare = !self.confirmers.is_empty() && !self.confirmers.contains(&state.node);
+        is_spare.then(|| peer.heard_at + BATCH_FOR)
     }
 
     pub fn order_for<F: File>(

@@ -220,15 +220,19 @@ impl<F: File> Node<F> {
     pub fn next_poll(&self, now: Monotonic) -> Option<Monotonic> {
         let common = &self.common;
         let is_quiet = common.peers.by_client.is_empty() && common.witnessing.is_idle();
-        let wait = match &self.role {
+        let regular = now + POLL_EVERY;
+        match &self.role {
             Role::Leading(leader) => match leader.young_for(common, now) {
                 None if is_quiet && common.is_alone() && common.journal.trouble().is_none() => None,
-                left => Some(left.map_or(POLL_EVERY, |left| left.min(POLL_EVERY))),
+                left => (common.peers.all())
+                    .filter_map(|peer| leader.batch_end(peer).filter(|&end| end > now))
+                    .chain(left.map(|left| now + left))
+                    .chain([regular])
+                    .min(),
             },
-            Role::Recovering(_) => Some(POLL_EVERY),
-            _ => (!is_quiet).then_some(POLL_EVERY),
-        };
-        wait.map(|wait| now + wait)
+            Role::Recovering(_) => Some(regular),
+            _ => (!is_quiet).then_some(regular),
+        }
     }
 
     /// Whether it leads alone, or waits only for its own jobs and its engine before it does.
