@@ -1,5 +1,6 @@
 """Every package, and the manual, give the version in Cargo.toml."""
 
+import json
 import re
 import tomllib
 
@@ -11,6 +12,11 @@ VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package
 def test_the_python_package():
     project = tomllib.loads((ROOT / "clients/python/pyproject.toml").read_text())["project"]
     assert project["version"] == VERSION
+
+
+def test_the_node_package_and_its_page():
+    assert json.loads((ROOT / "clients/node/package.json").read_text())["version"] == VERSION
+    assert f"holdfast-lock-{VERSION}.tgz" in (ROOT / "docs/node.md").read_text()
 
 
 def test_the_jars_and_all_that_names_them():
