@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -22,10 +21,13 @@ READ_BY = {
     ("docs/monitoring.md", "sh"): "tests/monitoring/stack.rs",
     ("docs/java.md", "java"): "clients/java/tests/src/test/java/io/holdfast/tests/ManualTest.java",
     ("docs/java.md", "xml"): "tests/packages/jars.bats",
+    ("docs/go.md", "sh"): "tests/packages/go.bats",
+    ("docs/node.md", "ts"): "clients/node/tests/manual.test.mjs",
 }
 # These are copied from the files of a test.
 COPIED_FROM = {
     ("docs/rust.md", "rust"): ["clients/rust/tests"],
+    ("docs/go.md", "go"): ["clients/go/tests/manual_test.go"],
     ("docs/recipes.md", "java"): ["tests/recipes/java"],
     ("docs/java-adapters.md", "java"): ["clients/java/*/src/test/*", "examples/spring-boot/src"],
 }
@@ -104,14 +106,6 @@ def test_java(page, run, localise, tmp_path):
         assert_prints_a_token(run("java", "-cp", os.environ["JAVA_JARS"], "Main.java"))
 
 
-@pages_with("js")
-def test_node(page, run, localise, tmp_path):
-    shutil.copy(ROOT / "examples/node/lock.mjs", tmp_path)
-    (tmp_path / "node_modules").symlink_to(ROOT / "examples/node/node_modules")
-    for code in page.blocks("js"):
-        assert_prints_a_token(run("node", "--input-type=module", "--eval", localise(code)))
-
-
 @pages_with("sh")
 def test_shell(page, shell):
     # CI runs `make test`, and tests/scripts the two targets that go on until they are stopped.
@@ -160,7 +154,7 @@ def test_a_copied_example_is_still_a_part_of_its_test(name, language):
 
 @pytest.mark.parametrize("page", PAGES, ids=str)
 def test_no_block_is_left_without_a_test(page):
-    run_here = {"python", "java", "js", "sh", "console", "conf"}
+    run_here = {"python", "java", "sh", "console", "conf"}
     # Text is a syntax or a diagram, and no example.
     for language in page.languages() - run_here - {"text"}:
         block = page.name, language

@@ -1,39 +1,26 @@
-"""The recipes on a server with replicas."""
-
-import pytest
+"""The shell recipe on a server with replicas."""
 
 from harness.servers import PATIENCE, Group, until
 
 SHELL = ["shell/with-lock.sh", "k", "sh", "-c", "echo ran; read -r _ || true"]
-UNTIL_INPUT_ENDS = """
-import { text } from "node:stream/consumers";
-import { Redis } from "./node/node_modules/ioredis/built/index.js";
-import { withLock } from "./node/lock.mjs";
-const redis = new Redis(process.env.REDIS_URL, { lazyConnect: true });
-const work = () => (console.log("ran"), text(process.stdin));
-await withLock(redis, "k", work, { waitMs: 0 });
-"""
-NODE = ["node", "--input-type=module", "--eval", UNTIL_INPUT_ENDS]
-
-pytestmark = pytest.mark.parametrize("recipe", [SHELL, NODE], ids=["shell", "node"])
 
 
-def test_nothing_runs_without_a_majority(start, launch, recipe):
+def test_nothing_runs_without_a_majority(start, launch):
     group = Group(start, nodes=2)
     group.pause_replicas()
     until(lambda: group.primary.stat("can_grant") == 0)
-    run = launch(*recipe, REDIS_URL=group.primary.url, WAIT_SECONDS="0")
+    run = launch(*SHELL, REDIS_URL=group.primary.url, WAIT_SECONDS="0")
     output, errors = run.communicate()
     assert (output, run.returncode > 0, "NOQUORUM" in errors) == ("", True, True), errors
     assert group.primary.admin.dbsize() == 0
 
 
-def test_an_unconfirmed_release_reaches_the_next_primary(start, launch, proxy, recipe):
+def test_an_unconfirmed_release_reaches_the_next_primary(start, launch, proxy):
     primary = start()
     address, link = proxy(primary), proxy(primary)
     replica = start(f"replicaof 127.0.0.1 {link.port}")
     until(lambda: primary.stat("members") == 2 and primary.stat("group_settled"))
-    run = launch(*recipe, REDIS_URL=address.url)
+    run = launch(*SHELL, REDIS_URL=address.url)
     assert run.stdout.readline() == "ran\n"
     until(lambda: replica.admin.exists("k"))
 
