@@ -19,6 +19,13 @@ def test_the_node_package_and_its_page():
     assert f"holdfast-lock-{VERSION}.tgz" in (ROOT / "docs/node.md").read_text()
 
 
+def test_the_package_for_installs_from_git_stands_in_for_it():
+    top = json.loads((ROOT / "package.json").read_text().replace("clients/node/dist", "dist"))
+    real = json.loads((ROOT / "clients/node/package.json").read_text())
+    own = {"description", "devDependencies", "private", "scripts", "type"}
+    assert [it for it in {*top, *real} - own if top.get(it) != real.get(it)] == []
+
+
 def test_the_jars_and_all_that_names_them():
     ours = r"(?:<artifactId>holdfast[\w-]*</artifactId>\s*<version>|<holdfast.version>)([\d.]+)<"
     for name in tracked("*pom.xml", "docs/java.md"):

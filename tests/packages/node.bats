@@ -37,5 +37,5 @@ EOF
     assert_takes_a_lock main.mjs \
         'import { Holdfast } from "holdfast-lock"; import { createClient } from "redis";' \
         'createClient({ url: process.argv[2] })'
-    [[ ! -e node_modules/ioredis && -f node_modules/holdfast-lock/dist/index.d.mts ]]
+    [[ ! -e node_modules/ioredis && -f node_modules/holdfast-lock/clients/node/dist/index.d.mts ]]
 }
