@@ -48,7 +48,7 @@ install: $(if $(SUDO_USER),,build) ## Install both (PREFIX=/usr/local, DESTDIR=)
 uninstall: ## Remove what make install put there
 	@cd "$$DESTDIR$$PREFIX" && rm -rfv bin/holdfast lib/holdfast share/holdfast share/doc/holdfast
 
-package: build jars venv ## Make a tarball, a .deb, the Python wheel and the jars in dist/
+package: build jars venv package-go package-node ## Make a tarball, a .deb and each client's package in dist/
 	"$(VENV)/bin/python" -m build --wheel --outdir dist clients/python
 	@scripts/packaging/package.sh
 
@@ -72,4 +72,4 @@ server:
 toolchain:
 	@scripts/need-toolchain.sh
 
-include $(addprefix scripts/make/,server.mk clients.mk measure.mk)
+include $(addprefix scripts/make/,server.mk clients.mk go.mk node.mk measure.mk)

@@ -10,8 +10,6 @@ OLDEST_REDIS_PY_DIR := $(TARGET_DIR)/redis-py-$(OLDEST_REDIS_PY)
 # The tests that bear on a library's connections, errors and Lock.
 LIBRARY_TESTS := $(addprefix clients/python/tests/test_,locking.py ephemeral.py topologies.py)
 
-NODE_MODULES := examples/node/node_modules/.package-lock.json
-
 MVN := mvn --batch-mode --no-transfer-progress --file clients/java/pom.xml
 # The first compiles a module of clients/java, and the second then gives all that it runs on.
 build-java-module = $(MVN) --quiet --projects $1 --also-make compile dependency:build-classpath \
@@ -26,7 +24,7 @@ JAVA_VM := java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xlog:
 JAVA_DRIVER_SOURCES := clients/java/pom.xml \
 	$(shell find $(addprefix clients/java/,core lettuce jedis testing driver) -name target -prune -o -type f -print)
 
-DRIVERS ?= rust-blocking rust-tokio python-threads python-asyncio python-gevent java-lettuce java-jedis
+DRIVERS ?= rust-blocking rust-tokio python-threads python-asyncio python-gevent java-lettuce java-jedis go node-ioredis node-redis
 DRIVER_FOR_rust = '$(TARGET_DIR)/debug/holdfast-driver'
 DRIVER_FOR_python = '$(VENV)/bin/python' clients/python/conformance/driver.py
 DRIVER_FOR_java = $(JAVA_VM) -XX:SharedArchiveFile='$(JAVA_ARCHIVE)' io.holdfast.driver.Main
@@ -34,7 +32,7 @@ driver = $(DRIVER_FOR_$(firstword $(subst -, ,$1))) $(lastword $(subst -, ,$1))
 
 .PHONY: test-clients test-python test-java test-manual conformance lint-clients jars drivers venv maven
 
-test-clients: test-java test-python test-manual ## Test the Java and Python clients, the recipes and the manual
+test-clients: test-java test-python test-go test-node test-manual ## Test the Java, Python, Go and Node clients, the recipes and the manual
 
 test-python: testbed venv $(OLDEST_REDIS_PY_DIR)
 	$(PYTEST) 8 clients/python
@@ -47,7 +45,7 @@ test-java: testbed maven
 	java=$$(scripts/java-path.sh) && $(MVN) -Dtested.java="$$java" test $(if $(LIBRARIES), \
 		--projects tests --also-make --activate-profiles $(LIBRARIES)-libraries,--threads 2 --activate-profiles lint)
 
-test-manual: testbed drivers maven $(JAVA_ARCHIVE) $(NODE_MODULES)
+test-manual: testbed drivers maven $(JAVA_ARCHIVE)
 	$(call build-java-module,jedis)
 	RECIPE_CLASSPATH="$(call java-classpath,jedis)" $(PYTEST) 4 tests/recipes
 	$(CARGO_BUILD) --bin holdfast
@@ -59,12 +57,11 @@ conformance: server module drivers ## Hold each client to the contract, on three
 	$(call on-each-server,$(foreach name,$(DRIVERS),HOLDFAST_DRIVER="$(call driver,$(name))" \
 		$(CARGO_TEST) --test conformance -- --test-threads 12 $(ONLY);) true)
 
-lint-clients: venv maven $(NODE_MODULES)
+lint-clients: venv maven lint-go lint-node
 	"$(VENV)/bin/ruff" check --no-cache
 	git ls-files -z '*.py' | xargs -0 "$(VENV)/bin/ruff" format --no-cache --check
 	$(MYPY) --config-file clients/python/pyproject.toml $(addprefix clients/python/,src conformance benchmark)
 	$(MYPY) examples/python
-	cd examples/node && npm run --silent lint
 	$(call build-java-module,jedis)
 	javac -Xlint:all,-classfile,-path -Werror -cp "$(call java-classpath,jedis)" -d "$(TARGET_DIR)/java" \
 		examples/java/*.java tests/recipes/java/*.java
@@ -77,7 +74,8 @@ jars: maven
 	rm -rf dist/maven
 	$(MVN) --quiet --activate-profiles dist deploy
 
-drivers: toolchain venv $(if $(filter java-%,$(DRIVERS)),$(JAVA_ARCHIVE))
+drivers: toolchain venv $(if $(filter java-%,$(DRIVERS)),$(JAVA_ARCHIVE)) \
+	$(if $(filter go,$(DRIVERS)),go-driver) $(if $(filter node-%,$(DRIVERS)),node-driver)
 	$(CARGO_BUILD) --bin holdfast-driver --bin holdfast-chaos
 
 venv:
@@ -89,10 +87,6 @@ maven:
 
 $(OLDEST_REDIS_PY_DIR): | venv
 	"$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$@" redis==$(OLDEST_REDIS_PY)
-
-$(NODE_MODULES): examples/node/package-lock.json
-	@scripts/need-command.sh npm npm
-	cd examples/node && npm ci --no-audit --no-fund --ignore-scripts
 
 $(JAVA_ARCHIVE): $(JAVA_DRIVER_SOURCES) | testbed maven
 	rm -rf "$(JAVA_JARS)"

@@ -59,7 +59,7 @@ COMPOSE := $(TARGET_DIR)/compose/bin/docker-compose
 test-packages: package package-musl testbed $(COMPOSE)
 	@scripts/need.sh git jq python3-venv
 	export CARGO_TARGET_DIR="$(TARGET_DIR)/test-packages" COMPOSE="$(COMPOSE)" && \
-		$(BATS) $(addprefix tests/packages/,packages.bats jars.bats docker.bats)
+		$(BATS) $(addprefix tests/packages/,packages.bats jars.bats go.bats node.bats docker.bats)
 	MAVEN_CACHE="$(TARGET_DIR)/spring-boot-maven" $(PYTEST) 0 tests/spring_boot
 	@# The tests that are left out build modules of their own, for glibc, which that server cannot load.
 	export HOLDFAST_SERVER && HOLDFAST_SERVER=$$(scripts/server-path.sh redis-musl) && bats tests/packages/musl.bats && \

@@ -13,7 +13,7 @@ use crate::history::{Micros, Setback, now};
 const RETRY_MS: i64 = 1000;
 
 pub struct Session {
-    /// The last word of its command, and a number.
+    /// The last word of its command, without any folder, and a number. A log file is named after it.
     pub name: String,
     pub driver: Driver,
     /// Those that are recent enough to matter to a turn.
@@ -22,7 +22,8 @@ pub struct Session {
 
 impl Session {
     pub fn start(command: &str, setting: &Setting) -> Self {
-        let kind = command.rsplit(' ').next().unwrap_or_default();
+        let mut words = command.trim_end_matches(['\'', '"']).rsplit([' ', '/']);
+        let kind = words.next().unwrap_or_default();
         let (driver, name) = wait_for("a client has connected", || {
             let driver = Driver::start(command);
             let name = format!("{kind}-{}", driver.pid());
