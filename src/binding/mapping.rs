@@ -19,7 +19,12 @@ impl Mapping {
     }
 
     #[inline]
-    pub fn bytes(&mut self) -> &mut [u8] {
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
         &mut self.0
     }
 

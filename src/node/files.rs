@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use holdfast_core::journal::{self, Machine};
-use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, memfd_create};
+use rustix::fs::{FlockOperation, MemfdFlags, fcntl_lock, fstatfs, memfd_create};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use uuid::Uuid;
@@ -16,9 +16,14 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use crate::binding::mapping::{self, Mapping};
 
+/// The numbers by which `statfs` names ext4 and tmpfs.
+const OVERWRITE_IN_PLACE: [u32; 2] = [0xef53, 0x0102_1994];
+
 pub struct JournalFile {
     file: Arc<File>,
     mapping: Mapping,
+    /// Elsewhere an overwrite may need room, and on a full disk a write to the mapping would end the server with SIGBUS.
+    overwrites_in_place: bool,
 }
 
 pub struct Handle(Arc<File>);
@@ -72,8 +77,11 @@ fn describe(files: [File; 2]) -> io::Result<([JournalFile; 2], Machine)> {
         files: identity.digest(),
     };
     let [first, second] = files.map(|file| {
-        let (mapping, file) = (Mapping::of(&file)?, Arc::new(file));
-        io::Result::Ok(JournalFile { file, mapping })
+        io::Result::Ok(JournalFile {
+            mapping: Mapping::of(&file)?,
+            overwrites_in_place: OVERWRITE_IN_PLACE.contains(&(fstatfs(&file)?.f_type as u32)),
+            file: Arc::new(file),
+        })
     });
     Ok(([first?, second?], machine))
 }
@@ -105,8 +113,21 @@ impl journal::File for JournalFile {
     type Handle = Handle;
 
     #[inline]
-    fn bytes(&mut self) -> &mut [u8] {
+    fn bytes(&self) -> &[u8] {
         self.mapping.bytes()
+    }
+
+    #[inline]
+    fn write<const N: usize>(&mut self, mut start: usize, parts: [&[u8]; N]) -> Result<(), String> {
+        if !self.overwrites_in_place {
+            let written = self.file.write_all_at(&parts.concat(), start as u64);
+            return written.map_err(|why| why.to_string());
+        }
+        for part in parts {
+            self.mapping.bytes_mut()[start..][..part.len()].copy_from_slice(part);
+            start += part.len();
+        }
+        Ok(())
     }
 
     fn resize(&mut self, len: usize) -> Result<(), String> {

@@ -181,7 +181,7 @@ fn files_that_cannot_grow_stop_grants_until_releases_make_room() {
         .unwrap();
     assert_mentions(
         &acquire(refused + 1).expect_error("NOQUORUM"),
-        "cannot grow",
+        "cannot be written",
     );
 
     // A release is applied even if its reply is an error.

@@ -149,7 +149,7 @@ impl<F: File> Common<F> {
             true => {
                 format!("the lock journal has failed, because {why}; mend the disk, and restart")
             }
-            false => format!("the lock journal cannot grow: {why}; make room for it in dir"),
+            false => format!("the lock journal cannot be written: {why}; make room for it in dir"),
         };
         Err(Shut::Journal(text.into()))
     }

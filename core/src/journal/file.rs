@@ -6,17 +6,19 @@ use std::sync::atomic::{Ordering, fence};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// A file whose bytes are mapped, so that what is written outlives the process without a system call.
-/// Each error is the system's reason.
+/// A file whose bytes are mapped. Each error is the system's reason.
 pub trait File: Send {
     type Handle: Handle;
 
     /// How much room the file is given beyond what it needs.
     const SPARE_BYTES: usize = 1 << 20;
 
-    fn bytes(&mut self) -> &mut [u8];
+    fn bytes(&self) -> &[u8];
 
-    /// New bytes are zero, and have their room on the disk.
+    /// Overwrites bytes with these parts, which then outlive the process. On a full disk, only some may be written.
+    fn write<const N: usize>(&mut self, start: usize, parts: [&[u8]; N]) -> Result<(), String>;
+
+    /// New bytes are zero.
     fn resize(&mut self, len: usize) -> Result<(), String>;
 
     fn handle(&self) -> Self::Handle;
@@ -61,19 +63,19 @@ impl Word {
     }
 
     #[inline]
-    pub fn set(self, bytes: &mut [u8], value: u64) {
+    pub fn set(self, file: &mut impl File, value: u64) -> Result<(), String> {
         // What the word speaks of is there before it is.
         fence(Ordering::Release);
-        bytes.as_chunks_mut().0[self as usize] = value.to_le_bytes();
+        file.write(self as usize * size_of::<u64>(), [&value.to_le_bytes()])
     }
 }
 
 /// The file needs a header's room.
-pub(super) fn set_state(file: &mut impl File, state: u64) {
+pub(super) fn set_state(file: &mut impl File, state: u64) -> Result<(), String> {
     let mut magic = [VERSION; 8];
     magic[..MAGIC.len()].copy_from_slice(MAGIC);
-    Word::Magic.set(file.bytes(), u64::from_le_bytes(magic));
-    Word::State.set(file.bytes(), state);
+    Word::Magic.set(file, u64::from_le_bytes(magic))?;
+    Word::State.set(file, state)
 }
 
 /// Where some frames end.
@@ -126,28 +128,24 @@ impl<F: File> Log<F> {
 
     #[inline]
     pub fn append(&mut self, body: &[u8]) -> Result<(), String> {
-        let (start, checksum_at) = (self.end.len, self.end.len + LENGTH_BYTES + body.len());
-        let len = checksum_at + CHECKSUM_BYTES;
+        let len = self.end.len + LENGTH_BYTES + body.len() + CHECKSUM_BYTES;
         if len > self.file.bytes().len() {
             self.file.resize(len + F::SPARE_BYTES)?;
         }
-        // Reading the body back from the file would wait for memory that is not in the cache.
-        let (chain, bytes) = (xxh3_64_with_seed(body, self.end.chain), self.file.bytes());
-        let (length, rest) = bytes[start..checksum_at].split_at_mut(LENGTH_BYTES);
-        length.copy_from_slice(&(body.len() as u64).to_le_bytes()[..LENGTH_BYTES]);
-        rest.copy_from_slice(body);
-        bytes[checksum_at..len].copy_from_slice(&chain.to_le_bytes()[..CHECKSUM_BYTES]);
-        Word::Written.set(bytes, len as u64);
+        let chain = xxh3_64_with_seed(body, self.end.chain);
+        let length = &(body.len() as u64).to_le_bytes()[..LENGTH_BYTES];
+        let checksum = &chain.to_le_bytes()[..CHECKSUM_BYTES];
+        self.file.write(self.end.len, [length, body, checksum])?;
+        Word::Written.set(&mut self.file, len as u64)?;
         self.end = End { len, chain };
         Ok(())
     }
 
     /// It is not synced yet. If a power loss takes any of it, the other file is still live, and counts.
-    pub fn go_live(&mut self, boot: u64) {
-        let bytes = self.file.bytes();
-        Word::Generation.set(bytes, self.generation);
-        Word::Boot.set(bytes, boot);
-        Word::Synced.set(bytes, self.end.len as u64);
-        set_state(&mut self.file, LIVE);
+    pub fn go_live(&mut self, boot: u64) -> Result<(), String> {
+        Word::Generation.set(&mut self.file, self.generation)?;
+        Word::Boot.set(&mut self.file, boot)?;
+        Word::Synced.set(&mut self.file, self.end.len as u64)?;
+        set_state(&mut self.file, LIVE)
     }
 }

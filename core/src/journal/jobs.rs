@@ -87,7 +87,7 @@ impl<F: File> Job<F> {
 }
 
 fn retire(spare: &mut impl File, len: usize) -> Result<(), String> {
-    set_state(spare, RETIRED);
+    set_state(spare, RETIRED)?;
     spare.handle().sync()?;
     // With as much room as the live file, it can take over even on a full disk.
     if spare.bytes().len() != len {

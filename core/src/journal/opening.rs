@@ -37,11 +37,8 @@ pub(super) struct Found {
 }
 
 /// `None` if the node is new. It changes neither file.
-pub(super) fn find(
-    files: &mut [impl File; 2],
-    machine: Machine,
-) -> Result<Option<Found>, Unusable> {
-    let files = files.each_mut().map(|file| &*file.bytes());
+pub(super) fn find(files: &[impl File; 2], machine: Machine) -> Result<Option<Found>, Unusable> {
+    let files = files.each_ref().map(File::bytes);
     let states = [state_of(files[0])?, state_of(files[1])?];
     let mut live = Vec::from_iter((0..2).filter(|&index| states[index] == LIVE));
     live.sort_by_key(|&index| Word::Generation.get(files[index]));

@@ -116,3 +116,31 @@ fn a_new_server_refuses_a_full_disk_and_starts_once_there_is_room() {
     disk.edit(|file| file.is_full = false);
     assert!(Lone::start(&disk).unwrap().acquire(b'k', "A 9000").is_ok());
 }
+
+#[test]
+fn a_disk_that_copies_on_write_can_fill_at_any_write_and_loses_no_grant() {
+    let request = format!("{OWNER} 9000");
+    for parts in 0..120 {
+        let disk = Disk::blank();
+        let leave = |parts| disk.edit(|file| file.parts_left = parts);
+        leave(Some(parts));
+        drop(Lone::open(&disk, 0));
+        leave(None);
+        let (mut server, mut granted) = (Lone::start(&disk).unwrap(), Vec::new());
+        leave(Some(parts));
+        for key in 0..100 {
+            let reply = server.acquire(key, &request);
+            granted.extend(matches!(reply, Ok(Response::Now(_))).then_some(key));
+            server.run(60);
+        }
+        assert!(!server.engine.is_open(), "{parts}");
+        drop(server);
+        leave(None);
+        let mut server = Lone::start(&disk).unwrap();
+        let reply = server.acquire(b'z', &request);
+        assert!(reply.is_ok(), "{parts}: {reply:?}");
+        let locks = &server.host.keyspace.borrow().locks;
+        assert!(granted.iter().all(|key| locks.contains_key(key)), "{parts}");
+        assert!(parts < 100 || !granted.is_empty());
+    }
+}

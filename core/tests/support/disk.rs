@@ -22,6 +22,8 @@ pub struct Inode {
     /// How many versions came before those.
     dropped: usize,
     pub is_full: bool,
+    /// On a full disk that copies on write, so many more parts can be overwritten.
+    pub parts_left: Option<usize>,
     pub fails_syncs: bool,
 }
 
@@ -117,8 +119,19 @@ impl File for MemoryFile {
     /// The files then grow, and are rewritten, after a few entries.
     const SPARE_BYTES: usize = 1024;
 
-    fn bytes(&mut self) -> &mut [u8] {
-        &mut self.bytes
+    fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    fn write<const N: usize>(&mut self, mut start: usize, parts: [&[u8]; N]) -> Result<(), String> {
+        for part in parts {
+            if let Some(left) = &mut lock(&self.inode).parts_left {
+                *left = left.checked_sub(1).ok_or("the disk is full")?;
+            }
+            self.bytes[start..][..part.len()].copy_from_slice(part);
+            start += part.len();
+        }
+        Ok(())
     }
 
     fn resize(&mut self, len: usize) -> Result<(), String> {

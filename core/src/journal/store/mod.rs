@@ -63,7 +63,7 @@ pub(crate) struct Journal<F> {
     reach: Reach,
     next_sync: Monotonic,
 
-    /// Why the live file cannot grow, and the entries that wait for a rewrite meanwhile.
+    /// Why the live file has no room, and the entries that wait for a rewrite meanwhile.
     full: Option<(String, Vec<Vec<u8>>)>,
     /// Why nothing can be relied on any more. After a failed sync, the next may succeed and still lose data.
     broken: Option<String>,
@@ -82,7 +82,7 @@ impl<F: File> Journal<F> {
         machine: Machine,
         now: Monotonic,
     ) -> Result<(Self, bool), Unusable> {
-        let found = opening::find(&mut files, machine)?;
+        let found = opening::find(&files, machine)?;
         for file in &mut files {
             if file.bytes().len() < F::SPARE_BYTES {
                 file.resize(F::SPARE_BYTES).map_err(Unusable::Unwritable)?;
@@ -93,7 +93,10 @@ impl<F: File> Journal<F> {
         let mut journal = Self::over(Log::over(live, 1), spare, machine, now);
         let Some(found) = found else {
             journal.write_meta();
-            journal.log.go_live(machine.boot);
+            if let Some((why, _)) = journal.full {
+                return Err(Unusable::Unwritable(why));
+            }
+            (journal.log.go_live(machine.boot)).map_err(Unusable::Unwritable)?;
             return Ok((journal, false));
         };
         (journal.log.generation, journal.log.end) = (found.generation, found.end);
@@ -109,7 +112,8 @@ impl<F: File> Journal<F> {
         meta.bound = Bound::NONE;
         journal.write_meta();
         if journal.full.is_none() {
-            Word::Boot.set(journal.log.file.bytes(), machine.boot);
+            // If this fails, the next start only takes more care.
+            _ = Word::Boot.set(&mut journal.log.file, machine.boot);
         }
         journal.meta.files = machine.files;
         Ok((journal, is_copy))
@@ -159,9 +163,9 @@ impl<F: File> Journal<F> {
         floor.unwrap_or_default()
     }
 
-    pub fn file_bytes(&mut self) -> usize {
+    pub fn file_bytes(&self) -> usize {
         let live = self.log.file.bytes().len();
-        live + self.spare.as_mut().map_or(live, |it| it.bytes().len())
+        live + self.spare.as_ref().map_or(live, |it| it.bytes().len())
     }
 
     /// Why entries cannot be stored now.
@@ -335,7 +339,8 @@ impl<F: File> Journal<F> {
         }
         self.synced = point.frames;
         if point.generation == self.log.generation {
-            Word::Synced.set(self.log.file.bytes(), point.len as u64);
+            // If this fails, the older value is still true.
+            _ = Word::Synced.set(&mut self.log.file, point.len as u64);
         }
         self.awaiting_sync.retain(|&(mark, _)| mark > point.frames);
         while self.bounds.get(1).is_some_and(|it| it.0 <= point.frames) {

@@ -127,14 +127,14 @@ impl<F: File> Journal<F> {
             self.table.clone_from(&table);
         }
         tail.push(postcard::to_allocvec(&Frame::Meta(meta.clone().into())).expect("it has room"));
-        if let Err(why) = written.and_then(|()| tail.iter().try_for_each(|it| log.append(it))) {
+        let written = written.and_then(|()| tail.iter().try_for_each(|it| log.append(it)));
+        if let Err(why) = written.and_then(|()| log.go_live(self.boot)) {
             if is_replacement {
                 self.full.get_or_insert((why, Vec::new()));
             }
             return log.file;
         }
 
-        log.go_live(self.boot);
         self.appended += 1;
         (self.written, self.full, self.is_spare_retired) = (self.appended, None, false);
         self.table_bytes = table.as_ref().map_or(0, |table| table.locks.len());
