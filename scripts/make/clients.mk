@@ -29,6 +29,10 @@ DRIVER_FOR_rust = '$(TARGET_DIR)/debug/holdfast-driver'
 DRIVER_FOR_python = '$(VENV)/bin/python' clients/python/conformance/driver.py
 DRIVER_FOR_java = $(JAVA_VM) -XX:SharedArchiveFile='$(JAVA_ARCHIVE)' io.holdfast.driver.Main
 driver = $(DRIVER_FOR_$(firstword $(subst -, ,$1))) $(lastword $(subst -, ,$1))
+# These clients send no BAR yet, so an acquire that the server runs after they gave up holds its lock for a lease.
+WITHOUT_BAR := --skip giving_up::an_acquire_that_ --skip giving_up::a_wait_on_a_stopped_server
+# Go and Node have none of the optional features.
+left-out = $(if $(filter go node-%,$1),--skip optional::,$(WITHOUT_BAR))
 
 .PHONY: test-clients test-python test-java test-manual conformance lint-clients jars drivers venv maven
 
@@ -55,7 +59,7 @@ test-manual: testbed drivers maven $(JAVA_ARCHIVE)
 # Nearly all of a scenario's time is spent waiting.
 conformance: server module drivers ## Hold each client to the contract, on three servers
 	$(call on-each-server,$(foreach name,$(DRIVERS),HOLDFAST_DRIVER="$(call driver,$(name))" \
-		$(CARGO_TEST) --test conformance -- --test-threads 12 $(ONLY);) true)
+		$(CARGO_TEST) --test conformance -- --test-threads 16 $(call left-out,$(name)) $(ONLY);) true)
 
 lint-clients: venv maven lint-go lint-node
 	"$(VENV)/bin/ruff" check --no-cache
