@@ -173,6 +173,11 @@ impl Server {
         self.tls_port.as_ref().unwrap_or(&self.port).number()
     }
 
+    /// Where the files of [`Builder::mutual_tls`] are.
+    pub fn tls_dir(&self) -> PathBuf {
+        self.dir().join(tls::TLS_DIR)
+    }
+
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port())
     }

@@ -1,13 +1,13 @@
 //! Mutual TLS between servers, with certificates from the openssl command.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-use crate::{Builder, Server};
+use crate::Builder;
 
 /// In the server's directory.
 pub(crate) const TLS_DIR: &str = "tls";
@@ -24,13 +24,6 @@ impl Builder {
             self = self.file(Path::new(TLS_DIR).join(name), contents.clone());
         }
         self
-    }
-}
-
-impl Server {
-    /// Where the files of [`Builder::mutual_tls`] are.
-    pub fn tls_dir(&self) -> PathBuf {
-        self.dir().join(TLS_DIR)
     }
 }
 
