@@ -79,8 +79,6 @@ fn a_replica_migrates_to_a_shard_that_never_granted_and_each_keeps_its_own_group
     let token = hold(&cluster.nodes[0], KEY);
     let groups = |cluster: &Cluster| [0, 1].map(|node| info(&cluster.nodes[node], "group_id"));
     let before = groups(&cluster);
-    // No full sync ever clears the old shard's lock out of the migrant.
-    (cluster.connect(1)).ok("CONFIG SET repl-diskless-sync yes repl-diskless-sync-delay 1000");
     replicate(&cluster, &migrant, 1);
     assert_eq!(groups(&cluster), before);
     assert_eq!(cluster.connect(1).call("DBSIZE"), 0);
@@ -90,11 +88,14 @@ fn a_replica_migrates_to_a_shard_that_never_granted_and_each_keeps_its_own_group
     let other = hold(&cluster.nodes[1], "{a}k");
     wait_for_info(&cluster.nodes[1], "failures_tolerated", "1");
     wait_for_members(&cluster.nodes[1], 2);
+    // It can join before the server's own sync, which is what drops the keys of its old slots.
+    wait_until("it has synced", || {
+        migrant.connect().call("ROLE").items()[3] == "connected"
+    });
     cluster.nodes[1].kill();
     migrant.connect().ok("CLUSTER FAILOVER TAKEOVER");
     assert_kept(&migrant, "{a}k", other);
-    let mut c = migrant.connect();
-    wait_until("the old shard's lock is gone", || c.call("DBSIZE") == 1);
+    assert_eq!(migrant.connect().call("DBSIZE"), 1);
 }
 
 #[test]
