@@ -63,7 +63,7 @@ assert_takes_a_lock() {
     git -C repository.git update-ref refs/heads/main HEAD
     local url=file://$PWD/repository.git
     start_module
-    export GIT_ALLOW_PROTOCOL=file
+    export GIT_ALLOW_PROTOCOL=file:https
     URL=$url bash -euc "$(block sh 2)"
     assert_takes_a_lock
 }
