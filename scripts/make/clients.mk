@@ -29,10 +29,8 @@ DRIVER_FOR_rust = '$(TARGET_DIR)/debug/holdfast-driver'
 DRIVER_FOR_python = '$(VENV)/bin/python' clients/python/conformance/driver.py
 DRIVER_FOR_java = $(JAVA_VM) -XX:SharedArchiveFile='$(JAVA_ARCHIVE)' io.holdfast.driver.Main
 driver = $(DRIVER_FOR_$(firstword $(subst -, ,$1))) $(lastword $(subst -, ,$1))
-# These clients send no BAR yet, so an acquire that the server runs after they gave up holds its lock for a lease.
-WITHOUT_BAR := --skip giving_up::an_acquire_that_ --skip giving_up::a_wait_on_a_stopped_server
-# Go and Node have none of the optional features.
-left-out = $(if $(filter go node-%,$1),--skip optional::,$(WITHOUT_BAR))
+# Go and Node have none of the optional features. Go's own tests step its clock, which the suite cannot.
+left-out = $(if $(filter go node-%,$1),--skip optional::) $(if $(filter go,$1),--skip clocks::)
 
 .PHONY: test-clients test-python test-java test-manual conformance lint-clients jars drivers venv maven
 

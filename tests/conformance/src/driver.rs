@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -52,9 +53,16 @@ impl Driver {
     /// `command` is split as a shell would, and run at the top of the project.
     #[track_caller]
     pub fn start(command: &str) -> Self {
+        Self::start_with(command, &[])
+    }
+
+    /// The same, with more variables in its environment.
+    #[track_caller]
+    pub fn start_with(command: &str, environment: &[(&str, PathBuf)]) -> Self {
         let words = shlex::split(command).expect("the command's quotes match");
         let process = Command::new(&words[0])
             .args(&words[1..])
+            .envs(environment.iter().cloned())
             .current_dir(project_root())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

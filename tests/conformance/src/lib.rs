@@ -2,8 +2,10 @@
 
 mod driver;
 mod protocol;
+mod urls;
 
 pub use driver::{Driver, Pending};
 pub use protocol::{
     Acquire, Connect, Event, EventKind, Failure, Holder, Micros, Order, Reply, now,
 };
+pub use urls::{SECRET, Urls};

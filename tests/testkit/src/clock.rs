@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::UNIX_EPOCH;
@@ -26,17 +27,22 @@ impl FakeClock {
         fs::write(dir.path().join(LIBRARY), &*COMPILED).expect("the directory is writable");
         let offset = File::create(dir.path().join(OFFSET)).expect("the directory is writable");
         let clock = Self { dir, offset };
-        clock.write(offset_seconds * 1000);
+        clock.shift_ms(offset_seconds * 1000);
         clock
     }
 
     /// Makes a server read this clock.
     pub fn drive(&self, server: Builder) -> Builder {
-        server
-            .env("LD_PRELOAD", self.dir.path().join(LIBRARY))
-            .env("HOLDFAST_CLOCK_FILE", self.dir.path().join(OFFSET))
-            // That thread sleeps until a time on the wall clock, so it would spin on a slow one.
-            .config("jemalloc-bg-thread no")
+        // That thread sleeps until a time on the wall clock, so it would spin on a slow one.
+        let server = server.config("jemalloc-bg-thread no");
+        let variables = self.environment().into_iter();
+        variables.fold(server, |server, (name, value)| server.env(name, value))
+    }
+
+    /// The variables that make a program read this clock, if it asks the C library for the time.
+    pub fn environment(&self) -> [(&'static str, PathBuf); 2] {
+        [("LD_PRELOAD", LIBRARY), ("HOLDFAST_CLOCK_FILE", OFFSET)]
+            .map(|(name, file)| (name, self.dir.path().join(file)))
     }
 
     /// Steps the clock to this many seconds from the true time, and waits until `server` shows it.
@@ -49,7 +55,7 @@ impl FakeClock {
     #[track_caller]
     pub fn set_ms(&self, server: &Server, offset_ms: i64) {
         let mut c = server.connect();
-        self.write(offset_ms);
+        self.shift_ms(offset_ms);
         // Valkey 9.1 reads the wall clock only now and then.
         wait_until("the server sees the step", || {
             let before = true_ms();
@@ -60,7 +66,8 @@ impl FakeClock {
         });
     }
 
-    fn write(&self, offset_ms: i64) {
+    /// Steps the clock to this many milliseconds from the true time.
+    pub fn shift_ms(&self, offset_ms: i64) {
         let written = self.offset.write_all_at(&offset_ms.to_ne_bytes(), 0);
         written.expect("the clock's file is writable");
     }

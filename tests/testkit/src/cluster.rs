@@ -270,6 +270,19 @@ impl Cluster {
         self.old_links.push(old);
     }
 
+    /// Has the others know `node` by an address at which nothing listens.
+    #[track_caller]
+    pub fn hide_address(&self, node: usize) {
+        self.connect(node)
+            .ok("CONFIG SET cluster-announce-ip 127.0.3.1");
+        wait_until("all the nodes have heard", || {
+            self.nodes.iter().all(|observer| {
+                let table = observer.connect().call("CLUSTER NODES").text();
+                table.contains(" 127.0.3.1:")
+            })
+        });
+    }
+
     /// Ends every fault of the network.
     pub fn heal(&self) {
         self.proxies().for_each(Proxy::heal);

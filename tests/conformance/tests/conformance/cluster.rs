@@ -74,3 +74,19 @@ fn a_holder_leaves_a_deposed_primary() {
     client.release(key).ok();
     assert!(held(&mut c, key).is_empty());
 }
+
+/// As behind NAT or in Kubernetes, only the nodes' host names lead to them.
+#[test]
+fn nodes_are_reached_by_host_name_if_the_cluster_prefers_that() {
+    let node = Server::builder()
+        .config("cluster-preferred-endpoint-type hostname\ncluster-announce-hostname localhost")
+        .config("cluster-require-full-coverage no\ncluster-node-timeout 600000");
+    let mut cluster = Cluster::start_with(&node, 2, 0);
+    cluster.hide_address(1);
+    let client = Client::with(cluster_options(cluster.nodes[0].url()));
+    client.hold(lock("{b}k"));
+    // So that no redirection gives the name.
+    cluster.nodes[0].kill();
+    let token = client.hold(lock("{a}k")).tokens[0];
+    assert_eq!(held(&mut cluster.connect(1), "{a}k"), [token]);
+}

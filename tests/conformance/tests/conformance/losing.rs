@@ -119,3 +119,32 @@ fn a_release_after_a_lost_disk_reports_the_loss() {
     client.release("k").fails(Lost);
     assert_eq!(c.lock_info("k").owners(), ["other"]);
 }
+
+#[test]
+fn a_loss_gives_the_servers_reason() {
+    let (_server, mut c, client) = start();
+    for (key, is_renewed) in [("renewed", true), ("released", false)] {
+        client.hold(lock(key));
+        assert_eq!(c.call(["DEL", key]), 1);
+        occupy(&mut c, key);
+        if is_renewed {
+            assert_mentions(&client.renew(key, LONG).fails(Lost), "another owner");
+        }
+        assert_mentions(&client.release(key).fails(Lost), "another owner");
+    }
+}
+
+#[test]
+fn a_lease_that_runs_out_gives_the_last_error_of_its_renewals() {
+    // The first error is one that is resent, and the second is not.
+    for (fault, code) in [
+        ("CONFIG SET min-replicas-to-write 1", "NOREPLICAS"),
+        ("ACL SETUSER default -lock.renew", "NOPERM"),
+    ] {
+        let (_server, mut c, client) = start();
+        client.hold(short(lock("k")));
+        c.ok(fault);
+        client.await_loss("k");
+        assert_mentions(&client.renew("k", LONG).fails(Lost), code);
+    }
+}

@@ -8,6 +8,7 @@
 mod support;
 
 mod access;
+mod clocks;
 mod cluster;
 mod crowds;
 mod ephemeral;

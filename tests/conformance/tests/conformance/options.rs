@@ -25,7 +25,7 @@ fn at_the_maximum_hold_the_holder_is_told_and_renewal_stops() {
     let asked_at = now();
     client.hold(but(short(lock("k")), |it| it.max_hold_ms = Some(MAX_HOLD)));
     assert!(client.await_loss("k").at_us >= asked_at + (MAX_HOLD - 400) * MS);
-    assert!(client.status("k").lost);
+    assert_mentions(&client.renew("k", LONG).fails(Lost), "maximum hold");
     wait_until("the lock is free", || c.call("EXISTS k") == 0);
 }
 

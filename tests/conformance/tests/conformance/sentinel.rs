@@ -108,3 +108,32 @@ fn a_long_lease_is_kept_through_a_failover_and_a_restart_of_the_primary() {
     client.release("k").ok();
     assert!(client.hold(rival()).tokens > first.tokens);
 }
+
+/// The first Sentinel is cut off with the old primary, and goes on naming it.
+#[test]
+fn a_sentinel_that_names_a_deposed_primary_is_passed_over() {
+    let mut cut_off = SentinelGroup::start_with(&Server::builder(), 1);
+    let real = SentinelGroup::start_with(&Server::builder(), 0);
+    cut_off.nodes[1].kill();
+    let mut deposed = cut_off.nodes[0].connect();
+    wait_until("it refuses", || deposed.info_int("lock_can_grant") == 0);
+    let sentinels = [
+        &cut_off.sentinels[0],
+        &real.sentinels[0],
+        &real.sentinels[1],
+    ];
+    for request in [lock("tried"), wait_at_most("awaited", 20_000)] {
+        let client = Client::with(sentinel_options(sentinels.map(Server::url)));
+        let (key, asked_at) = (request.grant.clone(), now());
+        let grant = client.hold(request);
+        assert_eq!(held(&mut real.nodes[0].connect(), &key), grant.tokens);
+        assert!(grant.at_us < asked_at + 15_000 * MS, "it sat out its wait");
+    }
+}
+
+#[test]
+fn a_sentinel_in_place_of_a_server_is_named() {
+    let group = SentinelGroup::start_with(&Server::builder(), 0);
+    let reply = Client::try_once(options([group.sentinels[0].url()]), lock("k"));
+    assert_mentions(&reply.fails(Refused), "Sentinel");
+}

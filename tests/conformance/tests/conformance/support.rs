@@ -1,6 +1,7 @@
 //! Steps that many scenarios share.
 
 use std::ops::Deref;
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, thread};
 
@@ -55,11 +56,13 @@ pub fn cluster_options(url: String) -> Connect {
 }
 
 impl Client {
+    pub fn start(environment: &[(&str, PathBuf)]) -> Self {
+        let command = env::var("HOLDFAST_DRIVER").expect("HOLDFAST_DRIVER names a driver");
+        Self(Driver::start_with(&command, environment))
+    }
+
     pub fn unconnected() -> Self {
-        let command = env::var("HOLDFAST_DRIVER");
-        Self(Driver::start(
-            &command.expect("HOLDFAST_DRIVER names a driver"),
-        ))
+        Self::start(&[])
     }
 
     #[track_caller]
