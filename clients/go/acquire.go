@@ -84,10 +84,10 @@ type acquisition struct {
 
 func (a *acquisition) run(ctx context.Context) ([]int64, lease, error) {
 	// A wait that ends before its turn still asks once, so that its answer is the server's.
-	leave, _ := a.client.keyTurns.take(ctx, strings.Join(a.keys, "\x00"), a.waitEnds)
+	leave, _ := a.client.keyQueues.take(ctx, strings.Join(a.keys, "\x00"), a.waitEnds)
 	defer leave()
 	// The lock may be free, so the first request does not queue behind a crowd of waiters.
-	mayWait := a.client.waitTurns.load("") < 1
+	mayWait := a.client.connectionQueue.load("") < 1
 	for spent := 0; ; mayWait = true {
 		reply, last, err := a.ask(ctx, mayWait)
 		if reply != nil {
@@ -125,7 +125,7 @@ func (a *acquisition) ask(ctx context.Context, mayWait bool) (reply any, last bo
 
 	link, slice := a.client.calls, time.Duration(0)
 	if mayWait && time.Until(a.waitEnds) > 0 {
-		leave, taken := a.client.waitTurns.take(ctx, "", a.waitEnds)
+		leave, taken := a.client.connectionQueue.take(ctx, "", a.waitEnds)
 		defer leave()
 		if taken {
 			link, slice = a.client.waits, a.client.slice()
@@ -147,7 +147,7 @@ func (a *acquisition) ask(ctx context.Context, mayWait bool) (reply any, last bo
 // slice is how long one request may wait. In a crowd, it is short enough for each waiter to be back
 // while its place is kept.
 func (c *Client) slice() time.Duration {
-	if load := c.waitTurns.load(""); load > 1 {
+	if load := c.connectionQueue.load(""); load > 1 {
 		return max(time.Duration(0.8*float64(keep)/load), 20*time.Millisecond)
 	}
 	return longestSlice

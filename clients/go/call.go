@@ -27,6 +27,7 @@ type call struct {
 
 	failure      error // Why the call is being resent, or nil once the server has answered.
 	failingSince time.Time
+	onFailure    func(error) // Optional. It hears of each failure, or of the one before if that says more.
 }
 
 func (c *Client) newCall(timeout time.Duration, keys ...string) *call {
@@ -87,12 +88,6 @@ func (c *call) prepareResend(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return c.interruption(ctx)
 	}
-	if !transient(err) {
-		if redis.HasErrorPrefix(err, "unknown command") {
-			return fmt.Errorf("holdfast: the server does not have the Holdfast module: %w", err)
-		}
-		return fmt.Errorf("holdfast: %q: %w", c.keys, err)
-	}
 	level := slog.LevelDebug
 	if c.failure == nil {
 		level, c.failingSince = slog.LevelWarn, time.Now()
@@ -100,6 +95,15 @@ func (c *call) prepareResend(ctx context.Context, err error) error {
 	// The server's own words say more than a silence that follows them.
 	if errorCode(err) != "" || errorCode(c.failure) == "" {
 		c.failure = err
+	}
+	if c.onFailure != nil {
+		c.onFailure(c.failure)
+	}
+	if !transient(err) {
+		if redis.HasErrorPrefix(err, "unknown command") {
+			return fmt.Errorf("holdfast: the server lacks the Holdfast module, or is a Sentinel: %w", err)
+		}
+		return fmt.Errorf("holdfast: %q: %w", c.keys, err)
 	}
 	pause := min(10*time.Millisecond+time.Since(c.failingSince)/8, 400*time.Millisecond)
 	select {

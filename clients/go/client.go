@@ -54,7 +54,7 @@ type Client struct {
 	// Each has its own connections, so that none is held up by another.
 	waits, calls, renewals *link
 	// Turns on the connections for waits, and among those who wait for the same keys.
-	waitTurns, keyTurns *turns
+	connectionQueue, keyQueues *waitQueues
 
 	open       context.Context // Ends when Close begins.
 	markClosed context.CancelFunc
@@ -95,7 +95,7 @@ func newClient(pools poolMaker, config *Config) (*Client, error) {
 	waits := cmp.Or(c.config.WaitConnections, 128)
 	shared := func(size int) *link { return &link{makePool: pools, size: size, maxIdle: time.Minute} }
 	c.waits, c.calls, c.renewals = shared(waits), shared(16), shared(8)
-	c.waitTurns, c.keyTurns = newTurns(waits), newTurns(waitsPerKey)
+	c.connectionQueue, c.keyQueues = newWaitQueues(waits), newWaitQueues(waitsPerKey)
 	c.open, c.markClosed = context.WithCancel(context.Background())
 	return c, nil
 }

@@ -28,6 +28,7 @@ type Grant struct {
 	lease       lease
 	renewAt     time.Time
 	renewing    bool
+	failure     error // Of the last renewal.
 	timer       *time.Timer
 	ignoreClose func() bool
 }
@@ -80,11 +81,25 @@ func (g *Grant) Err() error {
 	case g.client.open.Err() != nil:
 		g.lose(ErrClosed)
 	case g.client.until(warnAt) <= 0:
-		g.lose(fmt.Errorf("the lease of %q was not renewed in time", g.terms.keys))
+		g.lose(fmt.Errorf("%q was not renewed: %s", g.terms.keys, g.whyUnrenewed()))
 	case g.client.until(g.grantedAt.Add(g.terms.maxHold)) <= 0:
 		g.lose(fmt.Errorf("the maximum hold of %q is over", g.terms.keys))
 	}
 	return context.Cause(g.ctx)
+}
+
+func (g *Grant) whyUnrenewed() string {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case g.failure != nil:
+		return g.failure.Error()
+	case g.terms.manual:
+		return "its renewal is manual"
+	case g.renewing:
+		return "the server did not answer"
+	}
+	return "this process was paused"
 }
 
 // tick looks for a loss, and starts a renewal if one is due. It never waits for the server.

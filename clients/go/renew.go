@@ -67,7 +67,7 @@ func (g *Grant) renew(ctx context.Context, length, timeout time.Duration) error 
 	leases := make([]lease, len(g.tokens))
 	failure := g.eachKey(func(i int, key string) error {
 		call := g.client.newCall(timeout, key)
-		call.patience = patience
+		call.patience, call.onFailure = patience, g.noteFailure
 		reply, err := call.do(ctx, cmp.Or(g.private, g.client.renewals), func() []any { return g.renewal(i, length) })
 		if gone(err) {
 			g.lose(err)
@@ -101,10 +101,16 @@ func (g *Grant) renewal(i int, lease time.Duration) []any {
 	return args
 }
 
+func (g *Grant) noteFailure(err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.failure = err
+}
+
 func (g *Grant) extend(renewed lease) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.renewAt = renewed.renewAt()
+	g.renewAt, g.failure = renewed.renewAt(), nil
 	if g.ctx.Err() == nil && renewed.end().After(g.lease.end()) {
 		g.lease = renewed
 	}

@@ -40,7 +40,7 @@ func (c *Client) Watch(ctx context.Context, key string) iter.Seq2[Leader, error]
 func (c *Client) observe(ctx context.Context, call *call, seen *Leader) (Leader, error) {
 	link, slice, args := c.calls, time.Duration(0), []any{"LOCK.OBSERVE", call.keys[0], "WAIT", 0}
 	if seen != nil {
-		leave, _ := c.waitTurns.take(ctx, "", call.deadline)
+		leave, _ := c.connectionQueue.take(ctx, "", call.deadline)
 		defer leave()
 		link, slice = c.waits, c.slice()
 		args = append(args[:3], millis(slice), "SEEN", seen.Token)

@@ -31,8 +31,8 @@ export class RefusedError extends HoldfastError {
 
   constructor(code: string, cause: unknown) {
     const text = messageOf(cause);
-    const hint = /unknown command .LOCK\./i.test(text)
-      ? "the server lacks the Holdfast module: "
+    const hint = /unknown command .(LOCK\.|SELECT)/i.test(text)
+      ? "the server lacks the Holdfast module, or is a Sentinel: "
       : "";
     // The library's error is left out, since it can carry the arguments of AUTH.
     super(hint + text);

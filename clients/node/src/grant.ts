@@ -2,8 +2,8 @@ import { LockLostError, messageOf, quoted, showsGrantGone } from "./errors.js";
 import { Lease, type Moment } from "./lease.js";
 import { checkLock } from "./options.js";
 import type { Binding } from "./pool.js";
-import type { Request } from "./request.js";
-import { Call, PATIENCE, type Sender } from "./sender.js";
+import type { Terms } from "./terms.js";
+import { Call, PATIENCE, type Session } from "./session.js";
 
 /** The clocks are read at least this often, because a timer does not count a suspend. */
 const LONGEST_NAP = 1000;
@@ -14,7 +14,7 @@ export type Granted = [token: number, holds: number, ttl: number, waited: number
 
 /** @internal */
 export interface Acquired {
-  request: Request;
+  terms: Terms;
   tokens: number[];
   lease: Lease;
   binding: Binding | undefined;
@@ -31,7 +31,7 @@ export class Grant implements AsyncDisposable {
   /** The fencing token of the first name. Send it with every write. */
   readonly token: number;
 
-  readonly #sender: Sender;
+  readonly #session: Session;
   readonly #acquired: Acquired;
   readonly #held: Set<Grant>;
   readonly #receivedAt = performance.now();
@@ -41,18 +41,20 @@ export class Grant implements AsyncDisposable {
   #controller?: AbortController;
   #loss?: LockLostError;
   #isGone = false;
+  /** The last renewal, unless that succeeded. */
+  #unrenewed?: Call;
   #lastRelease?: Promise<void>;
 
   /** @internal The grant is in `held` until it is released or lost. */
-  constructor(sender: Sender, acquired: Acquired, held: Set<Grant>) {
-    ({ names: this.names, owner: this.owner } = acquired.request);
+  constructor(session: Session, acquired: Acquired, held: Set<Grant>) {
+    ({ names: this.names, owner: this.owner } = acquired.terms);
     this.tokens = acquired.tokens;
     this.token = acquired.tokens[0]!;
-    this.#sender = sender;
+    this.#session = session;
     this.#acquired = acquired;
     this.#lease = acquired.lease;
     this.#held = held.add(this);
-    if (acquired.binding && acquired.request.linger === 0) {
+    if (acquired.binding && acquired.terms.linger === 0) {
       acquired.binding.onBreak = () => this.lose("its connection closed");
     }
     // The holder's first command need not wait for a timer to be set.
@@ -111,7 +113,7 @@ export class Grant implements AsyncDisposable {
     this.#loss = new LockLostError(message);
     this.#stop();
     this.#acquired.binding?.moveTo(undefined);
-    this.#sender.settings.log({ event: "loss", names: this.names, message });
+    this.#session.settings.log({ event: "loss", names: this.names, message });
     this.#controller?.abort(this.#loss);
   }
 
@@ -126,13 +128,20 @@ export class Grant implements AsyncDisposable {
   }
 
   get #timeToMaxHold(): number {
-    const { request, lease: first } = this.#acquired;
-    return request.options.maxHold ? request.options.maxHold - first.start.age : Infinity;
+    const { terms, lease: first } = this.#acquired;
+    return terms.options.maxHold ? terms.options.maxHold - first.start.age : Infinity;
+  }
+
+  get #whyUnrenewed(): string {
+    if (this.#unrenewed?.failure) return messageOf(this.#unrenewed.failure);
+    if (this.#unrenewed) return "the server did not answer";
+    const renews = this.#acquired.terms.options.autoRenew !== false;
+    return renews ? "this process was paused or blocked" : "autoRenew is off";
   }
 
   #checkLoss(): LockLostError | undefined {
     if (!this.#held.has(this)) return this.#loss;
-    if (this.#lease.timeToLoss <= 0) this.lose("its lease was not renewed in time");
+    if (this.#lease.timeToLoss <= 0) this.lose(`it was not renewed: ${this.#whyUnrenewed}`);
     else if (this.#timeToMaxHold <= 0) this.lose("it reached its maximum hold");
     return this.#loss;
   }
@@ -140,7 +149,7 @@ export class Grant implements AsyncDisposable {
   /** Sleeps until a renewal or a loss is due, but at least for `pause` before a renewal. */
   #keepWatch(pause = 0): void {
     if (!this.#held.has(this)) return;
-    const renews = this.#acquired.request.options.autoRenew !== false;
+    const renews = this.#acquired.terms.options.autoRenew !== false;
     const canRenew = renews && this.#renewals.size === 0;
     const toRenewal = canRenew ? Math.max(pause, this.#lease.timeToRenewal) : Infinity;
     const nap = Math.min(LONGEST_NAP, toRenewal, this.#lease.timeToLoss, this.#timeToMaxHold);
@@ -156,31 +165,32 @@ export class Grant implements AsyncDisposable {
     this.#renew(undefined, Infinity).catch((error: unknown) => {
       if (error instanceof LockLostError) return;
       const message = `could not renew ${quoted(this.names)}: ${messageOf(error)}`;
-      this.#sender.settings.log({ event: "failure", names: this.names, message });
+      this.#session.settings.log({ event: "failure", names: this.names, message });
     });
   }
 
   async #renew(length: number | undefined, retryFor?: number): Promise<void> {
     if (this.#checkLoss() || this.#lastRelease) throw this.#whyOver();
     const { names, tokens } = this;
-    const { request, binding } = this.#acquired;
+    const { terms, binding } = this.#acquired;
     // A short lease must leave time to resend on another connection.
     const renewalPatience = Math.min(PATIENCE, Math.max(LEAST_PATIENCE, this.#lease.length / 4));
     const call = new Call();
-    this.#renewals.add(call);
+    call.failure = this.#unrenewed?.failure;
+    this.#renewals.add((this.#unrenewed = call));
     this.#keepWatch();
     try {
       const leases = [];
-      for (const [index, key] of request.keys.entries()) {
-        const words = () => request.renew(key, tokens[index]!, length);
+      for (const [index, key] of terms.keys.entries()) {
+        const words = () => terms.renew(key, tokens[index]!, length);
         const command = { names, key, words, retryFor, renewalPatience, binding };
-        const reply = (await this.#sender.send(call, command)) as number | Granted;
+        const reply = (await this.#session.send(call, command)) as number | Granted;
         const ttl = Array.isArray(reply) ? reply[2] : reply;
-        leases.push(new Lease(call.sentAt as Moment, ttl, request.linger));
+        leases.push(new Lease(call.sentAt as Moment, ttl, terms.linger));
       }
       this.#checkLoss();
       call.throwIfCancelled();
-      this.#lease = Lease.shortest(leases);
+      [this.#lease, this.#unrenewed] = [Lease.shortest(leases), undefined];
     } catch (error) {
       call.throwIfCancelled();
       if (!showsGrantGone(error)) throw error;
@@ -195,14 +205,14 @@ export class Grant implements AsyncDisposable {
 
   /** A lost lock is released too: the server may still hold it, or some of its keys. */
   async #release(isRepeated: boolean): Promise<void> {
-    const { request, binding, unanswered } = this.#acquired;
-    const minHoldEnd = this.#receivedAt + (request.options.minHold ?? 0);
+    const { terms, binding, unanswered } = this.#acquired;
+    const minHoldEnd = this.#receivedAt + (terms.options.minHold ?? 0);
     const failures: unknown[] = [];
-    const releases = request.keys.map((key, index) => {
+    const releases = terms.keys.map((key, index) => {
       const call = new Call();
       const words = () =>
-        request.release(key, unanswered, this.tokens[index], minHoldEnd - performance.now());
-      return this.#sender.send(call, { names: this.names, key, words }).catch((error: unknown) => {
+        terms.release(key, unanswered, this.tokens[index], minHoldEnd - performance.now());
+      return this.#session.send(call, { names: this.names, key, words }).catch((error: unknown) => {
         if (!showsGrantGone(error)) failures.push(error);
         else if (!call.mayHaveRun && !isRepeated) this.lose(error.message);
       });

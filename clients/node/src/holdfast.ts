@@ -6,9 +6,9 @@ import { libraryOf, type RedisClient } from "./libraries/index.js";
 import type { ClientOptions, LockOptions } from "./options.js";
 import { checkLock, checkWatch, withDefaults } from "./options.js";
 import { Binding } from "./pool.js";
-import { Request } from "./request.js";
-import { Call, type Command, Sender } from "./sender.js";
-import { Gate, Task } from "./task.js";
+import { Terms } from "./terms.js";
+import { Call, type Command, Session } from "./session.js";
+import { WaitQueue, Task } from "./task.js";
 
 /** So many of a client's requests for one lock wait at the server. The rest queue in the client. */
 const WAITERS_AT_SERVER = 8;
@@ -26,15 +26,15 @@ export interface Leader {
 
 /** Takes locks with the settings of an ioredis or node-redis client, on connections of its own. */
 export class Holdfast implements AsyncDisposable {
-  readonly #sender: Sender;
-  readonly #queues = new Map<string, Gate>();
+  readonly #session: Session;
+  readonly #queues = new Map<string, WaitQueue>();
   readonly #waits = new Set<Call>();
   readonly #held = new Set<Grant>();
   readonly #withdrawals = new Map<Call, Promise<unknown>>();
   #closing?: Promise<void>;
 
   constructor(client: RedisClient, options: ClientOptions = {}) {
-    this.#sender = new Sender(libraryOf(client), withDefaults(options));
+    this.#session = new Session(libraryOf(client), withDefaults(options));
   }
 
   /** Runs `work` while holding the lock, and gives its result. Several names are taken at once. */
@@ -63,19 +63,19 @@ export class Holdfast implements AsyncDisposable {
     const names = Array.isArray(name) ? [...(name as string[])] : [name as string];
     checkLock(names, options);
     const { signal, ifAvailable, wait = ifAvailable ? 0 : Infinity } = options;
-    const { settings, library } = this.#sender;
-    const request = new Request(names, { ...options }, settings.label, library.keyPrefix);
+    const { settings, library } = this.#session;
+    const terms = new Terms(names, { ...options }, settings.label, library.keyPrefix);
     const waitUntil = performance.now() + wait;
 
     const call = this.#beginWait(signal);
     const lock = names.join();
     let queue = this.#queues.get(lock);
-    if (!queue) this.#queues.set(lock, (queue = new Gate(WAITERS_AT_SERVER)));
+    if (!queue) this.#queues.set(lock, (queue = new WaitQueue(WAITERS_AT_SERVER)));
     let entered = false;
     try {
       // One whose time runs out in this queue still asks once, to learn why.
       entered = queue.tryEnter() || (await queue.enter(call, waitUntil));
-      const grant = await this.#ask(call, request, waitUntil);
+      const grant = await this.#ask(call, terms, waitUntil);
       if (grant || ifAvailable) return grant;
       throw new LockBusyError(`the lock ${quoted(names)} is taken`);
     } finally {
@@ -91,7 +91,7 @@ export class Holdfast implements AsyncDisposable {
     options: { signal?: AbortSignal } = {},
   ): AsyncGenerator<Leader | null> {
     checkWatch(name, options);
-    const key = this.#sender.library.keyPrefix + name;
+    const key = this.#session.library.keyPrefix + name;
     let seen: number | undefined;
     const words = (wait: number) =>
       seen === undefined
@@ -101,7 +101,7 @@ export class Holdfast implements AsyncDisposable {
     const call = this.#beginWait(options.signal);
     try {
       for (;;) {
-        const [token, owner] = (await this.#sender.send(call, command)) as [number, string];
+        const [token, owner] = (await this.#session.send(call, command)) as [number, string];
         if (token === seen) continue;
         seen = token;
         yield token ? { token, owner } : null;
@@ -128,9 +128,9 @@ export class Holdfast implements AsyncDisposable {
     // The cancelled waits begin their withdrawals meanwhile.
     await new Promise(setImmediate);
     const withdrawn = Promise.all(this.#withdrawals.values());
-    await new Task().within(this.#sender.settings.retryFor, withdrawn);
+    await new Task().within(this.#session.settings.retryFor, withdrawn);
     for (const call of this.#withdrawals.keys()) call.cancel(closed);
-    this.#sender.close();
+    this.#session.close();
   }
 
   #beginWait(signal: AbortSignal | undefined): Call {
@@ -147,19 +147,19 @@ export class Holdfast implements AsyncDisposable {
   }
 
   /** Asks in slices until the lock is granted, or gives `null` once the time is up. */
-  async #ask(call: Call, request: Request, waitUntil: number): Promise<Grant | null> {
-    const { names, keys, linger } = request;
+  async #ask(call: Call, terms: Terms, waitUntil: number): Promise<Grant | null> {
+    const { names, keys, linger } = terms;
     const binding = linger === undefined ? undefined : new Binding();
     let hasPlace = false;
     const words: Command["words"] = (wait, more) => {
       if (wait > 0) hasPlace = more;
-      return request.acquire(wait, more);
+      return terms.acquire(wait, more);
     };
     const command = { names, key: keys[0]!, words, waitUntil, binding };
     let lateGrants = 0;
     try {
       do {
-        const reply = await this.#sender.send(call, command);
+        const reply = await this.#session.send(call, command);
         if (reply === null) continue;
         const granted = (keys.length > 1 ? reply : [reply]) as Granted[];
         const lease = Lease.shortest(
@@ -169,8 +169,8 @@ export class Holdfast implements AsyncDisposable {
           const tokens = granted.map(([token]) => token);
           const { unanswered } = call;
           return new Grant(
-            this.#sender,
-            { request, tokens, lease, binding, unanswered },
+            this.#session,
+            { terms, tokens, lease, binding, unanswered },
             this.#held,
           );
         }
@@ -184,24 +184,24 @@ export class Holdfast implements AsyncDisposable {
     } catch (error) {
       binding?.moveTo(undefined);
       if (call.mayHaveRun || (hasPlace && !(error instanceof RefusedError))) {
-        this.#withdraw(request, call.unanswered);
+        this.#withdraw(terms, call.unanswered);
       }
       throw error;
     }
     binding?.moveTo(undefined);
-    if (call.mayHaveRun || hasPlace) this.#withdraw(request, call.unanswered);
+    if (call.mayHaveRun || hasPlace) this.#withdraw(terms, call.unanswered);
     return null;
   }
 
   /** Gives up a request's place, and any grant that it was given unseen, in the background. */
-  #withdraw(request: Request, bar: boolean): void {
-    for (const key of request.keys) {
+  #withdraw(terms: Terms, bar: boolean): void {
+    for (const key of terms.keys) {
       const call = new Call();
-      const words = () => request.release(key, bar);
-      const withdrawal = this.#sender
-        .send(call, { names: request.names, key, words, retryFor: WITHDRAW_FOR })
+      const words = () => terms.release(key, bar);
+      const withdrawal = this.#session
+        .send(call, { names: terms.names, key, words, retryFor: WITHDRAW_FOR })
         .catch((error: unknown) => {
-          if (!showsGrantGone(error)) this.#logUnreleased(request.names, error);
+          if (!showsGrantGone(error)) this.#logUnreleased(terms.names, error);
         })
         .finally(() => this.#withdrawals.delete(call));
       this.#withdrawals.set(call, withdrawal);
@@ -211,6 +211,6 @@ export class Holdfast implements AsyncDisposable {
   #logUnreleased(names: readonly string[], error: unknown): void {
     if (error instanceof LockLostError) return;
     const message = `${quoted(names)} may stay taken until its lease ends: ${messageOf(error)}`;
-    this.#sender.settings.log({ event: "failure", names, message });
+    this.#session.settings.log({ event: "failure", names, message });
   }
 }

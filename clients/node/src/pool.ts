@@ -1,6 +1,6 @@
 import type { Connection } from "./libraries/library.js";
-import { KEEP } from "./request.js";
-import { Gate } from "./task.js";
+import { KEEP } from "./terms.js";
+import { WaitQueue } from "./task.js";
 
 /** A wait is sent in slices of this long, so that a silent connection is noticed. */
 const SLICE = 2000;
@@ -11,15 +11,15 @@ const SHORTEST_SLICE = 50;
  * calls have a share each, so that none can starve another.
  */
 export class Pool {
-  readonly waits: Gate;
-  readonly renewals = new Gate(8);
-  readonly calls = new Gate(8);
+  readonly waits: WaitQueue;
+  readonly renewals = new WaitQueue(8);
+  readonly calls = new WaitQueue(8);
   readonly #idle: Connection[] = [];
   /** How many at the bottom of `#idle` have not been taken since the last `trim`. */
   #unused = 0;
 
   constructor(waitConnections: number) {
-    this.waits = new Gate(waitConnections);
+    this.waits = new WaitQueue(waitConnections);
   }
 
   /** A crowd takes turns, in slices so short that each is back while its place is kept. */

@@ -57,7 +57,7 @@ export class Task {
 }
 
 /** Lets a number of tasks in at once, in order of arrival. */
-export class Gate {
+export class WaitQueue {
   #inside = 0;
   readonly #queue = new Set<() => void>();
 

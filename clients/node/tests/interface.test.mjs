@@ -115,7 +115,7 @@ test("a suspend, which only the wall clock counts, is a loss", async (t) => {
   const now = Date.now;
   t.mock.method(Date, "now", () => now() + 60_000);
   await once(signal, "abort");
-  assert.match(signal.reason.message, /not renewed in time/);
+  assert.match(signal.reason.message, /not renewed: this process was paused or blocked/);
 });
 
 test("times too long for setTimeout are kept", async (t) => {

@@ -9,7 +9,7 @@ export const KEEP = 1000;
 const BAR = 60_000;
 
 /** One owner's request for a lock, and its commands. Each of them is safe to send twice. */
-export class Request {
+export class Terms {
   readonly owner: string;
   readonly keys: readonly string[];
   /** Set only for an ephemeral lock. */

@@ -26,6 +26,8 @@ export class Call extends Task {
   mayHaveRun = false;
   /** A command got no reply, so it may still be on its way. */
   unanswered = false;
+  /** Why the last command failed. The server's own words outlast a silence that follows them. */
+  failure?: unknown;
 }
 
 export interface Command {
@@ -44,7 +46,7 @@ export interface Command {
 }
 
 /** Sends commands to the present primary, again and again until one is answered. */
-export class Sender {
+export class Session {
   readonly #pools = new Map<string, Pool>();
   readonly #trimmer = setInterval(() => this.#trim(), TRIM_INTERVAL).unref();
   #primaryOf?: PrimaryOf;
@@ -66,6 +68,7 @@ export class Sender {
       } catch (error) {
         call.throwIfCancelled();
         const code = codeOf(error);
+        if (code || !codeOf(call.failure)) call.failure = error;
         const isRedirection = this.library.redirect && (code === "MOVED" || code === "ASK");
         if (code && !TRANSIENT.has(code) && !isRedirection) throw new RefusedError(code, error);
         const problem = `${quoted(names)}: ${messageOf(error)}`;
@@ -140,8 +143,8 @@ export class Sender {
     const waits =
       waitUntil > performance.now() &&
       (pool.waits.tryEnter() || (call.sentAt && (await pool.waits.enter(call, waitUntil))));
-    const gate = waits ? pool.waits : renewalPatience ? pool.renewals : pool.calls;
-    if (!waits && !gate.tryEnter() && !(await gate.enter(call, giveUpAt))) {
+    const queue = waits ? pool.waits : renewalPatience ? pool.renewals : pool.calls;
+    if (!waits && !queue.tryEnter() && !(await queue.enter(call, giveUpAt))) {
       throw new Error("earlier calls took all of the time");
     }
 
@@ -179,7 +182,7 @@ export class Sender {
       if (!isSound && !call.isCancelled) pool.trim(Infinity);
       throw error;
     } finally {
-      gate.leave();
+      queue.leave();
       if (this.#closed) pool.trim(Infinity);
     }
   }

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// turns lets a few goroutines in at a time for each name, in the order in which they came.
-type turns struct {
+// waitQueues lets a few goroutines in at a time for each name, in the order in which they came.
+type waitQueues struct {
 	width  int
 	mu     sync.Mutex
 	queues map[string]*queue
@@ -18,12 +18,12 @@ type queue struct {
 	users  int // Inside or waiting.
 }
 
-func newTurns(width int) *turns {
-	return &turns{width: width, queues: map[string]*queue{}}
+func newWaitQueues(width int) *waitQueues {
+	return &waitQueues{width: width, queues: map[string]*queue{}}
 }
 
 // take waits for a turn until the deadline, or until ctx ends. Either way, the caller must call leave.
-func (t *turns) take(ctx context.Context, name string, deadline time.Time) (leave func(), taken bool) {
+func (t *waitQueues) take(ctx context.Context, name string, deadline time.Time) (leave func(), taken bool) {
 	q := t.count(name, +1)
 	select {
 	case q.inside <- struct{}{}:
@@ -34,7 +34,7 @@ func (t *turns) take(ctx context.Context, name string, deadline time.Time) (leav
 	return func() { t.count(name, -1) }, false
 }
 
-func (t *turns) count(name string, change int) *queue {
+func (t *waitQueues) count(name string, change int) *queue {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	q := t.queues[name]
@@ -49,7 +49,7 @@ func (t *turns) count(name string, change int) *queue {
 }
 
 // load is above 1 if some have to wait for their turn.
-func (t *turns) load(name string) float64 {
+func (t *waitQueues) load(name string) float64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if q := t.queues[name]; q != nil {
