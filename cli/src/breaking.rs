@@ -11,14 +11,14 @@ use redis::{Value, cmd};
 use crate::exit;
 use crate::inspect::look_up;
 use crate::locks::Holder;
-use crate::output::{Format, complain, span, text};
-use crate::words::{Key, key};
+use crate::output::{Format, Name, complain, span};
+use crate::words::key;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The lock's key
     #[arg(value_parser = key())]
-    key: Key,
+    key: Name,
     /// Only the grant with this token
     #[arg(long, group = "holders")]
     token: Option<u64>,
@@ -34,7 +34,7 @@ pub struct Options {
 
 impl Options {
     fn selects(&self, holder: &Holder) -> bool {
-        let is_owner = |owner: &OsString| text(owner.as_bytes()) == holder.owner;
+        let is_owner = |owner: &OsString| owner.as_bytes() == holder.owner.0;
         self.token.is_none_or(|token| token == holder.token)
             && self.owner.as_ref().is_none_or(is_owner)
     }
@@ -48,7 +48,7 @@ pub fn break_lock(client: &Client, options: &Options, timeout: Duration) -> Resu
         let problem = format!("{name} has {count} holders; choose with --token, --owner or --all");
         return Err(Error::Invalid(problem).into());
     }
-    let Key(key) = &options.key;
+    let Name(key) = &options.key;
     let mut lines = Vec::new();
     for holder in &lock.holders {
         // Always by token: if this is sent twice, it must not hit the next holder.

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use holdfast_client::{Client, Error, Node, Result, host_label, parse_url};
-use redis::{ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates};
+use holdfast_client::{Client, Deployment, Error, Node, Result, Service};
+use redis::{ClientTlsConfig, ConnectionAddr, TlsCertificates};
 
 use crate::words::duration;
 
@@ -13,7 +13,7 @@ use crate::words::duration;
 #[group(id = "connection")]
 #[command(next_help_heading = "Connection")]
 pub struct Options {
-    /// redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS; repeat for a cluster's nodes
+    /// redis://[USER:PASSWORD@]HOST[:PORT][/DB], rediss://, unix:// or redis-sentinel://; repeat for a cluster's nodes
     #[arg(short, long, global = true, env = "REDIS_URL", hide_env_values = true)]
     #[arg(default_value = "redis://127.0.0.1:6379")]
     url: Vec<String>,
@@ -21,7 +21,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "URL", requires = "service")]
     sentinel: Vec<String>,
     /// The name under which the Sentinels know the primary
-    #[arg(long, global = true, value_name = "NAME", requires = "sentinel")]
+    #[arg(long, global = true, value_name = "NAME")]
     service: Option<String>,
     /// How long to keep trying a server that does not answer
     #[arg(long, global = true, value_name = "TIME", default_value = "5s", value_parser = duration)]
@@ -42,63 +42,46 @@ impl Options {
         if self.connect_timeout.is_zero() {
             return Err(invalid("--connect-timeout must be more than 0"));
         }
-        let (mut nodes, sentinels) = (self.servers(&self.url)?, self.servers(&self.sentinel)?);
-        let client = match &self.service {
-            Some(_) if nodes.len() > 1 => Err(invalid(
-                "with --sentinel, give one --url: the Sentinels name the primary",
-            )),
-            Some(service) => Client::sentinel(sentinels, service, nodes.remove(0)),
-            None => Client::cluster(nodes),
-        }?;
-        let mut all_urls = self.url.iter().chain(&self.sentinel);
-        if (self.cacert.is_some() || self.cert.is_some()) && !all_urls.any(|url| uses_tls(url)) {
+        Ok(Client::open(self.deployment()?)?.timeout(self.connect_timeout))
+    }
+
+    pub fn deployment(&self) -> Result<Deployment> {
+        let nodes = |urls: &[String]| urls.iter().map(Node::new).collect::<Result<_>>();
+        let mut deployment = match (&self.url[..], &self.service) {
+            ([url], name) if self.sentinel.is_empty() => {
+                Deployment::from_url(url, name.as_deref())?
+            }
+            (urls, None) => Deployment {
+                nodes: nodes(urls)?,
+                service: None,
+            },
+            ([url], Some(name)) => Deployment {
+                nodes: nodes(&self.sentinel)?,
+                service: Some(Service {
+                    name: name.clone(),
+                    primary: Node::new(url)?,
+                }),
+            },
+            _ => {
+                return Err(invalid(
+                    "with --service, give one --url: the Sentinels name the primary",
+                ));
+            }
+        };
+        let primary = deployment.service.as_mut().map(|it| &mut it.primary);
+        let uses_tls =
+            |node: &&mut Node| matches!(node.info().addr(), ConnectionAddr::TcpTls { .. });
+        let secure = Vec::from_iter(deployment.nodes.iter_mut().chain(primary).filter(uses_tls));
+        if secure.is_empty() && (self.cacert.is_some() || self.cert.is_some()) {
             return Err(invalid("--cacert and --cert need a rediss:// URL"));
         }
-        Ok(client.timeout(self.connect_timeout).label(host_label()))
-    }
-
-    /// What `--url` names.
-    pub fn nodes(&self) -> Result<Vec<Node>> {
-        self.servers(&self.url)?
-            .into_iter()
-            .map(Node::new)
-            .collect()
-    }
-
-    /// What `--sentinel` and `--service` name, if they are given.
-    pub fn sentinels(&self) -> Result<Option<(Vec<Node>, &str)>> {
-        let sentinels = self.servers(&self.sentinel)?.into_iter().map(Node::new);
-        Ok(Some(sentinels.collect::<Result<_>>()?).zip(self.service.as_deref()))
-    }
-
-    fn servers(&self, urls: &[String]) -> Result<Vec<ConnectionInfo>> {
-        urls.iter().map(|url| self.server(url)).collect()
-    }
-
-    fn server(&self, url: &str) -> Result<ConnectionInfo> {
-        // A password with a bare / ? or # parses as an address, which errors would then show.
-        let parsed = redis::parse_redis_url(url).filter(|parsed| {
-            let after_host = [Some(parsed.path()), parsed.query(), parsed.fragment()];
-            !parsed.has_host() || !after_host.iter().flatten().any(|part| part.contains('@'))
-        });
-        parsed.ok_or_else(|| {
-            invalid(
-                "the URL is not valid: expected redis://[USER:PASSWORD@]HOST[:PORT][/DB] \
-                 or rediss://, with the password percent-encoded",
-            )
-        })?;
-        let info = parse_url(url)?;
-        match info.addr() {
-            ConnectionAddr::TcpTls { insecure: true, .. } => Err(invalid(
-                "#insecure is not supported; name the server's certificate authority with --cacert",
-            )),
-            ConnectionAddr::TcpTls { .. } => {
-                let client = redis::Client::build_with_tls(info, self.certificates()?)
+        for node in secure {
+            let client =
+                redis::Client::build_with_tls(node.info().clone(), self.certificates()?)
                     .map_err(|error| invalid(format!("cannot use the certificates: {error}")))?;
-                Ok(client.get_connection_info().clone())
-            }
-            _ => Ok(info),
+            *node = node.at(client.get_connection_info().addr().clone());
         }
+        Ok(deployment)
     }
 
     fn certificates(&self) -> Result<TlsCertificates> {
@@ -111,11 +94,6 @@ impl Options {
             }),
         })
     }
-}
-
-fn uses_tls(url: &str) -> bool {
-    let info = url.into_connection_info();
-    info.is_ok_and(|info| matches!(info.addr(), ConnectionAddr::TcpTls { .. }))
 }
 
 fn read(file: &Option<PathBuf>) -> Result<Option<Vec<u8>>> {

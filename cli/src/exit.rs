@@ -55,7 +55,7 @@ fn cure(error: &Error) -> Option<&'static str> {
             "close some of the server's connections, or raise its maxclients"
         }
         Error::Unreachable { cause, .. } => match cause.split(' ').next()? {
-            "READONLY" => "give the primary's URL, or --sentinel",
+            "READONLY" => "give the primary's URL, or the Sentinels'",
             "NOQUORUM" | "UNCONFIRMED" => "check the replicas with holdfast doctor",
             _ => "check --url or REDIS_URL, and that the server is up",
         },

@@ -11,8 +11,8 @@ use redis::{ConnectionLike, Value, cmd};
 
 use crate::exit;
 use crate::locks::{Addresses, EVERYONE, Holder, LockState, info_command, is_elsewhere};
-use crate::output::{Format, span};
-use crate::words::{Key, duration, key};
+use crate::output::{Format, Name, span};
+use crate::words::{duration, key};
 
 /// How many holders and waiters of each lock a listing has.
 const LISTED: u32 = 100;
@@ -38,7 +38,7 @@ pub struct ListOptions {
 pub struct ShowOptions {
     /// The lock's key
     #[arg(value_parser = key())]
-    key: Key,
+    key: Name,
     #[command(flatten)]
     format: Format,
 }
@@ -107,7 +107,7 @@ impl ListOptions {
 fn summary(lock: &LockState) -> String {
     let oldest = &lock.holders[0];
     let owner = match lock.holder_count - 1 {
-        0 => oldest.owner.clone(),
+        0 => oldest.owner.to_string(),
         others => format!("{} (+{others})", oldest.owner),
     };
     let (address, waiters) = (or_dash(&oldest.address), lock.waiter_count);
@@ -144,7 +144,7 @@ pub fn show(client: &Client, options: &ShowOptions, timeout: Duration) -> Result
     Ok(exit::OK)
 }
 
-pub fn look_up(client: &Client, Key(key): &Key, timeout: Duration) -> Result<LockState> {
+pub fn look_up(client: &Client, Name(key): &Name, timeout: Duration) -> Result<LockState> {
     let (info, node): (Value, _) = client.query(key, &info_command(key, EVERYONE))?;
     LockState::new(key, &node, info, &Addresses::of(&node, timeout)?)
 }

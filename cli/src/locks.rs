@@ -8,14 +8,14 @@ use holdfast_client::Node;
 use redis::{Cmd, FromRedisValue, RedisError, Value, cmd};
 use serde::Serialize;
 
-use crate::output::text;
+use crate::output::{Name, text};
 
 /// The most holders that a key can have, so that no list of them is cut.
 pub const EVERYONE: u32 = 100_000;
 
 #[derive(Serialize)]
 pub struct LockState {
-    pub key: String,
+    pub key: Name,
     pub node: String,
     pub mode: String,
     pub holder_count: u64,
@@ -26,7 +26,7 @@ pub struct LockState {
 
 #[derive(Serialize)]
 pub struct Holder {
-    pub owner: String,
+    pub owner: Name,
     pub token: u64,
     pub holds: u64,
     pub limit: u64,
@@ -42,7 +42,7 @@ pub struct Holder {
 
 #[derive(Serialize)]
 pub struct Waiter {
-    pub owner: String,
+    pub owner: Name,
     pub limit: u64,
     pub weight: u64,
     pub waited_ms: u64,
@@ -91,7 +91,7 @@ impl LockState {
         };
         let holder = |entry: Fields| {
             Ok(Holder {
-                owner: text(&entry.get::<Vec<u8>>("owner")?),
+                owner: Name(entry.get("owner")?),
                 token: entry.get("token")?,
                 holds: entry.get("holds")?,
                 limit: entry.get("limit")?,
@@ -106,7 +106,7 @@ impl LockState {
         };
         let waiter = |entry: Fields| {
             Ok(Waiter {
-                owner: text(&entry.get::<Vec<u8>>("owner")?),
+                owner: Name(entry.get("owner")?),
                 limit: entry.get("limit")?,
                 weight: entry.weight(),
                 waited_ms: entry.get("waited-ms")?,
@@ -115,7 +115,7 @@ impl LockState {
         };
         let list = |name| info.get::<Vec<Fields>>(name).map(Vec::into_iter);
         Ok(Self {
-            key: text(key),
+            key: Name(key.to_vec()),
             node: node.to_string(),
             mode: info.get("mode")?,
             holder_count: info.get("holder-count")?,

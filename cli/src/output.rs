@@ -1,10 +1,10 @@
 //! Text for people and JSON for programs. Neither passes on a byte that a terminal would obey.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use tabwriter::TabWriter;
 
 const CLEAR_SCREEN: &[u8] = b"\x1b[H\x1b[J";
@@ -20,7 +20,11 @@ impl Format {
     /// Prints `value`, or else `lines`, whose tabs separate the columns of tables.
     pub fn print(&self, value: &impl Serialize, lines: &[String]) -> io::Result<()> {
         if self.json {
-            return writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?);
+            return writeln!(
+                io::stdout(),
+                "{}",
+                inert(&serde_json::to_string_pretty(value)?)
+            );
         }
         write_tables(io::stdout(), lines)
     }
@@ -43,7 +47,7 @@ impl Format {
     /// Prints one of a stream of items, each on a line.
     pub fn print_line(&self, value: &impl Serialize, line: &str) -> io::Result<()> {
         match self.json {
-            true => writeln!(io::stdout(), "{}", serde_json::to_string(value)?),
+            true => writeln!(io::stdout(), "{}", inert(&serde_json::to_string(value)?)),
             false => writeln!(io::stdout(), "{line}"),
         }
     }
@@ -55,6 +59,36 @@ fn write_tables(output: impl Write, lines: &[String]) -> io::Result<()> {
         writeln!(tables, "{line}")?;
     }
     tables.flush()
+}
+
+/// JSON may have any character from DEL up as it is, even one that a terminal would obey.
+fn inert(json: &str) -> String {
+    let escape = |c: char| match c > '~' && c.escape_debug().len() > 1 {
+        true => (c.encode_utf16(&mut [0; 2]).iter())
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect(),
+        false => c.to_string(),
+    };
+    json.chars().map(escape).collect()
+}
+
+/// A key or an owner, which may be any bytes. It displays as [`text`].
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Name(pub Vec<u8>);
+
+impl Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&text(&self.0))
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, json: S) -> Result<S::Ok, S::Error> {
+        match str::from_utf8(&self.0) {
+            Ok(itself) => json.serialize_str(itself),
+            Err(_) => json.collect_str(&self.0.escape_ascii()),
+        }
+    }
 }
 
 /// Bytes as printable text. Backslashes are escaped too, so that no two names look the same.

@@ -6,14 +6,14 @@ use anyhow::Result;
 use holdfast_client::{Client, Error};
 use serde::Serialize;
 
-use crate::output::{Format, complain, text};
-use crate::words::{Key, key};
+use crate::output::{Format, Name, complain};
+use crate::words::key;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The lock's key
     #[arg(value_parser = key())]
-    key: Key,
+    key: Name,
     #[command(flatten)]
     format: Format,
 }
@@ -21,8 +21,8 @@ pub struct Options {
 #[derive(Serialize)]
 struct Change {
     time: String,
-    key: String,
-    owner: Option<String>,
+    key: Name,
+    owner: Option<Name>,
     token: Option<u64>,
 }
 
@@ -33,8 +33,8 @@ pub fn watch(client: &Client, options: &Options) -> Result<u8> {
     loop {
         let change = Change {
             time: humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            key: text(&options.key.0),
-            owner: leader.as_ref().map(|leader| text(&leader.owner)),
+            key: options.key.clone(),
+            owner: leader.as_ref().map(|leader| Name(leader.owner.clone())),
             token: leader.map(|leader| leader.token),
         };
         let Change { time, key, .. } = &change;

@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
-use crate::output::text;
+use crate::output::{Name, text};
 
-/// A lock's name, which may be any bytes.
-#[derive(Clone)]
-pub struct Key(pub Vec<u8>);
-
-pub fn key() -> impl TypedValueParser<Value = Key> {
+pub fn key() -> impl TypedValueParser<Value = Name> {
     OsStringValueParser::new().try_map(|word| {
-        let url = word.to_str().and_then(redis::parse_redis_url);
-        match url.is_some_and(|url| url.password().is_some()) {
+        let lower = word.to_string_lossy().to_lowercase();
+        let (scheme, rest) = lower.split_once("://").unwrap_or_default();
+        let is_url = ["redis", "valkey", "sentinel", "unix"]
+            .iter()
+            .any(|it| scheme.contains(it));
+        match is_url && (rest.contains('@') || rest.contains("pass")) {
             true => Err("this is a URL, which belongs after --url"),
-            false => Ok(Key(word.into_vec())),
+            false => Ok(Name(word.into_vec())),
         }
     })
 }

@@ -11,7 +11,7 @@ mod sentinels;
 mod verdict;
 
 use anyhow::Result;
-use holdfast_client::{Error, Node};
+use holdfast_client::{Deployment, Error, Node};
 use serde::Serialize;
 
 use crate::output::{Format, one_line};
@@ -30,9 +30,11 @@ struct Finding {
 
 pub fn examine(options: &connect::Options, format: &Format) -> Result<u8> {
     let timeout = options.connect_timeout;
-    let given = options.nodes()?;
-    let ask = |(seeds, service)| Sentinels::ask(seeds, service, &given[0], timeout);
-    let sentinels = options.sentinels()?.map(ask);
+    let Deployment {
+        nodes: given,
+        service,
+    } = options.deployment()?;
+    let sentinels = service.map(|service| Sentinels::ask(&given, &service, timeout));
     let (mut nodes, primaries, failure) = match discover(options) {
         Ok((nodes, primaries)) => (nodes, primaries, None),
         Err(error @ (Error::Invalid(_) | Error::Authentication(_))) => return Err(error.into()),

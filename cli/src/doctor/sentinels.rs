@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use holdfast_client::{Node, Result};
+use holdfast_client::{Node, Result, Service};
 use redis::{RedisResult, cmd};
 
 use super::verdict::{Checked, Verdict, fail, pass, warn};
@@ -28,11 +28,11 @@ struct Belief {
 type Entry = HashMap<String, String>;
 
 impl Sentinels {
-    /// `template` has the nodes' credentials.
-    pub fn ask(seeds: Vec<Node>, service: &str, template: &Node, timeout: Duration) -> Self {
+    pub fn ask(seeds: &[Node], service: &Service, timeout: Duration) -> Self {
         let ask = |sentinel: &Node| {
             let belief = sentinel.connect(timeout).and_then(|mut connection| {
-                let belief = Belief::ask(&mut connection, sentinel, service, template);
+                let belief =
+                    Belief::ask(&mut connection, sentinel, &service.name, &service.primary);
                 belief.map_err(|error| sentinel.error(error))
             });
             (sentinel.clone(), belief)

@@ -14,12 +14,12 @@ use super::signals;
 use super::supervise::{Event, Status, supervise};
 use super::waiting::{Waited, wait_for_lock};
 use crate::exit;
-use crate::output::{complain, text};
+use crate::output::complain;
 use crate::words::harmless;
 
 pub fn run(client: &Client, options: &Options) -> Result<u8> {
     options.validate()?;
-    let (name, words) = (text(&options.key.0), options.words());
+    let (name, words) = (&options.key, options.words());
     let dead_man = DeadMan::start().context("cannot start /bin/sh")?;
     let (sender, events) = mpsc::channel();
     signals::send_to(sender.clone())?;
@@ -63,7 +63,7 @@ pub fn run(client: &Client, options: &Options) -> Result<u8> {
                 "ended the command: it had {name} for all of --max-time"
             ));
         }
-        Err(loss) => complain(format_args!("lost {name} and ended the command: {loss}")),
+        Err(ref loss) => complain(format_args!("lost {name} and ended the command: {loss}")),
         Ok(_) => {}
     }
     let released = guard.release_after(keep_until - Instant::now());

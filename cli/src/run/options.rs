@@ -8,7 +8,8 @@ use holdfast_client::{Client, Error, Lock};
 
 use super::supervise::Ending;
 use crate::exit;
-use crate::words::{Key, duration, key};
+use crate::output::Name;
+use crate::words::{duration, key};
 
 pub const EXIT_CODES: &str = "\
 The exit code is the command's, or 75 if the lock is busy, 74 if it was lost, and 69 if the server
@@ -20,7 +21,7 @@ const DEFAULT_LEASE: Duration = Duration::from_secs(60);
 pub struct Options {
     /// The lock's key
     #[arg(value_parser = key())]
-    pub key: Key,
+    pub key: Name,
     /// The command and its arguments, best after --
     #[arg(required_unless_present = "script", trailing_var_arg = true)]
     command: Vec<OsString>,

@@ -12,6 +12,7 @@ use redis::{Connection, ConnectionLike, Value, cmd, pipe};
 use serde::Serialize;
 
 use crate::locks::{Addresses, LockState, info_command, is_elsewhere};
+use crate::output::Name;
 
 /// Small, because every grant waits while the server fills a page.
 const KEYS_IN_A_PAGE: usize = 250;
@@ -29,16 +30,14 @@ pub struct Longest {
 /// A lock, and its oldest holder.
 #[derive(Serialize)]
 pub struct Hold {
-    pub key: String,
+    pub key: Name,
     pub node: String,
-    pub owner: String,
+    pub owner: Name,
     pub age_ms: u64,
     pub ttl_ms: u64,
     pub minimum_hold: bool,
     pub holder_count: u64,
     pub waiter_count: u64,
-    #[serde(skip)]
-    name: Vec<u8>,
 }
 
 impl Longest {
@@ -80,7 +79,7 @@ fn oldest(
     new: Vec<Vec<u8>>,
     rows: usize,
 ) -> Result<Vec<Hold>> {
-    let names = BTreeSet::from_iter(known.iter().map(|hold| hold.name.clone()).chain(new));
+    let names = BTreeSet::from_iter(known.iter().map(|hold| hold.key.0.clone()).chain(new));
     if names.is_empty() {
         return Ok(Vec::new());
     }
@@ -107,7 +106,6 @@ fn oldest(
             minimum_hold: holder.minimum_hold,
             holder_count: lock.holder_count,
             waiter_count: lock.waiter_count,
-            name,
         }));
     }
     holds.sort_by_key(|hold| Reverse(hold.age_ms));

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::longest::Longest;
 use crate::locks::Fields;
-use crate::output::text;
+use crate::output::Name;
 
 pub struct Reading {
     pub node: Node,
@@ -23,7 +23,7 @@ pub struct Reading {
 
 #[derive(Serialize)]
 pub struct Contended {
-    pub key: String,
+    pub key: Name,
     pub node: String,
     pub waiter_count: u64,
     pub conflicts_per_second: u64,
@@ -50,7 +50,7 @@ impl Reading {
         };
         let row = |fields: Fields| {
             Ok(Contended {
-                key: text(&fields.get::<Vec<u8>>("key")?),
+                key: Name(fields.get("key")?),
                 node: node.to_string(),
                 waiter_count: fields.get("waiter-count")?,
                 conflicts_per_second: fields.get("conflicts")?,

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use holdfast_testkit::{Port, SentinelGroup, Server};
+use holdfast_conformance::{SECRET, Urls};
+use holdfast_testkit::{Cluster, Port, SentinelGroup, Server};
 use tempfile::TempDir;
 
 use crate::process::holdfast;
@@ -35,7 +36,7 @@ fn a_wrong_url_password_or_server_gives_one_line_and_no_password() {
             format!("redis://localhost:{port}#secret@127.0.0.1"),
             "",
             64,
-            "percent-encoded",
+            "percent-encode",
         ),
         (at(":secret@", closed.number()), briefly, 69, "refused"),
         (at(":wrong-secret@", port), "", 77, "password"),
@@ -78,6 +79,8 @@ fn help_and_usage_errors_show_no_password() {
         ("run k --wait URL -- true", 64),
         ("run k --url URL", 64),
         ("ls --sentinel URL", 64),
+        ("show redis-sentinel://:secret@host#name", 64),
+        ("show unix:///socket?password=secret", 64),
     ] {
         let done = holdfast(&url, &line.replace("URL", &url));
         assert_eq!(done.code, code, "{line}: {done:?}");
@@ -155,4 +158,68 @@ fn sentinels_lead_to_the_primary() {
     assert_eq!(group.nodes[group.primary()].connect().call("EXISTS k"), 1);
     assert_eq!(with("ls --json").json()[0]["key"], "k");
     holdfast(&sentinel, "show k").assert_fails(64, "is a Sentinel");
+
+    let of_celery = sentinel.replace("redis", "sentinel");
+    let listed = holdfast(&of_celery, &format!("ls --json --service {service}"));
+    assert_eq!(listed.json()[0]["key"], "k");
+}
+
+#[test]
+fn each_url_means_what_the_table_says() {
+    for urls in [Urls::Servers, Urls::UnixSockets, Urls::Sentinels] {
+        urls.check(|url, key| {
+            let done = holdfast(url, &format!("run {key} --min-time 1h -- true"));
+            if done.code != 0 {
+                assert!([64, 70, 77].contains(&done.code), "{url}: {done:?}");
+                return Err(done.stderr);
+            }
+            let listed = holdfast(url, &format!("ls --json {key}"));
+            assert_eq!(listed.json()[0]["key"], key, "{url}");
+            let examined = holdfast(url, "doctor --connect-timeout 20s");
+            assert!(
+                examined.stdout.contains("can grant now"),
+                "{url}: {examined:?}"
+            );
+            assert!(!format!("{examined:?}").contains(SECRET), "{examined:?}");
+            Ok(())
+        });
+    }
+}
+
+#[test]
+fn a_sentinel_that_names_a_deposed_primary_is_outvoted() {
+    let mut cut_off = SentinelGroup::start_with(&Server::builder(), 1);
+    let real = SentinelGroup::start_with(&Server::builder(), 0);
+    cut_off.nodes[1].kill();
+    let sentinels = [
+        &cut_off.sentinels[0],
+        &real.sentinels[0],
+        &real.sentinels[1],
+    ];
+    let (hosts, service) = (
+        sentinels.map(Server::address).join(","),
+        SentinelGroup::SERVICE,
+    );
+    let url = format!("redis-sentinel://{hosts}#{service}");
+    assert_eq!(holdfast(&url, "run -w 10s --min-time 1h k -- true").code, 0);
+    assert_eq!(real.nodes[0].connect().call("EXISTS k"), 1);
+    assert_eq!(holdfast(&url, "show k --json").json()["holder_count"], 1);
+    assert_eq!(holdfast(&url, "ls --json").json()[0]["key"], "k");
+}
+
+#[test]
+fn a_cluster_that_prefers_host_names_is_reached_by_them() {
+    let node = Server::builder()
+        .config("cluster-preferred-endpoint-type hostname\ncluster-announce-hostname localhost")
+        .config("cluster-node-timeout 600000");
+    let cluster = Cluster::start_with(&node, 2, 0);
+    cluster.hide_address(1);
+    let url = cluster.nodes[0].url();
+    assert_eq!(holdfast(&url, "run a --min-time 1h -- true").code, 0);
+    let listed = holdfast(&url, "ls --json");
+    let node = format!("localhost:{}", cluster.nodes[1].port());
+    assert!(
+        listed.code == 0 && listed.json()[0]["node"] == node,
+        "{listed:?}"
+    );
 }

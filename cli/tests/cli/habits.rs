@@ -80,14 +80,9 @@ fn redis_clis_options_do_not_look_like_success() {
 }
 
 #[test]
-fn one_url_means_one_lock() {
+fn several_urls_must_mean_one_lock() {
     let (server, other) = (Server::start(), Server::start());
-    let (url, mut c) = (server.url(), server.connect());
-    c.ok("SELECT 2");
-    c.call("LOCK.ACQUIRE k A 600000").grant();
-    holdfast(&format!("{url}?db=2"), "run -n k true").assert_fails(75, "busy");
-    holdfast(&format!("{url}/1?db=2"), "run k true").assert_fails(64, "two databases");
-    holdfast(&format!("{url}?database=2"), "run k true").assert_fails(64, "only db");
+    let url = server.url();
     let both = format!("-u {url} -u {}", other.url());
     holdfast(&url, &format!("{both} run k true")).assert_fails(64, "not nodes of one cluster");
     let sentinel = format!("{both} --sentinel {url} --service s run k true");

@@ -107,7 +107,8 @@ fn control_bytes_in_keys_and_owners_stay_text() {
         Process::start(&server.url(), HOLDFAST, words).finish()
     };
     let lock = with_name("show NAME --json").json();
-    assert_eq!([&lock["key"], &lock["holders"][0]["owner"]], [shown; 2]);
+    let in_json = name.escape_ascii().to_string();
+    assert_eq!([&lock["key"], &lock["holders"][0]["owner"]], [&in_json; 2]);
     for line in [
         "ls",
         "top -n 1 -d 100ms",
@@ -120,6 +121,35 @@ fn control_bytes_in_keys_and_owners_stay_text() {
         let output = done.stdout + &done.stderr;
         assert!(output.contains(shown), "{line}: {output}");
         assert!(!output.contains(|c: char| c.is_control() && c != '\n'));
+    }
+}
+
+#[test]
+fn text_is_itself_in_json_and_finds_its_lock_again() {
+    let server = Server::start();
+    let json = |words: &[&str]| {
+        let done = Process::start(&server.url(), HOLDFAST, [words, &["--json"]].concat()).finish();
+        assert!(
+            !done.stdout.contains(['\x1b', '\x7f', '\u{9b}', '\u{202e}']),
+            "{done:?}"
+        );
+        done.json()
+    };
+    for name in [
+        r"App\Jobs\Mail",
+        "é's \"x\"\n\x1b[2J\x7f\u{9b}\u{202e}\u{e0001}🔒",
+    ] {
+        server
+            .connect()
+            .call(["LOCK.ACQUIRE", name, name, "600000"])
+            .grant();
+        assert_eq!(json(&["ls"])[0]["key"], name);
+        assert_eq!(json(&["show", name])["holders"][0]["owner"], name);
+        assert_eq!(
+            json(&["top", "-n", "1", "-d", "100ms"])["longest"][0]["key"],
+            name
+        );
+        assert_eq!(json(&["break", name, "--owner", name])[0]["owner"], name);
     }
 }
 

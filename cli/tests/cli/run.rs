@@ -149,7 +149,7 @@ fn with_the_server_stopped_the_group_is_dead_before_the_lease_is_over() {
     server.pause();
     wait_until("the job's child has ended", || !is_alive(&child));
     server.resume();
-    job.finish().assert_fails(74, "not renewed in time");
+    job.finish().assert_fails(74, "not renewed: cannot reach");
     // Only a grant that is still alive can be released.
     assert_eq!(server.connect().info_int("lock_releases"), 1);
 }

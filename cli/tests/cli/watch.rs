@@ -36,10 +36,7 @@ fn each_change_of_holder_is_a_line_through_a_restart() {
         let change: Value = serde_json::from_str(line).unwrap();
         json!([change["key"], change["owner"], change["token"]])
     };
-    let (held, free) = (
-        json!([r"k\n", r"a\u{1b}", token]),
-        json!([r"k\n", null, null]),
-    );
+    let (held, free) = (json!(["k\n", "a\x1b", token]), json!(["k\n", null, null]));
     let json = json.read("stdout");
     assert_eq!(
         Vec::from_iter(json.lines().map(fields)),

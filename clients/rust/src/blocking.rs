@@ -1,20 +1,23 @@
 //! The API for threads.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pollster::block_on;
 use redis::{Cmd, FromRedisValue};
 
 use crate::error::{Loss, Result};
-use crate::flow::holders::{Holder, holders, query};
 use crate::generic;
-use crate::generic::client::Defaults;
+use crate::generic::client::HasDriver;
 use crate::io::blocking::Threads;
 use crate::io::driver::Driver;
-use crate::node::Node;
-use crate::rules::commands::Change;
-use crate::rules::terms::Mode;
+use crate::locking::call::{Call, Purpose};
+use crate::locking::exported::resume;
+use crate::locking::holders::{Holder, holders, query};
+use crate::locking::terms::{Mode, Terms};
+use crate::net::cluster::Member;
+use crate::net::members::members;
+use crate::net::node::Node;
 
 /// Marks the types whose calls block.
 #[derive(Clone, Copy, Debug)]
@@ -22,17 +25,13 @@ pub struct Blocking;
 
 impl generic::Api for Blocking {}
 
-impl Defaults for Blocking {
+impl HasDriver for Blocking {
     fn driver() -> Arc<dyn Driver> {
         Arc::new(Threads)
     }
-
-    fn label() -> Option<String> {
-        None
-    }
 }
 
-/// A deployment's address, idle connections and scheduler. See [`generic::Client`].
+/// A deployment's address, idle connections and watchdog. See [`generic::Client`].
 pub type Client = generic::Client<Blocking>;
 /// A lock's keys and options. See [`generic::Lock`].
 pub type Lock = generic::Lock<Blocking>;
@@ -44,7 +43,7 @@ pub type Watcher = generic::Watcher<Blocking>;
 impl Client {
     /// Takes over a grant that was [exported](generic::Guard::export), and renews it from now on.
     pub fn resume(&self, text: &str) -> Result<Guard> {
-        block_on(self.take_over(text))
+        block_on(resume(&self.session, &self.claims, text)).map(Guard::new)
     }
 
     /// Who holds `key`, oldest first. A minimum hold has no holder.
@@ -54,21 +53,32 @@ impl Client {
 
     /// Sends any command that is safe to repeat to the primary of `key`, and tells which that was.
     pub fn query<T: FromRedisValue>(&self, key: &[u8], command: &Cmd) -> Result<(T, Node)> {
-        let answer = block_on(query(&self.session, key, command.clone()))?;
-        Ok((answer.parse()?, answer.node))
+        block_on(query(&self.session, key, command, Duration::ZERO))
     }
 
     /// Every server: a cluster's members, or else the primary and the replicas that follow it.
     pub fn nodes(&self) -> Result<Vec<Node>> {
-        let members = block_on(self.session.members())?;
-        Ok(members.into_iter().map(|member| member.node).collect())
+        Ok(self.members()?.into_iter().map(|it| it.node).collect())
     }
 
     /// The servers among which the keys are spread.
     pub fn primaries(&self) -> Result<Vec<Node>> {
-        let members = block_on(self.session.members())?;
-        let primaries = members.into_iter().filter(|member| member.has_keys);
-        Ok(primaries.map(|member| member.node).collect())
+        let primaries = self.members()?.into_iter().filter(|it| it.has_keys);
+        Ok(primaries.map(|it| it.node).collect())
+    }
+
+    fn members(&self) -> Result<Vec<Member>> {
+        let mut call = Call::new(
+            &self.session,
+            &Terms::of(vec![Vec::new()]).into(),
+            Purpose::Other,
+        );
+        loop {
+            match block_on(members(&self.session.router, call.patience)) {
+                Err(error) => block_on(call.prepare_resend(error))?,
+                members => return members,
+            }
+        }
     }
 }
 
@@ -85,12 +95,12 @@ impl Lock {
 
     /// Waits for as long as it takes.
     pub fn acquire_unbounded(&self) -> Result<Guard> {
-        block_on(self.take_whenever())
+        block_on(self.take(Duration::MAX))
     }
 
     /// Does not wait, and gives `None` if the lock is busy.
     pub fn try_acquire(&self) -> Result<Option<Guard>> {
-        block_on(self.take_unless_busy(Duration::ZERO))
+        block_on(self.take_unless_busy())
     }
 
     /// Whether any of the keys is taken.
@@ -102,31 +112,28 @@ impl Lock {
 impl Guard {
     /// Sleeps for `timeout`, but wakes as soon as the lock is lost.
     pub fn wait_for_loss(&self, timeout: Duration) -> Option<Loss> {
-        block_on(
-            self.grant()
-                .wait_for_loss(Instant::now().checked_add(timeout)),
-        )
+        block_on(self.grant().wait_for_loss(timeout))
     }
 
     /// Adds a hold to the same grant, in whatever mode that now has. The lock is free once all its
     /// guards are gone, in any order.
     pub fn reenter(&self) -> Result<Self> {
-        block_on(self.enter(Mode::Shared))
+        self.enter(Mode::SHARED)
     }
 
     /// Like [`reenter`](Self::reenter), for code that writes: a shared grant gets `WRONGMODE`.
     pub fn reenter_exclusive(&self) -> Result<Self> {
-        block_on(self.enter(Mode::Exclusive))
+        self.enter(Mode::EXCLUSIVE)
     }
 
     /// Makes the lease last at least `lease` from now.
     pub fn renew(&self, lease: Duration) -> Result<()> {
-        block_on(self.grant().renew(lease))
+        block_on(self.grant().renew(Some(lease))).map(drop)
     }
 
     /// Turns an exclusive grant into a shared one, with the same token.
     pub fn downgrade(&self) -> Result<()> {
-        block_on(self.grant().send_within_lease(Change::Downgrade))
+        block_on(self.grant().downgrade())
     }
 
     /// Releases this hold, and tells if the lock had been lost or the server is out of reach.
@@ -145,6 +152,6 @@ impl Watcher {
     /// The first call gives the oldest holder, or `None`. Each later one waits for that to change.
     /// After an error, the next call carries on.
     pub fn next_leader(&mut self) -> Result<Option<Holder>> {
-        block_on(self.0.next())
+        block_on(self.next())
     }
 }

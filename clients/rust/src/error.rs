@@ -1,14 +1,12 @@
 //! What can go wrong.
 
-use std::time::Duration;
-
 use redis::{ErrorKind, RedisError};
 
 /// The result of this crate's calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. No error holds a password, if it is percent-encoded in the URL.
-#[derive(Debug, thiserror::Error)]
+/// Why a call failed. No error holds a password.
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The wait ended and others still have the lock.
@@ -43,14 +41,20 @@ pub enum Error {
 }
 
 /// Why a holder can no longer count on its lock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Loss {
     /// The server says that the grant is gone.
-    #[error("it has lapsed or was broken")]
-    NotHeld,
-    /// By this machine's clock, the lease is about to end or has ended, or the maximum hold is over.
-    #[error("its lease was not renewed in time")]
-    NotRenewed,
+    #[error("it has lapsed or was broken: {cause}")]
+    NotHeld {
+        /// The server's words.
+        cause: String,
+    },
+    /// By this machine's clocks, the lease is about to end or has ended, or the maximum hold is over.
+    #[error("it was not renewed: {cause}")]
+    NotRenewed {
+        /// The last renewal's error, or why there was no renewal.
+        cause: String,
+    },
 }
 
 impl From<Loss> for Error {
@@ -60,91 +64,49 @@ impl From<Loss> for Error {
 }
 
 /// Replies that a failover, a restart, a moving slot or a slow replica causes for a while.
-const PASSING_CODES: [&str; 12] = [
-    "ASK",
-    "BUSY",
-    "CLUSTERDOWN",
-    "LOADING",
-    "MASTERDOWN",
-    "MOVED",
-    "NOQUORUM",
-    "NOREPLICAS",
-    "READONLY",
-    "TRYAGAIN",
-    "UNBLOCKED",
-    "UNCONFIRMED",
-];
-
-/// The reply's code. When its SELECT is refused, the `redis` crate keeps only the text, under ERR.
-fn reply_code(error: &RedisError) -> Option<&str> {
-    Some(match (error.code()?, error.detail().unwrap_or_default()) {
-        ("ERR", "Authentication required.") => "NOAUTH",
-        ("ERR", text) if text.contains(" is busy running ") => "BUSY",
-        (code, _) => code,
-    })
-}
-
-fn says(error: &RedisError, start: &str) -> bool {
-    error.code() == Some("ERR") && error.detail().is_some_and(|text| text.starts_with(start))
-}
-
-/// A server at `maxclients` says this to a new connection, whatever that sends, and closes it.
-pub(crate) fn is_full(error: &RedisError) -> bool {
-    says(error, "max number of clients")
-}
-
-pub(crate) fn may_pass(error: &RedisError) -> bool {
-    is_full(error) || reply_code(error).is_none_or(|code| PASSING_CODES.contains(&code))
-}
-
-/// The server is the right one and is up, so its connection is worth keeping.
-pub(crate) fn lacks_replicas(error: &RedisError) -> bool {
-    matches!(
-        error.code(),
-        Some("NOQUORUM" | "NOREPLICAS" | "UNCONFIRMED")
-    )
-}
-
-/// On a server with replicas, these can replace the reply to a write that was made.
-pub(crate) fn may_have_taken_effect(error: &RedisError) -> bool {
-    matches!(error.code(), Some("UNCONFIRMED" | "UNBLOCKED"))
-}
+const PASSING_CODES: &str = "ASK BUSY CLUSTERDOWN LOADING MASTERDOWN MOVED NOQUORUM NOREPLICAS \
+    READONLY TRYAGAIN UNBLOCKED UNCONFIRMED";
 
 impl Error {
     pub(crate) fn from_redis(error: RedisError, address: String) -> Self {
-        let login_failed = error.kind() == ErrorKind::AuthenticationFailed && !is_full(&error);
-        match reply_code(&error) {
-            _ if login_failed => Self::Authentication(address),
+        let cause = describe(&error);
+        let says = |start| cause.starts_with(start);
+        match error.code() {
+            None if error.kind() == ErrorKind::InvalidClientConfig => Self::Invalid(cause),
+            None => Self::Unreachable { address, cause },
             Some("NOAUTH" | "WRONGPASS") => Self::Authentication(address),
-            Some("NOTHELD") => Self::Lost(Loss::NotHeld),
-            _ if says(&error, "unknown command 'LOCK.") => Self::NoModule(address),
-            // The rest of that reply quotes the password.
-            _ if says(&error, "unknown command 'HELLO'") => Self::Invalid(format!(
-                "the server at {address} does not know HELLO, which RESP3 and tokio need"
-            )),
-            _ if !may_pass(&error) => Self::Refused(error),
-            _ => Self::Unreachable {
-                address,
-                cause: describe(&error),
-            },
+            Some(code) if PASSING_CODES.split(' ').any(|it| it == code) => {
+                Self::Unreachable { address, cause }
+            }
+            // The server gives the rest no code of their own.
+            _ if says("ERR max number of clients") => Self::Unreachable { address, cause },
+            _ if says("ERR unknown command 'LOCK.") => Self::NoModule(address),
+            // The text is dropped, because it can quote the password.
+            _ if says("ERR AUTH") || says("ERR unknown command 'AUTH") => {
+                Self::Authentication(address)
+            }
+            _ if says("ERR unknown command 'SELECT") => Self::sentinel_at(&address),
+            _ => Self::Refused(error),
         }
     }
 
-    /// To a holder, a key of another type means that its grant is gone.
-    pub(crate) fn for_holder(self) -> Self {
-        match self {
-            Self::Refused(error) if error.code() == Some("WRONGTYPE") => Loss::NotHeld.into(),
-            other => other,
-        }
+    pub(crate) fn sentinel_at(address: &str) -> Self {
+        Self::Invalid(format!(
+            "{address} is a Sentinel; write redis-sentinel://{address}#NAME, with the primary's name"
+        ))
     }
 
-    /// The server's `lock.max-lease-ms`, if this refuses a longer lease.
-    pub(crate) fn longest_lease(&self) -> Option<Duration> {
+    pub(crate) fn invalid(problem: &str) -> Self {
+        Self::Invalid(problem.to_owned())
+    }
+
+    /// The loss that this error means to a holder.
+    pub(crate) fn loss(&self) -> Option<Loss> {
         let Self::Refused(error) = self else {
             return None;
         };
-        let rest = error.detail()?.strip_prefix("lease-ms must be at most ")?;
-        Some(Duration::from_millis(rest.split(',').next()?.parse().ok()?))
+        let cause = describe(error);
+        matches!(error.code(), Some("NOTHELD" | "WRONGTYPE")).then_some(Loss::NotHeld { cause })
     }
 
     /// Whether the same call may succeed if it is sent again.

@@ -33,7 +33,7 @@ pub enum EventKind<'a> {
         held: Duration,
     },
     /// A grant has been lost.
-    Loss(Loss),
+    Loss(&'a Loss),
     /// A request is sent again, for any reason but a redirection.
     Resend {
         /// The error's code, or `None` if there was no reply.

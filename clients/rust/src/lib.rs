@@ -14,30 +14,28 @@
 //! module `tokio`, with the same types for async code. [`generic`] documents both.
 
 // The layers, each of which imports only those before it:
-// - `rules` decides, with no I/O and no clock;
-// - `io` has a driver for threads and one for tokio, which know nothing of locks;
-// - `flow` carries out the rules on either driver;
+// - `io` has a driver for threads and one for tokio;
+// - `net` finds servers and connects to them, and knows nothing of locks;
+// - `locking` takes, keeps and releases locks, on either driver;
 // - `generic` has what the two public APIs share, and `blocking` and `tokio` have the rest.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod address;
 mod blocking;
 mod error;
 mod event;
-mod flow;
 pub mod generic;
 mod io;
-mod node;
-mod rules;
+mod locking;
+mod net;
 #[cfg(feature = "tokio")]
 pub mod tokio;
 
-pub use address::parse_url;
 pub use blocking::{Blocking, Client, Guard, Lock, Watcher};
 pub use error::{Error, Loss, Result};
 pub use event::{Event, EventKind};
-pub use flow::holders::Holder;
-pub use generic::client::host_label;
-pub use node::Node;
+pub use locking::holders::Holder;
+pub use locking::session::host_label;
+pub use net::deployment::{Address, Deployment, Service, parse_url};
+pub use net::node::Node;

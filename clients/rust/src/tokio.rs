@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Any future here may be dropped: a wait leaves the queue, and a release goes on. A client belongs
-//! to the runtime in which it is first used. Its owners are `HOST:PID:UUID` by default.
+//! to the runtime in which it is first used.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,13 +17,13 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Loss, Result};
-use crate::flow::holders::{Holder, holders};
 use crate::generic;
-use crate::generic::client::{Defaults, host_label};
+use crate::generic::client::HasDriver;
 use crate::io::driver::Driver;
 use crate::io::tokio::Runtime;
-use crate::rules::commands::Change;
-use crate::rules::terms::Mode;
+use crate::locking::exported::resume;
+use crate::locking::holders::{Holder, holders};
+use crate::locking::terms::Mode;
 
 /// Marks the types whose calls are async.
 #[derive(Clone, Copy, Debug)]
@@ -31,17 +31,13 @@ pub struct Tokio;
 
 impl generic::Api for Tokio {}
 
-impl Defaults for Tokio {
+impl HasDriver for Tokio {
     fn driver() -> Arc<dyn Driver> {
         Arc::new(Runtime::default())
     }
-
-    fn label() -> Option<String> {
-        Some(host_label())
-    }
 }
 
-/// A deployment's address, idle connections and scheduler. See [`generic::Client`].
+/// A deployment's address, idle connections and watchdog. See [`generic::Client`].
 pub type Client = generic::Client<Tokio>;
 /// A lock's keys and options. See [`generic::Lock`].
 pub type Lock = generic::Lock<Tokio>;
@@ -53,7 +49,9 @@ pub type Watcher = generic::Watcher<Tokio>;
 impl Client {
     /// Takes over a grant that was [exported](generic::Guard::export), and renews it from now on.
     pub async fn resume(&self, text: &str) -> Result<Guard> {
-        self.take_over(text).await
+        resume(&self.session, &self.claims, text)
+            .await
+            .map(Guard::new)
     }
 
     /// Who holds `key`, oldest first. A minimum hold has no holder.
@@ -75,12 +73,12 @@ impl Lock {
 
     /// Waits for as long as it takes.
     pub async fn acquire_unbounded(&self) -> Result<Guard> {
-        self.take_whenever().await
+        self.take(Duration::MAX).await
     }
 
     /// Does not wait, and gives `None` if the lock is busy.
     pub async fn try_acquire(&self) -> Result<Option<Guard>> {
-        self.take_unless_busy(Duration::ZERO).await
+        self.take_unless_busy().await
     }
 
     /// Whether any of the keys is taken.
@@ -92,31 +90,31 @@ impl Lock {
 impl Guard {
     /// Ends once the lock is lost. It is safe to cancel, so it suits `select!`.
     pub async fn lost(&self) -> Loss {
-        let loss = self.grant().wait_for_loss(None).await;
+        let loss = self.grant().wait_for_loss(Duration::MAX).await;
         loss.expect("only a loss ends a wait that has no limit")
     }
 
     /// Adds a hold to the same grant, in whatever mode that now has. The lock is free once all its
     /// guards are gone, in any order.
     pub async fn reenter(&self) -> Result<Self> {
-        self.enter(Mode::Shared).await
+        self.enter(Mode::SHARED)
     }
 
     /// Like [`reenter`](Self::reenter), for code that writes: a shared grant gets `WRONGMODE`.
     pub async fn reenter_exclusive(&self) -> Result<Self> {
-        self.enter(Mode::Exclusive).await
+        self.enter(Mode::EXCLUSIVE)
     }
 
     /// Makes the lease last at least `lease` from now.
     pub async fn renew(&self, lease: Duration) -> Result<()> {
         let grant = Arc::clone(self.grant());
-        self.to_the_end(async move { grant.renew(lease).await })
+        self.to_the_end(async move { grant.renew(Some(lease)).await.map(drop) })
             .await
     }
 
     /// Turns an exclusive grant into a shared one, with the same token.
     pub async fn downgrade(&self) -> Result<()> {
-        self.grant().send_within_lease(Change::Downgrade).await
+        self.grant().downgrade().await
     }
 
     /// Releases this hold, and tells if the lock had been lost or the server is out of reach.
@@ -148,6 +146,6 @@ impl Watcher {
     /// The first call gives the oldest holder, or `None`. Each later one waits for that to change.
     /// After an error or a cancellation, the next call carries on.
     pub async fn next_leader(&mut self) -> Result<Option<Holder>> {
-        self.0.next().await
+        self.next().await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 use std::{process, thread};
 
@@ -13,7 +13,7 @@ use crate::protocol::{self, Guards, Order, nothing};
 
 #[derive(Default)]
 struct Driver {
-    client: OnceLock<Client>,
+    client: Mutex<Option<Client>>,
     guards: Guards<Blocking>,
     watchers: Mutex<HashMap<String, Arc<Mutex<Watcher>>>>,
 }
@@ -34,12 +34,17 @@ pub fn serve() -> ! {
 impl Driver {
     fn obey(&self, order: &Order, cancel: Arc<AtomicBool>) -> Result<Value> {
         let (guards, name) = (&self.guards, &order.grant);
-        let client = || (self.client.get()).ok_or_else(|| Error::Invalid("not connected".into()));
+        let client = || {
+            (self.client.lock().unwrap().clone())
+                .ok_or_else(|| Error::Invalid("not connected".into()))
+        };
         match order.op.as_str() {
-            "connect" => Ok(nothing(self.client.set(order.connect()?))),
+            "connect" => Ok(nothing(
+                self.client.lock().unwrap().replace(order.connect()?),
+            )),
             "acquire" => {
                 let cancel = order.cancellable.then_some(cancel).into_iter();
-                let lock = cancel.fold(order.lock(client()?), |lock, flag| lock.cancel_on(flag));
+                let lock = cancel.fold(order.lock(&client()?), |lock, flag| lock.cancel_on(flag));
                 Ok(guards.keep(name, lock.acquire_within(order.wait())?))
             }
             "cancel" => Ok(nothing(cancel.swap(true, Ordering::SeqCst))),

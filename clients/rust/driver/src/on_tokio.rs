@@ -1,7 +1,7 @@
 //! The tokio client, with a task for each order.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{future, process, thread};
 
@@ -16,7 +16,7 @@ use crate::protocol::{self, Guards, Order, nothing};
 
 #[derive(Default)]
 struct Driver {
-    client: OnceLock<Client>,
+    client: std::sync::Mutex<Option<Client>>,
     guards: Guards<Tokio>,
     watchers: Mutex<HashMap<String, Arc<Mutex<Watcher>>>>,
 }
@@ -52,11 +52,16 @@ pub fn serve() -> ! {
 impl Driver {
     async fn obey(&self, order: &Order, to_cancel: Option<AbortHandle>) -> Result<Value> {
         let (guards, name) = (&self.guards, &order.grant);
-        let client = || (self.client.get()).ok_or_else(|| Error::Invalid("not connected".into()));
+        let client = || {
+            (self.client.lock().unwrap().clone())
+                .ok_or_else(|| Error::Invalid("not connected".into()))
+        };
         match order.op.as_str() {
-            "connect" => Ok(nothing(self.client.set(order.connect()?))),
+            "connect" => Ok(nothing(
+                self.client.lock().unwrap().replace(order.connect()?),
+            )),
             "acquire" => {
-                let guard = order.lock(client()?).acquire_within(order.wait()).await?;
+                let guard = order.lock(&client()?).acquire_within(order.wait()).await?;
                 Ok(guards.keep(name, guard))
             }
             "cancel" => Ok(nothing(to_cancel.inspect(AbortHandle::abort))),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use holdfast_client::generic::{Api, Client, Guard, Lock};
-use holdfast_client::{Error, Event, EventKind, Holder, Result, host_label};
+use holdfast_client::{Error, Event, EventKind, Holder, Result};
 use redis::{ClientTlsConfig, ConnectionInfo, RedisConnectionInfo, TlsCertificates};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Deserialize;
@@ -59,11 +59,12 @@ impl Order {
                 Client::sentinel(sentinels, service, self.address(&self.urls[0]))
             }
             (None, Some(_)) => Client::open(self.address(&self.urls[0])),
-            (None, None) => Client::cluster(self.urls.clone()),
+            (None, None) if self.urls.len() == 1 => Client::open(&self.urls[0]),
+            (None, None) => Client::cluster(&self.urls),
         }?;
-        let label = self.label.clone().unwrap_or_else(host_label);
+        let client = self.label.iter().fold(client, Client::label);
         let client = client.timeout(Duration::from_millis(self.retry_ms));
-        Ok(client.label(label).on_event(write_event))
+        Ok(client.on_event(write_event))
     }
 
     /// As an application would make it, with the `redis` crate.

@@ -1,95 +1,86 @@
 //! The entry point.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, process};
 
-use redis::IntoConnectionInfo;
-
-use super::guard::Guard;
 use super::lock::Lock;
 use super::watcher::Watcher;
 use crate::error::Result;
 use crate::event::Event;
-use crate::flow::acquire::Acquirer;
-use crate::flow::holders::Watch;
-use crate::flow::router::Service;
-use crate::flow::session::Session;
 use crate::io::driver::Driver;
-use crate::node::Node;
-use crate::rules::terms::LONGEST;
+use crate::locking::claims::Claims;
+use crate::locking::grant::Grant;
+use crate::locking::session::Session;
+use crate::locking::terms::{LONGEST, Terms};
+use crate::net::deployment::{Address, Deployment, Service};
+use crate::net::node::Node;
 
-/// A deployment's address, idle connections and scheduler. Clones share them.
+/// A deployment's address, idle connections and watchdog. Clones share them.
 #[derive(Clone)]
 pub struct Client<D> {
-    pub(crate) session: Session,
-    acquirer: Arc<Acquirer>,
-    label: Option<Arc<str>>,
-    driver: PhantomData<D>,
-}
-
-/// `HOST:PID`, the usual [label](Client::label).
-pub fn host_label() -> String {
-    let host = hostname::get().unwrap_or_default();
-    format!("{}:{}", host.display(), process::id())
+    pub(crate) session: Arc<Session>,
+    pub(crate) claims: Arc<Claims<Grant>>,
+    api: PhantomData<D>,
 }
 
 /// [`Blocking`](crate::Blocking) or `Tokio`.
-pub trait Api: Clone + Defaults {}
+pub trait Api: Clone + HasDriver {}
 
-pub trait Defaults {
+pub trait HasDriver {
     fn driver() -> Arc<dyn Driver>;
-    fn label() -> Option<String>;
 }
 
 impl<D: Api> Client<D> {
-    /// For a single server, or any node of a cluster. It connects when first used.
-    pub fn open(url: impl IntoConnectionInfo) -> Result<Self> {
-        Self::cluster([url])
+    /// For a server, any node of a cluster, or a URL of Sentinels. It connects when first used.
+    pub fn open(url: impl Address) -> Result<Self> {
+        Ok(Self {
+            session: Session::new(D::driver(), url.deployment()?)?.into(),
+            claims: Claims::new(),
+            api: PhantomData,
+        })
     }
 
     /// For a cluster, of which at least one of these nodes is up.
-    pub fn cluster(urls: impl IntoIterator<Item = impl IntoConnectionInfo>) -> Result<Self> {
-        Self::new(urls, None)
+    pub fn cluster(urls: impl IntoIterator<Item = impl Address>) -> Result<Self> {
+        let nodes = urls.into_iter().map(Node::new).collect::<Result<_>>()?;
+        Self::open(Deployment {
+            nodes,
+            service: None,
+        })
     }
 
     /// For the primary that Sentinels know as `service`.
     ///
     /// `primary` gives its user, password, database and TLS settings. Its host and port are unused.
     pub fn sentinel(
-        sentinels: impl IntoIterator<Item = impl IntoConnectionInfo>,
+        sentinels: impl IntoIterator<Item = impl Address>,
         service: &str,
-        primary: impl IntoConnectionInfo,
+        primary: impl Address,
     ) -> Result<Self> {
-        let service = Service::new(service, primary)?;
-        Self::new(sentinels, Some(service))
-    }
-
-    fn new(
-        urls: impl IntoIterator<Item = impl IntoConnectionInfo>,
-        service: Option<Service>,
-    ) -> Result<Self> {
-        let seeds = urls.into_iter().map(Node::new).collect::<Result<_>>()?;
-        Ok(Self {
-            session: Session::new(D::driver(), seeds, service)?,
-            acquirer: Arc::new(Acquirer::new()),
-            label: D::label().map(Arc::from),
-            driver: PhantomData,
+        let nodes = sentinels
+            .into_iter()
+            .map(Node::new)
+            .collect::<Result<_>>()?;
+        let (name, primary) = (service.to_owned(), Node::new(primary)?);
+        Self::open(Deployment {
+            nodes,
+            service: Some(Service { name, primary }),
         })
     }
 
-    /// How long a call is sent again, beyond any wait, before it fails. The default is 5 seconds.
+    /// How long a call is sent again before it fails, unless its wait is longer. The default is 5 seconds.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.session.timeout = timeout.min(LONGEST);
+        Arc::make_mut(&mut self.session).timeout = timeout.min(LONGEST);
         self
     }
 
-    /// Makes each fresh owner `LABEL:UUID`, so that `holdfast ls` says who holds a lock.
+    /// Each fresh owner is `LABEL:UUID`, so that `holdfast ls` says who holds a lock. The default is `HOST:PID`.
     #[must_use]
     pub fn label(mut self, label: impl Into<String>) -> Self {
-        self.label = Some(label.into().into());
+        Arc::make_mut(&mut self.session).label = label.into();
         self
     }
 
@@ -97,7 +88,7 @@ impl<D: Api> Client<D> {
     /// so it must be quick, and must not use the client or its guards.
     #[must_use]
     pub fn on_event(mut self, hook: impl Fn(&Event) + Send + Sync + 'static) -> Self {
-        self.session.hook = Some(Arc::new(hook));
+        Arc::make_mut(&mut self.session).hook = Some(Arc::new(hook));
         self
     }
 
@@ -109,24 +100,23 @@ impl<D: Api> Client<D> {
     /// The lock on all of these keys or none. In a cluster they must share a hash tag.
     pub fn lock_all(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Lock<D> {
         let keys = keys.into_iter().map(|key| key.as_ref().to_vec()).collect();
-        Lock::new(
-            self.session.clone(),
-            Arc::clone(&self.acquirer),
-            self.label.clone(),
-            keys,
-        )
+        Lock {
+            session: Arc::clone(&self.session),
+            claims: Arc::clone(&self.claims),
+            terms: Terms::of(keys),
+            cancel: None,
+            api: PhantomData,
+        }
     }
 
     /// Follows the oldest holder of `key`. Nothing is sent until the watcher is asked.
     pub fn watch(&self, key: impl AsRef<[u8]>) -> Watcher<D> {
-        Watcher(Watch::new(&self.session, key.as_ref()), PhantomData)
-    }
-
-    pub(crate) async fn take_over(&self, text: &str) -> Result<Guard<D>> {
-        self.acquirer
-            .resume(&self.session, text)
-            .await
-            .map(Guard::new)
+        Watcher {
+            session: Arc::clone(&self.session),
+            key: key.as_ref().to_vec(),
+            seen: None,
+            api: PhantomData,
+        }
     }
 }
 

@@ -6,17 +6,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::error::{Loss, Result};
-use crate::flow::grant::Grant;
-use crate::flow::hold::Hold;
-use crate::rules::lease::End;
-use crate::rules::terms::Mode;
+use crate::locking::exported::export;
+use crate::locking::grant::{End, Grant};
+use crate::locking::hold::Hold;
+use crate::locking::terms::Mode;
 
 /// One hold of a lock, which is released when this is dropped. Any thread or task may have it.
 #[must_use = "the lock is released as soon as the guard is dropped"]
 pub struct Guard<D>(pub(crate) Hold, PhantomData<D>);
 
 impl<D> Guard<D> {
-    pub(super) fn new(hold: Hold) -> Self {
+    pub(crate) fn new(hold: Hold) -> Self {
         Self(hold, PhantomData)
     }
 
@@ -36,12 +36,12 @@ impl<D> Guard<D> {
 
     /// The holder's name on the server.
     pub fn owner(&self) -> &[u8] {
-        &self.grant().subject.owner
+        &self.grant().terms.owner
     }
 
-    /// The earliest moment at which the lease can end. Each renewal moves it.
+    /// The earliest moment at which the lease can end. Each renewal moves it, and so does a suspend.
     pub fn safe_until(&self) -> Instant {
-        self.grant().lease().safe_until()
+        self.grant().update(|state| state.lease.end.instant())
     }
 
     /// [`safe_until`](Self::safe_until) on this machine's calendar clock, for display.
@@ -52,22 +52,23 @@ impl<D> Guard<D> {
 
     /// Fails once the lock is lost, and for ever after. It never asks the server.
     pub fn check(&self) -> Result<(), Loss> {
-        self.grant().lease().check()
+        self.grant().check()
     }
 
     /// How long before [`safe_until`](Self::safe_until) an unrenewed lock counts as lost.
     pub fn notice(&self) -> Duration {
-        self.grant().lease().terms().notice()
+        (self.grant()).update(|state| state.lease.notice(&self.grant().terms))
     }
 
     /// Whether the lock was lost because its maximum hold is over.
     pub fn reached_max_hold(&self) -> bool {
-        self.grant().lease().end() == Some(End::MaxHold)
+        self.grant().update(|state| state.end == Some(End::MaxHold))
     }
 
     /// Calls `handler` on a thread of its own if the lock is lost before its last release.
     pub fn on_loss(&self, handler: impl FnOnce(Loss) + Send + 'static) {
-        self.grant().on_loss(Box::new(handler));
+        self.grant()
+            .update(|state| state.on_loss.push(Box::new(handler)));
     }
 
     /// Hands the grant over as text, which a client in any language can resume before the lease
@@ -75,13 +76,11 @@ impl<D> Guard<D> {
     ///
     /// A grant that is ephemeral or has several holds is refused, and stays as it was.
     pub fn export(&self) -> Result<String> {
-        self.0.export()
+        export(self.grant())
     }
 
-    pub(crate) async fn enter(&self, mode: Mode) -> Result<Self> {
-        Hold::enter(Arc::clone(self.grant()), mode, None)
-            .await
-            .map(Self::new)
+    pub(crate) fn enter(&self, mode: Mode) -> Result<Self> {
+        Hold::enter(self.grant(), mode).map(Self::new)
     }
 }
 

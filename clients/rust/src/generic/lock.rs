@@ -10,63 +10,42 @@ use uuid::Uuid;
 
 use super::guard::Guard;
 use crate::error::{Error, Result};
-use crate::flow::acquire::Acquirer;
-use crate::flow::holders::is_locked;
-use crate::flow::session::Session;
-use crate::rules::commands::Subject;
-use crate::rules::terms::{LONGEST, Mode, Terms};
+use crate::locking::acquisition::acquire;
+use crate::locking::claims::Claims;
+use crate::locking::grant::Grant;
+use crate::locking::holders::is_locked;
+use crate::locking::session::Session;
+use crate::locking::terms::{FOREVER, Terms};
 
 /// A lock's keys and options. It holds nothing itself, and can be acquired again and again.
 #[derive(Clone)]
 #[must_use = "nothing is locked until it is acquired"]
 pub struct Lock<D> {
-    session: Session,
-    acquirer: Arc<Acquirer>,
-    label: Option<Arc<str>>,
-    keys: Vec<Vec<u8>>,
-    owner: Option<Vec<u8>>,
-    terms: Terms,
-    cancel: Option<Arc<AtomicBool>>,
-    driver: PhantomData<D>,
+    pub(super) session: Arc<Session>,
+    pub(super) claims: Arc<Claims<Grant>>,
+    pub(super) terms: Terms,
+    pub(super) cancel: Option<Arc<AtomicBool>>,
+    pub(super) api: PhantomData<D>,
 }
 
 impl<D> Lock<D> {
     pub(crate) const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
-    pub(super) fn new(
-        session: Session,
-        acquirer: Arc<Acquirer>,
-        label: Option<Arc<str>>,
-        keys: Vec<Vec<u8>>,
-    ) -> Self {
-        let (owner, terms, cancel, driver) = Default::default();
-        Self {
-            session,
-            acquirer,
-            label,
-            keys,
-            owner,
-            terms,
-            cancel,
-            driver,
-        }
-    }
-
     /// Shares the lock with any number of other sharers: a read lock.
     pub fn shared(mut self) -> Self {
-        self.terms.mode = Mode::Shared;
+        (self.terms.mode.is_shared, self.terms.mode.limit) = (true, None);
         self
     }
 
     /// Shares the lock among at most `permits` holders. For one key only.
     pub fn semaphore(mut self, permits: u32) -> Self {
-        self.terms.mode = Mode::Semaphore(permits);
+        (self.terms.mode.is_shared, self.terms.mode.limit) = (true, Some(permits));
         self
     }
 
     /// Takes this many of a [semaphore](Self::semaphore)'s permits, all at once.
     pub fn weight(mut self, weight: u32) -> Self {
-        self.terms.weight = Some(weight);
+        self.terms.mode.weight = Some(weight);
         self
     }
 
@@ -78,7 +57,7 @@ impl<D> Lock<D> {
 
     /// Stops renewing this long after the grant, and tells the holder of a loss.
     pub fn max_hold(mut self, hold: Duration) -> Self {
-        self.terms.max_hold = Some(hold);
+        self.terms.max_hold = Some(hold.min(FOREVER));
         self
     }
 
@@ -91,10 +70,10 @@ impl<D> Lock<D> {
 
     /// Names the holder, in place of a fresh one for each acquire.
     ///
-    /// An owner is one piece of work: whoever acquires with the same owner is let in too. Do not
-    /// use it again after one of its calls went unanswered.
+    /// An owner is one piece of work: whoever acquires with the same owner is let in too. If the
+    /// server leaves one of its acquires unanswered, it is refused those keys for two minutes.
     pub fn owner(mut self, owner: impl AsRef<[u8]>) -> Self {
-        self.owner = Some(owner.as_ref().to_vec());
+        (self.terms.owner, self.terms.is_named) = (owner.as_ref().to_vec(), true);
         self
     }
 
@@ -134,47 +113,43 @@ impl<D> Lock<D> {
     }
 
     pub(crate) async fn take(&self, wait: Duration) -> Result<Guard<D>> {
-        let fresh_owner = || match &self.label {
-            Some(label) => format!("{label}:{}", Uuid::new_v4()).into_bytes(),
-            None => Uuid::new_v4().to_string().into_bytes(),
-        };
-        let owner = self.owner.clone().unwrap_or_else(fresh_owner);
-        let subject = Subject {
-            keys: self.keys.clone(),
-            owner,
-        };
-        let (wait, cancel) = (wait.min(LONGEST), self.cancel.clone());
-        let hold = (self.acquirer).acquire(&self.session, subject, self.terms, wait, cancel);
+        let mut terms = self.terms.clone();
+        if !terms.is_named {
+            terms.owner = format!("{}:{}", self.session.label, Uuid::new_v4()).into_bytes();
+        }
+        let hold = acquire(
+            &self.session,
+            &self.claims,
+            terms,
+            wait.min(FOREVER),
+            self.cancel.clone(),
+        );
         // Boxed, so that callers' futures stay small and quick to compile.
         Box::pin(hold).await.map(Guard::new)
     }
 
-    pub(crate) async fn take_unless_busy(&self, wait: Duration) -> Result<Option<Guard<D>>> {
-        match self.take(wait).await {
+    pub(crate) async fn take_unless_busy(&self) -> Result<Option<Guard<D>>> {
+        match self.take(Duration::ZERO).await {
             Err(Error::Busy) => Ok(None),
             outcome => outcome.map(Some),
         }
     }
 
-    pub(crate) async fn take_whenever(&self) -> Result<Guard<D>> {
-        loop {
-            if let Some(guard) = self.take_unless_busy(LONGEST).await? {
-                return Ok(guard);
-            }
-        }
-    }
-
     pub(crate) async fn has_holder(&self) -> Result<bool> {
-        is_locked(&self.session, &self.keys).await
+        is_locked(&self.session, &self.terms.keys).await
     }
 }
 
 impl<D> fmt::Debug for Lock<D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let keys = self.keys.iter().map(|key| String::from_utf8_lossy(key));
+        let keys = self
+            .terms
+            .keys
+            .iter()
+            .map(|key| String::from_utf8_lossy(key));
         f.debug_struct("Lock")
             .field("keys", &Vec::from_iter(keys))
-            .field("terms", &self.terms)
+            .field("mode", &self.terms.mode)
             .finish_non_exhaustive()
     }
 }

@@ -6,34 +6,28 @@ use std::time::{Duration, Instant};
 use event_listener::{EventListener, Listener};
 use redis::{ConnectionAddr, ConnectionInfo, RedisResult};
 
-use super::driver::{Connection, Driver, Task};
-use super::socket::SocketConnection;
-use super::tls::TlsConnection;
+use super::driver::{Driver, Stream, Task};
+use super::socket::SocketStream;
+use super::tls::TlsStream;
 
 pub struct Threads;
 
 impl Driver for Threads {
-    fn connect<'a>(
-        &'a self,
-        info: &'a ConnectionInfo,
+    fn connect(
+        &self,
+        info: ConnectionInfo,
         timeout: Duration,
-    ) -> Task<'a, RedisResult<Box<dyn Connection>>> {
+    ) -> Task<'_, RedisResult<Box<dyn Stream>>> {
         Box::pin(async move {
-            let connection: Box<dyn Connection> = match info.addr() {
+            let stream: Box<dyn Stream> = match info.addr() {
                 ConnectionAddr::Tcp(host, port) => {
-                    Box::new(SocketConnection::tcp(host, *port, info, timeout)?)
+                    Box::new(SocketStream::tcp(host, *port, &info, timeout)?)
                 }
-                ConnectionAddr::Unix(path) => {
-                    Box::new(SocketConnection::unix(path, info, timeout)?)
-                }
-                _ => Box::new(TlsConnection::new(plain_connection(info, timeout)?)),
+                ConnectionAddr::Unix(path) => Box::new(SocketStream::unix(path, timeout)?),
+                _ => Box::new(TlsStream::new(plain_connection(info, timeout)?)),
             };
-            Ok(connection)
+            Ok(stream)
         })
-    }
-
-    fn sleep(&self, time: Duration) -> Task<'_> {
-        Box::pin(async move { thread::sleep(time) })
     }
 
     fn wait(&self, event: EventListener, until: Instant) -> Task<'_> {
@@ -50,17 +44,8 @@ impl Driver for Threads {
 }
 
 /// A connection of the `redis` crate's, on which each read and write may take `timeout`.
-pub fn plain_connection(
-    info: &ConnectionInfo,
-    timeout: Duration,
-) -> RedisResult<redis::Connection> {
-    // The crate sits out the whole timeout once for each command of its handshake.
-    let redis = info.redis_settings();
-    let logs_in = redis.password().is_some() || redis.protocol().supports_resp3();
-    let names_library = !redis.skip_set_lib_name();
-    let commands = u32::from(logs_in) + u32::from(redis.db() != 0) + 2 * u32::from(names_library);
-    let client = redis::Client::open(info.clone())?;
-    let connection = client.get_connection_with_timeout(timeout / commands.max(1))?;
+pub fn plain_connection(info: ConnectionInfo, timeout: Duration) -> RedisResult<redis::Connection> {
+    let connection = redis::Client::open(info)?.get_connection_with_timeout(timeout)?;
     connection.set_read_timeout(Some(timeout))?;
     connection.set_write_timeout(Some(timeout))?;
     Ok(connection)

@@ -12,13 +12,12 @@ use redis::{ConnectionInfo, Pipeline, RedisResult, Value};
 pub type Task<'a, T = ()> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 pub trait Driver: Send + Sync {
-    fn connect<'a>(
-        &'a self,
-        info: &'a ConnectionInfo,
+    /// Opens a stream to an address that has no login and no database.
+    fn connect(
+        &self,
+        info: ConnectionInfo,
         timeout: Duration,
-    ) -> Task<'a, RedisResult<Box<dyn Connection>>>;
-
-    fn sleep(&self, time: Duration) -> Task<'_>;
+    ) -> Task<'_, RedisResult<Box<dyn Stream>>>;
 
     /// Waits for the event, but no longer than `until`.
     fn wait(&self, event: EventListener, until: Instant) -> Task<'_>;
@@ -30,13 +29,13 @@ pub trait Driver: Send + Sync {
 }
 
 /// Dropping it closes it.
-pub trait Connection: Send {
-    /// Begins a request, whose replies are of no use after `timeout`. The one before must have been answered.
+pub trait Stream: Send {
+    /// Begins a request, whose replies are of no use after `timeout`.
     fn send(&mut self, commands: Pipeline, timeout: Duration) -> RedisResult<()>;
 
     /// A reply for each command, or `None` if `until` comes first. It can then be called again.
     fn receive(&mut self, until: Instant) -> Task<'_, RedisResult<Option<Vec<Value>>>>;
 
-    /// Whether the server has closed this idle connection.
+    /// Whether the server has closed this idle stream.
     fn is_closed(&mut self, timeout: Duration) -> Task<'_, bool>;
 }

@@ -1,4 +1,4 @@
-//! Connections, timers and background work.
+//! Streams, timers and background work.
 
 pub mod blocking;
 pub mod driver;

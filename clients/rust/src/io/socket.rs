@@ -1,7 +1,7 @@
-//! A blocking connection without TLS.
+//! A blocking stream without TLS.
 //!
-//! The `redis` crate's own will not do. It discards a reply that comes after a read has timed out,
-//! so a waiter could not look up now and then. Nor can it tell that an idle socket has closed.
+//! The `redis` crate's connection will not do. It discards a reply that comes after a read has timed
+//! out, so a waiter could not look for a cancellation. Nor can it tell that an idle socket has closed.
 
 use std::io::ErrorKind::{Interrupted, WouldBlock};
 use std::io::{self, Read, Write};
@@ -11,103 +11,54 @@ use std::time::{Duration, Instant};
 use std::{future, mem};
 
 use redis::io::tcp::socket2::{Domain, SockAddr, Socket, Type};
-use redis::{ConnectionInfo, ErrorKind, Parser, Pipeline, RedisResult, Value};
+use redis::{ConnectionInfo, Parser, Pipeline, RedisResult, Value};
 
-use super::driver::{Connection, Task};
-use crate::error::{is_full, timed_out};
+use super::driver::{Stream, Task};
 
-/// A socket takes a timeout of zero for none.
-const SHORTEST: Duration = Duration::from_millis(1);
+/// How often a read looks at the time. It is set once, to save a system call on each request.
+const READ_TIMEOUT: Duration = Duration::from_millis(50);
 
-pub struct SocketConnection {
+pub struct SocketStream {
     socket: Socket,
     parser: Parser,
     expected: usize,
     replies: Vec<Value>,
 }
 
-impl SocketConnection {
+impl SocketStream {
     pub fn tcp(
         host: &str,
         port: u16,
         info: &ConnectionInfo,
         timeout: Duration,
-    ) -> RedisResult<Self> {
+    ) -> io::Result<Self> {
         let mut stream = Err(io::Error::other("the host has no address"));
         for address in (host, port).to_socket_addrs()? {
             stream = stream.or_else(|_| TcpStream::connect_timeout(&address, timeout));
         }
-        let (socket, settings) = (Socket::from(stream?), info.tcp_settings());
-        socket.set_tcp_nodelay(settings.nodelay())?;
-        if let Some(keepalive) = settings.keepalive() {
+        let socket = Socket::from(stream?);
+        socket.set_tcp_nodelay(true)?;
+        if let Some(keepalive) = info.tcp_settings().keepalive() {
             socket.set_tcp_keepalive(keepalive)?;
         }
-        #[cfg(target_os = "linux")]
-        socket.set_tcp_user_timeout(settings.user_timeout())?;
-        Self::log_in(socket, info, timeout)
+        Self::new(socket, timeout)
     }
 
-    pub fn unix(path: &Path, info: &ConnectionInfo, timeout: Duration) -> RedisResult<Self> {
+    pub fn unix(path: &Path, timeout: Duration) -> io::Result<Self> {
         let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
-        socket.connect(&SockAddr::unix(path)?)?;
-        Self::log_in(socket, info, timeout)
+        socket.connect_timeout(&SockAddr::unix(path)?, timeout)?;
+        Self::new(socket, timeout)
     }
 
-    fn log_in(socket: Socket, info: &ConnectionInfo, timeout: Duration) -> RedisResult<Self> {
-        let (settings, mut commands) = (info.redis_settings(), redis::pipe());
-        if let Some(password) = settings.password() {
-            commands.cmd("AUTH").arg(settings.username()).arg(password);
-        }
-        if settings.protocol().supports_resp3() {
-            commands.cmd("HELLO").arg(3);
-        }
-        if settings.db() != 0 {
-            commands.cmd("SELECT").arg(settings.db());
-        }
-        let required = commands.len();
-        if !settings.skip_set_lib_name() {
-            commands
-                .cmd("CLIENT")
-                .arg(("SETINFO", "LIB-NAME", settings.lib_name()));
-            commands
-                .cmd("CLIENT")
-                .arg(("SETINFO", "LIB-VER", settings.lib_ver()));
-        }
-        let (parser, expected, replies) = Default::default();
-        let mut connection = Self {
+    fn new(socket: Socket, timeout: Duration) -> io::Result<Self> {
+        socket.set_read_timeout(Some(READ_TIMEOUT))?;
+        socket.set_write_timeout(Some(timeout))?;
+        Ok(Self {
             socket,
-            parser,
-            expected,
-            replies,
-        };
-        connection.send(commands, timeout)?;
-        let replies = (connection.read(Instant::now() + timeout)?).ok_or_else(timed_out)?;
-        for (index, reply) in replies.into_iter().take(required).enumerate() {
-            reply
-                .extract_error()
-                .map_err(|error| match settings.password() {
-                    // The reply is dropped, because it can quote the password.
-                    Some(_) if index == 0 && !is_full(&error) => {
-                        (ErrorKind::AuthenticationFailed, "AUTH failed").into()
-                    }
-                    _ => error,
-                })?;
-        }
-        Ok(connection)
-    }
-
-    fn read(&mut self, until: Instant) -> RedisResult<Option<Vec<Value>>> {
-        while self.replies.len() < self.expected {
-            let socket = &self.socket;
-            match self.parser.parse_value(Until { socket, until }) {
-                Ok(Value::Push { .. }) => {}
-                Ok(reply) => self.replies.push(reply),
-                // The parser keeps what it has read so far.
-                Err(error) if error.is_timeout() && Instant::now() >= until => return Ok(None),
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(Some(mem::take(&mut self.replies)))
+            parser: Parser::new(),
+            expected: 0,
+            replies: Vec::new(),
+        })
     }
 
     fn is_quiet(&mut self) -> io::Result<bool> {
@@ -118,15 +69,25 @@ impl SocketConnection {
     }
 }
 
-impl Connection for SocketConnection {
-    fn send(&mut self, commands: Pipeline, timeout: Duration) -> RedisResult<()> {
+impl Stream for SocketStream {
+    fn send(&mut self, commands: Pipeline, _: Duration) -> RedisResult<()> {
         self.expected = commands.len();
-        self.socket.set_write_timeout(Some(timeout.max(SHORTEST)))?;
         Ok(self.socket.write_all(&commands.get_packed_pipeline())?)
     }
 
     fn receive(&mut self, until: Instant) -> Task<'_, RedisResult<Option<Vec<Value>>>> {
-        Box::pin(async move { self.read(until) })
+        Box::pin(async move {
+            while self.replies.len() < self.expected {
+                match self.parser.parse_value(Uninterrupted(&self.socket)) {
+                    Ok(reply) => self.replies.push(reply),
+                    Err(error) if !error.is_timeout() => return Err(error),
+                    // The parser keeps what it has read so far.
+                    Err(_) if Instant::now() >= until => return Ok(None),
+                    Err(_) => {}
+                }
+            }
+            Ok(Some(mem::take(&mut self.replies)))
+        })
     }
 
     fn is_closed(&mut self, _: Duration) -> Task<'_, bool> {
@@ -134,22 +95,14 @@ impl Connection for SocketConnection {
     }
 }
 
-/// Reads up to a deadline, whatever signals come.
-struct Until<'a> {
-    socket: &'a Socket,
-    until: Instant,
-}
+/// A signal ends a read that has a timeout, which the parser would take for a broken connection.
+struct Uninterrupted<'a>(&'a Socket);
 
-impl Read for Until<'_> {
+impl Read for Uninterrupted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let left = self.until.saturating_duration_since(Instant::now());
-            self.socket.set_read_timeout(Some(left.max(SHORTEST)))?;
-            match self.socket.read(buffer) {
-                Err(error) if error.kind() == Interrupted => {}
-                Err(error) if error.kind() == WouldBlock && Instant::now() < self.until => {}
-                outcome => return outcome,
-            }
-        }
+        self.0.read(buffer).map_err(|error| match error.kind() {
+            Interrupted => WouldBlock.into(),
+            _ => error,
+        })
     }
 }

@@ -1,7 +1,7 @@
-//! A blocking connection with TLS, which only the `redis` crate can set up.
+//! A blocking stream with TLS, which only the `redis` crate can set up.
 //!
 //! Its reads cannot be paused, so a thread does them. That thread cannot be interrupted either:
-//! a connection that is dropped in mid-request stays open until the reply, or the request's timeout.
+//! a stream that is dropped in mid-request stays open until the reply, or the request's timeout.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
@@ -9,14 +9,14 @@ use std::{io, thread};
 
 use redis::{Pipeline, RedisResult, Value};
 
-use super::driver::{Connection, Task};
+use super::driver::{Stream, Task};
 
-pub struct TlsConnection {
+pub struct TlsStream {
     requests: Sender<(Pipeline, Duration)>,
     replies: Receiver<RedisResult<Vec<Value>>>,
 }
 
-impl TlsConnection {
+impl TlsStream {
     pub fn new(mut connection: redis::Connection) -> Self {
         let (requests, inbox) = mpsc::channel::<(Pipeline, Duration)>();
         let (outbox, replies) = mpsc::channel();
@@ -41,7 +41,7 @@ fn exchange(
         .collect()
 }
 
-impl Connection for TlsConnection {
+impl Stream for TlsStream {
     fn send(&mut self, commands: Pipeline, timeout: Duration) -> RedisResult<()> {
         Ok(self
             .requests

@@ -1,18 +1,18 @@
 //! The driver for tokio.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::OnceLock;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use event_listener::EventListener;
 use redis::aio::MultiplexedConnection;
-use redis::{
-    AsyncConnectionConfig, ConnectionInfo, Pipeline, ProtocolVersion, PushInfo, RedisResult, Value,
-};
+use redis::{AsyncConnectionConfig, ConnectionInfo, Pipeline, RedisResult, Value};
 use tokio::runtime::Handle;
-use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::time::timeout_at;
 
-use super::driver::{Connection, Driver, Task};
+use super::driver::{Driver, Stream, Task};
 
 /// The runtime in which the client was first used, so that a guard can be dropped outside it.
 #[derive(Default)]
@@ -25,33 +25,24 @@ impl Runtime {
 }
 
 impl Driver for Runtime {
-    fn connect<'a>(
-        &'a self,
-        info: &'a ConnectionInfo,
+    fn connect(
+        &self,
+        info: ConnectionInfo,
         timeout: Duration,
-    ) -> Task<'a, RedisResult<Box<dyn Connection>>> {
+    ) -> Task<'_, RedisResult<Box<dyn Stream>>> {
         self.handle();
         Box::pin(async move {
-            // The crate tells of a closed connection only by a push, and only with RESP3.
-            let settings = (info.redis_settings().clone()).set_protocol(ProtocolVersion::RESP3);
-            let (sender, pushes) = mpsc::unbounded_channel();
             let config = AsyncConnectionConfig::new()
                 .set_connection_timeout(Some(timeout))
-                .set_response_timeout(None)
-                .set_push_sender(sender);
-            let client = redis::Client::open(info.clone().set_redis_settings(settings))?;
+                .set_response_timeout(None);
+            let client = redis::Client::open(info)?;
             let connection = client.get_multiplexed_async_connection_with_config(&config);
             let (connection, request) = (connection.await?, None);
-            Ok(Box::new(AsyncConnection {
+            Ok(Box::new(AsyncStream {
                 connection,
-                pushes,
                 request,
-            }) as Box<dyn Connection>)
+            }) as Box<dyn Stream>)
         })
-    }
-
-    fn sleep(&self, time: Duration) -> Task<'_> {
-        Box::pin(tokio::time::sleep(time))
     }
 
     fn wait(&self, event: EventListener, until: Instant) -> Task<'_> {
@@ -67,13 +58,12 @@ impl Driver for Runtime {
     }
 }
 
-struct AsyncConnection {
+struct AsyncStream {
     connection: MultiplexedConnection,
-    pushes: UnboundedReceiver<PushInfo>,
     request: Option<Task<'static, RedisResult<Vec<Value>>>>,
 }
 
-impl Connection for AsyncConnection {
+impl Stream for AsyncStream {
     fn send(&mut self, commands: Pipeline, _: Duration) -> RedisResult<()> {
         let mut connection = self.connection.clone();
         self.request = Some(Box::pin(async move {
@@ -91,12 +81,15 @@ impl Connection for AsyncConnection {
         })
     }
 
+    /// Once the crate has seen the socket close, a command fails at its first poll.
     fn is_closed(&mut self, _: Duration) -> Task<'_, bool> {
         Box::pin(async move {
-            // The runtime may have been too busy to look at the socket. If it still does not look,
-            // a release can miss a loss, as after a lost reply.
+            // The runtime may have been too busy to look at the socket.
             tokio::task::yield_now().await;
-            !self.pushes.is_empty()
+            let ping = redis::cmd("PING");
+            let mut reply = pin!(self.connection.send_packed_command(&ping));
+            let first_poll = poll_fn(|context| Poll::Ready(reply.as_mut().poll(context)));
+            matches!(first_poll.await, Poll::Ready(Err(_)))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use holdfast_client::{Client, Error};
+use holdfast_client::{Client, Error, Lock};
 use holdfast_testkit::{Port, Server};
 
 use crate::{assert_refused, patient_client, start};
@@ -43,9 +43,8 @@ fn nested_guards_share_a_token_and_may_go_in_any_order() {
     let outer = client.lock("k").acquire().unwrap();
     let inner = outer.reenter().unwrap();
     assert_eq!(inner.token(), outer.token());
-    assert_eq!(c.lock_info("k").holders[0].holds, 2);
     outer.release().unwrap();
-    assert_eq!(c.lock_info("k").holders[0].holds, 1);
+    assert_eq!(c.lock_info("k").holders[0].token, inner.token() as i64);
     inner.release().unwrap();
     assert_eq!(c.call("EXISTS k"), 0);
 }
@@ -77,13 +76,28 @@ fn readers_share_and_cannot_upgrade() {
 }
 
 #[test]
-fn a_semaphore_admits_its_permits() {
+fn a_nested_hold_gets_no_more_permits_than_the_grant_has() {
     let (_server, client, _) = start();
-    let lock = client.lock("k").semaphore(2);
-    let (first, _second) = (lock.acquire().unwrap(), lock.acquire().unwrap());
-    assert!(lock.try_acquire().unwrap().is_none());
-    drop(first);
-    assert!(lock.try_acquire().unwrap().is_some());
+    let permits = |limit, weight| client.lock("k").owner("me").semaphore(limit).weight(weight);
+    let _outer = permits(4, 2).acquire().unwrap();
+    drop(permits(5, 1).acquire().unwrap());
+    assert_refused(permits(4, 3).acquire(), "WRONGMODE");
+    assert_refused(permits(3, 2).acquire(), "WRONGMODE");
+}
+
+#[test]
+fn a_resumed_grant_keeps_its_mode() {
+    let (_server, client, _) = start();
+    let resumed = |lock: Lock| {
+        client
+            .resume(&lock.acquire().unwrap().export().unwrap())
+            .unwrap()
+    };
+    drop(resumed(client.lock("k")).reenter_exclusive().unwrap());
+    assert_refused(
+        resumed(client.lock("k").shared()).reenter_exclusive(),
+        "WRONGMODE",
+    );
 }
 
 #[test]

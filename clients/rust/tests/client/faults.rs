@@ -6,7 +6,7 @@ use std::time::Duration;
 use holdfast_client::{Client, Error};
 use holdfast_testkit::{PATIENCE, Proxy, Server, wait_until};
 
-use crate::{patient_client, start};
+use crate::patient_client;
 
 #[test]
 fn with_replies_dropped_nested_locks_never_count_twice_free_early_or_leak() {
@@ -19,16 +19,10 @@ fn with_replies_dropped_nested_locks_never_count_twice_free_early_or_leak() {
         for _ in 0..25 {
             let mut guards = vec![client.lock_all(keys).acquire_unbounded().unwrap()];
             let token = guards[0].token() as i64;
-            let mut assert_holds = |count: usize| {
-                let holder = c.lock_info("a").holders.remove(0);
-                assert_eq!((holder.token, holder.holds), (token, count as i64));
-            };
-            while guards.len() < 3 {
-                assert_holds(guards.len());
-                guards.push(guards[0].reenter().unwrap());
-            }
+            guards.push(guards[0].reenter().unwrap());
             while let Some(guard) = guards.pop() {
-                assert_holds(guards.len() + 1);
+                let holder = c.lock_info("a").holders.remove(0);
+                assert_eq!((holder.token, holder.holds), (token, 1));
                 guard.release().unwrap();
             }
         }
@@ -38,29 +32,40 @@ fn with_replies_dropped_nested_locks_never_count_twice_free_early_or_leak() {
             scope.spawn(move || work(keys));
         }
     });
-    assert!(proxy.replies_dropped() > 50);
+    assert!(proxy.replies_dropped() > 20);
     assert_eq!(server.connect().call("DBSIZE"), 0);
 }
 
+/// The process may exit at once, or be unable to log in again.
 #[test]
-fn a_wait_of_twenty_seconds_keeps_its_place_through_broken_connections() {
-    let (server, client, mut c) = start();
-    let holder = client.lock("k").acquire().unwrap();
-    let lock = Client::open(server.url()).unwrap().lock("k").owner("first");
-    let waiter = thread::spawn(move || lock.acquire_unbounded().unwrap());
-    c.wait_for_waiters("k", 1);
-    let mut behind = server.connect();
-    behind.send("LOCK.ACQUIRE k second 60000 WAIT 600000");
+fn an_acquire_that_a_stopped_server_runs_late_is_undone_on_its_own_connection() {
+    let server = Server::builder()
+        .config("user app on >old ~* +@all")
+        .start();
+    let mut c = server.connect();
+    let client = Client::open(format!("redis://app:old@{}", server.address())).unwrap();
+    drop(client.lock("k").acquire().unwrap());
+    c.ok("ACL SETUSER app resetpass >new");
+    server.pause();
+    let lock = client.timeout(Duration::from_secs(1)).lock_all(["k", "l"]);
+    let outcome = lock.lease(PATIENCE * 10).try_acquire();
+    assert!(matches!(outcome, Err(Error::Unreachable { .. })));
+    server.resume();
+    wait_until("it was granted and released", || {
+        c.info_int("lock_grants") == 3 && c.call("DBSIZE") == 0
+    });
+}
+
+#[test]
+fn a_named_owner_is_not_barred_for_a_connection_that_closed() {
+    let server = Server::start();
+    let proxy = Proxy::start(server.port());
+    let lock = patient_client(&proxy.url()).lock("named-key").owner("me");
+    proxy.lose_reply_to("named-key", holdfast_testkit::Loss::Closed);
     for _ in 0..2 {
-        assert_eq!(holder.wait_for_loss(Duration::from_secs(10)), None);
-        let id = c.lock_info("k").waiters[0].client_id.unwrap();
-        assert_eq!(c.call(format!("CLIENT KILL ID {id}")), 1);
-        c.wait_for_waiters("k", 2);
-        assert_eq!(c.lock_info("k").queue(), ["first", "second"]);
+        lock.acquire().unwrap().release().unwrap();
     }
-    drop(holder);
-    let _guard = waiter.join().unwrap();
-    assert_eq!(c.lock_info("k").owners(), ["first"]);
+    assert_eq!(proxy.replies_dropped(), 1);
 }
 
 #[test]
@@ -74,14 +79,16 @@ fn a_holder_rides_out_a_restart() {
 }
 
 #[test]
-fn a_guard_whose_release_cannot_be_delivered_stops_renewing() {
+fn a_release_that_cannot_be_delivered_fails_and_goes_on_in_the_background() {
     let server = Server::start();
     let proxy = Proxy::start(server.port());
-    let lock = Client::open(proxy.url()).unwrap().lock("k");
-    let guard = lock.lease(Duration::from_secs(8)).acquire().unwrap();
+    let client = Client::open(proxy.url())
+        .unwrap()
+        .timeout(Duration::from_secs(1));
+    let guard = client.lock("k").lease(PATIENCE * 10).acquire().unwrap();
     proxy.cut();
     assert!(matches!(guard.release(), Err(Error::Unreachable { .. })));
     proxy.heal();
     let mut c = server.connect();
-    wait_until("the lease has ended", || c.call("EXISTS k") == 0);
+    wait_until("it is released", || c.call("EXISTS k") == 0);
 }

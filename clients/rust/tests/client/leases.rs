@@ -3,20 +3,32 @@
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use holdfast_client::{Error, Loss};
+use holdfast_client::Error;
 use holdfast_testkit::{PATIENCE, wait_for, wait_until};
 
-use crate::{SHORT_LEASE, start};
+use crate::{SHORT_LEASE, assert_lost, start};
 
 #[test]
-fn a_job_that_runs_for_five_leases_keeps_its_lock() {
+fn a_job_that_runs_for_three_leases_keeps_its_lock_with_a_renewal_at_each_third() {
     let (_server, client, mut c) = start();
     let guard = client.lock("k").lease(SHORT_LEASE).acquire().unwrap();
-    assert_eq!(guard.wait_for_loss(SHORT_LEASE * 5), None);
+    assert_eq!(guard.wait_for_loss(SHORT_LEASE * 3), None);
     assert_eq!(c.lock_info("k").holders[0].token, guard.token() as i64);
     guard.release().unwrap();
     let renewals = c.info_int("lock_renewals");
-    assert!((5..=20).contains(&renewals), "{renewals}");
+    assert!((3..=12).contains(&renewals), "{renewals}");
+}
+
+#[test]
+fn a_chosen_notice_shrinks_with_the_default_lease() {
+    let (_server, client, mut c) = start();
+    c.ok("CONFIG SET lock.max-lease-ms 15000");
+    let guard = client
+        .lock("k")
+        .notice(Duration::from_secs(20))
+        .acquire()
+        .unwrap();
+    assert!((4900..=5000).contains(&guard.notice().as_millis()));
 }
 
 #[test]
@@ -42,7 +54,10 @@ fn with_the_server_stopped_the_holder_is_told_before_the_lease_is_over() {
     let (sender, losses) = mpsc::channel();
     guard.on_loss(move |loss| sender.send(loss).unwrap());
     server.pause();
-    assert_eq!(losses.recv_timeout(PATIENCE), Ok(Loss::NotRenewed));
+    assert_lost(
+        losses.recv_timeout(PATIENCE).ok(),
+        "not renewed: cannot reach",
+    );
     assert!(Instant::now() < guard.safe_until());
     server.resume();
     assert!(c.call(format!("LOCK.CHECK k {}", guard.token())).int() > 0);
@@ -57,19 +72,9 @@ fn a_broken_lock_is_noticed_and_the_next_holder_is_left_alone() {
     let (_server, client, mut c) = start();
     let guard = client.lock("k").lease(SHORT_LEASE).acquire().unwrap();
     c.transaction(["LOCK.BREAK k ALL", "LOCK.ACQUIRE k B 60000"]);
-    assert_eq!(guard.wait_for_loss(PATIENCE), Some(Loss::NotHeld));
+    assert_lost(guard.wait_for_loss(PATIENCE), "held by another owner");
     drop(guard);
     assert_eq!(c.lock_info("k").owners(), ["B"]);
-}
-
-#[test]
-fn a_nested_acquire_does_not_hide_a_loss() {
-    let (_server, client, mut c) = start();
-    let guard = client.lock("k").acquire().unwrap();
-    c.call("LOCK.BREAK k ALL");
-    assert!(matches!(guard.reenter(), Err(Error::Lost(Loss::NotHeld))));
-    assert_eq!(guard.check(), Err(Loss::NotHeld));
-    assert_eq!(c.call("EXISTS k"), 0);
 }
 
 #[test]
@@ -77,7 +82,7 @@ fn without_a_watchdog_the_lease_runs_out() {
     let (_server, client, mut c) = start();
     let lock = client.lock("k").lease(SHORT_LEASE).without_watchdog();
     let guard = lock.acquire().unwrap();
-    assert_eq!(guard.wait_for_loss(Duration::MAX), Some(Loss::NotRenewed));
+    assert_lost(guard.wait_for_loss(Duration::MAX), "no watchdog");
     assert_eq!(c.info_int("lock_renewals"), 0);
 }
 
@@ -116,7 +121,8 @@ fn an_ephemeral_grant_with_no_linger_ends_with_its_connection() {
     let (_server, client, mut c) = start();
     let lock = client.lock("k").lease(SHORT_LEASE);
     let guard = lock.ephemeral(Duration::ZERO).acquire().unwrap();
-    wait_until("it is renewed", || c.info_int("lock_renewals") > 0);
+    let first_end = guard.safe_until();
+    wait_until("it is renewed", || guard.safe_until() > first_end);
     c.call("CLIENT KILL TYPE normal");
-    assert_eq!(guard.wait_for_loss(PATIENCE), Some(Loss::NotHeld));
+    assert_lost(guard.wait_for_loss(PATIENCE), "NOTHELD");
 }

@@ -8,9 +8,9 @@ mod leases;
 mod manual;
 #[cfg(feature = "tokio")]
 mod on_tokio;
-mod scheduler;
 mod topologies;
 mod waiting;
+mod watchdog;
 
 use std::time::Duration;
 
@@ -29,6 +29,12 @@ fn start() -> (Server, Client, Connection) {
 
 fn patient_client(url: &str) -> Client {
     Client::open(url).unwrap().timeout(PATIENCE)
+}
+
+#[track_caller]
+fn assert_lost(loss: Option<holdfast_client::Loss>, cause: &str) {
+    let text = loss.expect("it is lost").to_string();
+    assert!(text.contains(cause), "{text}");
 }
 
 #[track_caller]

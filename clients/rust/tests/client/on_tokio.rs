@@ -6,12 +6,12 @@ use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use holdfast_client::host_label;
 use holdfast_client::tokio::Client;
-use holdfast_client::{Loss, host_label};
 use holdfast_testkit::{Connection, PATIENCE, Server};
 use tokio::time::{sleep, timeout};
 
-use crate::SHORT_LEASE;
+use crate::{SHORT_LEASE, assert_lost};
 
 /// Runs a test on a runtime with one thread.
 fn with_client(test: impl AsyncFnOnce(Client, Connection)) {
@@ -124,6 +124,6 @@ fn lost_can_be_raced_again_and_again_and_ends_only_with_a_loss() {
             assert!(timeout(SHORT_LEASE / 3, guard.lost()).await.is_err());
         }
         c.call("LOCK.BREAK k ALL");
-        assert_eq!(timeout(PATIENCE, guard.lost()).await, Ok(Loss::NotHeld));
+        assert_lost(timeout(PATIENCE, guard.lost()).await.ok(), "NOTHELD");
     });
 }

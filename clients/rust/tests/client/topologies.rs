@@ -89,20 +89,15 @@ fn a_holder_and_a_waiter_follow_a_slot_that_moves() {
 }
 
 #[test]
-fn several_keys_are_renewed_and_released_on_the_far_side_of_a_half_moved_slot() {
+fn several_keys_are_renewed_and_released_on_both_sides_of_a_half_moved_slot() {
     let cluster = Cluster::start_with(&Server::builder(), 2, 0);
     let client = Client::open(cluster.urls()[0].as_str()).unwrap();
     let guard = client.lock_all(["{b}x", "{b}y"]).acquire().unwrap();
     let moving = cluster.begin_move(cluster.slot_of("{b}"), 1);
     moving.migrate("{b}y");
-    let error = guard.renew(PATIENCE).unwrap_err();
-    assert!(error.to_string().contains("only some"), "{error}");
-    guard.check().unwrap();
-
-    moving.migrate("{b}x");
     guard.renew(PATIENCE).unwrap();
     guard.release().unwrap();
-    assert_eq!(cluster.connect(1).call("DBSIZE"), 0);
+    assert!((0..2).all(|node| cluster.connect(node).call("DBSIZE") == 0));
 }
 
 #[test]

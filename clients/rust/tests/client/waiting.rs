@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use holdfast_client::Error;
-use holdfast_testkit::PATIENCE;
+use holdfast_testkit::{PATIENCE, wait_until};
 
 use crate::{SHORT_LEASE, assert_refused, start};
 
@@ -55,11 +55,11 @@ fn a_cancelled_wait_leaks_nothing_even_when_it_races_a_release() {
         }
         let outcome = waiter.join().unwrap();
         assert!(matches!(outcome, Err(Error::Cancelled)) || races && outcome.is_ok());
-        assert_eq!(c.info_int("lock_waiters"), 0);
+        wait_until("nobody waits", || c.info_int("lock_waiters") == 0);
         if !races {
             assert_eq!(c.call("LOCK.RELEASE a A"), 0);
         }
-        assert_eq!(c.call("DBSIZE"), 0, "round {round}");
+        wait_until("nothing is held", || c.call("DBSIZE") == 0);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The benchmarks. Each section starts its own servers and gives its tables.
 
+mod client;
 mod contention;
 pub mod dead_holder;
 mod group;
@@ -33,6 +34,8 @@ pub enum Section {
     Recovery,
     /// Server CPU for an acquire and release
     Uncontended,
+    /// What the Rust client adds to an acquire and release
+    Client,
     /// Bytes for a held lock, in memory and on disk, and for a blocked waiter
     Memory,
     /// Whether waits leave memory behind
@@ -55,6 +58,7 @@ impl Section {
             Self::Outages => Ok(vec![outages::run(options, products)?]),
             Self::Recovery => Ok(recovery::run(options, products)),
             Self::Uncontended => uncontended::run(options, products),
+            Self::Client => Ok(vec![client::run(options, products)?]),
             Self::Memory => Ok(vec![memory::run(options, products)]),
             Self::Leaks => Ok(vec![leaks::run(products)?]),
             Self::Stalls => Ok(vec![stalls::run(options, products)?]),

@@ -2,10 +2,10 @@
 
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use holdfast_client::{Client, EventKind, Guard, Lock, Loss};
+use holdfast_client::{Client, EventKind, Guard, Lock};
 use holdfast_testkit::{Cluster, PATIENCE, Server};
 
-use crate::{SHORT_LEASE, patient_client, start};
+use crate::{SHORT_LEASE, assert_lost, patient_client, start};
 
 #[test]
 fn a_loss_among_many_and_a_hook_that_panics_cost_the_others_nothing() {
@@ -14,10 +14,7 @@ fn a_loss_among_many_and_a_hook_that_panics_cost_the_others_nothing() {
     let lock = |key: i32| client.lock(key.to_string()).lease(SHORT_LEASE * 2);
     let mut guards = Vec::from_iter((0..40).map(|key| lock(key).acquire().unwrap()));
     c.call("LOCK.BREAK 20 ALL");
-    assert_eq!(
-        guards.remove(20).wait_for_loss(PATIENCE),
-        Some(Loss::NotHeld)
-    );
+    assert_lost(guards.remove(20).wait_for_loss(PATIENCE), "NOTHELD");
     assert_eq!(guards[0].wait_for_loss(SHORT_LEASE * 2), None);
     assert!(guards.iter().all(|guard| guard.check().is_ok()));
     assert_eq!(c.call("DBSIZE"), 39);
@@ -34,7 +31,7 @@ fn a_silent_node_delays_no_renewal_on_another() {
     let doomed = Vec::from_iter((0..40).map(|n| take(format!("{{a}}{n}"))));
     let healthy = take("b".to_owned());
     cluster.nodes[silent].pause();
-    assert_eq!(doomed[39].wait_for_loss(PATIENCE), Some(Loss::NotRenewed));
+    assert_lost(doomed[39].wait_for_loss(PATIENCE), "not renewed");
     assert_eq!(healthy.wait_for_loss(SHORT_LEASE), None);
     cluster.nodes[silent].resume();
 }

@@ -1,0 +1,305 @@
+//! One thing asked of the server, with all of its resends.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use redis::{Cmd, FromRedisValue, RedisError, RedisResult, Value};
+
+use super::lease::Moment;
+use super::queue::Place;
+use super::session::{Session, log};
+use super::terms::Terms;
+use crate::error::{Error, Result, timed_out};
+use crate::event::EventKind;
+use crate::net::connection::Connection;
+use crate::net::node::Node;
+
+const MOST_REDIRECTIONS: usize = 5;
+const CANCEL_POLL: Duration = Duration::from_millis(50);
+/// Far below the 2 seconds for which the server keeps an absent waiter's place.
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// Calls of different purposes never wait for each other's connections.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Other,
+    Renewal,
+    Release,
+}
+
+pub struct Call {
+    pub session: Arc<Session>,
+    pub terms: Arc<Terms>,
+    pub purpose: Purpose,
+    /// Nothing is resent after it.
+    pub deadline: Instant,
+    pub patience: Duration,
+    pub cancel: Option<Arc<AtomicBool>>,
+    /// The connection to use next. Afterwards, the one that answered or has yet to.
+    pub connection: Option<Connection>,
+    /// Connections that failed after they may have changed a lock. Up to `keeps` of them stay open.
+    pub kept: Vec<Connection>,
+    pub keeps: usize,
+    /// Of the latest request.
+    pub sent_at: Moment,
+    /// A request that failed may have taken effect.
+    pub may_have_run: bool,
+    /// A request may even be still on its way.
+    pub may_run_late: bool,
+    /// How many requests in a row have failed, and the last one's code.
+    failures: u32,
+    code: Option<String>,
+}
+
+/// The keys that are still to be answered, each with whether an earlier request for it may have run.
+pub type KeysLeft = VecDeque<(usize, bool)>;
+
+impl Call {
+    pub fn new(session: &Arc<Session>, terms: &Arc<Terms>, purpose: Purpose) -> Self {
+        let now = Moment::now();
+        Self {
+            session: Arc::clone(session),
+            terms: Arc::clone(terms),
+            purpose,
+            deadline: now.monotonic + session.timeout,
+            patience: session.patience(),
+            cancel: None,
+            connection: None,
+            kept: Vec::new(),
+            keeps: 0,
+            sent_at: now,
+            may_have_run: false,
+            may_run_late: false,
+            failures: 0,
+            code: None,
+        }
+    }
+
+    pub fn all_keys(&self) -> KeysLeft {
+        (0..self.terms.keys.len()).map(|key| (key, false)).collect()
+    }
+
+    /// Sends a command that may block for `wait`, until it is answered.
+    pub async fn request<T: FromRedisValue>(&mut self, command: &Cmd, wait: Duration) -> Result<T> {
+        loop {
+            let error = match self.send(0, wait, |_| Ok(command.clone())).await {
+                Err(error) => error,
+                reply => return reply,
+            };
+            self.prepare_resend(error).await?;
+        }
+    }
+
+    /// Sends a command for each key until it is answered, and tells `heard` of each outcome. The keys
+    /// take turns, so that one which fails does not hold up the others.
+    pub async fn send_each<T: FromRedisValue>(
+        &mut self,
+        left: &mut KeysLeft,
+        command: impl Fn(usize, &Self) -> Result<Cmd>,
+        mut heard: impl FnMut(Result<T>, &Self) -> Result<()>,
+    ) -> Result<()> {
+        while let Some((key, may_have_run)) = left.pop_front() {
+            self.may_have_run = may_have_run;
+            let outcome = self
+                .send(key, Duration::ZERO, |call| command(key, call))
+                .await;
+            let passing = outcome.as_ref().err().filter(|it| it.may_pass()).cloned();
+            heard(outcome, self)?;
+            if let Some(error) = passing {
+                left.push_back((key, self.may_have_run));
+                self.prepare_resend(error).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes one request, which may block for `wait`, and follows its redirections.
+    pub async fn send<T: FromRedisValue>(
+        &mut self,
+        key: usize,
+        wait: Duration,
+        command: impl Fn(&Self) -> Result<Cmd>,
+    ) -> Result<T> {
+        let (session, terms) = (Arc::clone(&self.session), Arc::clone(&self.terms));
+        let (router, key) = (&session.router, &terms.keys[key]);
+        self.code = None;
+        let mut node = match router.known_primary(key).filter(|_| self.failures == 0) {
+            Some(node) => node,
+            // Boxed, so that the usual call's future is small.
+            None => Box::pin(router.find_primary(key, self.patience)).await?,
+        };
+        let is_queued = wait.is_zero() && self.purpose != Purpose::Renewal;
+        let place = is_queued.then(|| session.call_queue.join(&node));
+        if let Some(place) = &place
+            && !self
+                .await_turn(place, self.deadline + self.patience)
+                .await?
+        {
+            return Err(node.error(timed_out()));
+        }
+        let mut is_asking = false;
+        for redirections in 0.. {
+            self.check_cancelled()?;
+            let is_reused = self.connect(&node).await?;
+            let reply = self.exchange(is_asking, command(self)?, wait).await?;
+            let error = match reply.and_then(|it| Ok(T::from_redis_value(it)?)) {
+                Ok(reply) => {
+                    self.failures = 0;
+                    return Ok(reply);
+                }
+                Err(error) => error,
+            };
+            let connection = self.connection.take().expect("it has just been used");
+            let redirection = error.redirect_node().and_then(|(address, _slot)| {
+                let (host, port) = address.rsplit_once(':')?;
+                Some(connection.node.sibling(host, port.parse().ok()?))
+            });
+            let Some(next) = redirection.filter(|_| redirections < MOST_REDIRECTIONS) else {
+                return Err(self.fail(connection, is_reused, error));
+            };
+            (node, is_asking) = (next, error.code() == Some("ASK"));
+            if !is_asking {
+                router.slot_moved(key, &node);
+            }
+            match is_reused && self.kept.len() < self.keeps {
+                true => self.kept.push(connection),
+                false => router.pool.put_back(connection),
+            }
+        }
+        unreachable!("the last redirection is an error")
+    }
+
+    /// Pauses after a failure, and logs it. It fails if the call must end instead.
+    pub async fn prepare_resend(&mut self, error: Error) -> Result<()> {
+        if !error.may_pass() || Instant::now() >= self.deadline {
+            return Err(error);
+        }
+        log!(info, self.terms, error, "sending a request again");
+        let cause = self.code.as_deref();
+        self.session
+            .report(&self.terms, EventKind::Resend { cause });
+        self.failures += 1;
+        let pause = Duration::from_millis(1 << self.failures.min(10));
+        self.session.sleep(pause.min(LONGEST_PAUSE)).await;
+        self.check_cancelled()
+    }
+
+    /// Whether the place got inside by that time.
+    pub async fn await_turn(&mut self, place: &Place<'_>, until: Instant) -> Result<bool> {
+        while let Some(admission) = place.admission() {
+            self.check_cancelled()?;
+            if Instant::now() >= until {
+                return Ok(false);
+            }
+            self.session
+                .driver
+                .wait(admission, self.next_look(until))
+                .await;
+        }
+        Ok(true)
+    }
+
+    pub fn put_back(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            self.session.router.pool.put_back(connection);
+        }
+    }
+
+    pub fn check_cancelled(&self) -> Result<()> {
+        match &self.cancel {
+            Some(flag) if flag.load(Ordering::SeqCst) => Err(Error::Cancelled),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes sure of [`Self::connection`], and tells whether the call had it already.
+    async fn connect(&mut self, node: &Node) -> Result<bool> {
+        if self.connection.is_some() {
+            return Ok(true);
+        }
+        let router = &self.session.router;
+        let connection = match self.purpose {
+            // A release that met a closed connection would count as one that may have run.
+            Purpose::Release => router.pool.take_open(node, self.patience).await,
+            _ => router.pool.take(node, self.patience).await,
+        };
+        self.connection = Some(connection.inspect_err(|_| router.distrust(node))?);
+        Ok(false)
+    }
+
+    /// Only a cancellation is the outer error.
+    async fn exchange(
+        &mut self,
+        is_asking: bool,
+        command: Cmd,
+        wait: Duration,
+    ) -> Result<RedisResult<Value>> {
+        let mut commands = redis::pipe();
+        if is_asking {
+            commands.cmd("ASKING");
+        }
+        commands.add_command(command);
+        self.sent_at = Moment::now();
+        let timeout = wait + self.patience;
+        let until = self.sent_at.monotonic + timeout;
+        let mut sent = self
+            .connection
+            .as_mut()
+            .expect("it is connected")
+            .send(commands, timeout);
+        while sent.is_ok() {
+            let look_at = self.next_look(until);
+            sent = match self
+                .connection
+                .as_mut()
+                .expect("it is connected")
+                .receive(look_at)
+                .await
+            {
+                Ok(Some(mut replies)) => {
+                    return Ok(replies.pop().unwrap_or_default().extract_error());
+                }
+                Ok(None) if look_at == until => Err(timed_out()),
+                Ok(None) => Ok(self.check_cancelled()?),
+                Err(error) => Err(error),
+            };
+        }
+        Ok(sent.map(|()| Value::Nil))
+    }
+
+    fn fail(&mut self, connection: Connection, is_reused: bool, cause: RedisError) -> Error {
+        let (is_unanswered, is_silent) = (connection.is_busy(), cause.is_timeout());
+        let may_have_run =
+            is_unanswered || matches!(cause.code(), Some("UNCONFIRMED" | "UNBLOCKED"));
+        self.may_have_run |= may_have_run;
+        // Barring an owner that may be used again is too dear for a connection that merely closed.
+        self.may_run_late |= is_silent || (is_unanswered && !self.terms.is_named);
+        self.code = cause.code().map(str::to_owned);
+        let error = connection.node.error(cause);
+        if !error.may_pass() {
+            self.connection = Some(connection);
+            return error;
+        }
+        self.session.router.distrust(&connection.node);
+        let is_open = is_silent || !is_unanswered;
+        if is_open && (may_have_run || is_reused) && self.kept.len() < self.keeps {
+            self.kept.push(connection);
+        }
+        error
+    }
+
+    fn next_look(&self, until: Instant) -> Instant {
+        match self.cancel {
+            Some(_) => until.min(Instant::now() + CANCEL_POLL),
+            None => until,
+        }
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.put_back();
+    }
+}

@@ -1,0 +1,96 @@
+//! Freeing an owner's keys, in the background if the server does not answer in time.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use redis::{Cmd, Value};
+
+use super::call::{Call, KeysLeft};
+use super::session::log;
+use super::terms::option;
+use crate::error::{Error, Result};
+use crate::net::connection::Connection;
+
+/// How long a release that nobody waits for is resent. A stopped server may run an acquire that late.
+const IN_BACKGROUND: Duration = Duration::from_secs(600);
+/// How long the server refuses an acquire that was delayed. TCP has given up on it by then.
+const BAR: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub struct Release {
+    /// Without any, it also ends the owner's wait, and any grant that it has.
+    pub tokens: Vec<u64>,
+    /// The end of a minimum hold.
+    pub not_before: Option<Instant>,
+    /// A copy of the acquire may arrive yet.
+    pub bars: bool,
+    /// Kept until the release is over, since that could free a new grant of the same owner.
+    pub _claim: Option<Box<dyn Send + Sync>>,
+}
+
+impl Release {
+    /// Fails with a loss if a key was gone before. After the session's timeout, it fails and goes on.
+    pub async fn send(self, mut call: Call) -> Result<()> {
+        let mut left = call.all_keys();
+        let outcome = self.free(&mut call, &mut left).await;
+        if !left.is_empty() {
+            let (session, terms) = (Arc::clone(&call.session), Arc::clone(&call.terms));
+            call.deadline += IN_BACKGROUND;
+            let rest = Box::pin(async move {
+                match self.free(&mut call, &mut left).await {
+                    Ok(()) | Err(Error::Lost(_)) => {}
+                    Err(error) => log!(warn, call.terms, error, "gave up a release"),
+                }
+            });
+            session.in_background(&session.releases, &terms, rest);
+        }
+        outcome
+    }
+
+    /// Writes it on a connection that is about to close. A server that was stopped runs this right after
+    /// the acquire before it, even if this process has gone by then and no other connection got through.
+    pub async fn leave_on(&self, mut connection: Connection, call: &mut Call) {
+        let (mut commands, moment) = (redis::pipe(), Duration::from_millis(10));
+        for key in 0..call.terms.keys.len() {
+            commands.add_command(self.command(call, key));
+        }
+        if connection.send(commands, moment).is_ok() {
+            let _ = connection.receive(Instant::now() + moment).await;
+        }
+    }
+
+    async fn free(&self, call: &mut Call, left: &mut KeysLeft) -> Result<()> {
+        let mut loss = None;
+        let heard = |outcome: Result<Value>, call: &Call| {
+            match outcome.as_ref().map_err(|error| (error, error.loss())) {
+                // Most likely an earlier request, which was not answered or not confirmed, has freed it.
+                Err((_, Some(_))) if call.may_have_run => {}
+                Err((_, Some(gone))) => loss = Some(gone),
+                Err((error, None)) if !error.may_pass() => return Err(error.clone()),
+                _ => {}
+            }
+            Ok(())
+        };
+        let outcome = call
+            .send_each(left, |key, call| Ok(self.command(call, key)), heard)
+            .await;
+        loss.map_or(outcome, |loss| Err(loss.into()))
+    }
+
+    pub fn command(&self, call: &Call, key: usize) -> Cmd {
+        // Without a token, a late copy of this release could free the owner's next grant.
+        let bars = self.bars || (self.tokens.is_empty() && call.may_run_late);
+        let after = self
+            .not_before
+            .map(|at| at.saturating_duration_since(Instant::now()));
+        let mut command = call.terms.command("LOCK.RELEASE", key);
+        command.arg((
+            "HOLDS",
+            0,
+            self.tokens.get(key).map(|token| ("TOKEN", token)),
+        ));
+        command.arg(option("AFTER", after.filter(|after| !after.is_zero())));
+        command.arg(option("BAR", bars.then_some(BAR)));
+        command
+    }
+}
