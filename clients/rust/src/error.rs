@@ -109,6 +109,11 @@ impl Error {
         matches!(error.code(), Some("NOTHELD" | "WRONGTYPE")).then_some(Loss::NotHeld { cause })
     }
 
+    /// Fails with this error, unless it may pass.
+    pub(crate) fn unless_passing(&self) -> Result<()> {
+        self.may_pass().then_some(()).ok_or_else(|| self.clone())
+    }
+
     /// Whether the same call may succeed if it is sent again.
     pub(crate) fn may_pass(&self) -> bool {
         matches!(self, Self::Unreachable { .. })

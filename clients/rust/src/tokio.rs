@@ -14,12 +14,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::oneshot;
+use scopeguard::ScopeGuard;
 
-use crate::error::{Error, Loss, Result};
+use crate::error::{Loss, Result};
 use crate::generic;
 use crate::generic::client::HasDriver;
-use crate::io::driver::Driver;
+use crate::io::driver::{Driver, Task};
 use crate::io::tokio::Runtime;
 use crate::locking::exported::resume;
 use crate::locking::holders::{Holder, holders};
@@ -108,8 +108,10 @@ impl Guard {
     /// Makes the lease last at least `lease` from now.
     pub async fn renew(&self, lease: Duration) -> Result<()> {
         let grant = Arc::clone(self.grant());
-        self.to_the_end(async move { grant.renew(Some(lease)).await.map(drop) })
-            .await
+        self.to_the_end(Box::pin(
+            async move { grant.renew(Some(lease)).await.map(drop) },
+        ))
+        .await
     }
 
     /// Turns an exclusive grant into a shared one, with the same token.
@@ -129,16 +131,15 @@ impl Guard {
         self.to_the_end(release).await
     }
 
-    /// Runs `work` as a task, since half of it would leave a lock taken or close a bound connection.
-    async fn to_the_end(
-        &self,
-        work: impl Future<Output = Result<()>> + Send + 'static,
-    ) -> Result<()> {
-        let (sender, outcome) = oneshot::channel();
-        let task = async { drop(sender.send(work.await)) };
-        self.grant().session.driver.spawn(Box::pin(task));
-        let stopped = || Error::Invalid("the client's runtime has shut down".to_owned());
-        outcome.await.map_err(|_| stopped())?
+    /// Half of `work` would leave a lock taken or close a bound connection, so it outlives its caller.
+    async fn to_the_end(&self, work: Task<'static, Result<()>>) -> Result<()> {
+        let driver = &self.grant().session.driver;
+        let mut work = scopeguard::guard(work, |rest| {
+            driver.spawn(Box::pin(async { drop(rest.await) }))
+        });
+        let outcome = work.as_mut().await;
+        drop(ScopeGuard::into_inner(work));
+        outcome
     }
 }
 

@@ -115,7 +115,9 @@ impl<D> Lock<D> {
     pub(crate) async fn take(&self, wait: Duration) -> Result<Guard<D>> {
         let mut terms = self.terms.clone();
         if !terms.is_named {
-            terms.owner = format!("{}:{}", self.session.label, Uuid::new_v4()).into_bytes();
+            let mut text = Uuid::encode_buffer();
+            let id = Uuid::new_v4().hyphenated().encode_lower(&mut text);
+            terms.owner = [&self.session.label, ":", id].concat().into_bytes();
         }
         let hold = acquire(
             &self.session,

@@ -67,10 +67,8 @@ pub async fn acquire(
     };
     let outcome = acquisition.run().await;
     if let Some(withdrawn) = acquisition.end(outcome.is_ok()) {
-        (session
-            .driver
-            .wait(withdrawn, Instant::now() + WITHDRAWAL_PATIENCE))
-        .await;
+        let until = Instant::now() + WITHDRAWAL_PATIENCE;
+        session.driver.wait(withdrawn, until).await;
     }
     outcome
 }
@@ -81,17 +79,19 @@ pub async fn await_claim(
     call: &mut Call,
 ) -> Result<Result<Claim<Grant>, Arc<Grant>>> {
     let is_held = |grant: &Grant| grant.update(|state| state.claim.is_some());
-    while Instant::now() < call.deadline {
+    loop {
         match claims.claim(&call.terms, is_held)? {
             Claimed::New(claim) => return Ok(Ok(claim)),
             Claimed::Taken(Some(grant)) => return Ok(Err(grant)),
-            Claimed::Taken(None) => call.session.sleep(Duration::from_millis(5)).await,
+            Claimed::Taken(None) if Instant::now() < call.deadline => call.check_cancelled()?,
+            Claimed::Taken(None) => {
+                let address = "the server".to_owned();
+                let cause = "this owner's earlier acquire or release is not over".to_owned();
+                return Err(Error::Unreachable { address, cause });
+            }
         }
-        call.check_cancelled()?;
+        call.session.sleep(Duration::from_millis(5)).await;
     }
-    Err(Error::invalid(
-        "this owner is still acquiring or releasing one of the keys",
-    ))
 }
 
 impl Acquisition {
@@ -109,12 +109,8 @@ impl Acquisition {
             match self.ask(mem::replace(&mut may_wait, true)).await {
                 Ok(None) => self.call.put_back(),
                 Ok(Some((tokens, lease))) if lease.gives_up_at(&terms) > Instant::now() => {
-                    return Ok(Hold::new(Grant::start(
-                        &mut self.call,
-                        tokens,
-                        lease,
-                        self.claim.take(),
-                    )));
+                    let grant = Grant::start(&mut self.call, tokens, lease, self.claim.take());
+                    return Ok(Hold::new(grant));
                 }
                 // The process may have been paused. Asking again renews the grant, or queues for a new one.
                 Ok(Some(_)) if !mem::replace(&mut was_late, true) => self.call.may_have_run = true,
@@ -130,36 +126,30 @@ impl Acquisition {
     /// Sends one slice of the wait. Gives the tokens and the shortest lease, or `None` to ask again.
     async fn ask(&mut self, may_wait: bool) -> Result<Option<(Vec<u64>, Lease)>> {
         let (session, terms) = (Arc::clone(&self.call.session), Arc::clone(&self.call.terms));
-        let place =
-            (may_wait && Instant::now() < self.wait_ends_at).then(|| session.wait_queue.join(()));
-        let mut slice = Duration::ZERO;
-        if let Some(place) = &place
-            && self.call.await_turn(place, self.wait_ends_at).await?
-        {
-            slice = slice_of(&session);
-        }
-        // A crowd would keep too many connections open.
-        self.call.keeps = usize::from(slice == LONGEST_SLICE || place.is_none() && may_wait);
-        let (slice_ends_at, wait_ends_at) = (Instant::now() + slice, self.wait_ends_at);
-        let keep = (slice_ends_at < wait_ends_at).then_some(KEEP);
-        let wait = || slice.min(wait_ends_at.saturating_duration_since(Instant::now()));
-        let reply: Value = self
-            .call
-            .send(0, wait(), |_| Ok(terms.acquire(wait(), keep)))
-            .await?;
-        let grants: Vec<Granted> = match reply {
-            Value::Nil => {
-                self.keeps_place = if slice.is_zero() {
-                    self.keeps_place
-                } else {
-                    keep.is_some()
-                };
-                return keep.map(|_| None).ok_or(Error::Busy);
+        let time_left = |until: Instant| until.saturating_duration_since(Instant::now());
+        let (call, until) = (&mut self.call, self.wait_ends_at);
+        let place = (may_wait && Instant::now() < until).then(|| session.wait_queue.join(()));
+        let slice = match &place {
+            Some(place) if call.await_turn(place, until).await? => slice_of(&session),
+            _ => Duration::ZERO,
+        };
+        let is_crowded = !may_wait || (place.is_some() && slice < LONGEST_SLICE);
+        call.keeps = usize::from(!is_crowded);
+        let (wait, is_last) = (slice.min(time_left(until)), time_left(until) <= slice);
+        let command = |_: &Call| Ok(terms.acquire(wait, (!is_last).then_some(KEEP)));
+        let grants: Option<Vec<Granted>> = match terms.keys.len() {
+            1 => call
+                .send::<Option<_>>(0, wait, command)
+                .await?
+                .map(|it| vec![it]),
+            _ => call.send(0, wait, command).await?,
+        };
+        let Some(grants) = grants else {
+            if !wait.is_zero() {
+                self.keeps_place = !is_last;
             }
-            _ if terms.keys.len() > 1 => redis::from_redis_value(reply),
-            _ => redis::from_redis_value(reply).map(|grant| vec![grant]),
-        }
-        .map_err(|error| Error::Refused(error.into()))?;
+            return if is_last { Err(Error::Busy) } else { Ok(None) };
+        };
         let least = |field: fn(&Granted) -> u64| grants.iter().map(field).min().unwrap_or(0);
         let (sent_at, waited) = (self.call.sent_at, Duration::from_millis(least(|it| it.3)));
         let start = sent_at + waited.min(sent_at.monotonic.elapsed());

@@ -92,27 +92,33 @@ impl Call {
         }
     }
 
-    /// Sends a command for each key until it is answered, and tells `heard` of each outcome. The keys
-    /// take turns, so that one which fails does not hold up the others.
-    pub async fn send_each<T: FromRedisValue>(
+    /// Sends a command for each key until it is answered, and gives each reply with its time of sending.
+    /// `failed` hears of each error, and can end the call. The keys take turns, so that one which
+    /// fails does not hold up the others.
+    pub async fn send_each(
         &mut self,
         left: &mut KeysLeft,
         command: impl Fn(usize, &Self) -> Result<Cmd>,
-        mut heard: impl FnMut(Result<T>, &Self) -> Result<()>,
-    ) -> Result<()> {
+        mut failed: impl FnMut(&Error, &Self) -> Result<()>,
+    ) -> Result<Vec<(Value, Moment)>> {
+        let mut replies = Vec::new();
         while let Some((key, may_have_run)) = left.pop_front() {
             self.may_have_run = may_have_run;
-            let outcome = self
+            match self
                 .send(key, Duration::ZERO, |call| command(key, call))
-                .await;
-            let passing = outcome.as_ref().err().filter(|it| it.may_pass()).cloned();
-            heard(outcome, self)?;
-            if let Some(error) = passing {
-                left.push_back((key, self.may_have_run));
-                self.prepare_resend(error).await?;
+                .await
+            {
+                Ok(reply) => replies.push((reply, self.sent_at)),
+                Err(error) => {
+                    failed(&error, self)?;
+                    if error.may_pass() {
+                        left.push_back((key, self.may_have_run));
+                        self.prepare_resend(error).await?;
+                    }
+                }
             }
         }
-        Ok(())
+        Ok(replies)
     }
 
     /// Makes one request, which may block for `wait`, and follows its redirections.

@@ -28,7 +28,9 @@ pub fn export(grant: &Grant) -> Result<String> {
             ));
         }
         (state.end, state.claim) = (Some(End::Exported), None);
-        Ok(millis(state.lease.period))
+        Ok(millis(
+            grant.terms.chosen_lease.unwrap_or(state.lease.period),
+        ))
     })?;
     let keys = grant.terms.keys.iter().zip(&grant.tokens);
     let keys =
@@ -51,14 +53,12 @@ pub async fn resume(
     let mut call = Call::new(session, &terms, Purpose::Other);
     let claim = await_claim(claims, &mut call).await?;
     let claim = claim.map_err(|_| Error::invalid("this client already has the grant"))?;
-    let mut leases = Vec::new();
-    let heard = |outcome: Result<u64>, call: &Call| match outcome {
-        Ok(ttl_ms) => Ok(leases.push(Lease::new(&terms, call.sent_at, ttl_ms))),
-        Err(error) if error.may_pass() => Ok(()),
-        Err(error) => Err(error.loss().map_or(error, Error::Lost)),
+    let failed = |error: &Error, _: &Call| match error.loss() {
+        Some(loss) => Err(loss.into()),
+        None => error.unless_passing(),
     };
     let renew = |key, _: &Call| Ok(terms.renew(key, tokens[key], terms.chosen_lease));
-    let renewed = call.send_each(&mut call.all_keys(), renew, heard).await;
+    let renewed = call.send_each(&mut call.all_keys(), renew, failed).await;
     if matches!(renewed, Err(Error::Lost(_))) && tokens.len() > 1 {
         let release = Release {
             tokens: tokens.clone(),
@@ -68,7 +68,7 @@ pub async fn resume(
             .send(Call::new(session, &terms, Purpose::Release))
             .await;
     }
-    renewed?;
+    let lease = Lease::renewed(&terms, &renewed?);
     // The text has no mode. Only a writer can re-enter as one.
     let mut reenter = terms.command("LOCK.ACQUIRE", 0);
     reenter.arg((1, "HOLDS", 1, "TOKEN", tokens[0]));
@@ -76,12 +76,7 @@ pub async fn resume(
         Err(error) if error.may_pass() => return Err(error),
         reply => reply.is_ok(),
     };
-    let hold = Hold::new(Grant::start(
-        &mut call,
-        tokens,
-        Lease::shortest(leases),
-        Some(claim),
-    ));
+    let hold = Hold::new(Grant::start(&mut call, tokens, lease, Some(claim)));
     hold.grant.update(|state| {
         state.mode.is_shared = !is_writer;
         state.check()

@@ -184,7 +184,7 @@ impl Grant {
         let period = self.update(|state| state.lease.period);
         call.patience = call.patience.min((period / 4).max(LEAST_PATIENCE));
         let command = |key| self.terms.renew(key, self.tokens[key], length);
-        let lease = if self.terms.linger.is_none() {
+        let replies = if self.terms.linger.is_none() {
             self.change(&mut call, command).await?
         } else {
             // An old connection stays open until another has surely taken all of the keys over.
@@ -200,6 +200,7 @@ impl Grant {
             binding.extend(call.connection.take());
             outcome?
         };
+        let lease = Lease::renewed(&self.terms, &replies);
         self.update(|state| {
             // A loss is final, even if the reply came just after it.
             state.check()?;
@@ -223,21 +224,21 @@ impl Grant {
         Ok(self.check()?)
     }
 
-    /// Sends each key's command while the lock is held. Gives the shortest lease in the replies.
-    async fn change(&self, call: &mut Call, command: impl Fn(usize) -> Cmd) -> Result<Lease> {
-        let mut leases = Vec::new();
-        let heard = |outcome: Result<Value>, call: &Call| match outcome {
-            Ok(reply) => Ok(leases.push(Lease::new(&self.terms, call.sent_at, time_left(&reply)))),
-            Err(error) => self.update(|state| {
+    /// Sends each key's command, for as long as the lock is held.
+    async fn change(
+        &self,
+        call: &mut Call,
+        command: impl Fn(usize) -> Cmd,
+    ) -> Result<Vec<(Value, Moment)>> {
+        let failed = |error: &Error, _: &Call| {
+            self.update(|state| {
                 state.end = state.end.take().or_else(|| error.loss().map(End::Lost));
                 state.check()?;
-                state.failure = Some(error.clone());
-                if error.may_pass() { Ok(()) } else { Err(error) }
-            }),
+                state.failure.insert(error.clone()).unless_passing()
+            })
         };
         let command = |key, _: &Call| Ok(self.check().map(|()| command(key))?);
-        call.send_each(&mut call.all_keys(), command, heard).await?;
-        Ok(Lease::shortest(leases))
+        call.send_each(&mut call.all_keys(), command, failed).await
     }
 
     async fn renew_on_schedule(self: Arc<Self>) {
@@ -314,10 +315,4 @@ impl Watched for Grant {
                 .in_background(&self.session.renewals, &self.terms, renewal);
         }
     }
-}
-
-/// In the reply to a renewal, or to a re-entry.
-fn time_left(reply: &Value) -> u64 {
-    let field = reply.as_sequence().and_then(|fields| fields.get(2));
-    redis::from_redis_value_ref(field.unwrap_or(reply)).unwrap_or(0)
 }

@@ -9,6 +9,7 @@ use super::release::Release;
 use super::terms::{LONGEST, Mode};
 use crate::error::{Error, Result};
 use crate::event::EventKind;
+use crate::io::driver::Task;
 
 /// Counted in its grant from its making until its release, which dropping it begins.
 pub struct Hold {
@@ -41,7 +42,7 @@ impl Hold {
 
     /// Takes this hold away at once, and returns the work of telling the server. If it is the
     /// last, the lock is free after `delay`.
-    pub fn release(&mut self, delay: Duration) -> impl Future<Output = Result<()>> + use<> {
+    pub fn release(&mut self, delay: Duration) -> Task<'static, Result<()>> {
         self.is_released = true;
         let grant = Arc::clone(&self.grant);
         let (was_held, release) = grant.update(|state| {
@@ -66,7 +67,7 @@ impl Hold {
             };
             (was_held, Some(release))
         });
-        async move {
+        Box::pin(async move {
             let Some(release) = release else {
                 return was_held;
             };
@@ -88,7 +89,7 @@ impl Hold {
             }
             session.report(terms, EventKind::Hold { held });
             was_held.and(outcome)
-        }
+        })
     }
 }
 

@@ -3,6 +3,8 @@
 use std::ops::Add;
 use std::time::{Duration, Instant, SystemTime};
 
+use redis::Value;
+
 use super::terms::Terms;
 
 /// The server's times are whole milliseconds.
@@ -63,9 +65,20 @@ impl Lease {
         }
     }
 
-    /// Of a grant's keys.
-    pub fn shortest(leases: Vec<Self>) -> Self {
-        let shortest = leases.into_iter().min_by_key(|lease| lease.end.monotonic);
+    /// The shortest in the replies to the keys' renewals or re-entries, each with its time of sending.
+    pub fn renewed(terms: &Terms, replies: &[(Value, Moment)]) -> Self {
+        let leases = replies.iter().map(|(reply, sent_at)| {
+            let ttl_ms = reply
+                .as_sequence()
+                .and_then(|fields| fields.get(2))
+                .unwrap_or(reply);
+            Self::new(
+                terms,
+                *sent_at,
+                redis::from_redis_value_ref(ttl_ms).unwrap_or(0),
+            )
+        });
+        let shortest = leases.min_by_key(|lease| lease.end.monotonic);
         shortest.expect("a grant has a key")
     }
 

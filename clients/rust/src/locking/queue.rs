@@ -1,16 +1,17 @@
 //! Where requests wait in the client, when enough of them are at the server.
 
 use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::Hash;
 use std::sync::{Mutex, MutexGuard};
 
+use ahash::RandomState;
 use event_listener::{Event, EventListener};
 
 /// Lets `width` in at a time for each name, in the order in which they came.
 pub struct WaitQueue {
     width: usize,
     names: RandomState,
-    lines: Mutex<HashMap<u64, Line>>,
+    lines: Mutex<HashMap<u64, Line, RandomState>>,
 }
 
 #[derive(Default)]
@@ -64,7 +65,7 @@ impl WaitQueue {
         count as f64 / self.width as f64
     }
 
-    fn lines(&self) -> MutexGuard<'_, HashMap<u64, Line>> {
+    fn lines(&self) -> MutexGuard<'_, HashMap<u64, Line, RandomState>> {
         self.lines.lock().expect("the queue never panics")
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use redis::{Cmd, Value};
+use redis::Cmd;
 
 use super::call::{Call, KeysLeft};
 use super::session::log;
@@ -61,19 +61,17 @@ impl Release {
 
     async fn free(&self, call: &mut Call, left: &mut KeysLeft) -> Result<()> {
         let mut loss = None;
-        let heard = |outcome: Result<Value>, call: &Call| {
-            match outcome.as_ref().map_err(|error| (error, error.loss())) {
+        let failed = |error: &Error, call: &Call| {
+            match error.loss() {
                 // Most likely an earlier request, which was not answered or not confirmed, has freed it.
-                Err((_, Some(_))) if call.may_have_run => {}
-                Err((_, Some(gone))) => loss = Some(gone),
-                Err((error, None)) if !error.may_pass() => return Err(error.clone()),
-                _ => {}
+                Some(_) if call.may_have_run => {}
+                Some(gone) => loss = Some(gone),
+                None => error.unless_passing()?,
             }
             Ok(())
         };
-        let outcome = call
-            .send_each(left, |key, call| Ok(self.command(call, key)), heard)
-            .await;
+        let command = |key, call: &Call| Ok(self.command(call, key));
+        let outcome = call.send_each(left, command, failed).await.map(drop);
         loss.map_or(outcome, |loss| Err(loss.into()))
     }
 

@@ -69,13 +69,11 @@ impl Router {
 
     /// Asks where the key is. If nobody answers, what was known before may still be right.
     pub async fn find_primary(&self, key: &[u8], timeout: Duration) -> Result<Node> {
+        let asked_at = Instant::now();
         let mut last = self.last_search.lock().await;
-        let recent = last
-            .as_ref()
-            .filter(|(at, _)| at.elapsed() < SEARCH_INTERVAL);
-        let outcome = match recent {
-            Some((_, outcome)) => outcome.clone(),
-            None => {
+        let outcome = match &*last {
+            Some((ended_at, outcome)) if asked_at < *ended_at + SEARCH_INTERVAL => outcome.clone(),
+            _ => {
                 let is_first = self.routes().primary.is_none();
                 let outcome = self.search(is_first, timeout).await;
                 *last = Some((Instant::now(), outcome.clone()));

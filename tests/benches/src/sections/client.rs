@@ -1,4 +1,4 @@
-//! An uncontended pair through the Rust client, beside the same two commands on the bare `redis` crate.
+//! An uncontended pair through the Rust client, beside its plainest form on the bare `redis` crate.
 
 use std::time::Instant;
 
@@ -33,7 +33,7 @@ fn release(owner: &str, granted: Granted) -> Cmd {
 
 pub fn run(options: &Options, products: &[Product]) -> Result<Table> {
     let mut table =
-        Table::new("In Rust, as a ratio to the same two commands on the bare `redis` crate:");
+        Table::new("In Rust, as a ratio to an acquire and a release on the bare `redis` crate:");
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_all().build()?;
     // As long as the client's owners, but the bare crate is spared making a new one each time.

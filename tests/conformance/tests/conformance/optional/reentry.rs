@@ -1,4 +1,4 @@
-//! Nested holds, whether the client or the server counts them.
+//! Nested holds.
 
 use crate::support::*;
 
