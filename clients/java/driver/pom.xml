@@ -13,6 +13,7 @@
   <properties>
     <holdfast.internal>true</holdfast.internal>
     <maven.compiler.release>17</maven.compiler.release>
+    <netty.version>4.1.118.Final</netty.version>
   </properties>
 
   <dependencies>
@@ -31,6 +32,21 @@
     <dependency>
       <groupId>io.lettuce</groupId>
       <artifactId>lettuce-core</artifactId>
+    </dependency>
+    <!-- For Unix sockets. The version is that of Lettuce's Netty. -->
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-transport-native-epoll</artifactId>
+      <version>${netty.version}</version>
+      <classifier>linux-x86_64</classifier>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-transport-native-epoll</artifactId>
+      <version>${netty.version}</version>
+      <classifier>linux-aarch_64</classifier>
+      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>redis.clients</groupId>

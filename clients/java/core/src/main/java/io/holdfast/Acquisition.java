@@ -1,125 +1,156 @@
 package io.holdfast;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.stream.Collectors.toList;
 
-import io.holdfast.internal.Clock;
-import io.holdfast.internal.Link;
-import io.holdfast.internal.Replies;
-import io.holdfast.internal.Turns;
-import io.holdfast.internal.Use;
+import io.holdfast.LockLostException.Reason;
+import io.holdfast.internal.Interrupts;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Consumer;
-import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** An acquire that is under way. Unless it ends in a grant, it leaves nothing on the server. */
-final class Acquisition {
+final class Acquisition implements AutoCloseable {
+  /** Releases for more keys might not fit a silent connection's buffer, and would block. */
+  private static final int MOST_UNDONE_IN_LINE = 32;
+
   private final Session session;
-  private final Subject subject;
   private final Terms terms;
-  private final long startedAt = Clock.now();
-  private final long endsAt;
+  private final Owner owner;
+  private final long startedAt = System.nanoTime();
+  private final long waitEnds;
+  private final boolean waits;
   private final Call call;
 
-  /** The place in the client's own queue, or null for an acquire that does not wait. */
-  private final Turns<String>.Turn turn;
+  /** In one of the client's own queues. A blocking try has none. */
+  private final WaitQueue.Place place;
 
-  /** Joins the client's queue, so exactly one of the ways to run it must follow. */
-  Acquisition(Session session, List<String> keys, Terms terms, long wait) {
+  private boolean isLastSlice;
+
+  /** Whether the server may be holding others back for this owner. */
+  private boolean isKept;
+
+  private int lateGrants;
+
+  /** Joins the client's queue, so it must be run or closed. */
+  Acquisition(Session session, List<String> keys, Terms terms, long waitEnds, boolean isAsync) {
     this.session = session;
-    this.subject = session.newOwnerOf(keys);
     this.terms = terms;
-    this.endsAt = startedAt + wait;
-    this.call = new Call(session, subject, endsAt);
-    if (terms.isEphemeral()) {
-      call.keepingLink(null);
-    } else if (wait > 0) {
-      call.as(Use.WAIT);
+    this.waitEnds = waitEnds;
+    owner = new Owner(keys, session.label + ":" + UUID.randomUUID(), null);
+    call = new Call(session, owner, 0);
+    call.binding = terms.isEphemeral() ? new Binding() : null;
+    call.undo = this::barringReleases;
+    waits = Clock.until(waitEnds) > 0;
+    if (waits) {
+      place = session.waiters.join(keys);
+    } else {
+      place = isAsync ? session.threads.senders.join("") : null;
     }
-    this.turn = wait > 0 ? session.waiters.join(keys) : null;
+  }
+
+  /** For an asynchronous acquire, which takes a thread only when this completes. */
+  CompletableFuture<Void> ready() {
+    long longest = waits ? Clock.until(waitEnds) : Clock.FOREVER;
+    return place.ready.copy().completeOnTimeout(null, longest, NANOSECONDS);
   }
 
   Optional<Grant> run() throws InterruptedException {
-    Tenure tenure = null;
-    try {
-      tenure = contend();
-    } finally {
-      end(tenure != null);
-    }
-    return Optional.ofNullable(tenure).map(it -> Grant.first(it, terms));
+    call.isInterruptible = true;
+    return run(this::contend);
   }
 
-  /** The owner stays the same after an interrupt, and so keeps its place. */
   Optional<Grant> runUninterruptibly() {
-    Tenure tenure = null;
-    try {
-      tenure = Interrupts.defer(this::contend);
+    return Interrupts.defer(() -> run(() -> Interrupts.defer(this::contend)));
+  }
+
+  private Optional<Grant> run(Interrupts.Work<Grant, RuntimeException> contend)
+      throws InterruptedException {
+    Grant grant = null;
+    call.waitUntil(waitEnds);
+    try (this) {
+      grant = contend.run();
+      return Optional.ofNullable(grant);
     } finally {
-      end(tenure != null);
+      boolean granted = grant != null;
+      if (!granted) {
+        withdraw();
+      }
+      call.endWait(!granted);
+      Duration waited = Duration.ofNanos(System.nanoTime() - startedAt);
+      session.report(to -> to.onWait(owner.keys, owner.name, waited, granted));
     }
-    return Optional.ofNullable(tenure).map(it -> Grant.first(it, terms));
   }
 
-  /** It takes a thread only once its turn has come. */
-  <T> CompletableFuture<T> runAsync(Function<Optional<Grant>, T> outcome, Consumer<T> undo) {
-    CompletableFuture<Boolean> start =
-        turn == null
-            ? CompletableFuture.completedFuture(false)
-            : session.threads.race(turn.ready(), endsAt);
-    return session.threads.cancellable(start, () -> outcome.apply(run()), undo);
+  private Grant contend() throws InterruptedException {
+    if (place != null) {
+      // One whose time runs out here still asks once, so that its answer is the server's.
+      place.await(waitEnds);
+    }
+    while (true) {
+      Object reply = call.send(this::nextSlice);
+      Grant grant = reply == null ? null : accept(reply);
+      if (grant != null || (reply == null && isLastSlice)) {
+        return grant;
+      }
+    }
   }
 
-  private Tenure contend() throws InterruptedException {
-    Interrupts.check();
-    if (turn != null && !turn.await(endsAt)) {
-      return null;
-    }
-    Tenure tenure;
-    do {
-      tenure = session.withLease(terms, this::ask);
-    } while (tenure == null && Clock.until(endsAt) > Clock.MILLISECOND);
-    return tenure;
+  private List<String> nextSlice(long slice, boolean isLast) {
+    isLastSlice = isLast;
+    isKept = slice > 0 ? !isLast : isKept;
+    return owner.acquire(terms, slice, isLast);
   }
 
-  private Tenure ask(Terms fitted) throws InterruptedException {
-    Call.Answer answer =
-        call.sendInterruptibly(
-            () -> {
-              // In one piece, because others may pass a waiter between two requests.
-              long wait = Math.min(Clock.until(endsAt), Terms.LONGEST);
-              return new Call.Request(subject.acquire(fitted, wait), wait);
-            });
-    Object reply = answer.replies.get(0);
-    if (reply == null) {
-      return null;
-    }
-    List<Long> tokens = new ArrayList<>(subject.keys.size());
+  /** Null if nothing is left of the lease, as after a pause. Asking again renews it. */
+  private Grant accept(Object reply) {
+    List<Long> tokens = new ArrayList<>(owner.keys.size());
     long ttl = Long.MAX_VALUE;
-    long waited = Clock.now() - answer.sentAt;
-    for (Object grant : subject.keys.size() == 1 ? List.of(reply) : Replies.list(reply)) {
-      tokens.add(Replies.number(grant, 0));
-      ttl = Math.min(ttl, MILLISECONDS.toNanos(Replies.number(grant, 2)));
-      waited = Math.min(waited, MILLISECONDS.toNanos(Replies.number(grant, 3)));
+    long waited = Long.MAX_VALUE;
+    for (Object fields : owner.keys.size() == 1 ? List.of(reply) : Replies.list(reply)) {
+      tokens.add(Replies.number(fields, 0));
+      ttl = Math.min(ttl, Replies.number(fields, 2));
+      waited = Math.min(waited, Replies.number(fields, 3));
     }
-    Lease lease = new Lease(fitted, answer.sentAt + waited, ttl, Clock.now());
-    return new Tenure(session, subject, List.copyOf(tokens), lease, answer.node, call.takeLink());
+    Lease lease = call.sent.after(MILLISECONDS.toNanos(waited), terms.safePart(ttl));
+    if (lease.timeLeft() > terms.noticeFor(lease.length)) {
+      Owner holder = new Owner(owner.keys, owner.name, List.copyOf(tokens));
+      Watchdog watchdog = new Watchdog(session, holder, terms, lease, call.binding);
+      return new Grant(new Holds(watchdog, terms, call.isUnanswered), terms);
+    }
+    call.mayHaveRun = true;
+    if (++lateGrants > 1) {
+      String why = "its lease ran out before the grant arrived";
+      throw new LockLostException(owner.keys, Reason.NOT_RENEWED, why);
+    }
+    return null;
   }
 
-  private void end(boolean granted) {
-    if (turn != null) {
-      turn.leave();
+  private void withdraw() {
+    if (call.binding != null) {
+      call.binding.end(false);
     }
-    Link kept = call.takeLink();
-    if (kept != null) {
-      kept.putBack();
+    if (call.mayHaveRun || isKept) {
+      new Release(session, owner, startedAt, call.isUnanswered).sendInBackground();
     }
-    Duration waited = Duration.ofNanos(Clock.now() - startedAt);
-    session.report(to -> to.onWait(subject.keys, subject.owner, waited, granted));
-    if (!granted && call.isInDoubt()) {
-      new Withdrawal(session, subject).begin();
+  }
+
+  private List<List<String>> barringReleases() {
+    return IntStream.range(0, Math.min(owner.keys.size(), MOST_UNDONE_IN_LINE))
+        .mapToObj(at -> owner.release(at, 0, true))
+        .collect(toList());
+  }
+
+  /** Leaves the client's queue. */
+  @Override
+  public void close() {
+    if (place != null) {
+      place.close();
     }
   }
 }

@@ -1,280 +1,275 @@
 package io.holdfast;
 
+import static io.holdfast.spi.ErrorReply.codeOf;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
-import io.holdfast.internal.Clock;
-import io.holdfast.internal.Link;
-import io.holdfast.internal.Router;
-import io.holdfast.internal.Use;
-import io.holdfast.spi.Address;
+import io.holdfast.Pool.Use;
+import io.holdfast.internal.Interrupts;
+import io.holdfast.spi.Connection;
 import io.holdfast.spi.ErrorReply;
 import java.io.IOException;
-import java.util.ArrayList;
+import java.net.SocketTimeoutException;
 import java.util.List;
-import java.util.Set;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 
-/** One request, sent until it is answered. Every request must therefore be safe to repeat. */
+/** One thing that is asked of the server about one key, with all of its resends. */
 final class Call {
-  private static final int MAX_REDIRECTS = 5;
+  /** How late the reply to a wait may be. The server keeps an absent waiter's place for 2 s. */
+  private static final long WAIT_PATIENCE = 3 * Clock.SECOND / 2;
 
-  /** What one attempt sends. */
-  static final class Request {
-    final List<List<String>> commands;
-    final long blocksFor;
+  static final long LEAST_PATIENCE = 250 * Clock.MILLISECOND;
+  private static final long LONGEST_PAUSE = 250 * Clock.MILLISECOND;
+  private static final int MOST_REDIRECTIONS = 5;
 
-    Request(List<List<String>> commands, long blocksFor) {
-      this.commands = commands;
-      this.blocksFor = blocksFor;
-    }
-  }
-
-  /** The replies to the attempt that succeeded. */
-  static final class Answer {
-    final List<Object> replies;
-
-    /** Leases are counted from here. */
-    final long sentAt;
-
-    final Address node;
-
-    Answer(List<Object> replies, long sentAt, Address node) {
-      this.replies = replies;
-      this.sentAt = sentAt;
-      this.node = node;
-    }
+  /** Makes each copy of a request, which may block for the slice. */
+  interface Command {
+    List<String> words(long slice, boolean isLastSlice);
   }
 
   private final Session session;
-  private final Router router;
-  private final Subject subject;
-  private final Resends resends;
-  private boolean releases;
-  private Use use = Use.PROMPT;
-  private boolean checksLink;
-  private boolean keepsLink;
+  private final Owner owner;
+  private final String key;
 
-  /** The connection in use. Between attempts there is one only if {@link #keepsLink}. */
-  private Link link;
+  // Whoever makes the call may set these before sending.
+  long waitEnds = System.nanoTime();
+  long giveUpAt;
 
-  /** The connection to which the grant was bound when the call began. */
-  private Link boundLink;
+  /** How late a reply may be before its connection counts as silent. */
+  long patience;
 
-  private boolean inDoubt;
+  Use use = Use.CALL;
 
-  /** A call that is resent for the session's timeout beyond {@code waitEndsAt}. */
-  Call(Session session, Subject subject, long waitEndsAt) {
-    this(session, subject, new Resends(session.timeout, waitEndsAt + session.timeout));
-  }
+  /** Runs before each copy, and throws if the call is no longer wanted. */
+  Runnable guard = () -> {};
 
-  Call(Session session, Subject subject) {
-    this(session, subject, Clock.now());
-  }
+  Consumer<IOException> onFailure = failure -> {};
 
-  Call(Session session, Subject subject, Resends resends) {
+  /** Gets the connection on which an ephemeral lock is granted or renewed. */
+  Binding binding;
+
+  /** Keeps a connection that had closed while idle from setting {@link #mayHaveRun}. */
+  boolean probes;
+
+  /** Whether an interrupt aborts a request that has been sent. */
+  boolean isInterruptible;
+
+  /** Gives what undoes a request, to be written behind it if the call gives up. Or it is null. */
+  Supplier<List<List<String>>> undo;
+
+  /** It has no length, and starts when the last copy was sent. */
+  Lease sent;
+
+  /** A copy failed, but may have taken effect. */
+  boolean mayHaveRun;
+
+  /** A copy got no reply, so it may still be on its way. */
+  boolean isUnanswered;
+
+  /** Whoever takes it out decides what becomes of it. */
+  private final AtomicReference<Connection> inFlight = new AtomicReference<>();
+
+  /** The first that went silent. A stopped server reads on here, but lets no new one log in. */
+  private Connection silent;
+
+  private String address;
+
+  /** Why the call is being resent, or null once the server has answered. */
+  private IOException failure;
+
+  private long pause;
+
+  Call(Session session, Owner owner, int keyIndex) {
     this.session = session;
-    this.router = session.router;
-    this.subject = subject;
-    this.resends = resends;
+    this.owner = owner;
+    key = owner.keys.get(keyIndex);
+    giveUpAt = waitEnds + session.timeout;
+    patience = session.timeout / 2;
   }
 
-  /** Each key of a release matters, so one that is gone ends no resending for the others. */
-  Call releasing() {
-    releases = true;
-    return this;
+  /** Makes this a call that may wait until then, and that ends when the client closes. */
+  void waitUntil(long time) {
+    waitEnds = time;
+    giveUpAt = time + session.timeout;
+    guard = session::checkOpen;
+    session.waits.add(this);
   }
 
-  /** The default is {@link Use#PROMPT}. */
-  Call as(Use purpose) {
-    use = purpose;
-    return this;
+  /** Must follow {@link #waitUntil}. */
+  void endWait(boolean gaveUp) {
+    if (silent != null) {
+      silent.closeAfter(gaveUp ? undo.get() : List.of());
+    }
+    session.waits.remove(this);
   }
 
-  /** Keeps a connection that had closed from putting the call {@linkplain #isInDoubt in doubt}. */
-  Call checkingLink() {
-    checksLink = true;
-    return this;
+  /** Any thread may end the request that is under way. The call then fails for good. */
+  void abort() {
+    Connection connection = inFlight.getAndSet(null);
+    if (connection != null) {
+      connection.closeAfter(undo == null ? List.of() : undo.get());
+    }
   }
 
-  /** Begins on this connection, if there is one, and keeps the last for {@link #takeLink}. */
-  Call keepingLink(Link bound) {
-    keepsLink = true;
-    link = boundLink = bound;
-    return as(Use.URGENT);
+  /** An interrupt stays set. */
+  Object send(List<String> words) {
+    return Interrupts.defer(() -> send((slice, isLastSlice) -> words));
   }
 
-  Link takeLink() {
-    Link taken = link;
-    link = null;
-    return taken;
-  }
-
-  /** Whether the connection is still the one that {@link #keepingLink} was given. */
-  boolean isOnBoundLink() {
-    return link != null && link == boundLink;
-  }
-
-  /** Whether a request may have taken effect without a reply that says so. */
-  boolean isInDoubt() {
-    return inDoubt;
-  }
-
-  Answer send(List<List<String>> commands) {
-    return send(() -> new Request(commands, 0));
-  }
-
-  Answer send(Supplier<Request> request) {
-    return Interrupts.defer(() -> sendInterruptibly(request));
-  }
-
-  Answer sendInterruptibly(Supplier<Request> request) throws InterruptedException {
+  Object send(Command command) throws InterruptedException {
     while (true) {
       try {
-        return followRedirects(request);
-      } catch (IOException failure) {
-        router.checkNotClosed();
-        long pause = resends.pauseAfter(failure, subject.keys);
-        Session.LOG.info("resending a request for {}: {}", subject.keys, failure.getMessage());
-        session.report(to -> to.onResend(subject.keys, subject.owner, Resends.code(failure)));
-        NANOSECONDS.sleep(pause);
-        // A deposed primary can go on replying that it lacks replicas.
-        if (link != null && router.isReplaced(link.address(), resends.replyTimeout())) {
-          distrust();
-        }
+        return sendOnce(command);
+      } catch (IOException e) {
+        prepareResend(e);
       }
     }
   }
 
-  private Answer followRedirects(Supplier<Request> request)
-      throws IOException, InterruptedException {
-    Address target = null;
-    boolean asking = false;
-    for (int redirects = 0; ; redirects++) {
-      Interrupts.check();
-      connect(target);
-      try {
-        return exchange(request, asking);
-      } catch (IOException failure) {
-        if (!isRedirect(failure) || redirects == MAX_REDIRECTS) {
-          throw giveUpAttempt(failure);
-        }
-        target = redirection(failure.getMessage());
-        asking = "ASK".equals(Resends.code(failure));
-        if (!asking) {
-          router.slotMoved(subject.firstKey(), target);
-        }
-        takeLink().putBack();
-      } finally {
-        if (link != null && !keepsLink) {
-          takeLink().putBack();
-        }
-      }
-    }
-  }
-
-  private void connect(Address target) throws IOException, InterruptedException {
-    if (link != null && !link.isOpen()) {
-      takeLink().close();
-    }
-    if (link == null) {
-      long timeout = resends.replyTimeout();
-      link =
-          target == null
-              ? router.linkFor(subject.firstKey(), timeout, use)
-              : router.linkTo(target, timeout, use);
-    }
-  }
-
-  private IOException giveUpAttempt(IOException failure) {
-    Address node = link.address();
-    String code = Resends.code(failure);
-    // A slow replica is no reason to close the connection to which a grant is bound.
-    boolean isForReplicas =
-        code != null && Set.of("NOQUORUM", "NOREPLICAS", "UNCONFIRMED").contains(code);
-    if (Resends.mayPass(failure) && !(isForReplicas && isOnBoundLink())) {
-      distrust();
-    }
-    return code != null ? failure : new IOException(node + ": " + failure.getMessage(), failure);
-  }
-
-  private void distrust() {
-    Link suspect = takeLink();
-    suspect.close();
-    router.distrust(suspect.address());
-  }
-
-  private static boolean isRedirect(Object outcome) {
-    return "MOVED".equals(Resends.code(outcome)) || "ASK".equals(Resends.code(outcome));
-  }
-
-  /** Reads {@code MOVED slot host:port}. */
-  private Address redirection(String error) {
-    int colon = error.lastIndexOf(':');
-    String host = error.substring(error.lastIndexOf(' ') + 1, colon);
-    return link.address().sibling(host, Integer.parseInt(error.substring(colon + 1)));
-  }
-
-  private Answer exchange(Supplier<Request> supplier, boolean asking)
-      throws IOException, InterruptedException {
-    if (checksLink) {
-      link.checkOpen(resends.replyTimeout());
-    }
-    Request request = supplier.get();
-    boolean wasInDoubt = inDoubt;
-    inDoubt = true;
-    long sentAt = Clock.now();
-    List<Object> replies = roundTrip(request, asking);
-    List<ErrorReply> errors = new ArrayList<>();
-    for (Object reply : replies) {
-      if (reply instanceof ErrorReply) {
-        errors.add((ErrorReply) reply);
-      }
-    }
-    if (!errors.isEmpty()) {
-      inDoubt = wasInDoubt || leavesDoubt(errors, replies.size());
-      long redirected = errors.stream().filter(Call::isRedirect).count();
-      // Following the redirection would ask the other node for keys that are still here.
-      throw redirected > 0 && redirected < replies.size()
-          ? new ErrorReply("TRYAGAIN only some of the keys have moved to another node")
-          : errors.stream().filter(this::mustBeResent).findFirst().orElse(errors.get(0));
-    }
-    inDoubt = wasInDoubt;
-    return new Answer(replies, sentAt, link.address());
-  }
-
-  private boolean mustBeResent(ErrorReply error) {
-    return releases && Resends.mayPass(error);
-  }
-
-  /** Whether the request will be sent again, although a part of it may have run. */
-  private static boolean leavesDoubt(List<ErrorReply> errors, int commands) {
-    return errors.stream().allMatch(Resends::mayPass)
-        && (errors.size() < commands
-            || errors.stream()
-                .map(ErrorReply::code)
-                .anyMatch(Set.of("UNCONFIRMED", "UNBLOCKED")::contains));
-  }
-
-  private List<Object> roundTrip(Request request, boolean asking)
-      throws IOException, InterruptedException {
-    long timeout = request.blocksFor + resends.replyTimeout();
-    if (request.blocksFor == 0 || subject.owner == null) {
-      return link.exchange(request.commands, asking, timeout);
-    }
-    QueueCheck check = new QueueCheck(session, subject, link);
-    check.start();
+  Object sendOnce(Command command) throws IOException, InterruptedException {
+    Interrupts.check();
+    guard.run();
+    // The lock may be free, so the first copy does not queue behind a crowd of waiters.
+    long waitLeft = Clock.until(waitEnds);
+    boolean waits =
+        waitLeft > 0
+            && session.waitConnections.tryAcquire(sent == null ? 0 : waitLeft, NANOSECONDS);
     try {
-      List<Object> replies = link.exchange(request.commands, asking, timeout);
-      if (check.stop()) {
-        return replies;
+      Use share = waits ? Use.WAIT : use;
+      address = session.router.primaryOf(key, failure == null ? null : address, patience(share));
+      boolean asks = false;
+      for (int redirections = 0; ; redirections++) {
+        try {
+          return sendTo(session.router.pool(address), share, asks, command);
+        } catch (ErrorReply e) {
+          asks = codeOf(e).equals("ASK");
+          if (!isRedirection(e) || redirections == MOST_REDIRECTIONS) {
+            throw e;
+          }
+          address = session.router.redirect(address, e);
+        }
       }
-    } catch (IOException e) {
-      if (check.stop()) {
+    } finally {
+      if (waits) {
+        session.waitConnections.release();
+      }
+    }
+  }
+
+  private static boolean isRedirection(IOException e) {
+    return codeOf(e).equals("MOVED") || codeOf(e).equals("ASK");
+  }
+
+  private long patience(Use share) {
+    long limit = Math.min(patience, Math.max(Clock.until(giveUpAt), LEAST_PATIENCE));
+    return share == Use.WAIT ? Math.min(limit, WAIT_PATIENCE) : limit;
+  }
+
+  private Object sendTo(Pool pool, Use share, boolean asks, Command command)
+      throws IOException, InterruptedException {
+    if (share == Use.CALL && !pool.calls.tryAcquire(patience(share), NANOSECONDS)) {
+      throw new IOException("no connection to " + address + " became free in time");
+    }
+    try {
+      Connection bound = binding == null || failure != null ? null : binding.connectionTo(pool);
+      Connection connection = bound == null ? pool.take(share, patience(share)) : bound;
+      try {
+        Object reply = exchange(connection, share, asks, command);
+        if (binding != null && reply != null) {
+          binding.moveTo(pool, connection);
+        } else {
+          pool.put(connection);
+        }
+        failure = null;
+        return reply;
+      } catch (IOException e) {
+        setAside(pool, connection == bound ? null : connection, e);
         throw e;
       }
     } finally {
-      check.stop();
+      if (share == Use.CALL) {
+        pool.calls.release();
+      }
     }
-    throw new IOException("the wait is no longer in the queue");
+  }
+
+  /** After a failure. The connection is null if a grant is bound to it, so that it stays open. */
+  private void setAside(Pool pool, Connection connection, IOException e) {
+    boolean isSound = !Replies.isTransient(e) || isRedirection(e);
+    if (!isSound) {
+      // They may be just as dead, or lead to the same deposed primary.
+      pool.closeIdle();
+    }
+    if (connection == null) {
+      return;
+    } else if (isSound) {
+      pool.put(connection);
+    } else if (undo != null && silent == null && e instanceof SocketTimeoutException) {
+      silent = connection;
+    } else {
+      connection.close();
+    }
+  }
+
+  private Object exchange(Connection connection, Use share, boolean asks, Command command)
+      throws IOException, InterruptedException {
+    if (probes) {
+      connection.probe(patience(share));
+    }
+    if (asks) {
+      connection.call(List.of("ASKING"), patience(share));
+    }
+    long waitLeft = Clock.until(waitEnds);
+    long slice = share == Use.WAIT ? Math.min(waitLeft, session.slice()) : 0;
+    List<String> words = command.words(slice, slice == waitLeft);
+    long timeout = slice + patience(share);
+    sent = new Lease(0);
+    inFlight.set(connection);
+    try {
+      Object reply =
+          isInterruptible
+              ? Interrupts.aborting(this::abort, () -> connection.call(words, timeout))
+              : connection.call(words, timeout);
+      checkNotAborted();
+      return reply;
+    } catch (IOException e) {
+      isUnanswered |= codeOf(e).isEmpty();
+      mayHaveRun |= isUnanswered || codeOf(e).matches("UNCONFIRMED|UNBLOCKED");
+      checkNotAborted();
+      throw e;
+    }
+  }
+
+  /** Even a reply that came in time counts for nothing, since the undoing may have followed it. */
+  private void checkNotAborted() throws InterruptedException {
+    if (inFlight.getAndSet(null) == null) {
+      isUnanswered = mayHaveRun = true;
+      session.checkOpen();
+      Thread.interrupted();
+      throw new InterruptedException();
+    }
+  }
+
+  /** Pauses after a failure, or throws what the call ends with. */
+  void prepareResend(IOException e) throws InterruptedException {
+    boolean isFirst = failure == null;
+    failure = Replies.moreTelling(failure, e);
+    onFailure.accept(failure);
+    if (!Replies.isTransient(e)) {
+      throw new RefusedException(e.getMessage());
+    }
+    pause = isFirst ? 4 * Clock.MILLISECOND : Math.min(2 * pause, LONGEST_PAUSE);
+    if (Clock.until(giveUpAt) <= pause) {
+      throw new UnavailableException(owner.keys, failure);
+    } else if (isFirst) {
+      Session.LOG.warn("resending a request for {}: {}", owner.keys, e.getMessage());
+    } else {
+      Session.LOG.debug("resending a request for {}: {}", owner.keys, e.getMessage());
+    }
+    session.report(
+        to -> to.onResend(owner.keys, owner.name, codeOf(e).isEmpty() ? null : codeOf(e)));
+    NANOSECONDS.sleep(ThreadLocalRandom.current().nextLong(pause / 2, pause));
   }
 }

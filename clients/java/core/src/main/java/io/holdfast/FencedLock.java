@@ -1,6 +1,6 @@
 package io.holdfast;
 
-import io.holdfast.internal.Clock;
+import io.holdfast.internal.Interrupts;
 import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;

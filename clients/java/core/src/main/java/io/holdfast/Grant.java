@@ -1,13 +1,13 @@
 package io.holdfast;
 
-import io.holdfast.internal.Clock;
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.function.Consumer;
 
 /**
  * One hold of a lock. It belongs to no thread: whoever has it can renew and release it.
@@ -23,18 +23,15 @@ import java.util.function.Consumer;
  * exported throws {@link IllegalStateException}.
  */
 public final class Grant implements AutoCloseable {
-  private final Tenure tenure;
+  final Holds holds;
+  private final Watchdog watchdog;
   private final Terms terms;
   private final AtomicBoolean open = new AtomicBoolean(true);
 
-  private Grant(Tenure tenure, Terms terms) {
-    this.tenure = tenure;
+  Grant(Holds holds, Terms terms) {
+    this.holds = holds;
+    this.watchdog = holds.watchdog;
     this.terms = terms;
-  }
-
-  static Grant first(Tenure tenure, Terms terms) {
-    tenure.start();
-    return new Grant(tenure, terms);
   }
 
   /**
@@ -42,42 +39,45 @@ public final class Grant implements AutoCloseable {
    * which must refuse a lower one than it has seen. Nothing else stops a holder that was paused.
    */
   public long token() {
-    return tenure.tokens.get(0);
+    return watchdog.owner.tokens.get(0);
   }
 
   /** A token for each key, in the order of {@link #keys}. */
   public List<Long> tokens() {
-    return tenure.tokens;
+    return watchdog.owner.tokens;
   }
 
   public List<String> keys() {
-    return tenure.subject.keys;
+    return watchdog.owner.keys;
   }
 
   /** The holder's name on the server. */
   public String owner() {
-    return tenure.subject.owner;
+    return watchdog.owner.name;
   }
 
   /** Whether the holder can count on the lock. It never asks the server. */
   public boolean isHeld() {
-    return open.get() && !tenure.standing.read(Lease::hasEnded);
+    return open.get() && !watchdog.hasEnded();
   }
 
   /** Throws unless {@link #isHeld}. */
   public void check() {
     checkOpen();
-    tenure.standing.check();
+    watchdog.check();
   }
 
-  /** The earliest end of the lease, on the clock of {@link System#nanoTime}. */
+  /**
+   * The earliest end of the lease, on the clock of {@link System#nanoTime}. A suspend of the
+   * machine brings it forward.
+   */
   public long safeUntilNanos() {
-    return Clock.toNanoTime(tenure.standing.read(Lease::safeUntil));
+    return watchdog.lease.get().end();
   }
 
   /** The time until the earliest end of the lease, or zero unless {@link #isHeld}. */
   public Duration remaining() {
-    return Duration.ofNanos(isHeld() ? Clock.until(tenure.standing.read(Lease::safeUntil)) : 0);
+    return Duration.ofNanos(isHeld() ? watchdog.lease.get().timeLeft() : 0);
   }
 
   /**
@@ -86,13 +86,13 @@ public final class Grant implements AutoCloseable {
    * makes a future that lasts as long as the grant, so to poll, use {@link #isHeld}.
    */
   public CompletableFuture<LockLostException> lost() {
-    return tenure.standing.lost();
+    return watchdog.lost();
   }
 
   /** Makes the lease last at least this long from now. It never shortens it. */
   public void renew(Duration lease) {
     checkOpen();
-    tenure.renew(Terms.span("the lease", lease, Clock.MILLISECOND));
+    watchdog.renew(lease);
   }
 
   /** See {@link #renew}. */
@@ -101,45 +101,46 @@ public final class Grant implements AutoCloseable {
   }
 
   /**
-   * Adds a hold in the mode that this one was taken in, which also renews the lease. The lock is
-   * free once every hold has been released, in any order.
+   * Adds a hold with the options of this one. The lock is free once every hold has been released,
+   * in any order. Holds are counted in the client. Only without a watchdog does this ask the
+   * server, to renew the lease.
    *
    * @throws RefusedException with {@code WRONGMODE} for an exclusive hold after a downgrade
    */
   public Grant reenter() {
-    return enter(terms);
+    return enter(terms, false);
   }
 
   /**
    * Adds a hold with the mode, lease and watchdog of {@code lock}. The watchdog runs while any hold
-   * wants it. The maximum hold, the minimum hold and any linger stay those of the first.
+   * wants it. If it is not running, or this hold does not want it, the lease is renewed. The
+   * maximum hold, the minimum hold and any linger stay those of the first.
    *
    * @param lock options for the same keys
    * @throws RefusedException with {@code WRONGMODE} if the grant is shared and the lock is not
    */
   public Grant reenter(NamedLock lock) {
-    if (!lock.keys().equals(keys())) {
+    if (!requireNonNull(lock, "the lock").keys().equals(keys())) {
       throw new IllegalArgumentException("the grant is for " + keys() + ", not " + lock.keys());
     }
-    return enter(lock.terms());
+    return enter(lock.terms, false);
   }
 
   /** See {@link #reenter(NamedLock)}. If the future is cancelled, the new hold is released. */
   public CompletableFuture<Grant> reenterAsync(NamedLock lock) {
-    return tenure.session.threads.cancellable(
-        CompletableFuture.completedFuture(false), () -> reenter(lock), Grant::discard);
+    Threads threads = watchdog.session.threads;
+    return threads.inTurn(threads.senders.join(""), () -> reenter(lock), Grant::discard);
   }
 
-  private Grant enter(Terms nested) {
+  Grant enter(Terms nested, boolean asksServer) {
     checkOpen();
-    tenure.enter(nested);
-    return new Grant(tenure, nested);
+    return holds.enter(nested, asksServer);
   }
 
   /** Makes an exclusive grant shared, without a gap and with the same token. */
   public void downgrade() {
     checkOpen();
-    tenure.downgrade();
+    holds.downgrade();
   }
 
   /** See {@link #downgrade}. */
@@ -151,7 +152,8 @@ public final class Grant implements AutoCloseable {
    * Gives up this hold, even if it throws.
    *
    * @throws LockLostException if the lock was lost, so that the work may have overlapped another's
-   * @throws UnavailableException if no server could be told, so that the lock lasts its lease
+   * @throws UnavailableException if no server confirmed it in time; it is then resent in the
+   *     background
    */
   public void release() {
     releaseAfter(Duration.ZERO);
@@ -167,11 +169,11 @@ public final class Grant implements AutoCloseable {
    * now, whether that is shorter or longer than the lease.
    */
   public void releaseAfter(Duration delay) {
-    long nanos = Terms.span("the delay", delay, 0);
+    long nanos = Clock.span("the delay", delay, 0);
     if (!open.getAndSet(false)) {
       throw closed();
     }
-    tenure.release(terms, nanos);
+    holds.release(terms, nanos);
   }
 
   /** See {@link #releaseAfter}. */
@@ -183,7 +185,7 @@ public final class Grant implements AutoCloseable {
   @Override
   public void close() {
     if (open.getAndSet(false)) {
-      tenure.release(terms, 0);
+      holds.release(terms, 0);
     }
   }
 
@@ -198,7 +200,7 @@ public final class Grant implements AutoCloseable {
       throw closed();
     }
     try {
-      return tenure.export();
+      return holds.export();
     } catch (RuntimeException e) {
       open.set(true);
       throw e;
@@ -219,10 +221,6 @@ public final class Grant implements AutoCloseable {
     }
   }
 
-  void onLoss(Consumer<Boolean> task) {
-    tenure.standing.onLoss(task);
-  }
-
   private void checkOpen() {
     if (!open.get()) {
       throw closed();
@@ -234,6 +232,6 @@ public final class Grant implements AutoCloseable {
   }
 
   private CompletableFuture<Void> async(Runnable call) {
-    return tenure.session.threads.send(Executors.callable(call, null));
+    return watchdog.session.threads.send(Executors.callable(call, null));
   }
 }

@@ -1,6 +1,5 @@
 package io.holdfast;
 
-import io.holdfast.internal.Replies;
 import java.time.Duration;
 
 /** One holder of a lock, as the server saw it. */

@@ -3,8 +3,6 @@ package io.holdfast;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
-import io.holdfast.internal.Clock;
-import io.holdfast.internal.Replies;
 import io.holdfast.spi.Transport;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
@@ -32,7 +30,6 @@ public final class Holdfast implements AutoCloseable {
   private static final String EVERYONE = "100000";
 
   private final Session session;
-  private final Ledger ledger = new Ledger();
 
   private Holdfast(Session session) {
     this.session = session;
@@ -50,21 +47,21 @@ public final class Holdfast implements AutoCloseable {
 
   /** A lock on these keys, which are taken all together. In a cluster they must share a slot. */
   public NamedLock lock(String key, String... moreKeys) {
-    List<String> keys = new ArrayList<>(List.of(key));
-    Collections.addAll(keys, moreKeys);
+    List<String> keys = new ArrayList<>(NamedLock.checked(key));
+    Collections.addAll(keys, requireNonNull(moreKeys, "a lock's key"));
     return lock(keys);
   }
 
   /** See {@link #lock(String, String...)}. */
   public NamedLock lock(List<String> keys) {
-    return new NamedLock(session, ledger, Subject.checkedKeys(keys), new Terms());
+    return new NamedLock(session, NamedLock.checked(keys), new Terms());
   }
 
   /**
    * The holder with this id. {@link NamedLock#asLock} uses the current {@link Thread} as its id.
    */
   public ReentrantHolder holder(Object id) {
-    return new ReentrantHolder(session, ledger, id);
+    return new ReentrantHolder(session, id, false);
   }
 
   /**
@@ -73,13 +70,13 @@ public final class Holdfast implements AutoCloseable {
    * @throws LockLostException if it is gone
    */
   public Grant resume(String text) {
-    return Tenure.resume(session, Ticket.parse(text));
+    return Holds.resume(session, ExportedGrant.parse(text));
   }
 
   /** See {@link #resume}. */
   public CompletableFuture<Grant> resumeAsync(String text) {
-    return session.threads.cancellable(
-        CompletableFuture.completedFuture(false), () -> resume(text), Grant::export);
+    Threads threads = session.threads;
+    return threads.inTurn(threads.senders.join(""), () -> resume(text), Grant::export);
   }
 
   /** Asks who holds a lock. */
@@ -103,14 +100,9 @@ public final class Holdfast implements AutoCloseable {
    */
   public boolean breakLock(String key) {
     // By token, because a resent LOCK.BREAK ALL could hit the next holder.
-    List<List<String>> commands = new ArrayList<>();
-    for (Holder entry : info(key).entries()) {
-      commands.add(List.of("LOCK.BREAK", key, "TOKEN", Long.toString(entry.token())));
-    }
-    if (!commands.isEmpty()) {
-      new Call(session, Subject.onlooker(key)).send(commands);
-    }
-    return !commands.isEmpty();
+    List<Holder> entries = info(key).entries();
+    entries.forEach(entry -> breakLock(key, entry.token()));
+    return !entries.isEmpty();
   }
 
   /** Removes the holder with this token. It can be false if an earlier attempt did so. */
@@ -124,21 +116,18 @@ public final class Holdfast implements AutoCloseable {
   }
 
   private Object ask(String... command) {
-    Call call = new Call(session, Subject.onlooker(command[1]));
-    return call.send(List.of(List.of(command))).replies.get(0);
+    Owner onlooker = new Owner(NamedLock.checked(command[1]), null, null);
+    return new Call(session, onlooker, 0).send(List.of(command));
   }
 
   /**
-   * Closes the connections, once the asynchronous calls that do not wait have ended. Waits fail
-   * with {@link IllegalStateException}. Grants that are still held are lost but not released, since
-   * their holders may be at work: each lasts its lease, or its linger.
+   * Closes the connections, after it has given releases and asynchronous calls up to the timeout to
+   * end. Waits fail with {@link IllegalStateException}. Grants that are still held are lost but not
+   * released, since their holders may be at work: each lasts its lease, or its linger.
    */
   @Override
   public void close() {
-    session.threads.drain(session.timeout);
-    session.renewals.close();
-    session.router.close();
-    session.threads.close();
+    session.close();
   }
 
   /** A client's settings. */
@@ -152,12 +141,12 @@ public final class Holdfast implements AutoCloseable {
     private LockListener listener = new LockListener() {};
 
     private Builder(Transport transport) {
-      this.transport = requireNonNull(transport, "transport");
+      this.transport = requireNonNull(transport, "the transport");
     }
 
     /** Owners are {@code LABEL:UUID}. The default label is {@code HOST:PID}. */
     public Builder label(String label) {
-      if (label.getBytes(UTF_8).length > MAX_LABEL_BYTES) {
+      if (requireNonNull(label, "the label").getBytes(UTF_8).length > MAX_LABEL_BYTES) {
         throw new IllegalArgumentException("the label must be at most 475 bytes");
       }
       this.label = label;
@@ -165,17 +154,17 @@ public final class Holdfast implements AutoCloseable {
     }
 
     /**
-     * How long a call is resent, beyond any wait, before it fails. One attempt gets half. The
-     * default is 5 seconds.
+     * How long a call is resent, beyond any wait, before it fails. One attempt gets at most half.
+     * The default is 5 seconds.
      */
     public Builder timeout(Duration timeout) {
-      this.timeout = Terms.span("the timeout", timeout, Clock.MILLISECOND);
+      this.timeout = Clock.span("the timeout", timeout, Clock.MILLISECOND);
       return this;
     }
 
     /** Tells the listener of waits, holds, losses and resends. */
     public Builder listener(LockListener listener) {
-      this.listener = requireNonNull(listener, "listener");
+      this.listener = requireNonNull(listener, "the listener");
       return this;
     }
 

@@ -1,10 +1,5 @@
 package io.holdfast;
 
-import io.holdfast.internal.Clock;
-import io.holdfast.internal.Replies;
-import io.holdfast.internal.Use;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -15,20 +10,17 @@ import java.util.concurrent.CompletableFuture;
  * nothing.
  */
 public final class LeaderWatch {
-  /** It waits in slices, so that a connection that has gone silent is soon noticed. */
-  private static final long SLICE = QueueCheck.INTERVAL;
-
   private static final long NOTHING_YET = -1;
 
   private final Session session;
-  private final Subject subject;
+  private final Owner onlooker;
 
   /** The token that was reported last, with 0 for no holder. */
   private volatile long seen = NOTHING_YET;
 
   LeaderWatch(Session session, String key) {
     this.session = session;
-    this.subject = Subject.onlooker(key);
+    this.onlooker = new Owner(NamedLock.checked(key), null, null);
   }
 
   /**
@@ -38,38 +30,35 @@ public final class LeaderWatch {
    * @throws UnavailableException if no server answers for a while; the watch can then go on
    */
   public Optional<Leader> next() throws InterruptedException {
-    while (true) {
-      Call.Answer answer = observe();
-      Object reply = answer.replies.get(0);
-      long token = Replies.number(reply, 0);
-      if (token != seen) {
-        seen = token;
-        return token == 0
-            ? Optional.empty()
-            : Optional.of(new Leader(Replies.text(reply, 1), token));
+    Call call = new Call(session, onlooker, 0);
+    call.isInterruptible = true;
+    try {
+      while (true) {
+        // There is time to resend after a whole slice has gone unanswered.
+        call.waitUntil(Clock.in(seen == NOTHING_YET ? 0 : 2 * Session.SLICE));
+        Object reply = call.send(this::observe);
+        long token = Replies.number(reply, 0);
+        if (token != seen) {
+          seen = token;
+          String owner = (String) Replies.list(reply).get(1);
+          return token == 0 ? Optional.empty() : Optional.of(new Leader(owner, token));
+        }
       }
-      if (session.router.isReplaced(answer.node, Math.min(session.timeout, SLICE) / 2)) {
-        session.router.distrust(answer.node);
-      }
+    } finally {
+      call.endWait(false);
     }
   }
 
   /** See {@link #next}. Cancelling the future ends the wait. */
   public CompletableFuture<Optional<Leader>> nextAsync() {
     long before = seen;
-    return session.threads.cancellable(
-        CompletableFuture.completedFuture(true), this::next, unheard -> seen = before);
+    CompletableFuture<Void> now = CompletableFuture.completedFuture(null);
+    return session.threads.after(now, this::next, unheard -> seen = before);
   }
 
-  private Call.Answer observe() throws InterruptedException {
-    List<String> command = new ArrayList<>(List.of("LOCK.OBSERVE", subject.firstKey()));
-    long wait = seen == NOTHING_YET ? 0 : SLICE;
-    if (wait > 0) {
-      Collections.addAll(command, "WAIT", Clock.millis(wait), "SEEN", Long.toString(seen));
-    }
-    // Each attempt may sit out a whole slice.
-    return new Call(session, subject, Clock.now() + 2 * wait)
-        .as(Use.WAIT)
-        .sendInterruptibly(() -> new Call.Request(List.of(command), wait));
+  private List<String> observe(long slice, boolean isLastSlice) {
+    String token = Long.toString(Math.max(seen, 0));
+    return List.of(
+        "LOCK.OBSERVE", onlooker.keys.get(0), "WAIT", Clock.millis(slice), "SEEN", token);
   }
 }

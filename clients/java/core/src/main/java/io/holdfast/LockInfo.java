@@ -1,6 +1,5 @@
 package io.holdfast;
 
-import io.holdfast.internal.Replies;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;

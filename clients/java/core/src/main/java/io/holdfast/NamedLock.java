@@ -1,10 +1,15 @@
 package io.holdfast;
 
-import io.holdfast.internal.Clock;
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
+import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.function.Function;
 
 /**
  * A lock's keys, and the options to take it with. It holds nothing and never changes: each option
@@ -18,25 +23,34 @@ import java.util.concurrent.CompletableFuture;
  */
 public final class NamedLock {
   private static final int MAX_PERMITS = 100_000;
+  private static final int MAX_KEYS = 1000;
 
+  final Terms terms;
   private final Session session;
-  private final Ledger ledger;
   private final List<String> keys;
-  private final Terms terms;
 
-  NamedLock(Session session, Ledger ledger, List<String> keys, Terms terms) {
+  NamedLock(Session session, List<String> keys, Terms terms) {
     this.session = session;
-    this.ledger = ledger;
     this.keys = keys;
     this.terms = terms;
   }
 
-  private NamedLock with(Terms changed) {
-    return new NamedLock(session, ledger, keys, changed);
+  static List<String> checked(String key) {
+    return checked(Collections.singletonList(key));
   }
 
-  Terms terms() {
-    return terms;
+  static List<String> checked(List<String> keys) {
+    requireNonNull(keys, "the keys").forEach(key -> requireNonNull(key, "a lock's key"));
+    if (keys.isEmpty() || keys.size() > MAX_KEYS) {
+      throw new IllegalArgumentException("a lock has from 1 to 1,000 keys, not " + keys.size());
+    } else if (keys.size() > 1 && new HashSet<>(keys).size() < keys.size()) {
+      throw new IllegalArgumentException("a lock's keys must differ: " + keys);
+    }
+    return List.copyOf(keys);
+  }
+
+  private NamedLock with(Terms changed) {
+    return new NamedLock(session, keys, changed);
   }
 
   public List<String> keys() {
@@ -50,12 +64,12 @@ public final class NamedLock {
 
   /** A write lock, which is the default. */
   public NamedLock exclusive() {
-    return with(terms.inMode(false, 0, 1));
+    return with(terms.inMode(false, 1, 1));
   }
 
   /** A read lock. */
   public NamedLock shared() {
-    return with(terms.inMode(true, 0, 1));
+    return with(terms.inMode(true, Terms.NO_LIMIT, 1));
   }
 
   /** One of {@code limit} permits. */
@@ -80,7 +94,7 @@ public final class NamedLock {
    * lock.max-lease-ms} if that is less.
    */
   public NamedLock lease(Duration lease) {
-    return with(terms.withLease(lease));
+    return with(terms.withLease(lease, false));
   }
 
   /** Only the holder renews. By default the client does, at each third of the lease. */
@@ -93,17 +107,17 @@ public final class NamedLock {
    * of the lease, and more than half counts as half.
    */
   public NamedLock notice(Duration notice) {
-    return with(terms.with(copy -> copy.notice = Terms.span("the notice", notice, 0)));
+    return with(terms.with(copy -> copy.notice = Clock.span("the notice", notice, 0)));
   }
 
   /** Keeps others out for at least this long from the grant, however soon it is released. */
   public NamedLock minHold(Duration hold) {
-    return with(terms.with(copy -> copy.minHold = Terms.span("the minimum hold", hold, 0)));
+    return with(terms.with(copy -> copy.minHold = Clock.span("the minimum hold", hold, 0)));
   }
 
   /** Stops renewing this long after the grant, and reports a loss. */
   public NamedLock maxHold(Duration hold) {
-    long nanos = Terms.span("the maximum hold", hold, Clock.MILLISECOND);
+    long nanos = Clock.span("the maximum hold", hold, Clock.MILLISECOND);
     return with(terms.with(copy -> copy.maxHold = nanos));
   }
 
@@ -113,12 +127,12 @@ public final class NamedLock {
    * zero it has no margin at all, and only tokens protect the resource.
    */
   public NamedLock ephemeral(Duration linger) {
-    return with(terms.with(copy -> copy.linger = Terms.span("the linger", linger, 0)));
+    return with(terms.with(copy -> copy.linger = Clock.span("the linger", linger, 0)));
   }
 
   /** Waits for as long as it takes. */
   public Grant acquire() throws InterruptedException {
-    return granted(begin(Clock.FOREVER).run());
+    return granted(begin(Clock.in(Clock.FOREVER)).run());
   }
 
   /**
@@ -132,17 +146,17 @@ public final class NamedLock {
 
   /** Waits for as long as it takes. An interrupt stays set, and the wait keeps its place. */
   public Grant acquireUninterruptibly() {
-    return granted(begin(Clock.FOREVER).runUninterruptibly());
+    return granted(begin(Clock.in(Clock.FOREVER)).runUninterruptibly());
   }
 
   /** Takes the lock only if it is free and nobody waits for it. An interrupt stays set. */
   public Optional<Grant> tryAcquire() {
-    return begin(0).runUninterruptibly();
+    return begin(System.nanoTime()).runUninterruptibly();
   }
 
   /** Waits for at most this long, and is empty if that ends without a grant. */
   public Optional<Grant> tryAcquire(Duration wait) throws InterruptedException {
-    return begin(Clock.nanos(wait)).run();
+    return begin(Clock.endOf(wait)).run();
   }
 
   /**
@@ -150,17 +164,23 @@ public final class NamedLock {
    * orTimeout} does. Cancelling one that is derived from it has no effect on the wait.
    */
   public CompletableFuture<Grant> acquireAsync(Duration wait) {
-    return begin(Clock.nanos(wait)).runAsync(this::granted, Grant::discard);
+    return acquireAsync(wait, this::granted, Grant::discard);
   }
 
   /** See {@link #tryAcquire(Duration)} and {@link #acquireAsync}. */
   public CompletableFuture<Optional<Grant>> tryAcquireAsync(Duration wait) {
-    return begin(Clock.nanos(wait)).runAsync(it -> it, it -> it.ifPresent(Grant::discard));
+    return acquireAsync(wait, it -> it, it -> it.ifPresent(Grant::discard));
+  }
+
+  private <T> CompletableFuture<T> acquireAsync(
+      Duration wait, Function<Optional<Grant>, T> outcome, Consumer<T> undo) {
+    Acquisition acquisition = beginAsync(Clock.endOf(wait));
+    return session.threads.after(acquisition.ready(), () -> outcome.apply(acquisition.run()), undo);
   }
 
   /** This lock as one that belongs to a thread, and that the thread can re-enter. */
   public FencedLock asLock() {
-    return new FencedLock(this, () -> new ReentrantHolder(session, ledger, Thread.currentThread()));
+    return new FencedLock(this, () -> new ReentrantHolder(session, Thread.currentThread(), false));
   }
 
   /** The shared and the exclusive form of {@link #asLock}. */
@@ -168,8 +188,12 @@ public final class NamedLock {
     return new FencedReadWriteLock(shared().asLock(), exclusive().asLock());
   }
 
-  Acquisition begin(long wait) {
-    return new Acquisition(session, keys, terms, wait);
+  Acquisition begin(long waitEnds) {
+    return new Acquisition(session, keys, terms, waitEnds, false);
+  }
+
+  Acquisition beginAsync(long waitEnds) {
+    return new Acquisition(session, keys, terms, waitEnds, true);
   }
 
   private Grant granted(Optional<Grant> grant) {

@@ -1,16 +1,15 @@
 package io.holdfast;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
-import io.holdfast.internal.Clock;
-import io.holdfast.internal.Turns;
-import io.holdfast.spi.ErrorReply;
+import io.holdfast.WaitQueue.Place;
+import io.holdfast.internal.Interrupts;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executors;
 
 /**
@@ -18,10 +17,10 @@ import java.util.concurrent.Executors;
  * Holders with equal ids on one client are the same holder.
  *
  * <p>A holder has one grant for a lock's keys, and counts its shared and exclusive holds apart. The
- * {@link NamedLock} of each call gives that hold's mode, lease and watchdog. Each re-entry goes to
- * the server and renews the lease. A writer may also read, and becomes a reader when it gives up
- * its last exclusive hold. A reader that asks to write gets {@link RefusedException} with {@code
- * WRONGMODE}.
+ * {@link NamedLock} of each call gives that hold's mode, lease and watchdog. A re-entry asks the
+ * server only to renew a lease that no watchdog does. A writer may also read, and becomes a reader
+ * when it gives up its last exclusive hold. A reader that asks to write gets {@link
+ * RefusedException} with {@code WRONGMODE}.
  *
  * <p>After a loss, re-entering and unlocking throw {@link LockLostException}, until each hold has
  * been unlocked or forgotten. But a grant that no watchdog renews is forgotten as soon as it is
@@ -34,71 +33,64 @@ public final class ReentrantHolder {
   /** Even a call that does not wait gives the holder's previous call this long to end. */
   private static final long LEAST_PATIENCE = Clock.SECOND;
 
+  /** Shared and exclusive. */
+  private static final List<Boolean> MODES = List.of(true, false);
+
+  /** One of a holder's nested holds in one mode. */
+  static final class Hold {
+    final Grant grant;
+    final Hold outer;
+    final int depth;
+
+    Hold(Grant grant, Hold outer) {
+      this.grant = grant;
+      this.outer = outer;
+      this.depth = outer == null ? 1 : outer.depth + 1;
+    }
+  }
+
   private final Session session;
-  private final Ledger ledger;
   private final Object id;
   private final boolean forgetful;
 
-  ReentrantHolder(Session session, Ledger ledger, Object id) {
-    this(session, ledger, id, false);
-  }
-
-  private ReentrantHolder(Session session, Ledger ledger, Object id, boolean forgetful) {
-    this.forgetful = forgetful;
+  ReentrantHolder(Session session, Object id, boolean forgetful) {
     this.session = session;
-    this.ledger = ledger;
-    this.id = requireNonNull(id, "id");
+    this.id = requireNonNull(id, "the holder's id");
+    this.forgetful = forgetful;
   }
 
-  /** The same holder, but each grant that it takes is forgotten as soon as it is lost. */
+  /**
+   * The same holder, but each grant that it takes is forgotten as soon as it is lost. Each of its
+   * re-entries asks the server, and so finds out if the grant has been broken.
+   */
   public ReentrantHolder forgetful() {
-    return new ReentrantHolder(session, ledger, id, true);
+    return new ReentrantHolder(session, id, true);
   }
 
   /** Waits for as long as it takes. An interrupt stays set. */
   public Grant lock(NamedLock lock) {
-    return lockUninterruptibly(lock, Clock.FOREVER).orElseThrow();
+    return lockUninterruptibly(lock, Clock.in(Clock.FOREVER)).orElseThrow();
   }
 
   /** Takes or re-enters the lock without waiting. An interrupt stays set. */
   public Optional<Grant> tryLock(NamedLock lock) {
-    return lockUninterruptibly(lock, 0);
+    return lockUninterruptibly(lock, System.nanoTime());
   }
 
-  private Optional<Grant> lockUninterruptibly(NamedLock lock, long wait) {
-    long endsAt = Clock.now() + wait;
-    long turnBy = turnDeadline(endsAt);
-    Turns<Object>.Turn turn = join(lock);
-    try {
-      if (!Interrupts.defer(() -> turn.await(turnBy))) {
-        return Optional.empty();
-      }
-      Grant held = toReenter(lock);
-      return record(
-          lock,
-          held == null
-              ? lock.begin(Clock.until(endsAt)).runUninterruptibly()
-              : Optional.of(held.reenter(lock)));
-    } finally {
-      turn.leave();
+  private Optional<Grant> lockUninterruptibly(NamedLock lock, long waitEnds) {
+    long turnBy = turnDeadline(waitEnds);
+    try (Place turn = join(lock)) {
+      return Interrupts.defer(
+          () -> enter(lock, turn.await(turnBy), () -> lock.begin(waitEnds).runUninterruptibly()));
     }
   }
 
   /** Waits for at most this long. */
   public Optional<Grant> tryLock(NamedLock lock, Duration wait) throws InterruptedException {
     Interrupts.check();
-    long endsAt = Clock.now() + Clock.nanos(wait);
-    Turns<Object>.Turn turn = join(lock);
-    try {
-      if (!turn.await(turnDeadline(endsAt))) {
-        return Optional.empty();
-      }
-      Grant held = toReenter(lock);
-      return record(
-          lock,
-          held == null ? lock.begin(Clock.until(endsAt)).run() : Optional.of(held.reenter(lock)));
-    } finally {
-      turn.leave();
+    long waitEnds = Clock.endOf(wait);
+    try (Place turn = join(lock)) {
+      return enter(lock, turn.await(turnDeadline(waitEnds)), () -> lock.begin(waitEnds).run());
     }
   }
 
@@ -107,51 +99,64 @@ public final class ReentrantHolder {
    * which they were made.
    */
   public CompletableFuture<Optional<Grant>> tryLockAsync(NamedLock lock, Duration wait) {
-    long endsAt = Clock.now() + Clock.nanos(wait);
-    Turns<Object>.Turn turn = join(lock);
-    CompletableFuture<Optional<Grant>> result = new CompletableFuture<>();
-    CompletableFuture<Boolean> inTurn = session.threads.race(turn.ready(), turnDeadline(endsAt));
-    var unused = result.whenComplete((grant, failure) -> inTurn.complete(false));
-    var unusedToo =
-        inTurn
-            .thenCompose(
-                ready ->
-                    ready
-                        ? enterAsync(lock, endsAt, result)
-                        : CompletableFuture.completedFuture(Optional.<Grant>empty()))
-            .whenComplete((grant, failure) -> deliver(lock, turn, result, grant, failure));
-    return result;
+    long waitEnds = Clock.endOf(wait);
+    Place turn = join(lock);
+    CompletableFuture<Void> inTurn =
+        turn.ready.copy().completeOnTimeout(null, Clock.until(turnDeadline(waitEnds)), NANOSECONDS);
+    CompletableFuture<Acquisition> begun = inTurn.thenApply(none -> lock.beginAsync(waitEnds));
+    // A re-entry must not queue behind those who wait for this very holder.
+    CompletableFuture<Void> start = begun.thenCompose(it -> holdsAny(lock) ? inTurn : it.ready());
+    Callable<Optional<Grant>> call =
+        () -> {
+          // After a cancellation, this starts early.
+          inTurn.complete(null);
+          try (turn;
+              Acquisition acquisition = begun.join()) {
+            Interrupts.check();
+            return enter(lock, turn.ready.isDone(), acquisition::run);
+          }
+        };
+    return session.threads.after(start, call, grant -> grant.ifPresent(it -> unlockUnheard(lock)));
   }
 
-  private CompletableFuture<Optional<Grant>> enterAsync(
-      NamedLock lock, long endsAt, CompletableFuture<?> wanted) {
-    Grant held = toReenter(lock);
-    if (held != null) {
-      return held.reenterAsync(lock).thenApply(Optional::of);
-    }
-    CompletableFuture<Optional<Grant>> acquire =
-        lock.tryAcquireAsync(Duration.ofNanos(Clock.until(endsAt)));
-    var unused = wanted.whenComplete((grant, failure) -> acquire.cancel(true));
-    return acquire;
+  private void unlockUnheard(NamedLock lock) {
+    var unused = unlockAsync(lock);
   }
 
-  /** The turn is left first, because the caller's callbacks may use the lock. */
-  private void deliver(
-      NamedLock lock,
-      Turns<Object>.Turn turn,
-      CompletableFuture<Optional<Grant>> result,
-      Optional<Grant> grant,
-      Throwable failure) {
-    if (failure != null) {
-      turn.leave();
-      result.completeExceptionally(
-          failure instanceof CompletionException ? failure.getCause() : failure);
-      return;
+  private Optional<Grant> enter(
+      NamedLock lock, boolean hasTurn, Interrupts.Work<Optional<Grant>, RuntimeException> acquire)
+      throws InterruptedException {
+    if (!hasTurn) {
+      return Optional.empty();
     }
-    record(lock, grant);
-    turn.leave();
-    if (!result.complete(grant) && grant.isPresent()) {
-      var unused = unlockAsync(lock);
+    Hold write = newest(lock, false);
+    Hold held = write == null ? newest(lock, true) : write;
+    if (held != null && write == null && !lock.isShared()) {
+      held.grant.check();
+      throw RefusedException.upgradeOf(lock.keys());
+    }
+    Optional<Grant> grant =
+        held == null ? acquire.run() : Optional.of(held.grant.enter(lock.terms, forgetful));
+    grant.ifPresent(it -> record(lock, it));
+    return grant;
+  }
+
+  private void record(NamedLock lock, Grant grant) {
+    Watchdog watchdog = grant.holds.watchdog;
+    Runnable forgetIfUnwatched =
+        () -> {
+          if (forgetful || watchdog.watchers.get() == 0) {
+            for (boolean shared : MODES) {
+              session.holds.computeIfPresent(
+                  slot(lock, shared),
+                  (slot, hold) -> hold.grant.holds == grant.holds ? null : hold);
+            }
+          }
+        };
+    session.holds.compute(slot(lock, lock.isShared()), (slot, outer) -> new Hold(grant, outer));
+    watchdog.onLoss = forgetIfUnwatched;
+    if (watchdog.isLost()) {
+      forgetIfUnwatched.run();
     }
   }
 
@@ -164,99 +169,83 @@ public final class ReentrantHolder {
     if (holdCount(lock) == 0) {
       throw notHeld(lock);
     }
-    inTurn(join(lock), () -> releaseNewest(lock));
+    releaseNewest(lock, join(lock));
   }
 
   /** See {@link #unlock}. */
   public CompletableFuture<Void> unlockAsync(NamedLock lock) {
-    Turns<Object>.Turn turn = join(lock);
-    Callable<Void> unlock = Executors.callable(() -> inTurn(turn, () -> releaseNewest(lock)), null);
-    // A copy, because cancelling the original could keep it from being sent and the turn from
-    // ending.
-    return turn.ready().thenCompose(ready -> session.threads.send(unlock)).copy();
+    Place turn = join(lock);
+    Callable<Void> unlock = Executors.callable(() -> releaseNewest(lock, turn), null);
+    // A copy, because cancelling the original could keep the turn from ever ending.
+    return turn.ready.thenCompose(none -> session.threads.send(unlock)).copy();
+  }
+
+  private void releaseNewest(NamedLock lock, Place turn) {
+    turn.ready.join();
+    try (turn;
+        Grant grant = pop(lock, lock.isShared())) {
+      if (grant == null) {
+        throw notHeld(lock);
+      } else if (!lock.isShared() && newest(lock, false) == null && newest(lock, true) != null) {
+        grant.downgrade();
+      }
+    }
   }
 
   /** Gives up all the holds of the lock's keys, in both modes, and reports no failure. */
   public void forget(NamedLock lock) {
-    inTurn(
-        join(lock),
-        () -> {
-          for (boolean shared : new boolean[] {true, false}) {
-            for (Grant hold; (hold = ledger.remove(slot(lock), shared)) != null; ) {
-              hold.discard();
-            }
-          }
-        });
+    try (Place turn = join(lock)) {
+      turn.ready.join();
+      for (boolean shared : MODES) {
+        for (Grant grant; (grant = pop(lock, shared)) != null; ) {
+          grant.discard();
+        }
+      }
+    }
   }
 
   /** The holds in the lock's mode that have yet to be unlocked. It never asks the server. */
   public int holdCount(NamedLock lock) {
-    return grant(lock).isEmpty() ? 0 : ledger.count(slot(lock), lock.isShared());
+    Hold hold = newest(lock, requireNonNull(lock, "the lock").isShared());
+    return hold == null ? 0 : hold.depth;
   }
 
   /** The newest hold in the lock's mode. It may have been lost. */
   public Optional<Grant> grant(NamedLock lock) {
-    return Optional.ofNullable(newest(lock, lock.isShared()));
+    Hold hold = newest(lock, requireNonNull(lock, "the lock").isShared());
+    return Optional.ofNullable(hold).map(it -> it.grant);
   }
 
-  private Grant newest(NamedLock lock, boolean shared) {
-    Grant hold = ledger.newest(slot(lock), shared);
-    // Asking makes a grant whose lease has just run out leave the ledger.
-    return hold == null || hold.isHeld() ? hold : ledger.newest(slot(lock), shared);
+  private boolean holdsAny(NamedLock lock) {
+    return MODES.stream().anyMatch(shared -> session.holds.containsKey(slot(lock, shared)));
   }
 
-  /** A hold through which to re-enter, or null if the holder has none. */
-  private Grant toReenter(NamedLock lock) {
-    Grant write = newest(lock, false);
-    Grant held = write == null ? newest(lock, true) : write;
-    if (held != null && write == null && !lock.isShared()) {
-      held.check();
-      throw new RefusedException(
-          new ErrorReply("WRONGMODE a reader of " + lock.keys() + " must unlock before it writes"));
-    }
-    return held;
+  private Hold newest(NamedLock lock, boolean shared) {
+    Hold hold = session.holds.get(slot(lock, shared));
+    // Asking has a grant whose lease has just run out forgotten.
+    return hold == null || hold.grant.isHeld() ? hold : session.holds.get(slot(lock, shared));
   }
 
-  private Optional<Grant> record(NamedLock lock, Optional<Grant> grant) {
-    grant.ifPresent(hold -> ledger.add(slot(lock), lock.isShared(), hold, forgetful));
-    return grant;
-  }
-
-  private void releaseNewest(NamedLock lock) {
-    Object slot = slot(lock);
-    try (Grant hold = ledger.remove(slot, lock.isShared())) {
-      if (hold == null) {
-        throw notHeld(lock);
-      } else if (!lock.isShared()
-          && ledger.count(slot, false) == 0
-          && ledger.count(slot, true) > 0) {
-        hold.downgrade();
-      }
-    }
+  /** Takes out the newest hold in this mode, or gives null. */
+  private Grant pop(NamedLock lock, boolean shared) {
+    Hold hold = newest(lock, shared);
+    session.holds.computeIfPresent(slot(lock, shared), (slot, newest) -> newest.outer);
+    return hold == null ? null : hold.grant;
   }
 
   private IllegalMonitorStateException notHeld(NamedLock lock) {
     return new IllegalMonitorStateException(id + " does not hold the " + lock);
   }
 
-  private Object slot(NamedLock lock) {
-    return List.of(id, lock.keys());
+  private Object slot(NamedLock lock, boolean shared) {
+    return List.of(id, lock.keys(), shared);
   }
 
-  private Turns<Object>.Turn join(NamedLock lock) {
-    return ledger.turns.join(List.of(slot(lock)));
+  private Place join(NamedLock lock) {
+    return session.changes.join(List.of(id, requireNonNull(lock, "the lock").keys()));
   }
 
-  private static long turnDeadline(long waitEndsAt) {
-    return Math.max(waitEndsAt, Clock.now() + LEAST_PATIENCE);
-  }
-
-  private static void inTurn(Turns<Object>.Turn turn, Runnable change) {
-    try {
-      turn.ready().join();
-      change.run();
-    } finally {
-      turn.leave();
-    }
+  private static long turnDeadline(long waitEnds) {
+    return Clock.in(Math.max(Clock.until(waitEnds), LEAST_PATIENCE));
   }
 }

@@ -1,22 +1,22 @@
 package io.holdfast;
 
-import io.holdfast.spi.ErrorReply;
+import java.util.List;
 
 /** An error that resending cannot mend, such as a wrong password or a key of another type. */
 public final class RefusedException extends HoldfastException {
   private static final long serialVersionUID = 1;
+  private static final String NO_MODULE =
+      "the server lacks the Holdfast module, or has an old one: ";
 
   private final String code;
 
-  RefusedException(ErrorReply reply) {
-    super(describe(reply.getMessage()), null);
-    code = reply.code();
+  RefusedException(String reply) {
+    super(reply.startsWith("ERR unknown command 'LOCK.") ? NO_MODULE + reply : reply, null);
+    code = reply.split(" ", 2)[0];
   }
 
-  private static String describe(String reply) {
-    return reply.startsWith("ERR unknown command 'LOCK.")
-        ? "the server does not have the Holdfast module, or has one that is too old: " + reply
-        : reply;
+  static RefusedException upgradeOf(List<String> keys) {
+    return new RefusedException("WRONGMODE " + keys + " is held in a looser mode: unlock it first");
   }
 
   /** The first word of the server's error, such as {@code WRONGMODE}. */

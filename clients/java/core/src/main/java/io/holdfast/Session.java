@@ -1,74 +1,77 @@
 package io.holdfast;
 
-import io.holdfast.internal.Clock;
-import io.holdfast.internal.Router;
-import io.holdfast.internal.Threads;
-import io.holdfast.internal.Turns;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import io.holdfast.internal.Interrupts;
 import io.holdfast.spi.Transport;
-import java.util.List;
-import java.util.UUID;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Semaphore;
 import java.util.function.Consumer;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** What all the calls of one client share. */
 final class Session {
   static final Logger LOG = LoggerFactory.getLogger("io.holdfast");
+  static final String CLOSED = "the Holdfast client is closed";
 
-  private static final int WAITS_AT_SERVER = 8;
-  private static final Pattern LEASE_LIMIT = Pattern.compile("ERR lease-ms must be at most (\\d+)");
+  private static final int WAIT_CONNECTIONS = 128;
+
+  /** A wait is sent in slices, so that a silent connection is noticed. */
+  static final long SLICE = 2 * Clock.SECOND;
+
+  private static final long SHORTEST_SLICE = 50 * Clock.MILLISECOND;
 
   final Threads threads = new Threads();
-  final Turns<String> waiters = new Turns<>(WAITS_AT_SERVER);
   final Router router;
-  final Renewals renewals;
+  final String label;
 
   /** How long a call is resent, beyond any wait. */
   final long timeout;
 
-  private final String label;
-  private final LockListener listener;
+  /** By keys: so many wait at the server, and the rest here. */
+  final WaitQueue waiters = new WaitQueue(8);
 
-  /** The server's limit, once it has refused a default lease. */
-  private volatile long longestLease = Terms.LONGEST;
+  final Semaphore waitConnections = new Semaphore(WAIT_CONNECTIONS, true);
+
+  /** Work in the background queues by server, so that a silent one delays no other's. */
+  final WaitQueue renewals = new WaitQueue(16);
+
+  final WaitQueue releases = new WaitQueue(8);
+
+  /** By reentrant holder and keys, each of which has one change under way at a time. */
+  final WaitQueue changes = new WaitQueue(1);
+
+  /** The newest hold, by reentrant holder, keys and mode. */
+  final Map<Object, ReentrantHolder.Hold> holds = new ConcurrentHashMap<>();
+
+  /** The acquires and watches that are under way. */
+  final Set<Call> waits = ConcurrentHashMap.newKeySet();
+
+  /** Those of the grants that are held. */
+  final Set<Watchdog> watchdogs = ConcurrentHashMap.newKeySet();
+
+  private final LockListener listener;
+  private volatile boolean closing;
+  volatile boolean closed;
 
   Session(Transport transport, String label, long timeout, LockListener listener) {
     this.router = new Router(transport, threads);
-    this.renewals = new Renewals(router, threads);
     this.label = label;
     this.timeout = timeout;
     this.listener = listener;
+    // Timers stand still while the machine is suspended, so no alarm is set for longer than this.
+    threads.every(Clock.SECOND, () -> watchdogs.forEach(Watchdog::look));
+    threads.every(30 * Clock.SECOND, () -> router.pools.values().forEach(Pool::trim));
   }
 
-  Subject newOwnerOf(List<String> keys) {
-    return new Subject(keys, label + ":" + UUID.randomUUID());
-  }
-
-  /** A request that names a lease. */
-  interface Leasing<T, E extends Exception> {
-    T send(Terms fitted) throws E;
-  }
-
-  /** Sends the request, and again if a default lease has to shrink to fit the server. */
-  <T, E extends Exception> T withLease(Terms terms, Leasing<T, E> request) throws E {
-    while (true) {
-      Terms fitted = terms.fittedTo(longestLease);
-      try {
-        return request.send(fitted);
-      } catch (RefusedException refusal) {
-        Matcher limit = LEASE_LIMIT.matcher(refusal.getMessage());
-        if (terms.leaseIsChosen || !limit.lookingAt()) {
-          throw refusal;
-        }
-        long longest = Long.parseLong(limit.group(1)) * Clock.MILLISECOND;
-        if (longest >= fitted.lease) {
-          throw refusal;
-        }
-        longestLease = longest;
-      }
-    }
+  /** A crowd takes turns, in slices so short that each is back while its place is kept. */
+  long slice() {
+    int queued = waitConnections.getQueueLength();
+    long share = Owner.KEEP * 8 / 10 * WAIT_CONNECTIONS / (WAIT_CONNECTIONS + queued);
+    return queued == 0 ? SLICE : Math.max(share, SHORTEST_SLICE);
   }
 
   void report(Consumer<LockListener> event) {
@@ -77,5 +80,36 @@ final class Session {
     } catch (RuntimeException e) {
       LOG.warn("the lock listener failed", e);
     }
+  }
+
+  void checkOpen() {
+    if (closing) {
+      throw new IllegalStateException(CLOSED);
+    }
+  }
+
+  void close() {
+    closing = true;
+    long deadline = Clock.in(timeout);
+    Interrupts.defer(() -> drain(deadline));
+    closed = true;
+    watchdogs.forEach(Watchdog::hasEnded);
+    router.close();
+    threads.timer.shutdownNow();
+    // The workers stay usable, to deliver the last failures.
+    threads.workers.setKeepAliveTime(1, MILLISECONDS);
+  }
+
+  /** Ends the waits. Each kind of work is looked at after those that can start it. */
+  private Void drain(long deadline) throws InterruptedException {
+    while (Clock.until(deadline) > 0
+        && !(changes.isEmpty()
+            && waits.isEmpty()
+            && threads.senders.isEmpty()
+            && releases.isEmpty())) {
+      waits.forEach(Call::abort);
+      MILLISECONDS.sleep(1);
+    }
+    return null;
   }
 }

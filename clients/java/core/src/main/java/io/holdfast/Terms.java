@@ -1,27 +1,21 @@
 package io.holdfast;
 
-import static java.util.Objects.requireNonNull;
-
-import io.holdfast.internal.Clock;
 import java.time.Duration;
 import java.util.function.Consumer;
 
-/** How a lock is to be taken and held. Spans are nanoseconds. Only a fresh copy is ever changed. */
-final class Terms {
-  /** The longest lease, wait and linger that the server takes. */
-  static final long LONGEST = Duration.ofDays(366).toNanos();
-
+/** How a lock is taken and held. Only a fresh copy is ever changed. */
+final class Terms implements Cloneable {
   static final long UNSET = -1;
-  private static final long DEFAULT_LEASE = 60 * Clock.SECOND;
+  static final int NO_LIMIT = Integer.MAX_VALUE;
 
   boolean shared;
-
-  /** 0 unless this is a semaphore. */
-  int limit;
-
+  int limit = 1;
   int weight = 1;
-  long lease = DEFAULT_LEASE;
-  boolean leaseIsChosen;
+  long lease = 60 * Clock.SECOND;
+
+  /** Whether the lease shrinks to the server's limit. */
+  boolean clamps = true;
+
   long notice = UNSET;
   long linger = UNSET;
   boolean watchdog = true;
@@ -29,23 +23,13 @@ final class Terms {
   long maxHold = Clock.FOREVER;
 
   Terms with(Consumer<Terms> change) {
-    Terms copy = new Terms();
-    copy.shared = shared;
-    copy.limit = limit;
-    copy.weight = weight;
-    copy.takeLeaseOf(this);
-    copy.linger = linger;
-    copy.watchdog = watchdog;
-    copy.minHold = minHold;
-    copy.maxHold = maxHold;
-    change.accept(copy);
-    return copy;
-  }
-
-  void takeLeaseOf(Terms other) {
-    lease = other.lease;
-    leaseIsChosen = other.leaseIsChosen;
-    notice = other.notice;
+    try {
+      Terms copy = (Terms) clone();
+      change.accept(copy);
+      return copy;
+    } catch (CloneNotSupportedException impossible) {
+      throw new AssertionError(impossible);
+    }
   }
 
   Terms inMode(boolean shared, int limit, int weight) {
@@ -57,43 +41,30 @@ final class Terms {
         });
   }
 
-  Terms withLease(Duration chosen) {
+  Terms withLease(Duration lease, boolean clamps) {
     return with(
         copy -> {
-          copy.lease = span("the lease", chosen, Clock.MILLISECOND);
-          copy.leaseIsChosen = true;
+          copy.lease = Clock.span("the lease", lease, Clock.MILLISECOND);
+          copy.clamps = clamps;
         });
-  }
-
-  /** Shrinks a default lease to the server's limit. */
-  Terms fittedTo(long longestLease) {
-    return leaseIsChosen || lease <= longestLease ? this : with(copy -> copy.lease = longestLease);
   }
 
   boolean isEphemeral() {
     return linger != UNSET;
   }
 
-  /** The part of a lease that the holder can count on, given that its connection may close. */
-  long safePart(long ttl) {
-    return linger > 0 ? Math.min(ttl, linger) : ttl;
+  /** Whether a holder in this mode has all that the other mode gives. */
+  boolean covers(Terms other) {
+    return limit == 1 || (limit <= other.limit && weight >= other.weight);
   }
 
-  /** How long one renewal keeps the holder safe. */
-  long period() {
-    return safePart(lease);
+  /** What the holder can count on of a reply's time left, given that its connection may close. */
+  long safePart(long ttlMillis) {
+    return Math.min(ttlMillis * Clock.MILLISECOND, linger > 0 ? linger : Long.MAX_VALUE);
   }
 
-  long effectiveNotice() {
-    return notice == UNSET ? period() / 10 : Math.min(notice, period() / 2);
-  }
-
-  static long span(String what, Duration value, long least) {
-    long nanos = Clock.nanos(requireNonNull(value, what));
-    if (value.isNegative() || nanos < least || nanos > LONGEST) {
-      throw new IllegalArgumentException(
-          what + " must be from " + Clock.millis(least) + " ms to 366 days, not " + value);
-    }
-    return nanos;
+  /** How long before the end of a lease of this length the lock counts as lost. */
+  long noticeFor(long length) {
+    return notice == UNSET ? length / 10 : Math.min(notice, length / 2);
   }
 }

@@ -1,2 +1,2 @@
-/** Threads, connections and routing. Nothing here is for applications, and all of it may change. */
+/** What the core shares with the transports. Nothing here is for applications. */
 package io.holdfast.internal;

@@ -1,52 +1,49 @@
 package io.holdfast.spi;
 
-import static java.util.Objects.requireNonNull;
-
+import java.io.IOException;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Optional;
 
-/** The servers that a client is given at the start. */
+/** Where a client starts, and how it connects. An address is HOST:PORT, or a socket's path. */
 public final class Deployment {
-  private final List<Address> seeds;
-  private final boolean cluster;
-  private final String service;
+  /** Opens a connection with TLS, the login and the database applied. It may block for long. */
+  public interface Dialer {
+    Connection open(String address) throws IOException;
+  }
 
-  private Deployment(List<Address> seeds, boolean cluster, String service) {
+  /** The server, some nodes of the cluster, or the Sentinels. */
+  public final List<String> seeds;
+
+  /** Whether the seeds are known to be a cluster's. A single server may turn out to be one. */
+  public final boolean isCluster;
+
+  public final Dialer servers;
+
+  /** What the Sentinels call the primary. This and {@link #sentinels} are null without them. */
+  public final String service;
+
+  public final Dialer sentinels;
+
+  public Deployment(List<String> seeds, boolean isCluster, Dialer servers) {
+    this(seeds, isCluster, servers, null, null);
+  }
+
+  public Deployment(List<String> seeds, Dialer sentinels, String service, Dialer primary) {
+    this(seeds, false, primary, service, sentinels);
+    if (service == null) {
+      throw new IllegalArgumentException("Sentinels need the name of their primary");
+    }
+  }
+
+  private Deployment(
+      List<String> seeds, boolean isCluster, Dialer servers, String service, Dialer sentinels) {
     if (seeds.isEmpty()) {
       throw new IllegalArgumentException("at least one address is needed");
     }
     this.seeds = List.copyOf(new LinkedHashSet<>(seeds));
-    this.cluster = cluster;
+    this.isCluster = isCluster;
+    this.servers = servers;
     this.service = service;
-  }
-
-  /** One server. */
-  public static Deployment server(Address address) {
-    return new Deployment(List.of(address), false, null);
-  }
-
-  /** Some nodes of one cluster. */
-  public static Deployment cluster(List<Address> nodes) {
-    return new Deployment(nodes, true, null);
-  }
-
-  /** The primary that these Sentinels know by the name {@code service}. */
-  public static Deployment sentinel(List<Address> sentinels, String service) {
-    return new Deployment(sentinels, false, requireNonNull(service, "service"));
-  }
-
-  /** The server, the nodes or the Sentinels. */
-  public List<Address> seeds() {
-    return seeds;
-  }
-
-  public boolean isCluster() {
-    return cluster;
-  }
-
-  /** Present if the seeds are Sentinels. */
-  public Optional<String> service() {
-    return Optional.ofNullable(service);
+    this.sentinels = sentinels;
   }
 }

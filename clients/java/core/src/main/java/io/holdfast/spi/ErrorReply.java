@@ -1,7 +1,5 @@
 package io.holdfast.spi;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 
 /** A server's error reply. */
@@ -10,11 +8,12 @@ public final class ErrorReply extends IOException {
 
   /** The text is the whole reply, such as {@code NOTHELD the lock is free}. */
   public ErrorReply(String text) {
-    super(requireNonNull(text));
+    // A server repeats the arguments of a command that it does not know, even those of AUTH.
+    super(text.split(", with args beginning with", 2)[0]);
   }
 
-  /** The first word. */
-  public String code() {
-    return getMessage().split(" ", 2)[0];
+  /** The first word of an error reply, or "" for any other failure. */
+  public static String codeOf(Throwable failure) {
+    return failure instanceof ErrorReply ? failure.getMessage().split(" ", 2)[0] : "";
   }
 }

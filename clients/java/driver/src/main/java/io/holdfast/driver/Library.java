@@ -2,17 +2,18 @@ package io.holdfast.driver;
 
 import io.holdfast.jedis.JedisTransport;
 import io.holdfast.lettuce.LettuceTransport;
-import io.holdfast.spi.RedisUrl;
 import io.holdfast.spi.Transport;
 import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisClient;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.cluster.RedisClusterClient;
+import java.net.URI;
 import java.util.List;
 import java.util.Optional;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.JedisClientConfig;
+import redis.clients.jedis.util.JedisURIHelper;
 
 /** Makes a transport as an application would. */
 enum Library {
@@ -65,11 +66,11 @@ enum Library {
     }
 
     private JedisClientConfig login(String url, Optional<TlsFiles> tls) {
-      RedisUrl parts = new RedisUrl(url);
+      URI uri = URI.create(url);
       return config(tls)
-          .user(parts.user().orElse(null))
-          .password(parts.password().orElse(null))
-          .database(parts.database())
+          .user(JedisURIHelper.getUser(uri))
+          .password(JedisURIHelper.getPassword(uri))
+          .database(JedisURIHelper.getDBIndex(uri))
           .build();
     }
 
@@ -87,9 +88,6 @@ enum Library {
   abstract Transport sentinels(List<String> urls, String service, Optional<TlsFiles> tls);
 
   private static List<HostAndPort> nodes(List<String> urls) {
-    return urls.stream()
-        .map(url -> new RedisUrl(url).address())
-        .map(address -> new HostAndPort(address.host(), address.port()))
-        .toList();
+    return urls.stream().map(url -> JedisURIHelper.getHostAndPort(URI.create(url))).toList();
   }
 }

@@ -13,7 +13,6 @@ import io.holdfast.LockBusyException;
 import io.holdfast.LockLostException;
 import io.holdfast.NamedLock;
 import io.holdfast.UnavailableException;
-import io.holdfast.spi.Address;
 import io.holdfast.spi.Transport;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -95,7 +94,7 @@ final class Orders {
               acquire(order, isSet(order, "cancellable") ? cancelled : new CompletableFuture<>()));
       case "cancel" -> nothing(() -> cancelled.complete(null));
       case "reenter" -> {
-        NamedLock lock = client.lock(grant.keys()).withoutWatchdog().lease(Duration.ofMillis(1));
+        NamedLock lock = client.lock(grant.keys());
         yield keep(text(order, "as"), grant.reenter(isSet(order, "shared") ? lock.shared() : lock));
       }
       case "renew" -> {
@@ -139,7 +138,11 @@ final class Orders {
     } else {
       transport = library.server(urls.get(0), tls);
     }
-    startUp(transport);
+    if (client == null) {
+      startUp(transport);
+    } else {
+      client.close();
+    }
     Holdfast.Builder builder =
         Holdfast.builder(transport).timeout(millis(order, "retry_ms")).listener(output);
     client = (order.has("label") ? builder.label(text(order, "label")) : builder).build();
@@ -153,7 +156,11 @@ final class Orders {
     try (Socket unlistening = new Socket()) {
       InetAddress loopback = InetAddress.getLoopbackAddress();
       unlistening.bind(new InetSocketAddress(loopback, 0));
-      transport.connect(new Address(loopback.getHostAddress(), unlistening.getLocalPort())).close();
+      transport
+          .deployment()
+          .servers
+          .open(loopback.getHostAddress() + ":" + unlistening.getLocalPort())
+          .close();
     } catch (IOException expected) {
       // The attempt has loaded what a connection needs.
     }

@@ -4,28 +4,33 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toList;
 
 import io.holdfast.internal.Settings;
-import io.holdfast.spi.Address;
-import io.holdfast.spi.Channel;
 import io.holdfast.spi.Deployment;
 import io.holdfast.spi.ErrorReply;
 import io.holdfast.spi.RedisUrl;
 import io.holdfast.spi.Transport;
 import java.io.IOException;
+import java.net.Socket;
+import java.net.SocketAddress;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
 import javax.net.ssl.SSLParameters;
+import org.apache.commons.pool2.PooledObject;
+import org.apache.commons.pool2.PooledObjectFactory;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.JedisClientConfig;
+import redis.clients.jedis.JedisFactory;
 import redis.clients.jedis.JedisSentinelPool;
 import redis.clients.jedis.UnifiedJedis;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.providers.ClusterConnectionProvider;
 import redis.clients.jedis.providers.PooledConnectionProvider;
 import redis.clients.jedis.providers.SentineledConnectionProvider;
+import redis.clients.jedis.util.JedisClusterCRC16;
 import redis.clients.jedis.util.Pool;
 
 /**
@@ -35,17 +40,16 @@ import redis.clients.jedis.util.Pool;
  */
 public final class JedisTransport implements Transport {
   private interface Opener {
-    Connection open(Address address) throws Exception;
+    Connection open(String address) throws Exception;
   }
 
-  private final Deployment deployment;
-  private final Opener servers;
-  private final Opener sentinels;
+  /** Stands for the address of a pool's factory, which may connect to anything. */
+  private static final String POOLS_SERVER = "the pool's server";
 
-  private JedisTransport(Deployment deployment, Opener servers, Opener sentinels) {
+  private final Deployment deployment;
+
+  private JedisTransport(Deployment deployment) {
     this.deployment = deployment;
-    this.servers = servers;
-    this.sentinels = sentinels;
   }
 
   /**
@@ -53,14 +57,16 @@ public final class JedisTransport implements Transport {
    * successors {@code RedisClient}, {@code RedisSentinelClient} and {@code RedisClusterClient}.
    */
   public static JedisTransport of(UnifiedJedis client) {
-    Object provider = Settings.read(client, "provider", Object.class);
-    if (provider instanceof PooledConnectionProvider) {
+    Object provider = Settings.read(requireNonNull(client, "the client"), "provider", Object.class);
+    // A subclass may check more, and a lock's connections would lack that.
+    Class<?> type = provider == null ? null : provider.getClass();
+    if (type == PooledConnectionProvider.class) {
       return of(((PooledConnectionProvider) provider).getPool());
-    } else if (provider instanceof ClusterConnectionProvider) {
+    } else if (type == ClusterConnectionProvider.class) {
       Object cache = Settings.read(provider, "cache", Object.class);
       return ofCluster(
           each(cache, "startNodes", HostAndPort.class::cast), config(cache, "clientConfig"));
-    } else if (provider instanceof SentineledConnectionProvider) {
+    } else if (type == SentineledConnectionProvider.class) {
       return ofSentinels(
           each(provider, "sentinelListeners", it -> Settings.read(it, "node", HostAndPort.class)),
           config(provider, "sentinelClientConfig"),
@@ -68,36 +74,48 @@ public final class JedisTransport implements Transport {
           config(provider, "masterClientConfig"));
     }
     throw new IllegalArgumentException(
-        "locks need a client of one server, one Sentinel group or one cluster");
+        "locks need a client of one server, one Sentinel group or one cluster, with Jedis's own"
+            + " connection provider; otherwise give the transport a pool, or addresses");
   }
 
   /** For {@code JedisPool}, {@code JedisSentinelPool} and {@code ConnectionPool}. */
   public static JedisTransport of(Pool<?> pool) {
-    if (pool instanceof JedisSentinelPool) {
+    PooledObjectFactory<?> factory = requireNonNull(pool, "the pool").getFactory();
+    // A factory of the application's own may check more, so it must make the connections.
+    if (pool instanceof JedisSentinelPool && factory.getClass() == JedisFactory.class) {
       List<Object> listeners = each(pool, "masterListeners", it -> it);
       return ofSentinels(
           listeners.stream().map(JedisTransport::listenedAddress).collect(toList()),
           config(pool, "sentinelClientConfig"),
           Settings.read(listeners.get(0), "masterName", String.class),
-          config(pool.getFactory(), "clientConfig"));
+          config(factory, "clientConfig"));
     }
-    // The pool's factory may connect to anything, such as a Unix socket.
-    Address only = new Address("the pool's server", 0);
-    Opener opener =
-        address -> {
-          if (!address.equals(only)) {
-            throw new ErrorReply(
-                "ERR the server is in a cluster; give the transport a cluster client");
-          }
-          Object made = pool.getFactory().makeObject().getObject();
-          return made instanceof Jedis ? ((Jedis) made).getConnection() : (Connection) made;
-        };
-    return new JedisTransport(Deployment.server(only), opener, null);
+    return new JedisTransport(
+        new Deployment(List.of(POOLS_SERVER), false, dialer(address -> make(factory, address))));
+  }
+
+  private static <T> Connection make(PooledObjectFactory<T> factory, String address)
+      throws Exception {
+    if (!address.equals(POOLS_SERVER)) {
+      throw new JedisDataException(
+          "ERR the server is in a cluster; give the transport a cluster client");
+    }
+    PooledObject<T> made = factory.makeObject();
+    try {
+      factory.activateObject(made);
+    } catch (Exception e) {
+      factory.destroyObject(made);
+      throw e;
+    }
+    Object object = made.getObject();
+    return object instanceof Jedis ? ((Jedis) object).getConnection() : (Connection) object;
   }
 
   /** For one server, or for a cluster of which this is a node. */
   public static JedisTransport of(HostAndPort server, JedisClientConfig config) {
-    return new JedisTransport(Deployment.server(address(server)), opener(config), null);
+    return new JedisTransport(
+        new Deployment(
+            addresses(List.of(requireNonNull(server, "the server"))), false, dialer(config)));
   }
 
   /**
@@ -118,7 +136,7 @@ public final class JedisTransport implements Transport {
 
   /** For a cluster of which at least one of these nodes is up. */
   public static JedisTransport ofCluster(Collection<HostAndPort> nodes, JedisClientConfig config) {
-    return new JedisTransport(Deployment.cluster(addresses(nodes)), opener(config), null);
+    return new JedisTransport(new Deployment(addresses(nodes), true, dialer(config)));
   }
 
   /** For the primary that these Sentinels know by the name {@code service}. */
@@ -127,27 +145,34 @@ public final class JedisTransport implements Transport {
       JedisClientConfig sentinelConfig,
       String service,
       JedisClientConfig primaryConfig) {
-    Deployment deployment = Deployment.sentinel(addresses(sentinels), service);
-    return new JedisTransport(deployment, opener(primaryConfig), opener(sentinelConfig));
+    return new JedisTransport(
+        new Deployment(
+            addresses(sentinels), dialer(sentinelConfig), service, dialer(primaryConfig)));
   }
 
   /**
-   * For an application that has no client: a {@link RedisUrl} of a server, or of a cluster's node.
+   * For an application that has no client: the {@linkplain RedisUrl URL} of a server, a cluster's
+   * node or Sentinels. A Unix socket needs Java 16.
    */
   public static JedisTransport ofUrl(String url) {
     RedisUrl parts = new RedisUrl(url);
+    SocketAddress unix = parts.socket() == null ? null : UnixSocket.addressOf(parts.socket());
     // Without this, Jedis before 8 does not check that the certificate is the host's.
     SSLParameters checksHost = new SSLParameters();
     checksHost.setEndpointIdentificationAlgorithm("HTTPS");
-    return of(
-        new HostAndPort(parts.address().host(), parts.address().port()),
-        DefaultJedisClientConfig.builder()
-            .ssl(parts.usesTls())
-            .sslParameters(checksHost)
-            .user(parts.user().orElse(null))
-            .password(parts.password().orElse(parts.user().isPresent() ? "" : null))
-            .database(parts.database())
-            .build());
+    JedisClientConfig config =
+        DefaultJedisClientConfig.builder().ssl(parts.usesTls()).sslParameters(checksHost).build();
+    Opener bare =
+        address -> {
+          Socket socket =
+              address.equals(parts.socket())
+                  ? new UnixSocket(unix)
+                  : new DefaultJedisSocketFactory(HostAndPort.from(address), config).createSocket();
+          Connection connection = new Connection(() -> socket);
+          connection.connect();
+          return connection;
+        };
+    return new JedisTransport(parts.deployment(dialer(bare)));
   }
 
   private static HostAndPort listenedAddress(Object listener) {
@@ -165,17 +190,27 @@ public final class JedisTransport implements Transport {
     return items.stream().map(convert).collect(toList());
   }
 
-  private static Address address(HostAndPort node) {
-    return new Address(node.getHost(), node.getPort());
+  private static List<String> addresses(Collection<HostAndPort> nodes) {
+    return requireNonNull(nodes, "the addresses").stream()
+        .map(node -> node.getHost() + ":" + node.getPort())
+        .collect(toList());
   }
 
-  private static List<Address> addresses(Collection<HostAndPort> nodes) {
-    return nodes.stream().map(JedisTransport::address).collect(toList());
+  private static Deployment.Dialer dialer(JedisClientConfig config) {
+    requireNonNull(config, "the config");
+    return dialer(address -> new Connection(HostAndPort.from(address), config));
   }
 
-  private static Opener opener(JedisClientConfig config) {
-    requireNonNull(config, "config");
-    return address -> new Connection(new HostAndPort(address.host(), address.port()), config);
+  private static Deployment.Dialer dialer(Opener opener) {
+    return address -> {
+      try {
+        return new JedisConnection(opener.open(address));
+      } catch (JedisDataException e) {
+        throw new ErrorReply(e.getMessage());
+      } catch (Exception e) {
+        throw new IOException(e);
+      }
+    };
   }
 
   @Override
@@ -184,24 +219,7 @@ public final class JedisTransport implements Transport {
   }
 
   @Override
-  public Channel connect(Address server) throws IOException {
-    return open(servers, server);
-  }
-
-  @Override
-  public Channel connectToSentinel(Address sentinel) throws IOException {
-    return open(sentinels, sentinel);
-  }
-
-  private static Channel open(Opener opener, Address address) throws IOException {
-    try {
-      return new JedisChannel(opener.open(address));
-    } catch (ErrorReply e) {
-      throw e;
-    } catch (JedisDataException e) {
-      throw new ErrorReply(e.getMessage());
-    } catch (Exception e) {
-      throw new IOException(e.getMessage(), e);
-    }
+  public int slotOf(byte[] key) {
+    return JedisClusterCRC16.getSlot(key);
   }
 }

@@ -1,8 +1,10 @@
 package io.holdfast.lettuce;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toList;
+
 import io.holdfast.internal.Settings;
-import io.holdfast.spi.Address;
-import io.holdfast.spi.Channel;
+import io.holdfast.spi.Connection;
 import io.holdfast.spi.Deployment;
 import io.holdfast.spi.ErrorReply;
 import io.holdfast.spi.RedisUrl;
@@ -15,14 +17,16 @@ import io.lettuce.core.RedisException;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.TimeoutOptions;
 import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.codec.StringCodec;
+import io.lettuce.core.protocol.ProtocolVersion;
+import io.lettuce.core.resource.EpollProvider;
+import io.lettuce.core.resource.KqueueProvider;
 import java.io.IOException;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.LinkedHashMap;
+import java.util.Collection;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 
 /**
@@ -34,33 +38,43 @@ public final class LettuceTransport implements Transport {
   /** A handshake that the client has stopped waiting for must not go on for the default minute. */
   private static final Duration HANDSHAKE_TIMEOUT = Duration.ofSeconds(10);
 
-  private final RedisClient client;
+  private final RedisClient own;
+
+  /** Its options are read for each connection, as Lettuce does, since they can be replaced. */
+  private final AbstractRedisClient model;
+
   private final Deployment deployment;
 
-  /** Has the settings for a server that is not one of the seeds. */
-  private final RedisURI template;
+  private LettuceTransport(AbstractRedisClient client, List<RedisURI> uris) {
+    own = RedisClient.create(client.getResources());
+    model = client;
+    // Lettuce too gives every node of a cluster the settings of the first URI.
+    RedisURI first = uris.get(0);
+    Deployment.Dialer servers = address -> open(first, address, first.getDatabase());
+    List<RedisURI> sentinels = first.getSentinels();
+    List<String> seeds =
+        (sentinels.isEmpty() ? uris : sentinels)
+            .stream().map(LettuceTransport::addressOf).collect(toList());
+    Deployment.Dialer toSentinel = it -> open(sentinels.get(seeds.indexOf(it)), it, 0);
+    deployment =
+        sentinels.isEmpty()
+            ? new Deployment(
+                seeds, client instanceof RedisClusterClient || uris.size() > 1, servers)
+            : new Deployment(seeds, toSentinel, first.getSentinelMasterId(), servers);
+  }
 
-  private final Map<Address, RedisURI> seeds = new LinkedHashMap<>();
-
-  private LettuceTransport(
-      RedisClient client, ClientOptions options, List<RedisURI> uris, boolean cluster) {
-    this.client = client;
-    template = uris.get(0);
-    boolean sentinel = !template.getSentinels().isEmpty();
-    (sentinel ? template.getSentinels() : uris).forEach(uri -> seeds.put(address(uri), uri));
-    List<Address> addresses = List.copyOf(seeds.keySet());
-    if (sentinel) {
-      deployment = Deployment.sentinel(addresses, template.getSentinelMasterId());
-    } else {
-      deployment = cluster ? Deployment.cluster(addresses) : Deployment.server(addresses.get(0));
-    }
-    client.setOptions(
-        options
-            .mutate()
-            .autoReconnect(false)
-            .disconnectedBehavior(ClientOptions.DisconnectedBehavior.REJECT_COMMANDS)
-            .timeoutOptions(TimeoutOptions.builder().timeoutCommands(false).build())
+  private LettuceTransport(RedisUrl url) {
+    model = own = RedisClient.create();
+    own.setOptions(
+        ClientOptions.builder()
+            .protocolVersion(ProtocolVersion.RESP2)
+            .pingBeforeActivateConnection(false)
             .build());
+    // By default, Lettuce checks the certificate and the host name.
+    RedisURI settings = new RedisURI();
+    settings.setSsl(url.usesTls());
+    settings.setSocket(url.socket());
+    deployment = url.deployment(address -> open(settings, address, 0));
   }
 
   /**
@@ -69,57 +83,80 @@ public final class LettuceTransport implements Transport {
    * getRequiredNativeClient()}.
    */
   public static LettuceTransport of(AbstractRedisClient client) {
-    if (!(client instanceof RedisClusterClient)) {
-      return of(client, Settings.read(client, "redisURI", RedisURI.class));
+    if (requireNonNull(client, "the client") instanceof RedisClusterClient) {
+      Collection<?> uris = Settings.read(client, "initialUris", Collection.class);
+      return of(client, uris.toArray(new RedisURI[0]));
     }
-    List<RedisURI> uris = new ArrayList<>();
-    for (Object uri : Settings.read(client, "initialUris", Iterable.class)) {
-      uris.add((RedisURI) uri);
-    }
-    return of(client, uris.toArray(new RedisURI[0]));
+    return of(client, Settings.read(client, "redisURI", RedisURI.class));
   }
 
   /** The same, at these URIs and not the client's own. Only a cluster can have several. */
   public static LettuceTransport of(AbstractRedisClient client, RedisURI... uris) {
-    if (uris.length == 0 || !Arrays.stream(uris).allMatch(LettuceTransport::namesServer)) {
+    Class<?> type = requireNonNull(client, "the client").getClass();
+    if (type != RedisClient.class && type != RedisClusterClient.class) {
+      throw new IllegalArgumentException(
+          "a lock's connections would lack what "
+              + type.getName()
+              + " overrides;"
+              + " give the transport a plain RedisClient or RedisClusterClient");
+    } else if (uris.length == 0 || !Arrays.stream(uris).allMatch(LettuceTransport::namesServer)) {
       throw new IllegalArgumentException("no server is named; use of(client, uri)");
     } else if (uris.length > 1 && Arrays.stream(uris).anyMatch(u -> !u.getSentinels().isEmpty())) {
       throw new IllegalArgumentException("all the Sentinels must be in one URI");
     }
-    boolean cluster = client instanceof RedisClusterClient || uris.length > 1;
-    // A cluster client has no options until it is given some.
-    ClientOptions options =
-        Objects.requireNonNullElseGet(client.getOptions(), ClientOptions::create);
-    return new LettuceTransport(
-        RedisClient.create(client.getResources()), options, List.of(uris), cluster);
+    return new LettuceTransport(client, List.of(uris));
   }
 
   /**
-   * For an application that has no client: a {@link RedisUrl} of a server, or of a cluster's node.
+   * For an application that has no client: the {@linkplain RedisUrl URL} of a server, a cluster's
+   * node or Sentinels. A Unix socket needs Netty's native transport.
    */
   public static LettuceTransport ofUrl(String url) {
     RedisUrl parts = new RedisUrl(url);
-    RedisURI.Builder uri =
-        RedisURI.Builder.redis(parts.address().host(), parts.address().port())
-            .withSsl(parts.usesTls())
-            .withDatabase(parts.database());
-    if (parts.user().isPresent()) {
-      uri.withAuthentication(parts.user().get(), parts.password().orElse(""));
-    } else {
-      parts.password().ifPresent(password -> uri.withPassword(password.toCharArray()));
+    if (parts.socket() != null && !EpollProvider.isAvailable() && !KqueueProvider.isAvailable()) {
+      throw new IllegalArgumentException(
+          "for a Unix socket, Lettuce needs io.netty:netty-transport-native-epoll or -kqueue");
     }
-    List<RedisURI> uris = List.of(uri.build());
-    return new LettuceTransport(RedisClient.create(), ClientOptions.create(), uris, false);
+    return new LettuceTransport(parts);
   }
 
   private static boolean namesServer(RedisURI uri) {
+    requireNonNull(uri, "the URI");
     return uri.getHost() != null || uri.getSocket() != null || !uri.getSentinels().isEmpty();
   }
 
-  private static Address address(RedisURI uri) {
-    return uri.getSocket() == null
-        ? new Address(uri.getHost(), uri.getPort())
-        : new Address(uri.getSocket(), 0);
+  private static String addressOf(RedisURI uri) {
+    return uri.getSocket() == null ? uri.getHost() + ":" + uri.getPort() : uri.getSocket();
+  }
+
+  private Connection open(RedisURI settings, String address, int database) throws IOException {
+    RedisURI.Builder builder = RedisURI.builder(settings);
+    boolean isSocket = address.equals(settings.getSocket());
+    if (!isSocket) {
+      int colon = address.lastIndexOf(':');
+      builder.withHost(address.substring(0, colon));
+      builder.withPort(Integer.parseInt(address.substring(colon + 1)));
+    }
+    RedisURI uri = builder.withDatabase(database).withTimeout(HANDSHAKE_TIMEOUT).build();
+    uri.setSocket(isSocket ? address : null);
+    // A cluster client has no options until it is given some.
+    own.setOptions(
+        Objects.requireNonNullElseGet(model.getOptions(), ClientOptions::create)
+            .mutate()
+            .autoReconnect(false)
+            .disconnectedBehavior(ClientOptions.DisconnectedBehavior.REJECT_COMMANDS)
+            .timeoutOptions(TimeoutOptions.builder().timeoutCommands(false).build())
+            .build());
+    try {
+      return new LettuceConnection(own.connect(StringCodec.UTF8, uri));
+    } catch (RedisException e) {
+      for (Throwable cause = e; cause != null; cause = cause.getCause()) {
+        if (cause instanceof RedisCommandExecutionException) {
+          throw new ErrorReply(cause.getMessage());
+        }
+      }
+      throw new IOException(e);
+    }
   }
 
   @Override
@@ -128,35 +165,12 @@ public final class LettuceTransport implements Transport {
   }
 
   @Override
-  public Channel connect(Address server) throws IOException {
-    if (seeds.containsKey(server)) {
-      return open(RedisURI.builder(seeds.get(server)));
-    }
-    return open(RedisURI.builder(template).withHost(server.host()).withPort(server.port()));
-  }
-
-  @Override
-  public Channel connectToSentinel(Address sentinel) throws IOException {
-    return open(RedisURI.builder(seeds.get(sentinel)).withDatabase(0));
-  }
-
-  private Channel open(RedisURI.Builder uri) throws IOException {
-    try {
-      RedisURI target = uri.withTimeout(HANDSHAKE_TIMEOUT).build();
-      return new LettuceChannel(client.connect(StringCodec.UTF8, target));
-    } catch (RedisException e) {
-      Throwable cause = e;
-      while (cause.getCause() != null && !(cause instanceof RedisCommandExecutionException)) {
-        cause = cause.getCause();
-      }
-      throw cause instanceof RedisCommandExecutionException
-          ? new ErrorReply(cause.getMessage())
-          : new IOException(cause.toString(), e);
-    }
+  public int slotOf(byte[] key) {
+    return SlotHash.getSlot(key);
   }
 
   @Override
   public void close() {
-    var unused = client.shutdownAsync();
+    var unused = own.shutdownAsync();
   }
 }

@@ -2,6 +2,7 @@ package io.holdfast.lettuce;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.holdfast.spi.ErrorReply;
 import io.lettuce.core.codec.StringCodec;
 import io.lettuce.core.output.CommandOutput;
 import java.nio.ByteBuffer;
@@ -25,21 +26,14 @@ final class ReplyOutput extends CommandOutput<String, String, Object> {
   /** The innermost first. */
   private final Deque<Unfinished> unfinished = new ArrayDeque<>(2);
 
-  private volatile String serverError;
-
   ReplyOutput() {
     super(StringCodec.UTF8, null);
   }
 
-  /** Null unless the server sent an error. Lettuce sets errors of its own as strings. */
-  String serverError() {
-    return serverError;
-  }
-
+  /** As a value, so that it cannot be mistaken for one of Lettuce's own errors. */
   @Override
   public void setError(ByteBuffer bytes) {
-    serverError = UTF_8.decode(bytes).toString();
-    setError(serverError);
+    add(new ErrorReply(UTF_8.decode(bytes).toString()));
   }
 
   @Override

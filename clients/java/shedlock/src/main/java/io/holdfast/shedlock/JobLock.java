@@ -58,7 +58,8 @@ final class JobLock extends AbstractSimpleLock {
     try {
       return enter.apply(lock.lease(time).withoutWatchdog());
     } catch (RefusedException refusal) {
-      if (!refusal.getMessage().startsWith("ERR lease-ms must be at most")) {
+      // The default lease shrinks to fit. If the length was not the cause, it is refused too.
+      if (!refusal.code().equals("ERR")) {
         throw refusal;
       }
       return enter.apply(lock);
@@ -77,7 +78,6 @@ final class JobLock extends AbstractSimpleLock {
     try {
       grant.close();
     } catch (HoldfastException failure) {
-      // The last release sets the server's count right.
       LOG.debug("could not give up the earlier hold of the {}", lock, failure);
     }
     return extended;

@@ -98,15 +98,14 @@ class RegistryLock implements Lock {
    * hold.
    */
   private <E extends Exception> boolean enter(NamedLock terms, Attempt<E> attempt) throws E {
-    boolean isRenewed = terms.equals(renewed);
     ThreadHolds holds = held.get(slot());
     try {
       if (holds != null) {
-        holds.enter(terms, isRenewed);
+        holds.enter(terms);
         return true;
       }
       Optional<Grant> grant = attempt.on(terms);
-      grant.ifPresent(first -> held.put(slot(), new ThreadHolds(first, isRenewed)));
+      grant.ifPresent(first -> held.put(slot(), new ThreadHolds(first)));
       return grant.isPresent();
     } catch (HoldfastException failure) {
       throw new CannotAcquireLockException(failure.getMessage(), failure);

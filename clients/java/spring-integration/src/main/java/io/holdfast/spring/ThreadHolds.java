@@ -12,52 +12,41 @@ import java.util.concurrent.CompletableFuture;
  * A thread's holds of one lock.
  *
  * <p>A leader's heartbeat re-enters a renewed lock and unlocks it again, and any exception deposes
- * it. So those two steps wait for no server. A leader then stays through a failover that its lease
+ * it. Those two steps wait for no server. A leader then stays through a failover that its lease
  * outlasts, and is never stuck in a call when the lease ends.
  */
 final class ThreadHolds {
   /** A renewal never shortens a lease, so this one only asks whether the grant is live. */
   private static final Duration PROBE = Duration.ofMillis(1);
 
-  private final Grant first;
-  private final boolean firstIsRenewed;
-
-  /** What ends each hold, newest first. */
-  private final Deque<Runnable> unlocks = new ArrayDeque<>();
+  /** Newest first. */
+  private final Deque<Grant> holds = new ArrayDeque<>();
 
   private CompletableFuture<Void> probe = CompletableFuture.completedFuture(null);
 
-  ThreadHolds(Grant first, boolean isRenewed) {
-    this.first = first;
-    this.firstIsRenewed = isRenewed;
-    unlocks.push(() -> release(first));
+  ThreadHolds(Grant first) {
+    holds.push(first);
   }
 
-  void enter(NamedLock terms, boolean isRenewed) {
-    if (!isRenewed || !firstIsRenewed) {
-      Grant nested = first.reenter(terms);
-      unlocks.push(() -> release(nested));
-      return;
-    }
-    first.check();
-    unlocks.push(first::check);
+  void enter(NamedLock terms) {
+    holds.push(holds.getLast().reenter(terms));
     // So the next heartbeat knows of a broken lock, long before the next renewal would.
     if (probe.isDone()) {
-      probe = first.renewAsync(PROBE);
+      probe = holds.getLast().renewAsync(PROBE);
     }
   }
 
-  /** By a re-entry, since only the client knows how long its default lease is. */
+  /** Only the client knows its default lease, and a hold without a watchdog asks for it. */
   void renew(NamedLock terms) {
-    first.reenter(terms).release();
+    holds.getLast().reenter(terms.withoutWatchdog()).release();
   }
 
   boolean isLast() {
-    return unlocks.size() == 1;
+    return holds.size() == 1;
   }
 
   void leave() {
-    unlocks.pop().run();
+    release(holds.pop());
   }
 
   /** A deposed leader is told only after its unlock, so that must not wait for a server. */

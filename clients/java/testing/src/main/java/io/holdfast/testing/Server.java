@@ -109,6 +109,15 @@ public final class Server {
     return call("EXISTS", key).equals(1L);
   }
 
+  /** Stops the process, as SIGSTOP does. */
+  public void pause() {
+    orders.give("pause", "port", port);
+  }
+
+  public void resume() {
+    orders.give("resume", "port", port);
+  }
+
   public void kill() {
     orders.give("kill", "port", port);
   }

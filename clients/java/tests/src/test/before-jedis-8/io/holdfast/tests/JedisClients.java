@@ -7,10 +7,15 @@ import redis.clients.jedis.JedisCluster;
 import redis.clients.jedis.JedisPooled;
 import redis.clients.jedis.JedisSentineled;
 import redis.clients.jedis.UnifiedJedis;
+import redis.clients.jedis.providers.ConnectionProvider;
 
 /** Jedis's clients, in the classes that version 8 replaces. */
 final class JedisClients {
   private JedisClients() {}
+
+  static UnifiedJedis of(ConnectionProvider provider) {
+    return new UnifiedJedis(provider);
+  }
 
   static UnifiedJedis ofServer(HostAndPort server, JedisClientConfig config) {
     return new JedisPooled(server, config);

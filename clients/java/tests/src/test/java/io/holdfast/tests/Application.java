@@ -73,13 +73,15 @@ final class Application {
         springJedis(new JedisConnectionFactory(loggedIn(spring))));
   }
 
-  List<Transport> ofCluster(Server seed) {
+  List<Transport> ofCluster(Server seed, Server other) {
     RedisURI uri =
         RedisURI.Builder.redis(HOST, seed.port()).withAuthentication(USER, PASSWORD).build();
+    // Lettuce logs in to every node as the first URI says.
+    List<RedisURI> uris = List.of(uri, RedisURI.create(HOST, other.port()));
     RedisClusterConfiguration spring =
         new RedisClusterConfiguration().clusterNode(HOST, seed.port());
     return List.of(
-        LettuceTransport.of(rig.closing(RedisClusterClient.create(Library.EVENT_LOOPS, uri))),
+        LettuceTransport.of(rig.closing(RedisClusterClient.create(Library.EVENT_LOOPS, uris))),
         jedis(JedisClients.ofCluster(node(seed), config(0))),
         springLettuce(loggedIn(spring)),
         springJedis(new JedisConnectionFactory(loggedIn(spring))));

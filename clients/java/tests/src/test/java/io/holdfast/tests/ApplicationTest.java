@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Grant;
 import io.holdfast.Holdfast;
+import io.holdfast.NamedLock;
 import io.holdfast.RefusedException;
 import io.holdfast.jedis.JedisTransport;
 import io.holdfast.lettuce.LettuceTransport;
@@ -16,18 +17,35 @@ import io.holdfast.testing.Group;
 import io.holdfast.testing.Server;
 import io.lettuce.core.ClientOptions;
 import io.lettuce.core.RedisClient;
+import io.lettuce.core.RedisCredentials;
+import io.lettuce.core.RedisCredentialsProvider;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.resource.ClientResources;
+import io.lettuce.core.resource.MappingSocketAddressResolver;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.UnaryOperator;
+import org.apache.commons.pool2.PooledObject;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import redis.clients.jedis.DefaultJedisClientConfig;
+import redis.clients.jedis.DefaultJedisSocketFactory;
+import redis.clients.jedis.DefaultRedisCredentials;
+import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.JedisClientConfig;
+import redis.clients.jedis.JedisFactory;
 import redis.clients.jedis.JedisPool;
 import redis.clients.jedis.JedisPoolConfig;
+import redis.clients.jedis.JedisSentinelPool;
+import redis.clients.jedis.UnifiedJedis;
+import redis.clients.jedis.providers.PooledConnectionProvider;
 
 /** The transports take their settings from the application's client, and leave it alone. */
 class ApplicationTest extends Rig {
@@ -81,27 +99,98 @@ class ApplicationTest extends Rig {
     Group cluster = testbed.cluster(2, 1);
     cluster.nodes().forEach(ApplicationTest::restrict);
     // These two hash tags are in different halves of the slots.
-    List<Grant> grants = lockWithEach(application.ofCluster(cluster.primary("b")), "{a}");
+    List<Grant> grants =
+        lockWithEach(application.ofCluster(cluster.primary("b"), cluster.primary("a")), "{a}");
     cluster.failOver("a");
     assertThat(cluster.primary("a").call("DBSIZE")).isEqualTo((long) grants.size());
     renewAndRelease(grants);
   }
 
+  /** What the application does to each of its connections, here a login, is done to the lock's. */
   @Test
-  void aSentinelThatNamesADeadPrimaryIsPassedOver() {
-    Group stale = testbed.sentinel(0);
-    Group current = testbed.sentinel(0);
-    Server staleSentinel = stale.sentinels().get(0);
-    stale.nodes().get(0).kill();
+  void aSentinelPoolsOwnFactoryMakesTheConnections() {
+    Group group = testbed.sentinel(0);
+    restrict(group.primary(KEY));
     JedisClientConfig config = DefaultJedisClientConfig.builder().build();
-    Transport transport =
-        JedisTransport.ofSentinels(
-            List.of(Application.node(staleSentinel), Application.node(current.sentinels().get(0))),
-            config,
-            current.service(),
-            config);
-    assertThat(client(transport).lock(KEY).tryAcquire()).isPresent();
-    assertThat(current.nodes().get(0).exists(KEY)).isTrue();
+    JedisFactory factory =
+        new JedisFactory(new DefaultJedisSocketFactory(config), config) {
+          @Override
+          public void activateObject(PooledObject<Jedis> made) {
+            made.getObject().auth(Application.USER, Application.PASSWORD);
+          }
+        };
+    Set<HostAndPort> sentinels = Set.of(Application.node(group.sentinels().get(0)));
+    var pool =
+        new JedisSentinelPool(group.service(), sentinels, new JedisPoolConfig(), factory, config);
+    assertThat(client(JedisTransport.of(closing(pool))).lock(KEY).tryAcquire()).isPresent();
+  }
+
+  @Test
+  void aSubclassWhoseChecksWouldBeLostIsRefused() {
+    RedisClient lettuce =
+        closing(new RedisClient(Library.EVENT_LOOPS, RedisURI.create(server.url())) {});
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> LettuceTransport.of(lettuce))
+        .withMessageContaining("a plain RedisClient");
+    UnifiedJedis jedis =
+        closing(JedisClients.of(new PooledConnectionProvider(Application.node(server)) {}));
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> JedisTransport.of(jedis))
+        .withMessageContaining("Jedis's own connection provider");
+  }
+
+  @Test
+  void credentialsAreAskedForAtEachConnectionAndAddressesAreMapped() {
+    restrict(server);
+    AtomicReference<String> password = new AtomicReference<>("outdated");
+    int unused = testbed.freePort();
+    JedisClientConfig config =
+        DefaultJedisClientConfig.builder()
+            .credentialsProvider(
+                () -> new DefaultRedisCredentials(Application.USER, password.get()))
+            .hostAndPortMapper(address -> Application.node(server))
+            .build();
+    UnaryOperator<io.lettuce.core.internal.HostAndPort> toServer =
+        address -> io.lettuce.core.internal.HostAndPort.of(HOST, server.port());
+    var mapping = MappingSocketAddressResolver.create(toServer);
+    ClientResources resources = Library.EVENT_LOOPS.mutate().socketAddressResolver(mapping).build();
+    RedisURI uri = RedisURI.create(HOST, unused);
+    uri.setCredentialsProvider(
+        RedisCredentialsProvider.from(
+            () -> RedisCredentials.just(Application.USER, password.get())));
+    List<Holdfast> clients =
+        List.of(
+            client(JedisTransport.of(new HostAndPort(HOST, unused), config)),
+            client(LettuceTransport.of(closing(RedisClient.create(resources, uri)))));
+    clients.forEach(
+        it -> assertThatThrownBy(it.lock(KEY)::tryAcquire).hasMessageContaining("WRONGPASS"));
+    password.set(Application.PASSWORD);
+    clients.forEach(it -> it.lock(KEY).tryAcquire().orElseThrow().release());
+  }
+
+  @OnBoth
+  void aUrlsUserWithNoPasswordIsNotTheDefaultUser(Library library) {
+    server.call("ACL", "SETUSER", "app", "on", "nopass", "~*", "+@all");
+    server.call("ACL", "SETUSER", "default", "-lock.acquire");
+    String url = "redis://app:@" + HOST + ":" + server.port();
+    assertThat(client(library.ofUrl(url)).lock(KEY).tryAcquire()).isPresent();
+  }
+
+  @Test
+  void aUnixSocketWorksOnJedisAndLettuceSaysWhatItNeeds(@TempDir Path folder) throws Exception {
+    String url = "unix://" + folder.resolve("s");
+    server = testbed.server("unixsocket " + folder.resolve("s"));
+    NamedLock lock = client(JedisTransport.ofUrl(url)).lock(KEY);
+    Grant held = lock.acquire();
+    Task<Grant> waiter = new Task<>(lock::acquire);
+    awaitWaiters(1);
+    waiter.thread.interrupt();
+    assertThatThrownBy(waiter.result::join).hasCauseInstanceOf(InterruptedException.class);
+    held.release();
+    awaitFree();
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> LettuceTransport.ofUrl(url))
+        .withMessageContaining("netty-transport-native-epoll");
   }
 
   @Test

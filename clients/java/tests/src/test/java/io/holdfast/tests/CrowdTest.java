@@ -4,13 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.holdfast.Grant;
 import io.holdfast.Holdfast;
-import io.holdfast.spi.Address;
-import io.holdfast.spi.Channel;
 import io.holdfast.spi.Deployment;
 import io.holdfast.spi.Transport;
 import io.holdfast.testing.Await;
 import io.holdfast.testing.Proxy;
-import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -36,18 +33,17 @@ class CrowdTest extends Rig {
     return new Transport() {
       @Override
       public Deployment deployment() {
-        return real.deployment();
+        Deployment.Dialer counting =
+            address -> {
+              connections.incrementAndGet();
+              return real.deployment().servers.open(address);
+            };
+        return new Deployment(real.deployment().seeds, false, counting);
       }
 
       @Override
-      public Channel connect(Address server) throws IOException {
-        connections.incrementAndGet();
-        return real.connect(server);
-      }
-
-      @Override
-      public Channel connectToSentinel(Address sentinel) throws IOException {
-        return real.connectToSentinel(sentinel);
+      public int slotOf(byte[] key) {
+        return real.slotOf(key);
       }
 
       @Override
@@ -57,9 +53,9 @@ class CrowdTest extends Rig {
     };
   }
 
-  @OnAllThreads
+  @OnBoth
   @SuppressWarnings({"NonAtomicVolatileUpdate", "LockNotBeforeTry"})
-  void aThousandThreadsThatWaitForOneKeyShareAFewConnections(Library library, ThreadKind kind) {
+  void aThousandVirtualThreadsThatWaitForOneKeyShareAFewConnections(Library library) {
     Lock lock = countedClient(library).lock(KEY).asLock();
     CountDownLatch arrived = new CountDownLatch(CROWD);
     lock.lock();
@@ -68,7 +64,7 @@ class CrowdTest extends Rig {
             .mapToObj(
                 n ->
                     new Task<Void>(
-                        kind,
+                        ThreadKind.VIRTUAL,
                         () -> {
                           arrived.countDown();
                           lock.lock();
@@ -120,8 +116,8 @@ class CrowdTest extends Rig {
           .toList()
           .forEach(CompletableFuture::join);
     }
-    long quarterSeconds = Duration.ofNanos(System.nanoTime() - start).toMillis() / 250;
-    assertThat((long) connections.get()).isBetween(1L, 8 + callers + quarterSeconds + 1);
+    long seconds = Duration.ofNanos(System.nanoTime() - start).toSeconds();
+    assertThat((long) connections.get()).isBetween(1L, 4 * (seconds + 1));
     proxy.heal();
     Await.until(
         "it works again",

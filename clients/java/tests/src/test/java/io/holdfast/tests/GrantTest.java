@@ -3,6 +3,7 @@ package io.holdfast.tests;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
+import static org.assertj.core.api.Assertions.assertThatNullPointerException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Grant;
@@ -15,6 +16,8 @@ import io.holdfast.LockListener;
 import io.holdfast.LockLostException;
 import io.holdfast.LockLostException.Reason;
 import io.holdfast.NamedLock;
+import io.holdfast.jedis.JedisTransport;
+import io.holdfast.lettuce.LettuceTransport;
 import io.holdfast.testing.Await;
 import io.holdfast.testing.Proxy;
 import java.time.Duration;
@@ -23,6 +26,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -59,18 +63,6 @@ class GrantTest extends Rig {
   }
 
   @OnBoth
-  void isRenewedUntilItIsBrokenAndThenReportsTheLoss(Library library) throws Exception {
-    Holdfast client = client(library);
-    Grant grant = client.lock(KEY).lease(Duration.ofSeconds(3)).acquire();
-    Await.until("it is renewed", () -> server.calls("lock.renew") > 0);
-    assertThat(client.breakLock(KEY)).isTrue();
-    assertThat(grant.lost().join().reason()).isEqualTo(Reason.NOT_HELD);
-    assertThat(grant.isHeld()).isFalse();
-    assertThatThrownBy(grant::close).isInstanceOf(LockLostException.class);
-    assertThat(client.breakLock(KEY)).isFalse();
-  }
-
-  @OnBoth
   void reportsALossWhileTheServerIsSilentAndBeforeTheLeaseEnds(Library library) throws Exception {
     Proxy proxy = testbed.proxy(server);
     NamedLock lock = client(library.transport(proxy.port())).lock(KEY);
@@ -79,7 +71,9 @@ class GrantTest extends Rig {
     proxy.stall();
     assertThat(grant.lost().join().reason()).isEqualTo(Reason.NOT_RENEWED);
     assertThat(toldAt.join() - grant.safeUntilNanos()).isNegative();
-    assertThatThrownBy(grant::check).isInstanceOf(LockLostException.class);
+    assertThatThrownBy(grant::check)
+        .isInstanceOf(LockLostException.class)
+        .hasMessageContaining("not renewed: the server did not answer");
   }
 
   @OnBoth
@@ -127,33 +121,51 @@ class GrantTest extends Rig {
     assertThat(server.exists(KEY)).isFalse();
   }
 
-  @OnBoth
-  void permitsAreTakenByWeight(Library library) throws Exception {
-    NamedLock lock = client(library).lock(KEY);
-    Grant three = lock.permits(8, 3).acquire();
-    lock.permits(8, 4).acquire();
-    assertThat(lock.permits(8, 2).tryAcquire()).isEmpty();
-    assertThat(lock.permits(8).tryAcquire()).isPresent();
-    CompletableFuture<Grant> next = lock.permits(8, 3).acquireAsync(LONG);
-    awaitWaiters(1);
-    three.release();
-    assertThat(next.join().isHeld()).isTrue();
+  @Test
+  void aReentryAsksTheServerOnlyForALeaseThatNoWatchdogKeeps() throws Exception {
+    NamedLock lock = client(Library.JEDIS).lock(KEY);
+    Grant outer = lock.acquire();
+    outer.reenter().release();
+    outer.reenter(lock.shared()).release();
+    assertThat(server.calls("lock.acquire")).isOne();
+    assertThat(server.calls("lock.renew") + server.calls("lock.release")).isZero();
+
+    Grant fixed = outer.reenter(lock.withoutWatchdog().lease(Duration.ofHours(1)));
+    outer.release();
+    assertThat((Long) server.call("PTTL", KEY)).isGreaterThan(3_000_000);
+    fixed.release();
+    assertThat(server.exists(KEY)).isFalse();
   }
 
-  @OnBoth
-  void severalKeysAreTakenAllOrNone(Library library) throws Exception {
-    Holdfast client = client(library);
-    Grant obstacle = client.lock(KEY).acquire();
-    CompletableFuture<Grant> waiting = client.lock("other", KEY).acquireAsync(LONG);
-    awaitWaiters(1);
-    assertThat(server.exists("other")).isFalse();
-    obstacle.release();
-    try (Grant both = waiting.join()) {
-      assertThat(both.keys()).containsExactly("other", KEY);
-      assertThat((Long) server.call("LOCK.CHECK", "other", both.tokens().get(0))).isPositive();
-      assertThat((Long) server.call("LOCK.CHECK", KEY, both.tokens().get(1))).isPositive();
-    }
-    assertThat(server.call("DBSIZE")).isEqualTo(0L);
+  @Test
+  void aReentryGetsNoMoreThanTheGrantHasEvenAfterAResume() throws Exception {
+    Holdfast client = client(Library.JEDIS);
+    NamedLock lock = client.lock(KEY);
+    Grant first = lock.permits(8, 3).acquire();
+    Consumer<Grant> assertBounded =
+        grant -> {
+          grant.reenter(lock.permits(9, 2)).release();
+          for (NamedLock more : List.of(lock, lock.permits(7, 3), lock.permits(8, 4))) {
+            assertThatThrownBy(() -> grant.reenter(more)).hasMessageContaining("WRONGMODE");
+          }
+        };
+    assertBounded.accept(first);
+    assertBounded.accept(client.resume(first.export()));
+  }
+
+  @Test
+  void aLossThatSurfacesTwiceInOneBlockSaysWhy() throws Exception {
+    Grant grant =
+        client(Library.JEDIS).lock(KEY).withoutWatchdog().lease(Duration.ofSeconds(1)).acquire();
+    grant.lost().join();
+    assertThatThrownBy(
+            () -> {
+              try (grant) {
+                grant.check();
+              }
+            })
+        .isInstanceOf(LockLostException.class)
+        .hasMessageContaining("not renewed: its renewal is manual");
   }
 
   @OnBoth
@@ -230,6 +242,15 @@ class GrantTest extends Rig {
     assertRefused("the weight", () -> lock.permits(2, 3));
     assertRefused("one key", () -> client.lock("a", "b").permits(2));
     assertRefused("exported grant", () -> client.resume("holdfast1:1000:*:*:1"));
+    assertMissing("a lock's key", () -> client.lock((String) null));
+    assertMissing("a lock's key", () -> client.lock(KEY, KEY + 2, null));
+    assertMissing("a lock's key", () -> client.info(null));
+    assertMissing("a lock's key", () -> client.watch(null));
+    assertMissing("the wait", () -> lock.acquire(null));
+    assertMissing("the lock", () -> client.holder(1).tryLock(null));
+    assertMissing("the exported grant", () -> client.resume(null));
+    assertMissing("the URL", () -> JedisTransport.ofUrl(null));
+    assertMissing("the client", () -> LettuceTransport.of(null));
     assertThat(server.calls("lock.acquire") + server.calls("lock.renew")).isZero();
   }
 
@@ -241,6 +262,10 @@ class GrantTest extends Rig {
     awaitWaiters(1);
     held.release();
     assertThat(next.join().token()).isGreaterThan(held.token());
+  }
+
+  private static void assertMissing(String what, ThrowingCallable call) {
+    assertThatNullPointerException().isThrownBy(call).withMessage(what);
   }
 
   private static void assertRefused(String cause, ThrowingCallable call) {

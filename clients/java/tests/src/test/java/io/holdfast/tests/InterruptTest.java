@@ -13,6 +13,7 @@ import io.holdfast.testing.Proxy;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -82,19 +83,45 @@ class InterruptTest extends Rig {
     awaitWaiters(1);
     CompletableFuture<Grant> second = lock.acquireAsync(LONG);
     awaitWaiters(2);
-    Object connection = headsConnection();
+    long asked = server.calls("lock.acquire");
     first.thread.interrupt();
     Await.until(
-        "it has asked again",
-        () -> !headsConnection().equals(connection) && field("waiter-count").equals(2L));
+        "both have asked again",
+        () -> server.calls("lock.acquire") > asked + 1 && field("waiter-count").equals(2L));
     held.release();
     assertThat(first.result.join()).isTrue();
     assertThat(second).isNotDone();
   }
 
-  private Object headsConnection() {
-    List<?> head = (List<?>) ((List<?>) field("waiters")).get(0);
-    return head.get(head.indexOf("client-id") + 1);
+  @OnAllThreads
+  void isNeverTakenForAFailureOfTheServer(Library library, ThreadKind kind) throws Exception {
+    Proxy proxy = testbed.proxy(server);
+    Holdfast client = client(library.transport(proxy.port()));
+    Grant held = client.lock(KEY).acquire();
+    proxy.stall();
+    Task<Boolean> release =
+        new Task<>(
+            kind,
+            () -> {
+              held.release();
+              return Thread.interrupted();
+            });
+    Await.until("it has begun", () -> !held.isHeld());
+    release.thread.interrupt();
+    for (Callable<?> wait :
+        List.<Callable<?>>of(client.lock("other")::acquire, client.watch(KEY)::next)) {
+      Task<?> waiter = new Task<>(kind, wait);
+      // Any moment must do. This one is most likely in the middle of connecting.
+      LockSupport.parkNanos(MILLISECONDS.toNanos(20));
+      waiter.thread.interrupt();
+      assertThatThrownBy(waiter.result::join).hasCauseInstanceOf(InterruptedException.class);
+    }
+    proxy.heal();
+    assertThat(release.result.join()).isTrue();
+    assertThat(server.exists(KEY)).isFalse();
+    Thread.currentThread().interrupt();
+    client.close();
+    assertThat(Thread.interrupted()).isTrue();
   }
 
   @OnAllThreads

@@ -17,6 +17,11 @@ enum Library {
     Transport transport(int port) {
       return LettuceTransport.of(LETTUCE_CLIENT, RedisURI.create(Server.HOST, port));
     }
+
+    @Override
+    Transport ofUrl(String url) {
+      return LettuceTransport.ofUrl(url);
+    }
   },
 
   JEDIS {
@@ -24,6 +29,11 @@ enum Library {
     Transport transport(int port) {
       return JedisTransport.of(
           new HostAndPort(Server.HOST, port), DefaultJedisClientConfig.builder().build());
+    }
+
+    @Override
+    Transport ofUrl(String url) {
+      return JedisTransport.ofUrl(url);
     }
   };
 
@@ -33,4 +43,6 @@ enum Library {
   private static final RedisClient LETTUCE_CLIENT = RedisClient.create(EVENT_LOOPS);
 
   abstract Transport transport(int port);
+
+  abstract Transport ofUrl(String url);
 }

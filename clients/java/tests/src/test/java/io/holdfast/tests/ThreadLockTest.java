@@ -73,6 +73,7 @@ class ThreadLockTest extends Rig {
     lock.lock();
     long token = lock.token();
     client.breakLock(KEY);
+    assertThatThrownBy(() -> lock.grant().renew(LONG)).isInstanceOf(LockLostException.class);
     assertThatThrownBy(lock::lock).isInstanceOf(LockLostException.class);
     assertThat(lock.isHeldByCurrentThread()).isFalse();
     assertThatThrownBy(lock::unlock).isInstanceOf(LockLostException.class);

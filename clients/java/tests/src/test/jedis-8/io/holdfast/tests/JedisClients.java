@@ -7,10 +7,15 @@ import redis.clients.jedis.RedisClient;
 import redis.clients.jedis.RedisClusterClient;
 import redis.clients.jedis.RedisSentinelClient;
 import redis.clients.jedis.UnifiedJedis;
+import redis.clients.jedis.providers.ConnectionProvider;
 
 /** Jedis's clients, as version 8 makes them. */
 final class JedisClients {
   private JedisClients() {}
+
+  static UnifiedJedis of(ConnectionProvider provider) {
+    return RedisClient.builder().connectionProvider(provider).build();
+  }
 
   static UnifiedJedis ofServer(HostAndPort server, JedisClientConfig config) {
     return RedisClient.builder().hostAndPort(server).clientConfig(config).build();

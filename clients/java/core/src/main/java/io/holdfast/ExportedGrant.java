@@ -1,8 +1,8 @@
 package io.holdfast;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
-import io.holdfast.internal.Clock;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -12,21 +12,19 @@ import java.util.List;
 import java.util.StringJoiner;
 
 /** A grant as text, in the form that every Holdfast client reads. */
-final class Ticket {
+final class ExportedGrant {
   private static final String VERSION = "holdfast1";
 
   final Duration lease;
-  final Subject subject;
-  final List<Long> tokens;
+  final Owner owner;
 
-  Ticket(Duration lease, Subject subject, List<Long> tokens) {
+  ExportedGrant(Duration lease, Owner owner) {
     this.lease = lease;
-    this.subject = subject;
-    this.tokens = tokens;
+    this.owner = owner;
   }
 
-  static Ticket parse(String text) {
-    String[] fields = text.strip().split(":", -1);
+  static ExportedGrant parse(String text) {
+    String[] fields = requireNonNull(text, "the exported grant").strip().split(":", -1);
     if (fields.length < 5 || fields.length % 2 == 0 || !fields[0].equals(VERSION)) {
       throw new IllegalArgumentException("the text is not an exported grant");
     }
@@ -37,8 +35,8 @@ final class Ticket {
         keys.add(decode(fields[at]));
         tokens.add(Long.parseLong(fields[at + 1]));
       }
-      Subject subject = new Subject(Subject.checkedKeys(keys), decode(fields[2]));
-      return new Ticket(Duration.ofMillis(Long.parseLong(fields[1])), subject, List.copyOf(tokens));
+      Owner owner = new Owner(NamedLock.checked(keys), decode(fields[2]), List.copyOf(tokens));
+      return new ExportedGrant(Duration.ofMillis(Long.parseLong(fields[1])), owner);
     } catch (IllegalArgumentException | IOException e) {
       throw new IllegalArgumentException("the text is not an exported grant with UTF-8 names", e);
     }
@@ -46,9 +44,9 @@ final class Ticket {
 
   String toText() {
     StringJoiner text = new StringJoiner(":");
-    text.add(VERSION).add(Clock.millis(lease.toNanos())).add(encode(subject.owner));
-    for (int at = 0; at < tokens.size(); at++) {
-      text.add(encode(subject.keys.get(at))).add(tokens.get(at).toString());
+    text.add(VERSION).add(Clock.millis(lease.toNanos())).add(encode(owner.name));
+    for (int at = 0; at < owner.keys.size(); at++) {
+      text.add(encode(owner.keys.get(at))).add(owner.tokens.get(at).toString());
     }
     return text.toString();
   }
