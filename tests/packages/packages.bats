@@ -76,7 +76,7 @@ EOF
 }
 
 @test "the wheel" {
-    assert_python_takes_a_lock_after_installing "$(newest 'holdfast-*.whl')"
+    assert_python_takes_a_lock_after_installing "$(newest 'holdfast_lock-*.whl')"
 }
 
 @test "a clone, with make install" {

@@ -110,10 +110,10 @@ class Orders:
         self._common = {"retry_for": order["retry_ms"] / 1000, "on_event": report}
         self._common["label"] = order.get("label", True)
         tls = tls_settings(order["tls_dir"]) if "tls_dir" in order else {}
-        clients = [self._package.from_url(url, **tls) for url in urls]
-        addresses = [(urlsplit(url).hostname, urlsplit(url).port or 6379) for url in urls]
+        if "service" in order or order.get("cluster"):
+            addresses = [(urlsplit(url).hostname, urlsplit(url).port or 6379) for url in urls]
         if "service" in order:
-            settings = clients[0].connection_pool.connection_kwargs
+            settings = self._library.connection.parse_url(urls[0])
             login = {name: settings[name] for name in LOGIN & settings.keys()}
             tls |= {"ssl": True} if tls else {}
             sentinels = self._library.Sentinel(addresses, sentinel_kwargs=tls, **tls, **login)
@@ -121,10 +121,8 @@ class Orders:
         elif order.get("cluster"):
             nodes = [self._library.cluster.ClusterNode(*address) for address in addresses[1:]]
             self._client = self._library.RedisCluster.from_url(urls[0], startup_nodes=nodes)
-            if self._package is holdfast.asyncio:
-                await self._client.initialize()
-        elif len(clients) == 1:
-            (self._client,) = clients
+        elif len(urls) == 1:
+            self._client = self._package.from_url(urls[0], **tls)
         else:
             raise ValueError("a redis-py client has one URL, unless it is for a cluster")
 

@@ -142,3 +142,24 @@ def test_ours_never_shortens_a_lease(server, make):
     with make(timeout=100) as lock:
         lock.extend(1, replace_ttl=True)
         assert server.admin.pttl("k") > 30_000
+
+
+def test_a_key_that_was_overwritten_is_a_lock_that_is_no_longer_owned(server, make):
+    lock, other = make(timeout=100), make(timeout=100)
+    lock.acquire(token="host")
+    server.admin.set("k", "text")
+    assert not lock.owned()
+    for call in (lambda: lock.extend(5), lock.reacquire, lambda: other.do_release("host")):
+        with pytest.raises(LockNotOwnedError):
+            call()
+    with pytest.raises(LockNotOwnedError):
+        lock.release()
+
+
+@only_ours
+def test_ours_names_a_time_that_is_no_number(make):
+    for argument in ("timeout", "blocking_timeout"):
+        with pytest.raises(TypeError, match=f"^{argument} must be a number of seconds"):
+            make(**{argument: "5"}).acquire()
+    with make(timeout=5) as lock, pytest.raises(TypeError, match="must be a number of seconds"):
+        lock.extend("5")

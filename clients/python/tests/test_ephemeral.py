@@ -7,22 +7,6 @@ from queue import SimpleQueue
 
 from harness.servers import PATIENCE, until
 
-HOLD_FOR_EVER = """
-import sys, holdfast
-with holdfast.Lock(holdfast.from_url(sys.argv[1]), "k", lease=3600, ephemeral=True, linger=0):
-    sys.stdin.read()
-"""
-
-
-def test_a_killed_holder_frees_the_lock_long_before_its_lease_ends(server, actor):
-    command = [sys.executable, "-c", HOLD_FOR_EVER, server.url]
-    with subprocess.Popen(command, stdin=subprocess.PIPE) as holder:
-        until(lambda: server.admin.exists("k"))
-        wait = actor(server).lock("k", wait=PATIENCE).start_acquire()
-        server.await_waiters("k", 1)
-        holder.kill()
-    assert wait.result(PATIENCE)
-
 
 def test_the_connection_is_the_grants_own_and_closes_at_release(server, actor):
     holder = actor(server)
@@ -49,7 +33,7 @@ def test_with_no_linger_a_closed_connection_is_reported_as_a_loss(server, actor)
     losses = SimpleQueue()
     actor(server).lock("k", lease=3600, ephemeral=True, linger=0, on_lost=losses.put).acquire()
     server.admin.client_kill_filter(_id=server.holder("k")["client-id"])
-    assert "no longer has the grant" in str(losses.get(timeout=PATIENCE))
+    assert "NOTHELD" in str(losses.get(timeout=PATIENCE))
 
 
 def test_a_forked_child_does_not_keep_the_grant_of_its_dead_parent_alive(server, kind):

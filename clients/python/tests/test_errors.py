@@ -1,9 +1,11 @@
 """Mistakes get one line that names the cause, and never a password."""
 
+import asyncio
 import socket
 import traceback
 from queue import SimpleQueue
 
+import fakeredis
 import pytest
 import redis
 
@@ -52,7 +54,7 @@ def test_nothing_listens_at_the_sentinels_address(kind):
         error = actor.lock("k", wait=0, retry_for=0).start_acquire().exception()
         actor.close()
     assert isinstance(error, redis.ConnectionError)
-    assert_one_clear_line(error, f"No master found for 'locks' : {HOST}:{port} - ")
+    assert_one_clear_line(error, f"connecting to {HOST}:{port}")
 
 
 def test_a_wrong_password(start, failure_at):
@@ -73,10 +75,14 @@ def test_a_server_without_the_module(start, failure_at):
     ("url", "cause"),
     [
         (f"http://:{PASSWORD}@localhost", "must start with redis://"),
-        (f"redis://:{PASSWORD}/x@localhost", "bad host or port"),
-        (f"redis://:{PASSWORD}", "bad host or port"),
+        (f"redis://:{PASSWORD}/x@localhost", "an @ after its host"),
+        (f"redis://:{PASSWORD}", "bad port"),
+        (f"redis://?password=x&{PASSWORD}", "parameter"),
+        (f"redis://?password=x&socket_timeout={PASSWORD}", "parameter"),
+        (f"redis://?password=x&ssl_ca_certs={PASSWORD}", "parameter"),
+        (f"redis://:{PASSWORD}%ff@localhost", "UTF-8"),
         (f"redis://:x@{PASSWORD}#y@localhost", "an @ after its host"),
-        (f"redis://:{PASSWORD}@localhost/locks", "database number"),
+        (f"redis://:{PASSWORD}@localhost/locks", "database that is not a number"),
         (f"redis://:{PASSWORD}@localhost/1?db=2", "two databases"),
     ],
 )
@@ -90,6 +96,15 @@ def test_a_malformed_url(package, url, cause):
     "options",
     [
         {"name": []},
+        {"name": 42},
+        {"name": None},
+        {"name": ["x", 42]},
+        {"owner": 42},
+        {"shared": "no"},
+        {"watchdog": None},
+        {"ephemeral": 0.5},
+        {"weight": 1.0},
+        {"on_event": asyncio.sleep},
         {"lease": 0},
         {"lease": float("nan")},
         {"lease": "60"},
@@ -112,7 +127,52 @@ def test_a_bad_option_is_named(options):
         holdfast.Lock(redis.Redis(), **{"name": "k"} | options)
 
 
+def test_every_other_bad_argument_is_named(server, actor):
+    home = actor(server)
+    package, client = home.package, home.client
+    lock, hold = home.lock("k"), home.make("acquire", "held")
+    semaphore = home.make("Semaphore", "permits")
+
+    def call(name, *arguments, **options):
+        return lambda: home.run(lambda: getattr(package, name)(*arguments, **options))
+
+    def watch():
+        leaders = package.watch(client, ["k"])
+        return anext(leaders).send(None) if home.asynchronous else leaders
+
+    for name, mistake in [
+        ("client", call("acquire", f"redis://:{PASSWORD}@{HOST}", "k")),
+        ("client", call("holders", None, "k")),
+        ("name", call("acquire", client, 42)),
+        ("name", call("holders", client, 42)),
+        ("name", lambda: home.run(watch)),
+        ("name", lambda: holdfast.locked(client, 42)),
+        ("skip", lambda: holdfast.locked(client, "k", skip="no")),
+        ("retry_for", call("holders", client, "k", retry_for="5")),
+        ("text", call("resume", client, None)),
+        ("value", call("Semaphore", client, "k", "2")),
+        ("url", call("from_url", f"redis://:{PASSWORD}@{HOST}".encode())),
+        ("blocking", lambda: lock.acquire("no")),
+        ("timeout", lambda: lock.acquire(timeout="5")),
+        ("timeout", lambda: semaphore.acquire(timeout="5")),
+        ("n", lambda: semaphore.release("2")),
+        ("lease", lambda: hold.renew("5")),
+        ("shared", lambda: hold.reenter(shared="no")),
+    ]:
+        with pytest.raises(TypeError, match=f"^{name} must be ") as caught:
+            mistake()
+        assert PASSWORD not in str(caught.value)
+    assert server.admin.keys() == ["held"]
+
+
 def test_the_wrong_kind_of_client_is_refused():
+    def fake(library, kind):
+        return library.Redis(connection_pool=library.ConnectionPool(connection_class=kind))
+
+    with pytest.raises(TypeError, match="fakeredis has no LOCK commands"):
+        holdfast.Lock(fake(redis, fakeredis.FakeRedisConnection), "k")
+    with pytest.raises(TypeError, match="fakeredis has no LOCK commands"):
+        holdfast.asyncio.Lock(fake(redis.asyncio, fakeredis.FakeAsyncRedisConnection), "k")
     with pytest.raises(TypeError, match=r"not redis\.asyncio"):
         holdfast.Lock(redis.asyncio.Redis(), "k")
     with pytest.raises(TypeError, match=r"not redis\.client"):

@@ -46,5 +46,5 @@ def test_another_request_on_the_same_pool_thread_does_not_reenter(server):
 def test_a_context_manager_made_of_a_generator_is_still_reentrant(server):
     lock = holdfast.Lock(server.client(redis), "k", wait=0)
     with contextmanager(dependency)(lock), lock, contextmanager(dependency)(lock):
-        assert server.holder("k")["holds"] == 3
+        assert server.holder("k")["token"] == lock.token
     assert server.admin.dbsize() == 0

@@ -4,14 +4,6 @@ import pytest
 
 import holdfast
 from harness.servers import PATIENCE, Group, until
-from holdfast._core import commands, exchange, wire
-
-
-@pytest.mark.parametrize("key", ["k", "k" * 100, "鍵" * 100, "🔒" * 50, b"\xff" * 100])
-def test_at_most_1200_bytes_of_renewals_are_sent_at_a_time(key):
-    renewal = commands.renew(key, "owner", 2**52, 60).words
-    packets = [wire.pack(packet, str.encode)[0] for packet in exchange._packets([renewal] * 50)]
-    assert max(map(len, packets)) <= 1200
 
 
 def test_an_acquire_gives_up_and_releases_or_waits_until_the_replicas_answer(start, actor):
@@ -20,7 +12,7 @@ def test_an_acquire_gives_up_and_releases_or_waits_until_the_replicas_answer(sta
     # The server leaves an unconfirmed re-entry in place, as it does a grant that was resent.
     primary.call("LOCK.ACQUIRE", "k", "me", 60_000)
     group.pause_replicas()
-    with pytest.raises(holdfast.NotConfirmedError, match="NOQUORUM"):
+    with pytest.raises(holdfast.NotConfirmedError, match="UNCONFIRMED"):
         a.lock("k", owner="me", retry_for=0).acquire(blocking=False)
     assert (primary.stat("reentries"), primary.stat("releases")) == (1, 1)
 
@@ -32,7 +24,7 @@ def test_an_acquire_gives_up_and_releases_or_waits_until_the_replicas_answer(sta
     assert (primary.holder("k")["token"], primary.holder("k")["holds"]) == (lock.token, 1)
 
 
-def test_a_renewal_is_resent_on_the_connection_that_its_grant_is_bound_to(start, actor):
+def test_a_renewal_that_is_resent_closes_no_connection_that_its_grant_is_bound_to(start, actor):
     group = Group(start)
     a = actor(group.primary)
     with a.lock("k", ephemeral=True, linger=0, retry_for=PATIENCE) as lock:

@@ -1,4 +1,4 @@
-"""Ctrl-C at each line of the client in turn."""
+"""Ctrl-C, or the exception of another signal's handler, at each line of the client in turn."""
 
 import itertools
 import linecache
@@ -13,11 +13,12 @@ from harness.servers import until
 
 PACKAGE = str(Path(holdfast.__file__).parent)
 # Tracing also stops where the interpreter never looks for a signal: at `try`, and as `with` ends.
-NO_SIGNAL_HERE = ("try:", "with ", "release = None")
+NO_SIGNAL_HERE = ("try:", "with ", "unlock = None")
 
 
 class Interrupter:
-    def __init__(self, lines):
+    def __init__(self, lines, kind):
+        self._kind = kind
         self._left = lines
         self._seen = set()
         self.place = None
@@ -33,7 +34,7 @@ class Interrupter:
             self._seen.add((frame, frame.f_lineno))
             if self._left == 0:
                 self.place = f"{file}:{frame.f_lineno}"
-                raise KeyboardInterrupt
+                raise self._kind
         return self
 
 
@@ -49,25 +50,27 @@ def once(lock):
 
 @pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(
-    ("kind_of_lock", "use", "options"),
+    ("kind_of_lock", "use", "options", "interrupt"),
     [
-        (holdfast.Lock, nested, {}),
-        (holdfast.Mutex, once, {"owner": "job"}),
-        (holdfast.Mutex, once, {"ephemeral": True, "linger": 600}),
+        (holdfast.Lock, nested, {}, KeyboardInterrupt),
+        (holdfast.Mutex, once, {"owner": "job"}, TimeoutError),
+        (holdfast.Mutex, once, {"ephemeral": True, "linger": 600}, OSError),
     ],
 )
 def test_an_interrupt_at_any_line_leaks_nothing_and_blocks_nothing(
-    server, kind_of_lock, use, options
+    server, kind_of_lock, use, options, interrupt
 ):
     lock = kind_of_lock(server.client(redis), "k", lease=600, **options)
     for lines in itertools.count(1):
         use(lock)
-        interrupter = Interrupter(lines)
+        interrupter = Interrupter(lines, interrupt)
         try:
             sys.settrace(interrupter)
             use(lock)
-        except KeyboardInterrupt:
+        except interrupt:
             pass
+        else:
+            assert interrupter.place is None, "it was swallowed"
         finally:
             sys.settrace(None)
         if interrupter.place is None:

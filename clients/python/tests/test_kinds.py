@@ -1,14 +1,14 @@
-"""`Mutex`, `Semaphore`, `Hold` and the decorator."""
+"""`Mutex`, `Semaphore` and `Hold`."""
 
 import asyncio
 import gc
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext
 
 import pytest
 import redis
-import redis.asyncio
 
 import holdfast
 from harness.servers import PATIENCE, until
@@ -161,44 +161,42 @@ def test_waits_with_detect_all_go_to_the_server(server):
     assert len(list(waits)) == 12
 
 
-def test_a_decorated_function_runs_under_its_lock_or_is_skipped(server):
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_resumed_grant_is_entered_as_a_writer_only_if_it_is_one(server, shared):
     client = server.client(redis)
-
-    @holdfast.locked(client, lambda n: f"job:{n}", skip=True)
-    def job(n):
-        return server.admin.keys()
-
-    @holdfast.locked(client, "job:1", wait=0, skip=True)
-    def nested():
-        return holdfast.locked(client, "job:1", wait=0)(pytest.fail)("two holders")
-
-    assert (job(1), job.__name__, server.admin.dbsize()) == (["job:1"], "job", 0)
-    # Only its own lock's being busy is skipped.
-    with pytest.raises(holdfast.NotAcquiredError):
-        nested()
-    server.call("LOCK.ACQUIRE", "job:1", "other", 60_000)
-    assert job(n=1) is None
+    hold = holdfast.resume(client, holdfast.acquire(client, "k", shared=shared).export())
+    with hold, pytest.raises(holdfast.WrongModeError) if shared else nullcontext():
+        hold.reenter(shared=False).release()
+    assert server.admin.dbsize() == 0
 
 
-def test_a_decorated_coroutine_runs_under_its_lock_or_is_skipped(server):
-    @holdfast.locked(server.client(redis.asyncio), "k", skip=True)
-    async def job():
-        return server.admin.keys(), await job()
+@pytest.mark.parametrize(("name", "depth"), [("Lock", 2), ("Mutex", 1), ("Semaphore", 1)])
+def test_a_condition_frees_the_lock_and_gets_it_back_however_long_that_takes(server, name, depth):
+    # With no wait of its own, the lock would not come back while another has it.
+    lock = getattr(holdfast, name)(server.client(redis), "k", wait=0)
+    condition = threading.Condition(lock)
 
-    # Twice, because a client made at import can meet several event loops.
-    assert [asyncio.run(job()) for _ in range(2)] == [(["k"], None)] * 2
-    until(lambda: len(server.admin.client_list()) == 1)
+    def notify():
+        until(lambda: server.stat("releases") and lock.acquire())
+        condition.notify()
+        server.await_waiters("k", 1)
+        lock.release()
+
+    with pytest.raises(RuntimeError, match="un-acquired"):
+        condition.wait()
+    with ThreadPoolExecutor() as pool, ExitStack() as holds:
+        for _ in range(depth):
+            holds.enter_context(condition)
+        notifier = pool.submit(notify)
+        assert condition.wait(PATIENCE)
+        assert server.holder("k")["token"] == lock.grants[0].token
+        notifier.result()
+    assert server.admin.dbsize() == 0
 
 
-def test_the_decorator_refuses_what_it_could_not_protect():
-    async def coroutine():
-        pass
-
-    def generator():
-        yield
-
-    decorate = holdfast.locked(redis.Redis(), "k")
-    with pytest.raises(TypeError, match=r"redis\.asyncio"):
-        decorate(coroutine)
-    with pytest.raises(TypeError, match="generator"):
-        decorate(generator)
+def test_a_conditions_wait_does_not_hide_a_loss(server):
+    with (condition := threading.Condition(holdfast.Lock(server.client(redis), "k"))):
+        server.call("LOCK.BREAK", "k", "ALL")
+        with pytest.raises(holdfast.LockLostError):
+            condition.wait(0)
+    assert server.admin.dbsize() == 0

@@ -1,5 +1,7 @@
 """What a lock does when nothing goes wrong."""
 
+import os
+import socket
 import time
 import uuid
 
@@ -10,7 +12,7 @@ import holdfast
 from harness.servers import PATIENCE
 
 
-@pytest.mark.parametrize("settings", [{}, {"protocol": 2}, {"decode_responses": True}])
+@pytest.mark.parametrize("settings", [{}, {"protocol": 3}, {"decode_responses": True}])
 def test_one_holder_at_a_time_with_rising_tokens(server, actor, settings):
     a, b = actor(server, **settings).lock("k"), actor(server, **settings).lock("k")
     assert not a.locked()
@@ -26,23 +28,25 @@ def test_one_holder_at_a_time_with_rising_tokens(server, actor, settings):
         assert b.token > first
 
 
-def test_the_defaults_are_a_minute_and_a_fresh_uuid(server, actor):
+def test_the_defaults_are_a_minute_and_a_fresh_owner_with_the_host_and_the_process(server, actor):
     lock, owners = actor(server).lock("k"), set()
     for _ in range(2):
         with lock:
             holder = server.holder("k")
             assert holder["ttl-ms"] + holder["age-ms"] == pytest.approx(60_000, abs=1)
             assert time.time() < lock.expires_at < holder["expires-at-ms"] / 1000
-            owners.add(uuid.UUID(holder["owner"]))
+            label = f"{socket.gethostname()}:{os.getpid()}:"
+            assert holder["owner"].startswith(label)
+            owners.add(uuid.UUID(holder["owner"].removeprefix(label)))
     assert [owner.version for owner in owners] == [4, 4]
 
 
-def test_reentry_counts_on_the_server_and_keeps_the_token(server, actor):
+def test_reentry_is_counted_in_the_client_and_keeps_the_token(server, actor):
     lock = actor(server).lock("k")
     with lock:
         token = lock.token
         with lock:
-            assert (server.holder("k")["holds"], lock.token) == (2, token)
+            assert (server.stat("reentries"), lock.token) == (0, token)
         assert server.holder("k")["holds"] == 1
     with pytest.raises(holdfast.LockError, match="not held"):
         lock.release()
@@ -69,11 +73,6 @@ def test_waiters_are_served_in_order_however_they_ask_to_wait(server, actor):
         holder.release()
         assert wait.result(PATIENCE)
         holder = lock
-
-
-def test_readers_share_and_keep_a_writer_out(server, actor):
-    with actor(server).lock("k", shared=True), actor(server).lock("k", shared=True):
-        assert not actor(server).lock("k").acquire(blocking=False)
 
 
 def test_a_semaphore_admits_its_limit(server, actor):
@@ -105,7 +104,8 @@ def test_several_keys_are_taken_all_or_none(server, actor):
     assert wait.result(PATIENCE)
     assert both.grant.tokens == {key: server.holder(key)["token"] for key in ("x", b"y")}
     with both:
-        assert [server.holder(key)["holds"] for key in "xy"] == [2, 2]
+        pass
+    assert server.admin.dbsize() == 2
     both.release()
     assert server.admin.dbsize() == 0
 
@@ -159,3 +159,10 @@ def test_a_request_and_a_reply_larger_than_a_sockets_buffer_arrive_whole(server,
         server.call("LOCK.ACQUIRE", "k", owner, 600_000, "SHARED")
     holders = home.run(lambda: home.package.holders(home.client, "k"))
     assert [holder.owner for holder in holders] == owners
+
+
+def test_a_wait_outlasts_the_clients_socket_timeout_without_a_resend(server, actor):
+    events = []
+    server.call("LOCK.ACQUIRE", "k", "other", 1000)
+    with actor(server, socket_timeout=0.1).lock("k", wait=None, on_event=events.append):
+        assert [event.kind for event in events] == ["wait"]

@@ -19,6 +19,10 @@ def in_a_loop(test):
     return run
 
 
+def is_empty(server):
+    return (server.admin.dbsize(), server.stat("waiters")) == (0, 0)
+
+
 async def hold(lock):
     async with lock:
         await asyncio.Event().wait()
@@ -41,14 +45,17 @@ async def test_more_tasks_than_the_pool_has_connections_exclude_each_other(serve
         assert await client.get("n") == b"50"
 
 
+# An owner that the caller named must be able to come back at once.
+@pytest.mark.parametrize("owner", [None, "job"])
 @pytest.mark.parametrize("contended", [False, True])
 @in_a_loop
-async def test_a_cancellation_at_any_step_leaks_nothing(server, contended):
-    async with server.client(redis.asyncio) as client:
-        for steps in range(80):
+async def test_a_cancellation_at_any_step_leaks_nothing(server, contended, owner):
+    # With a new client each time, the steps take in the opening of a connection.
+    for steps in range(40):
+        async with server.client(redis.asyncio) as client:
             if contended:
                 server.call("LOCK.ACQUIRE", "k", "other", 60_000)
-            task = asyncio.create_task(hold(Lock(client, "k", wait=None)))
+            task = asyncio.create_task(hold(Lock(client, "k", wait=None, owner=owner)))
             for _ in range(steps):
                 await asyncio.sleep(0)
                 server.admin.ping()  # Lets the server keep pace, so that each step is reached.
@@ -57,7 +64,9 @@ async def test_a_cancellation_at_any_step_leaks_nothing(server, contended):
             task.cancel()
             await asyncio.wait([task])
             assert task.cancelled()
-            assert (server.admin.dbsize(), server.stat("waiters")) == (0, 0), steps
+            await asyncio.to_thread(until, lambda: is_empty(server))
+            async with Lock(client, "k", wait=0, owner=owner):
+                pass
 
 
 @in_a_loop
@@ -69,7 +78,7 @@ async def test_a_grant_that_the_cancelled_task_never_heard_of_is_given_back(serv
         assert server.admin.dbsize() == 2
         task.cancel()
         await asyncio.wait([task])
-    assert server.admin.dbsize() == 0
+        await asyncio.to_thread(until, lambda: is_empty(server))
 
 
 @in_a_loop
@@ -101,3 +110,12 @@ async def test_a_full_blocking_pool_does_not_hold_a_lock_up(server):
     async with Lock(redis.asyncio.Redis(connection_pool=pool), "k") as lock:
         assert server.holder("k")["token"] == lock.token
     await pool.disconnect()
+
+
+@in_a_loop
+async def test_a_condition_refuses_a_lock_whose_release_it_would_not_await(server):
+    condition = asyncio.Condition(Lock(server.client(redis.asyncio), "k"))
+    with pytest.raises(TypeError, match=r"needs an asyncio\.Lock"):
+        async with condition:
+            pytest.fail("its exit would release nothing")
+    assert is_empty(server)

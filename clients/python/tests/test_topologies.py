@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 import redis
+from redis.exceptions import RedisClusterException
 
 from harness.servers import HOST, PATIENCE, Cluster, Sentinel
 
@@ -81,7 +82,7 @@ def test_a_cluster_client_that_can_never_connect_does_not_wait(start, server, ac
         (actor(Cluster(start), username="nobody", password="x"), "invalid username-password"),
         (actor(not_a_cluster), "not enabled"),
     ]:
-        with pytest.raises(redis.exceptions.RedisClusterException, match=cause):
+        with pytest.raises((redis.AuthenticationError, RedisClusterException), match=cause):
             home.lock("k", wait=None).acquire()
 
 
@@ -98,3 +99,17 @@ def test_a_primary_that_was_demoted_ends_a_wait_with_an_error(start, actor):
     primary.call("REPLICAOF", HOST, successor.port)
     with pytest.raises(redis.ReadOnlyError):
         wait.result(PATIENCE)
+
+
+def test_the_url_of_a_node_leads_to_the_others_but_a_plain_client_stays_there(start, actor):
+    cluster = Cluster(start)
+    seed, other = cluster.primary_of("{b}"), cluster.primary_of("{a}")
+    home = actor(seed)
+    with pytest.raises(redis.ResponseError, match=f":{other.port}"):
+        home.lock("{a}").acquire()
+    home.client = home.package.from_url(seed.url)
+    with home.lock("{b}"):
+        pass
+    seed.kill()
+    with home.lock("{a}") as lock:
+        assert other.holder("{a}")["token"] == lock.token

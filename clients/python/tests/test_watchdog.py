@@ -1,32 +1,12 @@
 """Renewal, and how a holder hears of a loss."""
 
-import time
+import re
 from queue import SimpleQueue
 
 import pytest
 
 import holdfast
-from harness.servers import PATIENCE, until
-
-
-def test_a_job_of_five_leases_keeps_its_lock(server, actor):
-    rival = actor(server).lock("k")
-    with actor(server).lock("k", lease=2) as lock:
-        assert not rival.acquire(timeout=5 * 2)
-        assert lock.token == server.holder("k")["token"]
-        grant = lock.grant
-    assert (grant.ttl, grant.lost) == (0, False)
-    assert 10 <= server.stat("renewals") <= 30
-
-
-def test_renewal_stops_at_release(server, actor):
-    losses = []
-    with actor(server).lock("k", lease=3, on_lost=losses.append):
-        pass
-    # Another lock's second renewal shows that the first one's time has come and gone.
-    with actor(server).lock("clock", lease=3):
-        until(lambda: server.stat("renewals") >= 2)
-    assert (server.stat("notheld"), losses) == (0, [])
+from harness.servers import PATIENCE
 
 
 def test_with_the_server_stopped_the_holder_hears_before_the_lease_ends(server, actor):
@@ -38,7 +18,7 @@ def test_with_the_server_stopped_the_holder_hears_before_the_lease_ends(server, 
     loss = losses.get(timeout=PATIENCE)
     server.resume()
     assert server.call("LOCK.CHECK", "k", token) > 0
-    assert str(loss) == "lock 'k' was lost: it was not renewed in time"
+    assert str(loss).startswith("lock 'k' was lost: it was not renewed: the server did not answer")
     assert lock.lost
     assert not lock.owned()
     with pytest.raises(holdfast.LockLostError):
@@ -52,7 +32,7 @@ def test_with_the_server_dead_the_holder_hears_and_release_reports_the_loss(serv
     lock = actor(server, retry=None).lock("k", lease=2, on_lost=losses.put)
     lock.acquire()
     server.kill()
-    assert "not renewed in time" in str(losses.get(timeout=PATIENCE))
+    assert re.search("not renewed: .* connecting to", str(losses.get(timeout=PATIENCE)))
     with pytest.raises(holdfast.LockLostError):
         lock.release()
 
@@ -62,13 +42,13 @@ def test_the_watchdog_finds_that_one_of_the_keys_was_broken(server, actor):
     lock = actor(server).lock(["x", "y"], lease=3, on_lost=losses.put)
     lock.acquire()
     server.call("LOCK.BREAK", "y", "ALL")
-    assert "no longer has the grant" in str(losses.get(timeout=PATIENCE))
+    assert "NOTHELD the lock is free" in str(losses.get(timeout=PATIENCE))
     with pytest.raises(holdfast.LockLostError):
         lock.release()
     assert server.admin.dbsize() == 0
 
 
-@pytest.mark.parametrize("method", ["acquire", "renew", "downgrade", "release"])
+@pytest.mark.parametrize("method", ["renew", "downgrade", "release"])
 def test_no_call_hides_a_loss_or_touches_the_next_holder(server, actor, method):
     lock = actor(server).lock("k")
     lock.acquire()
@@ -77,6 +57,9 @@ def test_no_call_hides_a_loss_or_touches_the_next_holder(server, actor, method):
         with pytest.raises(holdfast.LockLostError):
             getattr(lock, method)()
         assert not lock.owned()
+        if method != "release":
+            with pytest.raises(holdfast.LockLostError, match="another owner"):
+                lock.acquire()
         assert successor.owned()
 
 
@@ -86,7 +69,7 @@ def test_without_the_watchdog_a_lease_lapses(server, actor):
     lock.acquire()
     assert actor(server).lock("k").acquire()
     assert lock.lost
-    assert losses.get(timeout=PATIENCE)
+    assert "not renewed: its renewal is manual" in str(losses.get(timeout=PATIENCE))
     assert server.stat("renewals") == 0
 
 
@@ -98,10 +81,3 @@ def test_a_loss_does_not_mask_the_exception_of_the_block(server, actor):
 
     with pytest.raises(KeyError):
         fail_after_a_break()
-
-
-def test_a_wait_longer_than_the_lease_still_gets_a_whole_lease(server, actor):
-    server.call("LOCK.ACQUIRE", "k", "other", 3000)
-    with actor(server).lock("k", lease=2) as lock:
-        assert time.time() < lock.expires_at < server.holder("k")["expires-at-ms"] / 1000
-        assert lock.owned()

@@ -18,7 +18,7 @@ class NotAcquiredError(LockError):
 
 
 class LockLostError(LockNotOwnedError):
-    """The grant lapsed, was broken or could not be renewed in time."""
+    """The grant has ended other than by its release. The message says why."""
 
 
 class DeadlockError(LockError):

@@ -107,12 +107,13 @@ class _Managed:
 
 
 class Sentinel(_Managed):
-    def __init__(self, start):
-        super().__init__(start.testbed, start.testbed.sentinel(replicas=1))
+    def __init__(self, start, replicas=1, config=""):
+        super().__init__(start.testbed, start.testbed.sentinel(replicas=replicas, config=config))
+        self.addresses = [(HOST, port) for port in self._started["sentinels"]]
+        self.service = self._started["service"]
 
     def client(self, library, **settings):
-        sentinels = [(HOST, port) for port in self._started["sentinels"]]
-        return library.Sentinel(sentinels, **settings).master_for(self._started["service"])
+        return library.Sentinel(self.addresses, **settings).master_for(self.service)
 
 
 class Cluster(_Managed):

@@ -1,29 +1,26 @@
 """Holds that belong to no thread, and questions about a lock."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, Self, Unpack
 
 import redis
 
-from holdfast._blocking.runtime import current, run, run_guarded
+from holdfast._blocking.runtime import BlockingRuntime, current, guarded, run
 from holdfast._core import queries
-from holdfast._core import url as urls
-from holdfast._core.clients import check_client
+from holdfast._core.from_url import client_for
 from holdfast._core.lock import BaseHold
-from holdfast._core.options import Name, Options, Settings, keys_of
+from holdfast._core.options import Name, Settings, keys_of
 from holdfast._core.queries import Holder
 from holdfast._core.runtime import Key
-from holdfast._core.site import Site, site_of
-
-
-def site_for(client: Any) -> Site:
-    check_client(client, asyncio=False)
-    return site_of(current(), client)
+from holdfast._core.session import session_of
+from holdfast._core.terms import Terms
 
 
 def from_url(url: str, **settings: Any) -> redis.Redis:
-    """Like `redis.Redis.from_url`, but a bad URL's error never quotes the password."""
-    return redis.Redis.from_url(urls.checked(url), **settings)
+    """Make a client for any URL of docs/using.md#urls. `settings` are redis-py's."""
+    client: redis.Redis = client_for(BlockingRuntime, redis, url, settings)
+    return client
 
 
 class Hold(BaseHold):
@@ -31,54 +28,55 @@ class Hold(BaseHold):
 
     def release(self) -> None:
         """Give it up. Raise `LockLostError` if the grant had been lost."""
-        release = self._release()
-        run_guarded(release, release.run())
+        unlock = self._unlock()
+        guarded(unlock, unlock.run)
 
     def renew(self, lease: float | None = None) -> None:
         """Make the grant last at least `lease` from now. This never re-acquires."""
-        run(self._held().renew(lease))
+        run(self._own().renew(lease))
 
     def downgrade(self) -> None:
         """Become a shared holder, with the same token."""
-        run(self._held().holding.downgrade())
+        run(self._own().downgrade())
 
     def owned(self) -> bool:
         """Ask the server whether the grant still lives."""
-        return self._ticket.is_held and run(self._ticket.holding.is_held())
+        return self._hold.is_held and run(self._hold.is_live())
 
     def reenter(self, *, shared: bool | None = None) -> "Hold":
         """Add a hold to the grant: as a reader, as a writer, or by default in its present mode."""
-        inner = Hold(self._ticket.site)
-        return run_guarded(inner._ticket, inner._reenter(self, shared))
+        inner = Hold(self._hold.session)
+        return guarded(inner._hold, inner._reenter, self, shared)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
         # The block may have exported it.
-        if self._ticket.is_held:
-            release = self._release()
-            run_guarded(release, release.run(failure))
+        if self._hold.is_held:
+            unlock = self._unlock()
+            guarded(unlock, unlock.run, failure)
 
 
 def acquire(client: Any, name: Name, **options: Unpack[Settings]) -> Hold:
     """Take a lock, or raise `NotAcquiredError` if it is still busy after `wait`."""
-    hold = Hold(site_for(client))
-    return run_guarded(hold._ticket, hold._acquire(Options(keys_of(name), **options)))
+    hold = Hold(session_of(current(), client))
+    return guarded(hold._hold, hold._acquire, Terms(keys_of(name), options))
 
 
 def resume(client: Any, text: str, **options: Unpack[Settings]) -> Hold:
     """Take over a grant that was exported, or raise `LockLostError` if it has ended."""
-    return run(Hold(site_for(client))._resume(text, options))
+    hold = Hold(session_of(current(), client))
+    run(hold._hold.resume(text, options))
+    return hold
 
 
 def holders(client: Any, name: Key, *, retry_for: float = 5) -> list[Holder]:
     """Ask who holds a lock, oldest first."""
-    return run(queries.holders(site_for(client), Options(keys_of([name]), retry_for=retry_for)))
+    return run(queries.holders(session_of(current(), client), queries.terms_of(name, retry_for)))
 
 
 def watch(client: Any, name: Key, *, retry_for: float = 5) -> Iterator[Holder | None]:
     """Yield a lock's oldest holder, or None, now and after each change."""
-    leader = queries.Watch(Options(keys_of([name]), retry_for=retry_for))
-    while True:
-        yield run(leader.next(site_for(client)))
+    leader = queries.Watch(session_of(current(), client), queries.terms_of(name, retry_for))
+    return (run(leader.next()) for _ in count())

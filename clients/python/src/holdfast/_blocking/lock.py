@@ -1,102 +1,108 @@
 """`Lock`, `Mutex` and `Semaphore` for threads."""
 
+import math
 import sys
 from contextlib import ExitStack
+from types import FrameType
 from typing import Self
 
-from holdfast._blocking.runtime import current, run, run_guarded
+from holdfast._blocking.runtime import current, guarded, run
 from holdfast._core import queries
-from holdfast._core.clients import check_client
 from holdfast._core.grant import Grant
-from holdfast._core.lock import BaseLock, BaseSemaphore, PlainLock, ReentrantLock
+from holdfast._core.lock import BaseLock, BaseSemaphore, ReentrantLock
 from holdfast._core.replies import FAILURES
 
 
 class _Blocking(BaseLock):
-    _runtime = staticmethod(current)
+    _is_asyncio = False
+    _runtime = current
 
-    @staticmethod
-    def _check_client(client: object) -> None:
-        check_client(client, asyncio=False)
+    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        """Take the lock; False if it stayed busy. `timeout` overrides `wait`."""
+        hold = self._new_hold()
+        return guarded(hold, self._acquire, hold, self._wait_for(blocking, timeout))
+
+    def release(self) -> None:
+        """Take one hold away. Raise `LockLostError` if the grant had been lost."""
+        unlock = self._unlock()
+        guarded(unlock, unlock.run)
 
     def locked(self) -> bool:
         """Ask the server whether anybody holds any of the keys."""
-        return run(queries.is_locked(self._site(), self._options))
+        return run(queries.is_locked(self._session(), self._terms))
 
     def __exit__(self, kind: object, failure: BaseException | None, traceback: object) -> None:
-        release = None
+        unlock = None
         try:
-            release = self._release(sys._getframe(1))
-            run(release.run(failure))
+            unlock = self._unlock(sys._getframe(1))
+            run(unlock.run(failure))
         except FAILURES:
             raise
         except BaseException:
-            run((release or self._release(sys._getframe(1))).abandon())
+            run((unlock or self._unlock(sys._getframe(1))).abandon())
             raise
+
+    # `threading.Condition` uses these three. Without them, it would not wait for the lock for ever.
+
+    def _is_owned(self) -> bool:
+        return bool(self._releasable(current().caller(), sys._getframe()))
+
+    def _release_save(self) -> tuple[list[FrameType | None], Exception | None]:
+        holds = self._releasable(current().caller(), sys._getframe())
+        holds = holds if isinstance(self, ReentrantLock) else holds[:1]
+        frames, failure = [hold.frame for hold in reversed(holds)], None
+        for frame in reversed(frames):
+            try:
+                unlock = self._unlock(frame)
+                guarded(unlock, unlock.run)
+            except FAILURES as error:
+                # It is raised once the condition and the holds are as the caller's block expects.
+                failure = error
+        return frames, failure
+
+    def _acquire_restore(self, saved: tuple[list[FrameType | None], Exception | None]) -> None:
+        frames, failure = saved
+        for hold in map(self._new_hold, frames):
+            guarded(hold, self._acquire, hold, math.inf)
+        if failure is not None:
+            raise failure
 
 
 class Lock(_Blocking, ReentrantLock):
     """A reentrant lock that belongs to the thread which acquired it, like `threading.RLock`."""
 
-    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
-        """Take the lock or add a hold; False if busy. `timeout` overrides `wait`; -1 is endless."""
-        wait, ticket = self._options.wait_for(blocking, timeout), self._ticket()
-        return run_guarded(ticket, self._acquire(ticket, wait))
-
-    def release(self) -> None:
-        """Take one hold away. Raise `LockLostError` if the grant had been lost."""
-        release = self._release()
-        run_guarded(release, release.run())
-
     def renew(self, lease: float | None = None) -> None:
         """Make the grant last at least `lease` from now. This never re-acquires."""
-        run(self._renew(current().caller(), lease))
+        run(self._own().renew(lease))
 
     def downgrade(self) -> None:
         """Become a shared holder, with the same token."""
-        run(self._downgrade(current().caller()))
+        run(self._own().downgrade())
 
     def owned(self) -> bool:
         """Ask the server whether this thread's grant still lives."""
-        return run(self._owned(current().caller()))
+        return self._is_owned() and run(self._own().is_live())
 
     def __enter__(self) -> Self:
-        ticket = self._ticket(sys._getframe(1))
-        return run_guarded(ticket, self._enter(ticket))
+        hold = self._new_hold(sys._getframe(1))
+        return guarded(hold, self._enter, hold)
 
 
-class _Plain(_Blocking, PlainLock):
+class _Plain(_Blocking):
     def __enter__(self) -> Grant:
-        ticket = self._ticket(sys._getframe(1))
-        return run_guarded(ticket, self._enter(ticket))
+        hold = self._new_hold(sys._getframe(1))
+        return guarded(hold, self._enter_for_grant, hold)
 
 
 class Mutex(_Plain):
     """A lock that is not reentrant and that any thread may release, like `threading.Lock`."""
 
-    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
-        """Take the lock; False if busy. `timeout` overrides `wait`; -1 is endless."""
-        wait, ticket = self._options.wait_for(blocking, timeout), self._ticket()
-        return run_guarded(ticket, ticket.acquire(self._options, wait))
-
-    def release(self) -> None:
-        """Free the lock. Raise `LockLostError` if the grant had been lost."""
-        release = self._release()
-        run_guarded(release, release.run())
-
 
 class Semaphore(_Plain, BaseSemaphore):
     """`value` permits, of which each acquire takes `weight`, like `threading.BoundedSemaphore`."""
 
-    def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
-        """Take the permits; False if they did not come in time."""
-        wait, ticket = self._wait_for(blocking, timeout), self._ticket()
-        return run_guarded(ticket, ticket.acquire(self._options, wait))
-
     def release(self, n: int = 1) -> None:
         """Undo `n` acquires."""
-        self._check_releasable(n)
         with ExitStack() as releases:
-            for _ in range(n):
-                release = self._release()
-                releases.callback(run_guarded, release, release.run())
+            for unlock in self._unlocks(n):
+                releases.callback(guarded, unlock, unlock.run)

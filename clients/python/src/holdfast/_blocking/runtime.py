@@ -1,16 +1,18 @@
-"""The core's runtime on threads and blocking sockets. Its coroutines never suspend."""
+"""The core's runtime on threads. Its coroutines never suspend."""
 
+import math
 import os
 import threading
 import time
 import weakref
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
-from holdfast._blocking.link import BlockingLink
-from holdfast._blocking.timers import Timers, Wakeup, start_when_possible
-from holdfast._core.replies import FAILURES, translated
-from holdfast._core.runtime import Cancel, T, Work
+from holdfast._blocking.connection import BlockingConnection
+from holdfast._blocking.threads import Wakeup, start_thread
+from holdfast._core.replies import FAILURES
+from holdfast._core.runtime import Step, T, Work
+from holdfast._core.watchdog import LONGEST_NAP, Job, Watchdog
 
 
 def run(work: Work[T]) -> T:
@@ -23,28 +25,21 @@ def run(work: Work[T]) -> T:
     raise RuntimeError("holdfast.Lock cannot await; use holdfast.asyncio.Lock")
 
 
-class Abandonable(Protocol):
-    async def abandon(self) -> None: ...
-
-
-def run_guarded(step: Abandonable, work: Work[T]) -> T:
-    """Unlike a cancellation, an interrupt can also come just before or after the coroutine."""
+def guarded(step: Step, work: Callable[..., Work[T]], *arguments: Any) -> T:
+    """Run a step, and abandon it if it is interrupted."""
     try:
-        return run(work)
+        return run(work(*arguments))
     except FAILURES:
         raise
     except BaseException:
-        work.close()
         run(step.abandon())
         raise
 
 
-class _Life:
-    """Lives in a thread's local storage, and so ends with the thread."""
-
-
 class _Caller:
-    def __init__(self, life: _Life) -> None:
+    """Its `life` is in a thread's local storage, and so ends with the thread."""
+
+    def __init__(self, life: object) -> None:
         self._life = weakref.ref(life)
 
     def done(self) -> bool:
@@ -52,40 +47,50 @@ class _Caller:
 
 
 class BlockingRuntime:
+    is_asyncio = False
+    is_inherited = False
+
     def __init__(self) -> None:
-        self._timers = Timers()
+        self.watchdog = Watchdog(self.spawn, self._wake)
         self._local = threading.local()
+        self._due = math.inf
+        self._due_changed = Wakeup()
+        self._mutex = threading.RLock()
+        # A cell for the one thread that keeps time, which claims it with an atomic `setdefault`.
+        self._keeper: dict[None, object] = {}
 
-    async def connect(self, kind: Any, settings: dict[str, Any], seconds: float) -> BlockingLink:
-        settings["socket_timeout"] = settings["socket_connect_timeout"] = seconds
-        settings["protocol"] = 2
-        connection = kind(**settings)
-        link = BlockingLink(connection)
-        _links.add(link)
-        try:
-            connection.connect()
-        except Exception as error:
-            raise translated(error) from None
-        return link
+    def connection(self, inner: Any) -> BlockingConnection:
+        _connections.add(connection := BlockingConnection(inner))
+        return connection
 
-    async def finish(self, result: Any) -> Any:
-        return result
+    @staticmethod
+    def for_library(function: Callable[..., Work[T]]) -> Callable[..., T]:
+        return lambda *arguments: run(function(*arguments))
 
-    async def at_exit(self, clean_up: Callable[[], Work[None]]) -> object:
-        # A blocking connection closes when it is collected.
-        return True
+    async def at_exit(self, clean_up: Job) -> None:
+        """A blocking connection closes when it is collected."""
 
-    async def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
+    def spawn(self, job: Job) -> None:
+        start_thread(lambda: run(job()))
 
-    async def shield(self, work: Work[T]) -> T:
-        return await work
+    def _wake(self, seconds: float) -> None:
+        if not self._keeper:
+            start_thread(self._keep_time)
+        with self._mutex:
+            if (due := time.monotonic() + seconds) < self._due:
+                self._due_changed.set()
+                self._due = due
 
-    def spawn(self, job: Callable[[], Work[None]]) -> None:
-        start_when_possible(self._timers, lambda: run(job()))
-
-    def call_at(self, when: float, action: Callable[[], None]) -> Cancel:
-        return self._timers.call_at(when, action)
+    def _keep_time(self) -> None:
+        me = object()
+        while self._keeper.setdefault(None, me) is me:
+            with self._mutex:
+                if (left := self._due - time.monotonic()) <= 0:
+                    self._due = math.inf
+            if left > 0:
+                self._due_changed.block(min(left, LONGEST_NAP))
+            else:
+                self.watchdog.look()
 
     def signal(self) -> Wakeup:
         return Wakeup()
@@ -94,28 +99,28 @@ class BlockingRuntime:
         # Not current_thread(), whose objects say nothing reliable about a greenlet.
         caller: _Caller | None = getattr(self._local, "caller", None)
         if caller is None:
-            self._local.life = _Life()
+            self._local.life = set()
             caller = self._local.caller = _Caller(self._local.life)
         return caller
 
 
-_links: weakref.WeakSet[BlockingLink] = weakref.WeakSet()
+_connections: weakref.WeakSet[BlockingConnection] = weakref.WeakSet()
 _runtimes: dict[type, BlockingRuntime] = {}
 
 
 def current() -> BlockingRuntime:
     """gevent and eventlet replace `threading.local`, and what was made before is of no use then."""
-    return _runtimes.get(threading.local) or _runtimes.setdefault(
-        threading.local, BlockingRuntime()
-    )
+    kind = threading.local
+    return _runtimes.get(kind) or _runtimes.setdefault(kind, BlockingRuntime())
 
 
 def _disown_the_parent() -> None:
-    """A child has no timer thread, and its copy of a socket would keep a grant alive."""
-    _runtimes.clear()
-    for link in list(_links):
+    """A child holds nothing, and its copy of a socket would keep a grant alive."""
+    while _runtimes:
+        _runtimes.popitem()[1].is_inherited = True
+    for connection in list(_connections):
         # In another process than its own, redis-py closes a socket without shutting it down.
-        run(link.close())
+        run(connection.close())
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,108 +1,123 @@
 """An outermost acquire: wait for a grant, and leave nothing behind unless it comes."""
 
-import math
 import time
-from contextlib import suppress
 
-from holdfast._core import commands
-from holdfast._core.holding import Holding, Part
-from holdfast._core.options import Options
-from holdfast._core.replies import FAILURES, Answer, fields
-from holdfast._core.session import Session
-from holdfast._core.site import Site
+from holdfast._core.connection import Connection
+from holdfast._core.lease import Lease
+from holdfast._core.owner import Owner
+from holdfast._core.release import Release
+from holdfast._core.replies import FAILURES, value_of
+from holdfast._core.runtime import Key
+from holdfast._core.terms import Words
+from holdfast._core.wait import KEEP, Wait
+from holdfast.errors import LockLostError
 
-# The caller waits for its withdrawal, even when it has been cancelled.
-_WITHDRAWAL_TIMEOUT = 0.5
+Granted = tuple[dict[Key, int], Lease]
 
 
-class Acquisition:
-    """One owner's attempt on a lock. Making one has no effect; `withdraw` undoes any part of it."""
+class Acquisition(Wait):
+    """One owner's attempt on a lock. Making one has no effect; `abandon` undoes any part of it."""
 
-    def __init__(self, site: Site, options: Options, hold: Part) -> None:
-        self._site = site
-        self._options = options
-        self._hold = hold
-        self._owner = options.new_owner()
-        self._session = Session(site, options, self._owner, bound=options.ephemeral)
+    binds = True
+    # The server may be holding others back for this owner.
+    _keeps_place = False
+    _withdrawal: Release | None = None
 
-    async def run(self, wait: float) -> Holding | None:
-        site, options, began = self._site, self._options, time.monotonic()
-        site.owners.claim(options, self._hold)
-        holding = None
+    def __init__(self, owner: Owner) -> None:
+        super().__init__(owner, owner.terms.keys[0], owner.terms.acquire(owner.name))
+
+    def words(self) -> Words:
+        words = super().words()
+        if self.slice and not self.is_last_slice:
+            words += (b"KEEP", round(KEEP * 1000))
+        return (*words, b"DETECT") if self.slice and self.owner.terms.detect else words
+
+    async def run(self, wait: float) -> Granted | None:
+        """Return each key's token and their lease, or None if the lock stayed busy."""
+        owner, terms, began = self.owner, self.owner.terms, time.monotonic()
+        if terms.owner is not None:
+            await owner.claim(began + max(wait, terms.retry_for))
+        self.deadline = began + max(wait, terms.retry_for) if wait else None
+        granted = None
         try:
             # The server can find a deadlock only among the requests that it has.
-            queues = wait > 0 and not options.detect
-            if not queues or await site.waits.enter(options.keys, self, began + wait):
-                answer = await self._ask(began, wait)
-                if answer.reply is not None:
-                    holding = self._granted(answer)
+            if wait and not terms.detect:
+                # One whose time runs out in this queue still asks once, to learn why.
+                await self._session.waiters.enter(terms.keys, self, began + wait)
+            granted = await self._ask(began + wait)
+        except FAILURES:
+            await self.abandon()
+            raise
         finally:
-            site.waits.leave(options.keys, self)
-            seconds = time.monotonic() - began
-            options.report("wait", self._owner, seconds=seconds, granted=holding is not None)
-        return holding
+            self._session.waiters.leave(terms.keys, self)
+            owner.report("wait", seconds=time.monotonic() - began, granted=granted is not None)
+        if granted is None:
+            await self.abandon()
+        elif self.unanswered or terms.ephemeral:
+            # A name that the caller chose may be used again, and the server is not silent.
+            owner.must_bar = self.unanswered and terms.owner is None
+            await (owner.binding.settle() if terms.ephemeral else owner.binding.close())
+        return granted
 
-    async def withdraw(self) -> None:
-        """Leave the queue, and give back whatever the server may have granted."""
-        site, options = self._site, self._options
-        site.waits.leave(options.keys, self)
-        try:
-            await self._session.close()
-            if self._session.may_have_written:
-                with suppress(*FAILURES):
-                    await self._give_back()
-        finally:
-            site.owners.drop(options, self._hold)
-
-    async def _ask(self, began: float, wait: float) -> Answer:
-        site, options, wait_until = self._site, self._options, began + wait
-        deadline = began + max(wait, options.retry_for) if wait > 0 else None
+    async def _ask(self, until: float) -> Granted | None:
+        terms, came_late = self.owner.terms, False
         while True:
-            lease = site.lease(options)
-            request = commands.acquire(options, self._owner, lease, wait_until)
-            (answer,) = await self._session.call(
-                [request], deadline=deadline, probe=self._is_queued
-            )
-            if site.shrinks_lease(options, lease, answer):
+            while not await self.attempt_slice(until):
+                await self.prepare_resend()
+            if (reply := value_of(self.reply)) is not None:
+                grants = reply if len(terms.keys) > 1 else [reply]
+                tokens, _, ttls, waits = zip(*grants, strict=True)
+                lease = self.lease(min(ttls), min(waits))
+                if lease.left() > lease.length / 10:
+                    return dict(zip(terms.keys, tokens, strict=True)), lease
+                if came_late:
+                    raise LockLostError(f"{terms.title} was lost: its lease ran out on the way")
+                # The process may have been paused. Asking again renews it, or queues for a new one.
+                came_late = True
                 continue
-            if answer.value() is not None or time.monotonic() >= wait_until:
-                return answer
+            if self.slice:
+                self._keeps_place = not self.is_last_slice
+            if time.monotonic() >= until:
+                return None
 
-    async def _is_queued(self) -> bool:
-        """Ask the present primary, on another connection, whether it has this wait."""
-        self._site.topology.doubt(if_older_than=1)
-        session = Session(self._site, self._options, self._owner)
-        batch = [commands.info(key, b"OWNER", self._owner) for key in self._options.keys]
-        for answer in await session.call_once(batch, reply_timeout=1):
-            if isinstance(answer.reply, Exception):
-                # A user who may not ask learns nothing, and waits on.
-                return not answer.is_setback
-            if fields(answer.reply)[b"waiters"]:
+    async def abandon(self) -> None:
+        """Leave the queues, and give back whatever the server has granted or may yet grant."""
+        owner, session = self.owner, self._session
+        session.waiters.leave(owner.terms.keys, self)
+        session.waits.leave(None, self)
+        if not (self.may_have_run or self._keeps_place):
+            owner.state = "gone"
+            await owner.binding.close()
+            return
+        if self._withdrawal is None:
+            self._withdrawal = Release(owner, dict.fromkeys(owner.terms.keys))
+            owner.must_bar = self.unanswered
+            if self.unanswered and owner.terms.owner is not None:
+                owner.must_bar = not all([await self._ends(it) for it in self._outstanding()])
+        # A process that exits now still gets this through, even to a server that is stopped.
+        outstanding = self._outstanding()
+        for connection in outstanding:
+            requests = [connection.pack(*call.words()) for call in self._withdrawal.calls]
+            await connection.ask([part for request in requests for part in request], 0)
+        await owner.binding.close()
+        await self._withdrawal.abandon(try_first=not outstanding)
+
+    def _outstanding(self) -> list[Connection]:
+        return [it for it in self.owner.binding.connections if it.awaits_reply and it.socket()]
+
+    async def _ends(self, connection: Connection) -> bool:
+        """Cancel the request on this connection without a bar, and tell whether it has ended."""
+        same_name = Owner(self._session, self.owner.terms)
+        # A release that overtakes the request does nothing, so there are several.
+        for _ in range(5):
+            release = Release(same_name, dict.fromkeys(same_name.terms.keys))
+            await release.attempt()
+            if any(call.unanswered for call in release.calls):
+                return False
+            # Any reply will do, even if the request never left or its own reply has been read.
+            await connection.ask(connection.pack("PING"), 0.1)
+            if connection not in self._outstanding():
                 return True
+            if not release.calls[0].is_done:
+                break
         return False
-
-    def _granted(self, answer: Answer) -> Holding:
-        options = self._options
-        grants = [answer.reply] if len(options.keys) == 1 else answer.reply
-        tokens, safe_until = {}, math.inf
-        for key, (token, _, ttl_ms, waited_ms) in zip(options.keys, grants, strict=True):
-            tokens[key] = token
-            safe_until = min(
-                safe_until, answer.safe_until(ttl_ms, waited_ms, options.silence_limit)
-            )
-        bound = self._session if options.ephemeral else None
-        return Holding(self._site, options, self._owner, tokens, safe_until, self._hold, bound)
-
-    async def _give_back(self) -> None:
-        session = Session(self._site, self._options, self._owner)
-        batch = [commands.withdraw(key, self._owner) for key in self._options.keys]
-        answers = await session.call_once(batch, reply_timeout=_WITHDRAWAL_TIMEOUT)
-        if any(answer.is_setback for answer in answers):
-            if self._options.owner is None:
-                self._site.runtime.spawn(lambda: session.call_quietly(batch))
-            else:
-                # Sent later, it could end the next grant of the same owner.
-                await session.call_quietly(batch)
-        elif any(answer.is_gone for answer in answers):
-            # The server may have read this before the acquire, which is on another socket.
-            await session.call_once(batch, reply_timeout=_WITHDRAWAL_TIMEOUT)

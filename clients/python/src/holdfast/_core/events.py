@@ -4,8 +4,6 @@ import logging
 from dataclasses import dataclass
 from typing import Literal
 
-from holdfast._core.runtime import Key
-
 log = logging.getLogger("holdfast")
 Kind = Literal["wait", "hold", "loss", "resend"]
 
@@ -15,8 +13,8 @@ class Event:
     """Something to count or to time."""
 
     kind: Kind
-    keys: tuple[Key, ...]
-    owner: Key
+    keys: tuple[str | bytes, ...]
+    owner: str | bytes
     seconds: float = 0
     """How long the wait lasted, or the grant."""
     granted: bool = False

@@ -1,34 +1,55 @@
-"""What a holder knows of its grant without asking the server."""
+"""A lock that is held: its lease, its holds, its renewals and its end."""
 
+import inspect
 import math
-import os
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Protocol
 
+from holdfast._core.call import attempt_each, calls_for, complete
+from holdfast._core.connection import PATIENCE
+from holdfast._core.events import log
+from holdfast._core.lease import Lease, Moment
+from holdfast._core.owner import Owner
+from holdfast._core.release import Release
+from holdfast._core.replies import describe, is_gone, more_telling, value_of
 from holdfast._core.runtime import Key
+from holdfast._core.terms import DEFAULT_LEASE, Words
+from holdfast.errors import LockError, LockLostError
+
+
+class AnyHold(Protocol):
+    def is_wanted(self) -> bool:
+        """Tell whether anybody is left who could release it."""
+
+    def forget(self) -> None:
+        """Drop it from its lock, without a release."""
 
 
 class Grant:
     """One holder's time in a lock. Any thread or task may read it; none of it does I/O."""
 
-    def __init__(
-        self,
-        owner: Key,
-        tokens: Mapping[Key, int],
-        safe_until: float,
-        margin: float = 0,
-        limit: float = math.inf,
-    ) -> None:
-        self.owner = owner
+    _loss: str | None = None
+    _is_released = False
+    _release: Release | None = None
+    _is_renewing = False
+    # Why the renewals have failed, since the last one that did not.
+    _failure: Exception | None = None
+
+    def __init__(self, owner: Owner, tokens: Mapping[Key, int], lease: Lease, hold: AnyHold):
+        self.owner: Key = owner.name
         self.tokens = tokens
-        self._limit = limit
-        self._safe_until = safe_until
-        # When it counts as lost. The margin leaves a holder in trouble the time to stop.
-        self._ends_at = min(safe_until - margin, limit)
-        self._released = False
-        self._loss: str | None = None
-        self._pid = os.getpid()
+        self._owner = owner
+        self._runtime = owner.session.runtime
+        self._lease = lease
+        self._holds = {hold}
+        self._began = Moment()
+        # The next renewal is due this long after that moment.
+        self._renewal = self._began, self._pause_after(lease)
+        # Each is popped by the one thread that gets to report it.
+        self._unreported = {"loss": True, "hold": True}
         self._mutex = threading.RLock()
 
     @property
@@ -39,21 +60,26 @@ class Grant:
     @property
     def ttl(self) -> float:
         """Seconds for which the holder may still rely on the grant; 0 once it has ended."""
-        if self._released or self._loss or self._pid != os.getpid():
+        if self._runtime.is_inherited:
             return 0
-        if (left := self._ends_at - time.monotonic()) > 0:
-            return left
         with self._mutex:
-            left = self._ends_at - time.monotonic()
-            if left <= 0:
-                at_limit = self._ends_at == self._limit
-                self._lose("it reached max_hold" if at_limit else "it was not renewed in time")
-            return max(left, 0)
+            if self._is_released or self._loss:
+                return 0
+            terms, lease = self._owner.terms, self._lease
+            # The last tenth is for a holder in trouble to stop in.
+            left = lease.left() - (lease.length / 10 if terms.watchdog else 0)
+            allowed = terms.max_hold - self._began.age() if terms.max_hold else math.inf
+            if allowed <= min(left, 0):
+                self._loss = "it reached its maximum hold"
+            elif left <= 0:
+                self._loss = f"it was not renewed: {self._why_unrenewed()}"
+            return max(min(left, allowed), 0)
 
     @property
     def deadline(self) -> float:
         """When work must have stopped, on `time.monotonic`'s clock. A loss is told before that."""
-        return self._safe_until if self.ttl > 0 else min(self._safe_until, time.monotonic())
+        now, left = time.monotonic(), self._lease.left()
+        return now + (left if self.ttl > 0 else min(left, 0))
 
     @property
     def expires_at(self) -> float:
@@ -63,25 +89,175 @@ class Grant:
     @property
     def lost(self) -> bool:
         """Whether the grant ended other than by a release. Once true, it stays true."""
-        return self.ttl == 0 and (self._loss is not None or not self._released)
+        return self.ttl == 0 and (self._loss is not None or not self._is_released)
 
-    def _is_inherited(self) -> bool:
-        """A forked child has a copy of the object, but not the grant."""
-        return self._pid != os.getpid()
+    def _start(self) -> None:
+        first_look = min(self._renewal[1], self._owner.terms.max_hold or math.inf)
+        self._runtime.watchdog.watch(self._look, first_look)
 
-    def _extend(self, safe_until: float, margin: float) -> None:
+    def _add(self, hold: AnyHold) -> None:
+        with self._mutex:
+            if self.ttl > 0:
+                self._holds.add(hold)
+                return
+        raise self._ending()
+
+    async def _drop(self, hold: AnyHold, *, is_interrupted: bool = False) -> None:
+        """Take a hold away, and release after the last. An interrupted drop can be repeated."""
+        owner = self._owner
+        with self._mutex:
+            is_held = self.ttl > 0
+            if is_last := self._holds == {hold}:
+                self._is_released = is_held or self._is_released
+                not_before = self._began.monotonic + owner.terms.min_hold
+                release = self._release = self._release or Release(owner, self.tokens, not_before)
+            else:
+                self._holds.discard(hold)
+        if is_last:
+            if self._is_released:
+                self._runtime.watchdog.forget(self._look)
+            try:
+                if is_interrupted or self._loss:
+                    await release.abandon()
+                elif reason := await release.run():
+                    self._loss = describe(reason)
+            finally:
+                if owner.terms.ephemeral:
+                    await owner.binding.close()
+                if owner.terms.on_event and self._unreported.pop("hold", False):
+                    owner.report("hold", seconds=time.monotonic() - self._began.monotonic)
+            self._holds.clear()
+        if self._loss and not is_interrupted:
+            raise self._ending()
+
+    def _detach(self) -> None:
+        """Stop renewing, and release nothing."""
+        with self._mutex:
+            if self.ttl > 0:
+                if len(self._holds) > 1 or self._owner.terms.ephemeral:
+                    raise LockError("an ephemeral grant cannot be exported, nor a re-entered one")
+                self._is_released, self._owner.state = True, "gone"
+                return
+        raise self._ending()
+
+    async def _ask(self, words: Callable[..., Words]) -> list[Any]:
+        """Get a reply for each key, and raise if the grant is over before or after."""
+        self._check([])
+        return self._check(await complete(calls_for(self._owner, self.tokens, words)))
+
+    def _check(self, replies: list[Any]) -> list[Any]:
+        for reason in filter(is_gone, replies):
+            self._lose(describe(reason))
+        if self.ttl == 0:
+            raise self._ending()
+        return [value_of(reply) for reply in replies]
+
+    def _lose(self, reason: str) -> None:
+        with self._mutex:
+            if self.ttl > 0:
+                self._loss = reason
+        self._runtime.watchdog.wake(0)
+
+    def _ending(self) -> LockLostError:
+        """Return the error for a grant that is over. The first time, report a loss."""
+        how = f"lost: {self._loss}" if self._loss else "released"
+        error = LockLostError(f"{self._owner.terms.title} was {how}")
+        if self._loss and self._unreported.pop("loss", False):
+            log.warning("%s", error)
+            seconds = time.monotonic() - self._began.monotonic
+            self._owner.report("loss", seconds=seconds, cause=self._loss)
+        return error
+
+    async def _renew(self, lease: float | None, patience: float | None = None) -> None:
+        """With a `patience` for each reply, there is only one try."""
+        owner, turns, me = self._owner, self._owner.session.rebindings, object()
+        try:
+            if owner.terms.ephemeral:
+                await turns.enter(self, me, time.monotonic() + self.ttl / 2)
+            self._check([])
+            calls = calls_for(owner, self.tokens, partial(owner.terms.renew, lease=lease))
+            for call in calls:
+                call.binds, call.is_urgent = owner.terms.ephemeral, True
+            if patience is None:
+                await complete(calls)
+            elif failed := await attempt_each(calls, patience):
+                failed.note_resend()
+            self._check([call.reply for call in calls])
+            leases = (it.lease(it.reply[2] if it.binds else it.reply) for it in calls)
+            self._extend(min(leases, key=Lease.left))
+            await owner.binding.settle()
+        finally:
+            turns.leave(self, me)
+
+    def _extend(self, lease: Lease) -> None:
         with self._mutex:
             # A late reply revives nothing: the holder may already have been told to stop.
             if self.ttl > 0:
-                self._safe_until = max(self._safe_until, safe_until)
-                self._ends_at = min(max(self._ends_at, safe_until - margin), self._limit)
+                self._lease = max(self._lease, lease, key=Lease.left)
+            self._renewal, self._failure = (Moment(), self._pause_after(lease)), None
 
-    def _lose(self, reason: str, *, even_if_released: bool = False) -> None:
-        with self._mutex:
-            if (even_if_released or not self._released) and self._loss is None:
-                self._loss = reason
+    def _pause_after(self, lease: Lease) -> float:
+        terms = self._owner.terms
+        # With no linger the grant dies with its connection, and only a request finds that out.
+        longest = 1 if terms.ephemeral and not terms.linger else (terms.lease or DEFAULT_LEASE) / 3
+        return min(lease.left() - lease.length * 2 / 3, longest)
 
-    def _release(self) -> None:
+    def _why_unrenewed(self) -> str:
+        if self._failure is not None:
+            return describe(self._failure)
+        if not self._owner.terms.watchdog:
+            return "its renewal is manual"
+        return "the server did not answer" if self._is_renewing else "this process was paused"
+
+    def _look(self) -> float | None:
+        if (ttl := self.ttl) == 0:
+            if self._loss and not self._is_released and not self._runtime.is_inherited:
+                self._runtime.spawn(self._announce_loss)
+            return None
+        if self._is_renewing or not self._owner.terms.watchdog:
+            return ttl
+        since, pause = self._renewal
+        # A little early will do, so that many grants share a look.
+        if (left := pause - since.age()) > pause / 10:
+            return min(left, ttl)
+        if not self._is_wanted():
+            self._lose("its holder ended without releasing it")
+            return 0
+        session = self._owner.session
+        lane = (session, session.router.address(self._owner.terms.keys[0]))
         with self._mutex:
-            if self.ttl > 0:
-                self._released = True
+            self._runtime.watchdog.run(lane, self._renew_in_background)
+            self._is_renewing = True
+        return ttl
+
+    async def _renew_in_background(self) -> None:
+        """Try once, and set the time of the next try."""
+        length = self._lease.length
+        try:
+            # A short lease must leave time to resend on another connection.
+            await self._renew(None, min(max(length / 4, 0.25), PATIENCE))
+        except Exception as error:
+            if self._failure is None and self.ttl > 0:
+                log.warning("could not renew %s: %s", self._owner.terms.title, describe(error))
+            self._failure = more_telling(self._failure, error)
+            self._renewal = Moment(), min(length / 30, 1)
+        with self._mutex:
+            self._is_renewing = False
+        self._runtime.watchdog.wake(self._renewal[1])
+
+    def _is_wanted(self) -> bool:
+        return any(hold.is_wanted() for hold in list(self._holds))
+
+    async def _announce_loss(self) -> None:
+        error, terms = self._ending(), self._owner.terms
+        try:
+            result = terms.on_lost(error) if terms.on_lost else None
+            if inspect.iscoroutine(result):
+                await result
+        except Exception:
+            log.exception("on_lost failed for %s", terms.title)
+        await self._owner.binding.close()
+        if self._release is None and not self._is_wanted():
+            self._owner.state = "gone"
+            for hold in list(self._holds):
+                hold.forget()

@@ -1,56 +1,98 @@
-"""Connections that are kept for the next request."""
+"""Connections that are kept open between requests."""
 
-from collections import deque
-from typing import NamedTuple
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import suppress
 
-from holdfast._core.runtime import Link
-from holdfast._core.topology import Address, Topology
+from holdfast._core.connection import Address, Connection
 
 _MOST_IDLE = 32
 
 
-class Loan(NamedTuple):
-    link: Link
-    address: Address
-    home: deque[Link]
+def _drain(connections: deque[Connection], leave: int = 0) -> Iterator[Connection]:
+    """Take the oldest out. Each goes to one thread, however many drain at once."""
+    while len(connections) > leave:
+        try:
+            yield connections.popleft()
+        except IndexError:
+            return
 
 
 class Pool:
-    """The idle connections to each address. It never makes a request wait."""
+    """The idle connections to each address.
 
-    def __init__(self, topology: Topology) -> None:
-        self._topology = topology
-        self._idle: dict[Address, deque[Link]] = {}
+    redis-py's pool would reconnect on the caller's thread, with the application's timeouts.
+    """
 
-    async def borrow(self, address: Address, seconds: float) -> Loan:
-        home = self._idle.get(address)
-        if home is None:
-            home = self._idle.setdefault(address, deque())
-        while link := _pop(home):
-            if link.is_sound():
-                return Loan(link, address, home)
-            await link.close()
-        return Loan(await self._topology.connect(address, seconds), address, home)
+    def __init__(self) -> None:
+        self._idle: defaultdict[Address, deque[Connection]] = defaultdict(deque)
 
-    async def give_back(self, loan: Loan) -> None:
-        if self._idle.get(loan.address) is loan.home and len(loan.home) < _MOST_IDLE:
-            loan.home.append(loan.link)
-        else:
-            await loan.link.close()
+    async def take(self, address: Address) -> Connection | None:
+        while True:
+            try:
+                connection = self._idle[address].pop()
+            except IndexError:
+                return None
+            # Anything to read on an idle connection is its end.
+            if connection.socket() is not None and not connection.is_readable(0):
+                return connection
+            await connection.close()
 
-    async def discard(self, address: Address) -> None:
-        """Close the idle connections, and those on loan when they come back."""
-        home = self._idle.pop(address, deque())
-        while link := _pop(home):
-            await link.close()
+    async def put(self, connection: Connection) -> None:
+        idle = self._idle[connection.address]
+        idle.append(connection)
+        if len(idle) > _MOST_IDLE:
+            await self.trim(connection.address, _MOST_IDLE)
+
+    async def trim(self, address: Address, leave: int = 0) -> None:
+        for connection in _drain(self._idle[address], leave):
+            await connection.close()
 
     async def close(self) -> None:
         for address in list(self._idle):
-            await self.discard(address)
+            await self.trim(address)
 
 
-def _pop(links: deque[Link]) -> Link | None:
-    try:
-        return links.pop()
-    except IndexError:
-        return None
+class Binding:
+    """The connections on which one owner's acquire has run, or may yet run.
+
+    They stay open, because an ephemeral grant may be bound to any of them, and because a release
+    that is written behind an acquire cannot arrive before it.
+    """
+
+    def __init__(self) -> None:
+        self.connections: deque[Connection] = deque()
+        # The last of them, if the grant is known to be bound to it.
+        self._bound: Connection | None = None
+        self._is_closed = False
+
+    def take(self, address: Address) -> Connection | None:
+        bound, self._bound = self._bound, None
+        try:
+            if bound is None or bound.address != address:
+                return None
+            self.connections.remove(bound)
+        except ValueError:  # Another thread has just closed it.
+            return None
+        return bound
+
+    async def keep(self, connection: Connection, *, is_bound: bool = False) -> None:
+        self.connections.append(connection)
+        self._bound = connection if is_bound else None
+        if self._is_closed:
+            await self.close()
+        elif len(self.connections) > 3:
+            # In a long outage, the first one and the latest ones matter.
+            with suppress(IndexError, ValueError):
+                self.connections.remove(second := self.connections[1])
+                await second.close()
+
+    async def settle(self) -> None:
+        """Close all but the bound one, which has taken every key over."""
+        for connection in _drain(self.connections, leave=1) if self._bound else ():
+            await connection.close()
+
+    async def close(self) -> None:
+        self._is_closed = True
+        for connection in _drain(self.connections):
+            await connection.close()

@@ -1,32 +1,20 @@
 """All that the core needs from threads or asyncio."""
 
-from collections.abc import Callable, Coroutine, Sequence
+import inspect
+from collections.abc import Callable, Coroutine
 from typing import Any, Protocol, TypeVar
+
+from holdfast._core.connection import Connection
+from holdfast._core.watchdog import Job, Watchdog
 
 T = TypeVar("T")
 Key = str | bytes
-Words = tuple[str | bytes | int, ...]
 Work = Coroutine[Any, Any, T]
-Cancel = Callable[[], object]
 
 
-class Link(Protocol):
-    """One connection. It never resends: the core must know when each request left."""
-
-    def is_sound(self) -> bool:
-        """Tell whether an idle connection is still open, with nothing to read."""
-
-    async def send(self, commands: Sequence[Words]) -> None:
-        """Write the commands in one go."""
-
-    async def poll(self, seconds: float) -> bool:
-        """Wait for the next reply, and tell whether it has come."""
-
-    def take(self) -> Any:
-        """Return the reply that `poll` found. An error reply is returned, not raised."""
-
-    async def close(self) -> None:
-        """Close the connection, if it is open."""
+async def finish(result: Any) -> Any:
+    """Finish a call of redis-py, which returns a coroutine only in its asyncio half."""
+    return await result if inspect.isawaitable(result) else result
 
 
 class Signal(Protocol):
@@ -43,32 +31,33 @@ class Caller(Protocol):
     def done(self) -> bool: ...
 
 
+class Step(Protocol):
+    """An acquire or a release. Wherever it was interrupted, `abandon` leaves nothing behind."""
+
+    async def abandon(self) -> None: ...
+
+
 class Runtime(Protocol):
     """The threads of one process, or the tasks of one event loop."""
 
-    async def connect(self, kind: Any, settings: dict[str, Any], seconds: float) -> Link:
-        """Open a connection of this redis-py class."""
+    watchdog: Watchdog
+    is_asyncio: bool
+    # Whether this is a forked child's copy of its parent's runtime.
+    is_inherited: bool
 
-    async def finish(self, result: Any) -> Any:
-        """Finish a call of redis-py, which returns a coroutine only in its asyncio half."""
+    def connection(self, inner: Any) -> Connection:
+        """Wrap a connection of redis-py."""
 
-    async def at_exit(self, clean_up: Callable[[], Work[None]]) -> object:
+    @staticmethod
+    def for_library(function: Callable[..., Work[T]]) -> Callable[..., Any]:
+        """Make a function that this half of redis-py can call."""
+
+    async def at_exit(self, clean_up: Job) -> object:
         """Clean up when the runtime ends or the result is collected, if sockets need that."""
 
-    async def sleep(self, seconds: float) -> None:
-        """Pause the caller."""
-
-    async def shield(self, work: Work[T]) -> T:
-        """Run `work` to its end, even if the caller is cancelled."""
-
-    def spawn(self, job: Callable[[], Work[None]]) -> None:
+    def spawn(self, job: Job) -> None:
         """Run `job` beside the caller."""
 
-    def call_at(self, when: float, action: Callable[[], None]) -> Cancel:
-        """Call `action`, which must not block, at a time on the monotonic clock."""
+    def signal(self) -> Signal: ...
 
-    def signal(self) -> Signal:
-        """Return a new signal."""
-
-    def caller(self) -> Caller:
-        """Return the current thread or task."""
+    def caller(self) -> Caller: ...

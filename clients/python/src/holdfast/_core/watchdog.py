@@ -1,58 +1,70 @@
-"""When to renew a grant, and when to tell the holder that it is gone."""
+"""Keeps time for every grant, and runs the renewals on a few threads or tasks."""
 
-import math
-import time
-from collections.abc import Callable
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Any
 
-from holdfast._core.grant import Grant
-from holdfast._core.runtime import Cancel, Runtime
+from holdfast._core.events import log
 
-
-def _on_a_grid(when: float) -> float:
-    """Bring a time forward by up to a 16th, so that timers fall together and renewals batch."""
-    distance = when - time.monotonic()
-    return when if distance < 0.05 else when - when % 2.0 ** (math.frexp(distance)[1] - 5)
+# The clocks are read at least this often, because a timer does not count a suspend.
+LONGEST_NAP = 1.0
+_WORKERS_IN_A_LANE = 8
+# It starts what is due, and returns the time to its next look, or None if it needs none.
+Look = Callable[[], float | None]
+Job = Callable[[], Coroutine[Any, Any, None]]
 
 
 class Watchdog:
-    """Two timers. The alarm does no I/O, so a renewal that hangs cannot delay it."""
+    """It never waits for a server, so a renewal that hangs cannot delay the news of a loss."""
 
-    def __init__(
-        self, runtime: Runtime, grant: Grant, renew: Callable[[], None], end: Callable[[], None]
-    ) -> None:
-        self._runtime = runtime
-        self._grant = grant
-        self._renew = renew
-        self._end = end
-        self._timers: dict[str, Cancel] = {}
+    def __init__(self, spawn: Callable[[Job], None], wake: Callable[[float], None]) -> None:
+        self._spawn = spawn
+        # It has `look` called within so many seconds.
+        self.wake = wake
+        self._watched: set[Look] = set()
+        self._lanes: dict[Hashable, deque[Job]] = {}
+        self._workers: Counter[Hashable] = Counter()
+        self._mutex = threading.RLock()
 
-    def renew_at(self, when: float) -> None:
-        self._arm("renewal", when, self._renewal_is_due)
-        if when >= self._grant._ends_at:
-            self._set_alarm()
+    def watch(self, look: Look, within: float) -> None:
+        self._watched.add(look)
+        self.wake(min(within, LONGEST_NAP))
 
-    def watch(self) -> None:
-        """Call `end` when the grant's time runs out."""
-        if self._grant.ttl > 0:
-            self._arm("alarm", self._grant._ends_at, self.watch)
-        else:
-            self._end()
+    def forget(self, look: Look) -> None:
+        self._watched.discard(look)
 
-    def stop(self) -> None:
-        for cancel in list(self._timers.values()):
-            cancel()
-        self._timers.clear()
+    def look(self) -> None:
+        nap = LONGEST_NAP
+        for look in list(self._watched):
+            try:
+                if (left := look()) is None:
+                    self.forget(look)
+                else:
+                    nap = min(nap, left)
+            except Exception:  # Such as a shortage of threads.
+                log.exception("a lock's watchdog failed, and will try again")
+                nap = min(nap, 0.1)
+        if self._watched:
+            self.wake(max(nap, 0.002))
 
-    def _renewal_is_due(self) -> None:
-        # Most grants are released before this, and never need an alarm.
-        self._set_alarm()
-        self._renew()
+    def run(self, lane: Hashable, job: Job) -> None:
+        """Have a worker run a job, which raises nothing. A stuck lane holds no other up."""
+        with self._mutex:
+            if self._workers[lane] < _WORKERS_IN_A_LANE:
+                self._spawn(lambda: self._work(lane))
+                self._workers[lane] += 1
+            self._lanes.setdefault(lane, deque()).append(job)
 
-    def _set_alarm(self) -> None:
-        if "alarm" not in self._timers:
-            self.watch()
+    async def _work(self, lane: Hashable) -> None:
+        while job := self._next_job(lane):
+            await job()
 
-    def _arm(self, name: str, when: float, action: Callable[[], None]) -> None:
-        self._timers[name] = self._runtime.call_at(_on_a_grid(when), action)
-        if self._grant.ttl == 0:
-            self._end()
+    def _next_job(self, lane: Hashable) -> Job | None:
+        with self._mutex:
+            if jobs := self._lanes[lane]:
+                return jobs.popleft()
+            self._workers[lane] -= 1
+            if not self._workers[lane]:
+                del self._workers[lane], self._lanes[lane]
+            return None

@@ -6,65 +6,66 @@ from typing import Any, Self, Unpack
 import redis.asyncio
 
 from holdfast._core import queries
-from holdfast._core import url as urls
-from holdfast._core.clients import check_client
+from holdfast._core.from_url import client_for
 from holdfast._core.lock import BaseHold
-from holdfast._core.options import Name, Options, Settings, keys_of
+from holdfast._core.options import Name, Settings, keys_of
 from holdfast._core.queries import Holder
 from holdfast._core.runtime import Key
-from holdfast._core.site import Site, site_of
-from holdfast.asyncio._runtime import current
-
-
-def site_for(client: Any) -> Site:
-    check_client(client, asyncio=True)
-    return site_of(current(), client)
+from holdfast._core.session import session_of
+from holdfast._core.terms import Terms
+from holdfast.asyncio._runtime import AsyncioRuntime, current, guarded
 
 
 def from_url(url: str, **settings: Any) -> redis.asyncio.Redis:
-    """Like `redis.asyncio.Redis.from_url`, but a bad URL's error never quotes the password."""
-    return redis.asyncio.Redis.from_url(urls.checked(url), **settings)
+    client: redis.asyncio.Redis = client_for(AsyncioRuntime, redis.asyncio, url, settings)
+    return client
 
 
 class Hold(BaseHold):
     """A hold that any task of its event loop may renew and release."""
 
     async def release(self) -> None:
-        await self._release().run()
+        unlock = self._unlock()
+        await guarded(unlock, unlock.run)
 
     async def renew(self, lease: float | None = None) -> None:
-        await self._held().renew(lease)
+        await self._own().renew(lease)
 
     async def downgrade(self) -> None:
-        await self._held().holding.downgrade()
+        await self._own().downgrade()
 
     async def owned(self) -> bool:
-        return self._ticket.is_held and await self._ticket.holding.is_held()
+        return self._hold.is_held and await self._hold.is_live()
 
     async def reenter(self, *, shared: bool | None = None) -> "Hold":
-        return await Hold(self._ticket.site)._reenter(self, shared)
+        inner = Hold(self._hold.session)
+        return await guarded(inner._hold, inner._reenter, self, shared)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, failure: BaseException | None, trace: object) -> None:
-        if self._ticket.is_held:
-            await self._release().run(failure)
+        if self._hold.is_held:
+            unlock = self._unlock()
+            await guarded(unlock, unlock.run, failure)
 
 
 async def acquire(client: Any, name: Name, **options: Unpack[Settings]) -> Hold:
-    return await Hold(site_for(client))._acquire(Options(keys_of(name), **options))
+    hold = Hold(session_of(current(), client))
+    return await guarded(hold._hold, hold._acquire, Terms(keys_of(name), options))
 
 
 async def resume(client: Any, text: str, **options: Unpack[Settings]) -> Hold:
-    return await Hold(site_for(client))._resume(text, options)
+    hold = Hold(session_of(current(), client))
+    await hold._hold.resume(text, options)
+    return hold
 
 
 async def holders(client: Any, name: Key, *, retry_for: float = 5) -> list[Holder]:
-    return await queries.holders(site_for(client), Options(keys_of([name]), retry_for=retry_for))
+    return await queries.holders(session_of(current(), client), queries.terms_of(name, retry_for))
 
 
 async def watch(client: Any, name: Key, *, retry_for: float = 5) -> AsyncIterator[Holder | None]:
-    leader = queries.Watch(Options(keys_of([name]), retry_for=retry_for))
+    leader = queries.Watch(session_of(current(), client), queries.terms_of(name, retry_for))
     while True:
-        yield await leader.next(site_for(client))
+        yield await leader.next()

@@ -4,78 +4,85 @@ Each method is that of the class in `holdfast`, awaited. They note the task when
 not when they run, because `wait_for` and `shield` run them in another task.
 """
 
+import asyncio
 import sys
 from contextlib import AsyncExitStack
+from types import FrameType
 from typing import Self
 
 from holdfast._core import queries
-from holdfast._core.clients import check_client
 from holdfast._core.grant import Grant
-from holdfast._core.lock import BaseLock, BaseSemaphore, PlainLock, ReentrantLock
+from holdfast._core.hold import Hold
+from holdfast._core.lock import BaseLock, BaseSemaphore, ReentrantLock
 from holdfast._core.runtime import Work
-from holdfast.asyncio._runtime import current
+from holdfast.asyncio._runtime import current, guarded
 
 
 class _Asyncio(BaseLock):
-    _runtime = staticmethod(current)
-
-    @staticmethod
-    def _check_client(client: object) -> None:
-        check_client(client, asyncio=True)
+    _is_asyncio = True
+    _runtime = current
 
     async def locked(self) -> bool:
-        return await queries.is_locked(self._site(), self._options)
+        return await queries.is_locked(self._session(), self._terms)
+
+    def _new_hold(self, frame: FrameType | None = None) -> Hold:
+        if sys._getframe(2).f_globals.get("__name__") == asyncio.Condition.__module__:
+            raise TypeError("asyncio.Condition needs an asyncio.Lock, whose release is not awaited")
+        return super()._new_hold(frame)
 
     def __aexit__(self, kind: object, failure: BaseException | None, trace: object) -> Work[None]:
-        return self._release(sys._getframe(1)).run(failure)
+        unlock = self._unlock(sys._getframe(1))
+        return guarded(unlock, unlock.run, failure)
 
 
 class Lock(_Asyncio, ReentrantLock):
     """A reentrant lock that belongs to the task which acquired it."""
 
     def acquire(self, blocking: bool = True, timeout: float | None = None) -> Work[bool]:
-        return self._acquire(self._ticket(), self._options.wait_for(blocking, timeout))
+        hold = self._new_hold()
+        return guarded(hold, self._acquire, hold, self._wait_for(blocking, timeout))
 
     def release(self) -> Work[None]:
-        return self._release().run()
+        unlock = self._unlock()
+        return guarded(unlock, unlock.run)
 
     def renew(self, lease: float | None = None) -> Work[None]:
-        return self._renew(current().caller(), lease)
+        return self._own().renew(lease)
 
     def downgrade(self) -> Work[None]:
-        return self._downgrade(current().caller())
+        return self._own().downgrade()
 
     def owned(self) -> Work[bool]:
-        return self._owned(current().caller())
+        holds = self._releasable(current().caller(), None)
+        return holds[0].is_live() if holds else asyncio.sleep(0, False)
 
     def __aenter__(self) -> Work[Self]:
-        return self._enter(self._ticket(sys._getframe(1)))
+        hold = self._new_hold(sys._getframe(1))
+        return guarded(hold, self._enter, hold)
 
 
-class _Plain(_Asyncio, PlainLock):
+class _Plain(_Asyncio):
+    async def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
+        hold = self._new_hold()
+        return await guarded(hold, self._acquire, hold, self._wait_for(blocking, timeout))
+
     def __aenter__(self) -> Work[Grant]:
-        return self._enter(self._ticket(sys._getframe(1)))
+        hold = self._new_hold(sys._getframe(1))
+        return guarded(hold, self._enter_for_grant, hold)
 
 
 class Mutex(_Plain):
     """A lock that is not reentrant and that any task may release."""
 
-    async def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
-        wait = self._options.wait_for(blocking, timeout)
-        return await self._ticket().acquire(self._options, wait)
-
     async def release(self) -> None:
-        await self._release().run()
+        unlock = self._unlock()
+        await guarded(unlock, unlock.run)
 
 
 class Semaphore(_Plain, BaseSemaphore):
     """`value` permits, of which each acquire takes `weight`."""
 
-    async def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
-        return await self._ticket().acquire(self._options, self._wait_for(blocking, timeout))
-
     async def release(self, n: int = 1) -> None:
-        self._check_releasable(n)
         async with AsyncExitStack() as releases:
-            for _ in range(n):
-                releases.push_async_callback(self._release().run)
+            for unlock in self._unlocks(n):
+                releases.push_async_callback(guarded, unlock, unlock.run)

@@ -4,8 +4,7 @@ from typing import Any
 
 import redis.lock
 
-from holdfast._blocking.functions import site_for
-from holdfast._blocking.runtime import run, run_guarded
+from holdfast._blocking.runtime import current, guarded, run
 from holdfast.compat._named import NamedGrant
 
 
@@ -23,7 +22,7 @@ class Lock(redis.lock.Lock):
         token: str | bytes | None = None,
     ) -> bool:
         grant = self._grant()
-        return run_guarded(grant.ticket, grant.acquire(blocking, blocking_timeout, token))
+        return guarded(grant.hold, grant.acquire, blocking, blocking_timeout, token)
 
     def do_acquire(self, token: str | bytes) -> bool:
         return self.acquire(blocking=False, token=token)
@@ -44,4 +43,4 @@ class Lock(redis.lock.Lock):
         return run(self._grant().renew(self.timeout or 0, "reacquire"))
 
     def _grant(self) -> NamedGrant:
-        return NamedGrant(self, site_for(self.redis))
+        return NamedGrant(self, current())

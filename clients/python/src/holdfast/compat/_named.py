@@ -4,15 +4,18 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from redis.exceptions import LockError, LockNotOwnedError
+from redis.exceptions import LockError, LockNotOwnedError, ResponseError
 
-from holdfast._core import commands, queries
-from holdfast._core.commands import Command
-from holdfast._core.options import Options
-from holdfast._core.runtime import Key
-from holdfast._core.session import Session
-from holdfast._core.site import Site
-from holdfast._core.ticket import Ticket
+from holdfast._core import queries
+from holdfast._core.call import Call, complete
+from holdfast._core.hold import Hold
+from holdfast._core.options import LONGEST, check_seconds
+from holdfast._core.owner import Owner
+from holdfast._core.release import Release
+from holdfast._core.replies import is_gone, value_of
+from holdfast._core.runtime import Runtime
+from holdfast._core.session import session_of
+from holdfast._core.terms import Terms
 
 _UUID_AND_COLON = 37
 
@@ -24,68 +27,72 @@ class NamedGrant:
     in everybody who uses it. A token that we make up is the whole owner.
     """
 
-    def __init__(self, lock: Any, site: Site) -> None:
+    def __init__(self, lock: Any, runtime: Runtime) -> None:
         self._lock = lock
-        self._site = site
-        self._key: Key = bytes(lock.name) if isinstance(lock.name, memoryview) else lock.name
-        self._options = Options((self._key,))
-        self.ticket = Ticket(site, {}, lambda: True)
+        self._session = session_of(runtime, lock.redis)
+        self._key = lock.name if isinstance(lock.name, str) else self._encode(lock.name)
+        self._terms = Terms((self._key,), {})
+        self.hold = Hold(self._session, {}, lambda: True)
 
     async def acquire(self, blocking: bool | None, timeout: float | None, token: Any) -> bool:
-        lock, ticket, encode = self._lock, self.ticket, self._site.encoder.encode
+        lock = self._lock
         timeout = lock.blocking_timeout if timeout is None else timeout
-        wait = math.inf if timeout is None else max(timeout, 0)
+        wait = math.inf if timeout is None else max(_seconds("blocking_timeout", timeout), 0)
         if not (lock.blocking if blocking is None else blocking):
             wait = 0
-        label = True if token is None else _label(encode(token))
-        lease = float(lock.timeout) if lock.timeout else None
-        options = Options((self._key,), lease=lease, watchdog=not lease, label=label)
-        if not await ticket.acquire(options, wait):
+        lease = _seconds("timeout", lock.timeout, 0.001, LONGEST) if lock.timeout else None
+        label = True if token is None else self._label(token)
+        terms = Terms((self._key,), {"lease": lease, "watchdog": not lease, "label": label})
+        if not await self.hold.acquire(terms, wait):
             return False
+        grant = self.hold.grant
         if lease:
             # The server alone says when it has expired.
-            ticket.holding.detach()
-        name = encode(ticket.holding.grant.owner if token is None else token)
-        lock.local.acquired = (name, ticket.holding)
-        lock.local.token = name
+            grant._detach()
+        name = self._encode(grant.owner if token is None else token)
+        lock.local.acquired, lock.local.token = (name, grant), name
         return True
 
     async def release(self, token: Any) -> None:
-        name, holding = getattr(self._lock.local, "acquired", (None, None))
-        if holding is not None and name == token:
+        name, grant = getattr(self._lock.local, "acquired", (None, None))
+        if grant is not None and name == token:
             self._lock.local.acquired = (None, None)
             with suppress(LockError):  # Its renewals have stopped already.
-                holding.detach()
-            owner, fence = holding.grant.owner, holding.grant.token
+                grant._detach()
+            owner, fence = grant._owner, grant.token
         else:
             holder = await self._holder(token, "release")
-            owner, fence = holder.owner, holder.token
-        session = Session(self._site, self._options, owner)
-        (answer,) = await session.call([commands.release(self._key, owner, fence, 0)])
-        if not answer.is_gone:
-            answer.value()
-        elif not answer.earlier_copy_may_have_run:
+            owner, fence = Owner(self._session, self._terms, holder.owner), holder.token
+        if await Release(owner, {self._key: fence}).run():
             raise self._not_owned("release")
 
     async def renew(self, seconds: float, verb: str, *, add: bool = False) -> bool:
+        seconds = _seconds(f"the time to {verb} by", seconds, most=LONGEST)
         holder = await self._holder(self._lock.local.token, verb)
         lease = max(seconds + (holder.ttl if add else 0), 0.001)
-        await self._call(commands.renew(self._key, holder.owner, holder.token, lease), verb)
-        return True
+        words = self._terms.renew(self._key, holder.owner, holder.token, lease)
+        owner = Owner(self._session, self._terms, holder.owner)
+        (reply,) = await complete([Call(owner, self._key, words)])
+        if is_gone(reply):
+            raise self._not_owned(verb)
+        return bool(value_of(reply))
 
     async def locked(self) -> bool:
-        return await queries.is_locked(self._site, self._options)
+        return await queries.is_locked(self._session, self._terms)
 
     async def owned(self) -> bool:
         return await self._find(getattr(self._lock.local, "token", None)) is not None
 
     async def _find(self, token: Any) -> queries.Holder | None:
-        if token is None:
-            return None
-        label = _label(self._site.encoder.encode(token))
-        for holder in await queries.holders(self._site, self._options):
-            if label in (holder.owner, holder.owner[:-_UUID_AND_COLON]):
-                return holder
+        try:
+            for holder in (
+                [] if token is None else await queries.holders(self._session, self._terms)
+            ):
+                if self._label(token) in (holder.owner, holder.owner[:-_UUID_AND_COLON]):
+                    return holder
+        except ResponseError as error:
+            if not is_gone(error):
+                raise
         return None
 
     async def _holder(self, token: Any, verb: str) -> queries.Holder:
@@ -93,16 +100,18 @@ class NamedGrant:
             return holder
         raise self._not_owned(verb)
 
-    async def _call(self, command: Command, verb: str) -> None:
-        (answer,) = await Session(self._site, self._options).call([command])
-        if answer.is_gone:
-            raise self._not_owned(verb)
-        answer.value()
-
     def _not_owned(self, verb: str) -> LockNotOwnedError:
         text = f"Cannot {verb} a lock that's no longer owned"
         return LockNotOwnedError(text, lock_name=self._lock.name)
 
+    def _encode(self, value: Any) -> bytes:
+        return bytes(self._session.encoder.encode(value))
 
-def _label(token: bytes) -> str:
-    return bytes(token).decode(errors="backslashreplace")
+    def _label(self, token: Any) -> str:
+        return self._encode(token).decode(errors="backslashreplace")
+
+
+def _seconds(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
+    """redis-py takes any kind of number."""
+    check_seconds(name, float(value) if hasattr(value, "__float__") else value, least, most)
+    return float(value)

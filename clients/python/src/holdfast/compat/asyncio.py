@@ -4,7 +4,7 @@ from typing import Any
 
 import redis.asyncio.lock
 
-from holdfast.asyncio._functions import site_for
+from holdfast.asyncio._runtime import current, guarded
 from holdfast.compat._named import NamedGrant
 
 __all__ = ["Lock"]
@@ -24,7 +24,8 @@ class Lock(redis.asyncio.lock.Lock):
         *,
         sleep: float | None = None,
     ) -> bool:
-        return await self._grant().acquire(blocking, blocking_timeout, token)
+        grant = self._grant()
+        return await guarded(grant.hold, grant.acquire, blocking, blocking_timeout, token)
 
     async def do_acquire(self, token: str | bytes) -> bool:
         return await self.acquire(blocking=False, token=token)
@@ -45,4 +46,4 @@ class Lock(redis.asyncio.lock.Lock):
         return await self._grant().renew(self.timeout or 0, "reacquire")
 
     def _grant(self) -> NamedGrant:
-        return NamedGrant(self, site_for(self.redis))
+        return NamedGrant(self, current())

@@ -1,6 +1,5 @@
-"""Queues inside the client."""
+"""Where waiters queue in the client."""
 
-import math
 import threading
 import time
 from collections.abc import Hashable
@@ -9,11 +8,10 @@ from itertools import islice
 from holdfast._core.runtime import Runtime, Signal
 
 
-class Turns:
-    """One queue for each name, of which the first few may go on.
+class WaitQueue:
+    """One queue for each name, of which the first `width` have their turn.
 
     Entering and leaving can be repeated, so whoever is interrupted in either can just leave.
-    Invariant: no queue is empty, and a sleeper among the first `width` has been signalled.
     """
 
     def __init__(self, runtime: Runtime, width: int) -> None:
@@ -22,17 +20,21 @@ class Turns:
         self._queues: dict[Hashable, dict[object, Signal | None]] = {}
         self._mutex = threading.RLock()
 
-    async def enter(self, name: Hashable, who: object, deadline: float = math.inf) -> bool:
+    def load(self, name: Hashable) -> float:
+        """It is above 1 if some have to wait for their turn."""
+        return len(self._queues.get(name, ())) / self._width
+
+    async def enter(self, name: Hashable, who: object, deadline: float) -> bool:
         """Wait for a turn, and tell whether it came in time. Leave in either case."""
         while True:
             with self._mutex:
                 queue = self._queues.setdefault(name, {})
-                queue.setdefault(who)
+                queue[who] = None
                 if len(queue) <= self._width or who in islice(queue, self._width):
                     return True
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
                 signal = queue[who] = self._runtime.signal()
-            if (left := deadline - time.monotonic()) <= 0:
-                return False
             await signal.wait(min(left, 3600))
 
     def leave(self, name: Hashable, who: object) -> None:
@@ -42,6 +44,5 @@ class Turns:
             if not queue:
                 self._queues.pop(name, None)
                 return
-            for signal in islice(queue.values(), self._width):
-                if signal is not None:
-                    signal.set()
+            for signal in filter(None, islice(queue.values(), self._width)):
+                signal.set()
