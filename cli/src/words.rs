@@ -15,7 +15,11 @@ pub fn key() -> impl TypedValueParser<Value = Name> {
         let is_url = ["redis", "valkey", "sentinel", "unix"]
             .iter()
             .any(|it| scheme.contains(it));
-        match is_url && (rest.contains('@') || rest.contains("pass")) {
+        match is_url
+            && ["@", "pass=", "password="]
+                .iter()
+                .any(|it| rest.contains(it))
+        {
             true => Err("this is a URL, which belongs after --url"),
             false => Ok(Name(word.into_vec())),
         }

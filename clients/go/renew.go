@@ -68,7 +68,11 @@ func (g *Grant) renew(ctx context.Context, length, timeout time.Duration) error 
 	failure := g.eachKey(func(i int, key string) error {
 		call := g.client.newCall(timeout, key)
 		call.patience, call.onFailure = patience, g.noteFailure
-		reply, err := call.do(ctx, cmp.Or(g.private, g.client.renewals), func() []any { return g.renewal(i, length) })
+		link := cmp.Or(g.private, g.client.renewals)
+		reply, err := call.do(ctx, link, func() []any { return g.renewal(i, length, g.terms.ephemeral) })
+		if errorCode(err) == "OOM" { // A full server refuses a re-entry, but not a renewal.
+			reply, err = call.do(ctx, link, func() []any { return g.renewal(i, length, false) })
+		}
 		if gone(err) {
 			g.lose(err)
 		}
@@ -91,10 +95,10 @@ func (g *Grant) renew(ctx context.Context, length, timeout time.Duration) error 
 	return failure
 }
 
-// renewal re-enters an ephemeral grant, which binds it to the connection in case that is a new one.
-func (g *Grant) renewal(i int, lease time.Duration) []any {
+// renewal can re-enter an ephemeral grant, which binds it to the connection in case that is a new one.
+func (g *Grant) renewal(i int, lease time.Duration, reenters bool) []any {
 	args := append(appendLease([]any{"LOCK.RENEW", g.terms.keys[i], g.owner}, lease), "TOKEN", g.tokens[i])
-	if g.terms.ephemeral {
+	if reenters {
 		args[0] = "LOCK.ACQUIRE"
 		return g.terms.appendMode(args)
 	}

@@ -1,4 +1,4 @@
-import { LockLostError, messageOf, quoted, showsGrantGone } from "./errors.js";
+import { codeOf, LockLostError, messageOf, quoted, showsGrantGone } from "./errors.js";
 import { Lease, type Moment } from "./lease.js";
 import { checkLock } from "./options.js";
 import type { Binding } from "./pool.js";
@@ -182,9 +182,16 @@ export class Grant implements AsyncDisposable {
     try {
       const leases = [];
       for (const [index, key] of terms.keys.entries()) {
-        const words = () => terms.renew(key, tokens[index]!, length);
-        const command = { names, key, words, retryFor, renewalPatience, binding };
-        const reply = (await this.#session.send(call, command)) as number | Granted;
+        const send = (mayEnter: boolean) => {
+          const words = () => terms.renew(key, tokens[index]!, length, mayEnter);
+          const command = { names, key, words, retryFor, renewalPatience, binding };
+          return this.#session.send(call, command) as Promise<number | Granted>;
+        };
+        const reply = await send(true).catch((error: unknown) => {
+          // A full server refuses a re-entry, but not a renewal.
+          if (codeOf(error) !== "OOM") throw error;
+          return send(false);
+        });
         const ttl = Array.isArray(reply) ? reply[2] : reply;
         leases.push(new Lease(call.sentAt as Moment, ttl, terms.linger));
       }

@@ -36,9 +36,9 @@ export class Terms {
   }
 
   /** An ephemeral grant is entered again, which binds it to the connection that carries this. */
-  renew(key: string, token: number, lease?: number): string[] {
+  renew(key: string, token: number, lease?: number, mayEnter = true): string[] {
     const words = [key, this.owner, ...this.#lease(lease), "TOKEN", `${token}`];
-    if (this.linger === undefined) return ["LOCK.RENEW", ...words];
+    if (this.linger === undefined || !mayEnter) return ["LOCK.RENEW", ...words];
     return ["LOCK.ACQUIRE", ...words, ...this.#mode()];
   }
 

@@ -86,6 +86,9 @@ impl Error {
                 Self::Authentication(address)
             }
             _ if says("ERR unknown command 'SELECT") => Self::sentinel_at(&address),
+            _ if says("ERR unknown command 'SENTINEL") => {
+                Self::Invalid(format!("{address} is no Sentinel; write redis://{address}"))
+            }
             _ => Self::Refused(error),
         }
     }

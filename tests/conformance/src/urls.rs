@@ -85,6 +85,7 @@ const SERVERS: &[(&str, Meaning)] = &[
     ("redis://{guarded}/2", Refused("password")),
     ("redis://{sentinel0}", Refused("is a Sentinel")),
     ("redis://{sentinel0}/2", Refused("is a Sentinel")),
+    ("redis://:{pw}@{sentinel0}", Refused("is a Sentinel")),
 ];
 
 #[rustfmt::skip]
@@ -113,6 +114,7 @@ const SENTINELS: &[(&str, Meaning)] = &[
     ("sentinel://:{pw}@{closed}/2; sentinel://:{pw}@{sentinel1}/2?master_name=locks", Locks(Guarded, 2)),
 
     ("sentinel://:{pw}@{sentinel0}", Refused("#NAME")),
+    ("redis-sentinel://{sentinel0},#locks", Refused("host")),
     ("redis-sentinel://{sentinel0}?sentinelMasterId=locks&sentinel_password=hush#hush", Refused("two names")),
     ("redis-sentinel://{sentinel0}?sentinel_password=hush#hush#locks", Refused("percent-encode")),
     ("sentinel://:{pw}@{sentinel0}/1;sentinel://:{pw}@{sentinel1}/2#locks", Refused("two databases")),

@@ -52,10 +52,14 @@ pub async fn acquire(
     let started_at = call.sent_at.monotonic;
     (call.deadline, call.cancel) = (call.deadline.max(started_at + wait), cancel);
     let mut claim = None;
-    if call.terms.is_named {
+    while call.terms.is_named && claim.is_none() {
         match await_claim(claims, &mut call).await? {
             Ok(new) => claim = Some(new),
-            Err(grant) => return Hold::enter(&grant, call.terms.mode),
+            Err(grant) => match Hold::enter(&grant, call.terms.mode) {
+                // Its last hold has gone meanwhile.
+                Err(_) if !has_claim(&grant) => {}
+                outcome => return outcome,
+            },
         }
     }
     let mut acquisition = Acquisition {
@@ -78,9 +82,8 @@ pub async fn await_claim(
     claims: &Arc<Claims<Grant>>,
     call: &mut Call,
 ) -> Result<Result<Claim<Grant>, Arc<Grant>>> {
-    let is_held = |grant: &Grant| grant.update(|state| state.claim.is_some());
     loop {
-        match claims.claim(&call.terms, is_held)? {
+        match claims.claim(&call.terms, has_claim)? {
             Claimed::New(claim) => return Ok(Ok(claim)),
             Claimed::Taken(Some(grant)) => return Ok(Err(grant)),
             Claimed::Taken(None) if Instant::now() < call.deadline => call.check_cancelled()?,
@@ -92,6 +95,10 @@ pub async fn await_claim(
         }
         call.session.sleep(Duration::from_millis(5)).await;
     }
+}
+
+fn has_claim(grant: &Grant) -> bool {
+    grant.update(|state| state.claim.is_some())
 }
 
 impl Acquisition {

@@ -50,7 +50,7 @@ pub struct Call {
     pub may_run_late: bool,
     /// How many requests in a row have failed, and the last one's code.
     failures: u32,
-    code: Option<String>,
+    pub code: Option<String>,
 }
 
 /// The keys that are still to be answered, each with whether an earlier request for it may have run.
@@ -280,8 +280,9 @@ impl Call {
         let may_have_run =
             is_unanswered || matches!(cause.code(), Some("UNCONFIRMED" | "UNBLOCKED"));
         self.may_have_run |= may_have_run;
-        // Barring an owner that may be used again is too dear for a connection that merely closed.
-        self.may_run_late |= is_silent || (is_unanswered && !self.terms.is_named);
+        // An owner that may be used again is not barred for an acquire whose connection merely closed.
+        let is_spared = self.terms.is_named && self.purpose != Purpose::Release;
+        self.may_run_late |= is_silent || (is_unanswered && !is_spared);
         self.code = cause.code().map(str::to_owned);
         let error = connection.node.error(cause);
         if !error.may_pass() {

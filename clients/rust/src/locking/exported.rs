@@ -57,7 +57,7 @@ pub async fn resume(
         Some(loss) => Err(loss.into()),
         None => error.unless_passing(),
     };
-    let renew = |key, _: &Call| Ok(terms.renew(key, tokens[key], terms.chosen_lease));
+    let renew = |key, _: &Call| Ok(terms.renew(key, tokens[key], terms.chosen_lease, false));
     let renewed = call.send_each(&mut call.all_keys(), renew, failed).await;
     if matches!(renewed, Err(Error::Lost(_))) && tokens.len() > 1 {
         let release = Release {
@@ -73,9 +73,13 @@ pub async fn resume(
     let mut reenter = terms.command("LOCK.ACQUIRE", 0);
     reenter.arg((1, "HOLDS", 1, "TOKEN", tokens[0]));
     let is_writer = match call.request::<Value>(&reenter, Duration::ZERO).await {
-        Err(error) if error.may_pass() => return Err(error),
+        Err(error) if error.may_pass() || error.loss().is_some() => {
+            return Err(error.loss().map_or(error, Error::Lost));
+        }
         reply => reply.is_ok(),
     };
+    // Each request had its token, so none can do harm late.
+    call.may_run_late = false;
     let hold = Hold::new(Grant::start(&mut call, tokens, lease, Some(claim)));
     hold.grant.update(|state| {
         state.mode.is_shared = !is_writer;

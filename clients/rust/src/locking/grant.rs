@@ -52,8 +52,8 @@ pub struct State {
     pub on_loss: Vec<Box<dyn FnOnce(Loss) + Send>>,
     /// `None` while a renewal is under way, and without a watchdog.
     renew_at: Option<Moment>,
-    /// Of the last renewal.
-    failure: Option<Error>,
+    /// Of the last renewal, with the server's code.
+    failure: Option<(Error, Option<String>)>,
     alarm: Option<Alarm>,
 }
 
@@ -183,18 +183,21 @@ impl Grant {
         let mut call = Call::new(&self.session, &self.terms, Purpose::Renewal);
         let period = self.update(|state| state.lease.period);
         call.patience = call.patience.min((period / 4).max(LEAST_PATIENCE));
-        let command = |key| self.terms.renew(key, self.tokens[key], length);
+        let command = |binds| move |key| self.terms.renew(key, self.tokens[key], length, binds);
         let replies = if self.terms.linger.is_none() {
-            self.change(&mut call, command).await?
+            self.change(&mut call, command(false)).await?
         } else {
             // An old connection stays open until another has surely taken all of the keys over.
             let mut binding = self.binding.lock().await;
             (call.connection, call.keeps) =
                 (binding.pop_if(|it| !it.is_busy()), MOST_SPARE_BINDINGS);
-            let outcome = self.change(&mut call, command).await;
+            let mut outcome = self.change(&mut call, command(true)).await;
             if outcome.is_ok() {
                 binding.clear();
                 call.kept.retain(|_| self.tokens.len() > 1);
+            } else if call.code.as_deref() == Some("OOM") {
+                // A full server refuses a re-entry, but not a renewal.
+                outcome = self.change(&mut call, command(false)).await;
             }
             binding.append(&mut call.kept);
             binding.extend(call.connection.take());
@@ -230,11 +233,17 @@ impl Grant {
         call: &mut Call,
         command: impl Fn(usize) -> Cmd,
     ) -> Result<Vec<(Value, Moment)>> {
-        let failed = |error: &Error, _: &Call| {
+        let failed = |error: &Error, call: &Call| {
             self.update(|state| {
                 state.end = state.end.take().or_else(|| error.loss().map(End::Lost));
                 state.check()?;
-                state.failure.insert(error.clone()).unless_passing()
+                // The server's own words say more than a silence that follows them.
+                let code = call.code.clone();
+                state
+                    .failure
+                    .take_if(|(_, old)| old.is_none() || code.is_some());
+                state.failure.get_or_insert((error.clone(), code));
+                error.unless_passing()
             })
         };
         let command = |key, _: &Call| Ok(self.check().map(|()| command(key))?);
@@ -277,7 +286,7 @@ impl Grant {
         }
         let cause = match &state.failure {
             _ if now < gives_up_at => return None,
-            Some(error) => error.to_string(),
+            Some((error, _)) => error.to_string(),
             None if self.terms.without_watchdog => "it has no watchdog".to_owned(),
             None if state.renew_at.is_none() => "the server did not answer".to_owned(),
             None => "this process was paused or blocked".to_owned(),

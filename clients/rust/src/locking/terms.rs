@@ -114,12 +114,13 @@ impl Terms {
         command
     }
 
-    /// An ephemeral grant is entered again, which binds it to the connection that carries this.
-    /// SHARED is the loosest mode, so it fits every holder.
-    pub fn renew(&self, key: usize, token: u64, lease: Option<Duration>) -> Cmd {
-        let binding = option("EPHEMERAL", self.linger).map(|it| (it, "HOLDS", 1, "SHARED"));
-        let mut command = self.command(binding.map_or("LOCK.RENEW", |_| "LOCK.ACQUIRE"), key);
-        add_lease(&mut command, lease).arg(("TOKEN", token, binding));
+    /// With `binds`, an ephemeral grant is entered again, which binds it to the connection that carries
+    /// this. SHARED is the loosest mode, so it fits every holder.
+    pub fn renew(&self, key: usize, token: u64, lease: Option<Duration>, binds: bool) -> Cmd {
+        let linger = option("EPHEMERAL", self.linger).filter(|_| binds);
+        let mut command = self.command(if binds { "LOCK.ACQUIRE" } else { "LOCK.RENEW" }, key);
+        add_lease(&mut command, lease).arg(("TOKEN", token));
+        command.arg(linger.map(|it| (it, "HOLDS", 1, "SHARED")));
         command
     }
 

@@ -10,7 +10,7 @@ use super::pool::Pool;
 use crate::error::{Error, Result};
 
 pub struct Cluster {
-    /// With their primaries. There are none if the node is new, and has yet to meet the others.
+    /// With their primaries.
     pub slots: Vec<(RangeInclusive<u16>, Node)>,
     pub members: Vec<Member>,
 }
@@ -28,19 +28,24 @@ impl Cluster {
     /// cluster prefers, and only CLUSTER NODES has every member.
     pub async fn of(node: &Node, pool: &Pool, timeout: Duration) -> Result<Option<Self>> {
         let question = |what| cmd("CLUSTER").arg(what).take();
-        let entries: Vec<Vec<Value>> = match pool.ask(node, question("SLOTS"), timeout).await {
+        let table: String = match pool.ask(node, question("NODES"), timeout).await {
             Err(Error::Refused(_)) => {
                 return refuse_sentinel(node, pool, timeout).await.map(|()| None);
             }
+            // A Sentinel that has no password refuses the primary's.
+            Err(error @ Error::Authentication(_)) => {
+                refuse_sentinel(&node.without_login().into(), &pool.separate(), timeout).await?;
+                return Err(error);
+            }
+            table => table?,
+        };
+        let entries: Vec<Vec<Value>> = match pool.ask(node, question("SLOTS"), timeout).await {
+            Err(Error::Refused(_not_allowed)) => Vec::new(),
             entries => entries?,
         };
         let slots = entries.iter().map(|entry| read_slots(entry, node));
         let slots: Vec<_> =
             (slots.collect::<RedisResult<_>>()).map_err(|error| node.error(error))?;
-        let table: String = match pool.ask(node, question("NODES"), timeout).await {
-            Err(Error::Refused(_not_allowed)) => String::new(),
-            table => table?,
-        };
         let read = |by_name| {
             table
                 .lines()
@@ -49,8 +54,13 @@ impl Cluster {
         let has_slots = |member: Member| slots.iter().any(|(_, it)| *it == member.node);
         // A certificate is more likely to name the host than its address.
         let uses_tls = matches!(node.info().addr(), ConnectionAddr::TcpTls { .. });
-        let members = read(uses_tls || !read(false).any(has_slots)).collect();
+        let members = read(uses_tls || !(slots.is_empty() || read(false).any(has_slots))).collect();
         Ok(Some(Self { slots, members }))
+    }
+
+    /// Whether the node has yet to meet the others.
+    pub fn is_new(&self) -> bool {
+        !self.members.iter().any(|it| it.has_keys)
     }
 
     /// A seed can have another name in its cluster, and can be down or new.
@@ -60,7 +70,7 @@ impl Cluster {
         }
         let is_member = |other: &Member| self.members.iter().any(|it| it.id == other.id);
         match Self::of(seed, pool, timeout).await {
-            Ok(Some(theirs)) => theirs.slots.is_empty() || theirs.members.iter().any(is_member),
+            Ok(Some(theirs)) => theirs.is_new() || theirs.members.iter().any(is_member),
             Ok(None) => false,
             Err(error) => error.may_pass(),
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use redis::{Cmd, FromRedisValue, Pipeline, RedisResult, Value};
 
 use super::node::Node;
-use crate::error::{Result, timed_out};
+use crate::error::{Error, Result, timed_out};
 use crate::io::driver::{Driver, Stream};
 
 /// One call uses it at a time, so that a wait never delays a renewal.
@@ -24,6 +24,12 @@ impl Connection {
             stream: stream.map_err(|error| node.error(error))?,
             idle_since: Some(Instant::now()),
         };
+        if node.may_need_no_login {
+            match connection.query::<Value>(redis::cmd("PING"), timeout).await {
+                Err(Error::Authentication(_)) => {}
+                pong => return pong.map(|_| connection),
+            }
+        }
         if let Some(login) = node.login() {
             node.check_login(connection.exchange(login, timeout).await?)?;
         }

@@ -125,6 +125,10 @@ addresses! {
     url::Url => |it| it.as_str().deployment();
     ConnectionInfo => |it| Node::from(it).deployment();
     ConnectionAddr => |it| info(it)?.deployment();
-    (&str, u16) => |it| info(it)?.deployment();
-    (String, u16) => |it| info(it)?.deployment();
+}
+
+impl<Host: Into<String>> Address for (Host, u16) {
+    fn deployment(self) -> Result<Deployment> {
+        info(self)?.deployment()
+    }
 }

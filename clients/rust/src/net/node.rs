@@ -59,7 +59,8 @@ impl Node {
     pub fn connect(&self, timeout: Duration) -> Result<redis::Connection> {
         let error = |error| self.error(error);
         let mut connection = plain_connection(self.without_login(), timeout).map_err(error)?;
-        if let Some(login) = self.login() {
+        let is_open = self.may_need_no_login && redis::cmd("PING").exec(&mut connection).is_ok();
+        if let Some(login) = self.login().filter(|_| !is_open) {
             (connection.send_packed_command(&login.get_packed_pipeline())).map_err(error)?;
             let replies = (0..login.len()).map(|_| connection.recv_response().map_err(error));
             self.check_login(replies.collect::<Result<_>>()?)?;
@@ -92,10 +93,7 @@ impl Node {
 
     pub(crate) fn check_login(&self, replies: Vec<Value>) -> Result<()> {
         let outcome = Value::Array(replies).extract_error();
-        match outcome.map_err(|error| self.error(error)) {
-            Err(Error::Authentication(_)) if self.may_need_no_login => Ok(()),
-            outcome => outcome.map(drop),
-        }
+        outcome.map(drop).map_err(|error| self.error(error))
     }
 }
 

@@ -25,6 +25,11 @@ impl Pool {
         Self { driver, idle }
     }
 
+    /// For connections that have another login.
+    pub fn separate(&self) -> Self {
+        Self::new(Arc::clone(&self.driver))
+    }
+
     /// The one that was used last, so that those which a crowd left behind can age.
     pub async fn take(&self, node: &Node, timeout: Duration) -> Result<Connection> {
         let last = {

@@ -159,7 +159,7 @@ impl Router {
     ) -> Result<Node> {
         let (seeds, pool) = (&self.deployment.nodes, &self.pool);
         let cluster = Cluster::of(&contact, pool, timeout).await?;
-        if seeds.len() > 1 && cluster.as_ref().is_some_and(|it| it.slots.is_empty()) {
+        if seeds.len() > 1 && cluster.as_ref().is_some_and(Cluster::is_new) {
             let (address, cause) = (contact.to_string(), "it knows of no slot".to_owned());
             return Err(Error::Unreachable { address, cause });
         }

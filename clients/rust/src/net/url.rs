@@ -88,6 +88,9 @@ impl Url {
             self.addresses.push(ConnectionAddr::Unix(path.into()));
         } else {
             self.set_database(path.trim_matches('/'))?;
+            if hosts.contains(',') && hosts.split(',').any(str::is_empty) {
+                return Err("a host in its list is empty".to_owned());
+            }
             let is_separator = |it| it == ',' && self.names_sentinels;
             let addresses = hosts
                 .split(is_separator)

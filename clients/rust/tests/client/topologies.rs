@@ -68,6 +68,19 @@ fn every_key_of_a_cluster_is_reached_from_one_node() {
 }
 
 #[test]
+fn a_user_who_may_list_only_the_nodes_or_only_the_slots_reaches_every_key() {
+    for denied in ["slots", "nodes"] {
+        let user = format!("user app on >pw ~* +@all -cluster|{denied}");
+        let cluster = Cluster::start_with(&Server::builder().config(user), 2, 0);
+        let client = patient_client(&format!("redis://app:pw@{}", cluster.nodes[0].address()));
+        for key in ["a", "b"] {
+            client.lock(key).acquire().unwrap().release().unwrap();
+        }
+        assert!(denied == "nodes" || client.primaries().unwrap().len() == 2);
+    }
+}
+
+#[test]
 fn a_holder_and_a_waiter_follow_a_slot_that_moves() {
     let cluster = Cluster::start_with(&Server::builder(), 2, 0);
     let lock = patient_client(&cluster.urls()[0]).lock("k");

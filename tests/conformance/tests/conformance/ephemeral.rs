@@ -48,3 +48,16 @@ fn other_work_and_its_faults_leave_the_grants_connection_alone() {
     }
     assert_eq!(held(&mut c, "k"), [token]);
 }
+
+/// Such a server refuses the re-entry that binds a grant, but not a plain renewal.
+#[test]
+fn a_grant_is_renewed_while_the_servers_memory_is_full() {
+    let (_server, mut c, client) = start();
+    let token = client.hold(ephemeral("k", SHORT_LEASE)).tokens[0];
+    c.ok("CONFIG SET maxmemory 1");
+    client.await_renewal("k");
+    client.await_renewal("k");
+    let holder = &c.lock_info("k").holders[0];
+    assert!(holder.ephemeral && holder.token == token);
+    client.release("k").ok();
+}
