@@ -11,10 +11,6 @@ from harness.proxy import first
 from harness.servers import PATIENCE, Group, until
 
 
-def calls(server, command):
-    return server.admin.info("commandstats").get(f"cmdstat_lock.{command}", {}).get("calls", 0)
-
-
 @pytest.mark.parametrize("owner", ["", "job"])
 def test_a_script_that_exits_while_the_server_is_stopped(start, kind, owner):
     # No new connection gets past the login.
@@ -27,7 +23,7 @@ def test_a_script_that_exits_while_the_server_is_stopped(start, kind, owner):
         server.pause()
         assert script.communicate("go on\n", PATIENCE)[0] == "gave up\n"
     server.resume()
-    until(lambda: calls(server, "acquire") == 2 and len(server.admin.client_list()) == 1)
+    until(lambda: server.calls("acquire") == 2 and len(server.admin.client_list()) == 1)
     assert server.admin.dbsize() == 0
 
 

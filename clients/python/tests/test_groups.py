@@ -56,4 +56,4 @@ def test_the_release_of_a_lock_that_counts_as_lost_is_resent_too(start, actor):
     until(lambda: lock.lost)
     with pytest.raises(holdfast.LockLostError):
         lock.release()
-    until(lambda: group.primary.admin.info("commandstats")["cmdstat_lock.release"]["calls"] > 2)
+    until(lambda: group.primary.calls("release") > 2)

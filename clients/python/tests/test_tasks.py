@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import time
 
 import pytest
 import redis.asyncio
@@ -119,3 +120,24 @@ async def test_a_condition_refuses_a_lock_whose_release_it_would_not_await(serve
         async with condition:
             pytest.fail("its exit would release nothing")
     assert is_empty(server)
+
+
+@in_a_loop
+async def test_a_crowd_takes_turns_on_connections_that_stay_open(server):
+    keys = [str(key) for key in range(400)]
+    server.call("LOCK.MACQUIRE", len(keys), *keys, "other", 600_000)
+    async with server.client(redis.asyncio) as client:
+        crowd = asyncio.gather(*(hold(Lock(client, key, wait=None)) for key in keys))
+        await asyncio.to_thread(until, lambda: server.calls("acquire") > 3 * len(keys))
+        assert server.admin.info("stats")["total_connections_received"] < 250
+        crowd.cancel()
+        await asyncio.wait([crowd])
+
+
+@in_a_loop
+async def test_a_reply_that_came_while_the_loop_was_blocked_is_no_silence(server):
+    events = []
+    async with Lock(server.client(redis.asyncio), "k", on_event=events.append) as lock:
+        asyncio.get_running_loop().call_soon(time.sleep, 1.6)
+        assert await lock.owned()
+    assert [event.kind for event in events] == ["wait", "hold"]

@@ -54,6 +54,9 @@ class Server(Endpoint):
     def stat(self, name):
         return self.admin.info("lock")[f"lock_{name}"]
 
+    def calls(self, command):
+        return self.admin.info("commandstats").get(f"cmdstat_lock.{command}", {}).get("calls", 0)
+
     def pause(self):
         self.testbed.pause(port=self.port)
 

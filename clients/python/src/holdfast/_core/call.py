@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-from redis import exceptions
 from redis.backoff import EqualJitterBackoff
 
 from holdfast._core.connection import PATIENCE, Address
+from holdfast._core.diagnosis import explained
 from holdfast._core.events import log
 from holdfast._core.lease import Lease, Moment
 from holdfast._core.owner import Owner
@@ -22,7 +21,7 @@ from holdfast._core.replies import (
 )
 from holdfast._core.runtime import Key
 from holdfast._core.terms import Words
-from holdfast.errors import ModuleMissingError, NotConfirmedError
+from holdfast.errors import NotConfirmedError
 
 _BACKOFF = EqualJitterBackoff(cap=0.25, base=0.005)
 _MOST_REDIRECTIONS = 5
@@ -67,7 +66,7 @@ class Call:
             if not isinstance(reply, Exception):
                 break
             if (code := code_of(reply)) not in ("MOVED", "ASK"):
-                self.reply = await self._explained(reply, address)
+                self.reply = await explained(reply, router, address)
                 break
             address, asking = router.redirect(self.key, reply, address), code == "ASK"
         if isinstance(reply, Exception) and is_transient(reply):
@@ -102,7 +101,7 @@ class Call:
     async def _exchange(self, address: Address, asking: bool, patience: float) -> Any:
         session, binding = self._session, self.owner.binding
         bound = binding.take(address) if self.binds else None
-        connection = bound or await session.pool.take(address)
+        connection = bound or await session.pool.take(address, self.is_urgent)
         try:
             connection = connection or await session.connect(address, patience, self.is_urgent)
         except FAILURES as error:
@@ -131,28 +130,6 @@ class Call:
         else:
             await connection.close()
         return reply
-
-    async def _explained(self, error: Exception, address: Address) -> Exception:
-        if code_of(error) == "NOAUTH":
-            return type(error)(f"{str(error).rstrip('.')}: check the user and the password")
-        if not str(error).startswith("unknown command"):
-            return error
-        with suppress(*FAILURES):
-            # A Sentinel does not know SELECT either.
-            connection = await self._session.router.connect(address, PATIENCE, db=0)
-            try:
-                role = await connection.ask(connection.pack("ROLE"), PATIENCE)
-            finally:
-                await connection.close()
-            if isinstance(role, list) and role[0] == b"sentinel":
-                return exceptions.ResponseError(
-                    "the server is a Sentinel: use redis-sentinel://HOST:PORT#NAME "
-                    "with holdfast.from_url, or Sentinel(...).master_for(NAME)"
-                )
-        return ModuleMissingError(
-            "the server does not have the Holdfast module: "
-            "add `loadmodule /path/to/libholdfast.so` to its configuration"
-        )
 
 
 def calls_for(owner: Owner, tokens: Mapping[Key, int], words: Callable[..., Words]) -> list[Call]:

@@ -14,7 +14,7 @@ from holdfast._core.events import log
 from holdfast._core.lease import Lease, Moment
 from holdfast._core.owner import Owner
 from holdfast._core.release import Release
-from holdfast._core.replies import describe, is_gone, more_telling, value_of
+from holdfast._core.replies import code_of, describe, is_gone, more_telling, value_of
 from holdfast._core.runtime import Key
 from holdfast._core.terms import DEFAULT_LEASE, Words
 from holdfast.errors import LockError, LockLostError
@@ -49,7 +49,7 @@ class Grant:
         # The next renewal is due this long after that moment.
         self._renewal = self._began, self._pause_after(lease)
         # Each is popped by the one thread that gets to report it.
-        self._unreported = {"loss": True, "hold": True}
+        self._unreported = {"loss": True, "on_lost": True, "hold": True}
         self._mutex = threading.RLock()
 
     @property
@@ -156,7 +156,7 @@ class Grant:
         with self._mutex:
             if self.ttl > 0:
                 self._loss = reason
-        self._runtime.watchdog.wake(0)
+        self._runtime.watchdog.watch(self._look, 0)
 
     def _ending(self) -> LockLostError:
         """Return the error for a grant that is over. The first time, report a loss."""
@@ -174,18 +174,23 @@ class Grant:
         try:
             if owner.terms.ephemeral:
                 await turns.enter(self, me, time.monotonic() + self.ttl / 2)
-            self._check([])
-            calls = calls_for(owner, self.tokens, partial(owner.terms.renew, lease=lease))
-            for call in calls:
-                call.binds, call.is_urgent = owner.terms.ephemeral, True
-            if patience is None:
-                await complete(calls)
-            elif failed := await attempt_each(calls, patience):
-                failed.note_resend()
+            # A server whose memory is full refuses the re-entry that binds, but not a renewal.
+            for binds in (True, False) if owner.terms.ephemeral else (False,):
+                self._check([])
+                words = partial(owner.terms.reenter if binds else owner.terms.renew, lease=lease)
+                for call in (calls := calls_for(owner, self.tokens, words)):
+                    call.binds, call.is_urgent = binds, True
+                if patience is None:
+                    await complete(calls)
+                elif failed := await attempt_each(calls, patience):
+                    failed.note_resend()
+                if all(code_of(call.reply) != "OOM" for call in calls):
+                    break
             self._check([call.reply for call in calls])
-            leases = (it.lease(it.reply[2] if it.binds else it.reply) for it in calls)
+            leases = (it.lease(it.reply[2] if binds else it.reply) for it in calls)
             self._extend(min(leases, key=Lease.left))
-            await owner.binding.settle()
+            if binds:
+                await owner.binding.settle()
         finally:
             turns.leave(self, me)
 
@@ -214,41 +219,37 @@ class Grant:
             if self._loss and not self._is_released and not self._runtime.is_inherited:
                 self._runtime.spawn(self._announce_loss)
             return None
-        if self._is_renewing or not self._owner.terms.watchdog:
+        if not self._owner.terms.watchdog:
             return ttl
-        since, pause = self._renewal
-        # A little early will do, so that many grants share a look.
-        if (left := pause - since.age()) > pause / 10:
-            return min(left, ttl)
-        if not self._is_wanted():
-            self._lose("its holder ended without releasing it")
-            return 0
-        session = self._owner.session
-        lane = (session, session.router.address(self._owner.terms.keys[0]))
-        with self._mutex:
-            self._runtime.watchdog.run(lane, self._renew_in_background)
-            self._is_renewing = True
-        return ttl
+        if not self._is_renewing:
+            since, pause = self._renewal
+            if (left := pause - since.age()) > 0:
+                return min(left, ttl)
+            if not self._is_wanted():
+                self._lose("its holder ended without releasing it")
+                return 0
+            session, self._is_renewing = self._owner.session, True
+            lane = (session, session.router.address(self._owner.terms.keys[0]))
+            self._runtime.watchdog.queue(lane, self._renew_in_background)
+        # A renewal that fails is tried again at this pace.
+        return min(self._lease.length / 30, ttl)
 
     async def _renew_in_background(self) -> None:
-        """Try once, and set the time of the next try."""
-        length = self._lease.length
         try:
             # A short lease must leave time to resend on another connection.
-            await self._renew(None, min(max(length / 4, 0.25), PATIENCE))
+            await self._renew(None, min(max(self._lease.length / 4, 0.25), PATIENCE))
         except Exception as error:
             if self._failure is None and self.ttl > 0:
                 log.warning("could not renew %s: %s", self._owner.terms.title, describe(error))
             self._failure = more_telling(self._failure, error)
-            self._renewal = Moment(), min(length / 30, 1)
-        with self._mutex:
-            self._is_renewing = False
-        self._runtime.watchdog.wake(self._renewal[1])
+        self._is_renewing = False
 
     def _is_wanted(self) -> bool:
         return any(hold.is_wanted() for hold in list(self._holds))
 
     async def _announce_loss(self) -> None:
+        if not self._unreported.pop("on_lost", False):
+            return
         error, terms = self._ending(), self._owner.terms
         try:
             result = terms.on_lost(error) if terms.on_lost else None

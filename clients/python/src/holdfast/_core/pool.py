@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from holdfast._core.connection import Address, Connection
+from holdfast._core.wait_queue import WaitQueue
 
 _MOST_IDLE = 32
 
@@ -24,25 +25,30 @@ class Pool:
     redis-py's pool would reconnect on the caller's thread, with the application's timeouts.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, waits: WaitQueue) -> None:
+        self._waits = waits
         self._idle: defaultdict[Address, deque[Connection]] = defaultdict(deque)
 
-    async def take(self, address: Address) -> Connection | None:
-        while True:
+    async def take(self, address: Address, is_urgent: bool) -> Connection | None:
+        idle, waits = self._idle[address], self._waits
+        # A crowd leaves the last one for a renewal.
+        while len(idle) > (0 if is_urgent or waits.size(None) <= waits.width else 1):
             try:
-                connection = self._idle[address].pop()
+                connection = idle.pop()
             except IndexError:
                 return None
             # Anything to read on an idle connection is its end.
             if connection.socket() is not None and not connection.is_readable(0):
                 return connection
             await connection.close()
+        return None
 
     async def put(self, connection: Connection) -> None:
         idle = self._idle[connection.address]
         idle.append(connection)
         if len(idle) > _MOST_IDLE:
-            await self.trim(connection.address, _MOST_IDLE)
+            # In a crowd, the next waiters are about to take them.
+            await self.trim(connection.address, _MOST_IDLE + self._waits.size(None))
 
     async def trim(self, address: Address, leave: int = 0) -> None:
         for connection in _drain(self._idle[address], leave):

@@ -21,6 +21,7 @@ _CODES = {
     exceptions.MasterDownError: "MASTERDOWN",
     exceptions.MovedError: "MOVED",
     exceptions.NoPermissionError: "NOPERM",
+    exceptions.OutOfMemoryError: "OOM",
     exceptions.ReadOnlyError: "READONLY",
     exceptions.TryAgainError: "TRYAGAIN",
 }

@@ -25,7 +25,6 @@ class Session:
         self.runtime = runtime
         self.encoder = client.get_encoder()
         self.router = _router_of(runtime, client)
-        self.pool = Pool()
         self.label = f"{socket.gethostname()}:{os.getpid()}"
         # So many may wait at the server for one lock, and for all locks.
         self.waiters = WaitQueue(runtime, 8)
@@ -33,6 +32,8 @@ class Session:
         # An ephemeral grant's renewals take turns, since the last one decides its connection.
         self.rebindings = WaitQueue(runtime, 1)
         self._openings = WaitQueue(runtime, 8)
+        self._opened = 0
+        self.pool = Pool(self.waits)
         # Who has each key and name of an owner that a caller chose.
         self.claims: weakref.WeakValueDictionary[tuple[bytes, bytes], Any]
         self.claims = weakref.WeakValueDictionary()
@@ -44,13 +45,18 @@ class Session:
         if self.runtime.is_inherited:
             raise LockError("this call began before a fork, and belongs to the parent")
         self._clean_up = self._clean_up or await self.runtime.at_exit(self.pool.close)
-        me, deadline = object(), time.monotonic() + 2 * seconds
+        openings, me, opened = self._openings, object(), self._opened
         try:
-            if not is_urgent and not await self._openings.enter(address, me, deadline):
-                raise silence(2 * seconds)
-            return await self.pool.take(address) or await self.router.connect(address, seconds)
+            while not (is_urgent or await openings.enter(address, me, time.monotonic() + seconds)):
+                # The queue may be long, so only one that stands still shows a silence.
+                if opened == (opened := self._opened):
+                    raise silence(seconds)
+            idle = await self.pool.take(address, is_urgent)
+            connection = idle or await self.router.connect(address, seconds)
+            self._opened += 1
+            return connection
         finally:
-            self._openings.leave(address, me)
+            openings.leave(address, me)
 
 
 def _router_of(runtime: Runtime, client: Any) -> Router:

@@ -86,8 +86,6 @@ class Terms:
         return (b"LOCK.ACQUIRE", key, owner, *self._lease(lease), b"TOKEN", token, *self._mode())
 
     def renew(self, key: Key, owner: Key, token: int, lease: float | None = None) -> Words:
-        if self.ephemeral:
-            return self.reenter(key, owner, token, lease)
         return (b"LOCK.RENEW", key, owner, *self._lease(lease), b"TOKEN", token)
 
     def _lease(self, chosen: float | None = None) -> Words:

@@ -66,7 +66,9 @@ class Url:
                 raise refusal("must have a socket's path and no host, as in unix:///run/redis.sock")
             self.path = _decoded(path)
         else:
-            self.addresses += map(self._address, hosts.split(",") if self.is_sentinel else [hosts])
+            if "," in hosts and not (self.is_sentinel and all(hosts.split(","))):
+                raise refusal("has an empty host, or several hosts for one server")
+            self.addresses += map(self._address, hosts.split(","))
             self._set("db", path.removeprefix("/").removesuffix("/"))
         for parameter in filter(None, query.split("&")):
             name, has_value, value = parameter.partition("=")
@@ -76,8 +78,8 @@ class Url:
             self._set(_ALIASES.get(name, name), value)
 
     def _address(self, text: str) -> tuple[str, int]:
-        if not (found := _ADDRESS.fullmatch(text)) or "," in text:
-            raise refusal("has a bad host, or several for one server")
+        if not (found := _ADDRESS.fullmatch(text)):
+            raise refusal("has a bad host")
         port = found[3] or ("26379" if self.is_sentinel else "6379")
         if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
             raise refusal(f"has a bad port: {_ENCODE}")

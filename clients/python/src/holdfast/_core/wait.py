@@ -24,7 +24,7 @@ class Wait(Call):
         try:
             # The lock may be free, so the first request does not queue behind a crowd.
             has_turn = await waits.enter(None, self, 0 if self._is_newcomer else until)
-            load, left = waits.load(None), max(until - time.monotonic(), 0)
+            load, left = waits.size(None) / waits.width, max(until - time.monotonic(), 0)
             # A crowd takes turns, in slices so short that each is back while its place is kept.
             longest = _SLICE if load <= 1 else max(0.8 * KEEP / load, _SHORTEST_SLICE)
             self.slice = min(left, longest) if has_turn else 0

@@ -16,13 +16,12 @@ class WaitQueue:
 
     def __init__(self, runtime: Runtime, width: int) -> None:
         self._runtime = runtime
-        self._width = width
+        self.width = width
         self._queues: dict[Hashable, dict[object, Signal | None]] = {}
         self._mutex = threading.RLock()
 
-    def load(self, name: Hashable) -> float:
-        """It is above 1 if some have to wait for their turn."""
-        return len(self._queues.get(name, ())) / self._width
+    def size(self, name: Hashable) -> int:
+        return len(self._queues.get(name, ()))
 
     async def enter(self, name: Hashable, who: object, deadline: float) -> bool:
         """Wait for a turn, and tell whether it came in time. Leave in either case."""
@@ -30,7 +29,7 @@ class WaitQueue:
             with self._mutex:
                 queue = self._queues.setdefault(name, {})
                 queue[who] = None
-                if len(queue) <= self._width or who in islice(queue, self._width):
+                if len(queue) <= self.width or who in islice(queue, self.width):
                     return True
                 if (left := deadline - time.monotonic()) <= 0:
                     return False
@@ -44,5 +43,5 @@ class WaitQueue:
             if not queue:
                 self._queues.pop(name, None)
                 return
-            for signal in filter(None, islice(queue.values(), self._width)):
+            for signal in filter(None, islice(queue.values(), self.width)):
                 signal.set()

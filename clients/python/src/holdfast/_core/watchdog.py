@@ -1,18 +1,22 @@
 """Keeps time for every grant, and runs the renewals on a few threads or tasks."""
 
 import threading
+import time
 from collections import Counter, deque
 from collections.abc import Callable, Coroutine, Hashable
+from functools import partial
 from typing import Any
 
 from holdfast._core.events import log
 
-# The clocks are read at least this often, because a timer does not count a suspend.
-LONGEST_NAP = 1.0
-_WORKERS_IN_A_LANE = 8
 # It starts what is due, and returns the time to its next look, or None if it needs none.
 Look = Callable[[], float | None]
 Job = Callable[[], Coroutine[Any, Any, None]]
+# The clocks are read at least this often, because a timer does not count a suspend.
+LONGEST_NAP = 1.0
+# A lane gets another worker only once a job has waited this long, since threads slow each other.
+_BACKLOG = 0.05
+_MOST_WORKERS = 8
 
 
 class Watchdog:
@@ -21,50 +25,61 @@ class Watchdog:
     def __init__(self, spawn: Callable[[Job], None], wake: Callable[[float], None]) -> None:
         self._spawn = spawn
         # It has `look` called within so many seconds.
-        self.wake = wake
-        self._watched: set[Look] = set()
-        self._lanes: dict[Hashable, deque[Job]] = {}
+        self._wake = wake
+        self._due: dict[Look, float] = {}
+        # The jobs for each server, and since when they wait. A stuck lane holds no other up.
+        self._lanes: dict[Hashable, deque[tuple[Job, float]]] = {}
         self._workers: Counter[Hashable] = Counter()
         self._mutex = threading.RLock()
 
     def watch(self, look: Look, within: float) -> None:
-        self._watched.add(look)
-        self.wake(min(within, LONGEST_NAP))
+        self._due[look] = time.monotonic() + (within := min(within, LONGEST_NAP))
+        self._wake(within)
 
     def forget(self, look: Look) -> None:
-        self._watched.discard(look)
+        self._due.pop(look, None)
+
+    def queue(self, lane: Hashable, job: Job) -> None:
+        """For a look to call. The job must raise nothing."""
+        with self._mutex:
+            self._lanes.setdefault(lane, deque()).append((job, time.monotonic()))
 
     def look(self) -> None:
-        nap = LONGEST_NAP
-        for look in list(self._watched):
-            try:
-                if (left := look()) is None:
-                    self.forget(look)
-                else:
-                    nap = min(nap, left)
-            except Exception:  # Such as a shortage of threads.
-                log.exception("a lock's watchdog failed, and will try again")
-                nap = min(nap, 0.1)
-        if self._watched:
-            self.wake(max(nap, 0.002))
+        now = time.monotonic()
+        for look in [look for look, due in self._due.copy().items() if due <= now]:
+            if (left := self._try(look)) is None:
+                self.forget(look)
+            else:
+                self._due[look] = now + min(left, LONGEST_NAP)
+        self._try(partial(self._add_workers, now))
+        if dues := list(self._due.values()):
+            nap = min(min(dues) - time.monotonic(), _BACKLOG if self._lanes else LONGEST_NAP)
+            # Many grants share a look, or finding the due ones would take all of the time.
+            self._wake(max(nap, len(dues) / 400_000))
 
-    def run(self, lane: Hashable, job: Job) -> None:
-        """Have a worker run a job, which raises nothing. A stuck lane holds no other up."""
+    @staticmethod
+    def _try(look: Look) -> float | None:
+        try:
+            return look()
+        except Exception:  # Such as a shortage of threads.
+            log.exception("a lock's watchdog failed, and will try again")
+            return _BACKLOG
+
+    def _add_workers(self, now: float) -> None:
         with self._mutex:
-            if self._workers[lane] < _WORKERS_IN_A_LANE:
-                self._spawn(lambda: self._work(lane))
-                self._workers[lane] += 1
-            self._lanes.setdefault(lane, deque()).append(job)
+            for lane, jobs in self._lanes.items():
+                is_behind = bool(jobs) and now - jobs[0][1] > _BACKLOG
+                if self._workers[lane] < (_MOST_WORKERS if is_behind else 1):
+                    self._spawn(partial(self._work, lane))
+                    self._workers[lane] += 1
 
     async def _work(self, lane: Hashable) -> None:
-        while job := self._next_job(lane):
+        while True:
+            with self._mutex:
+                if not self._lanes[lane]:
+                    self._workers[lane] -= 1
+                    if not self._workers[lane]:
+                        del self._workers[lane], self._lanes[lane]
+                    return
+                job, _ = self._lanes[lane].popleft()
             await job()
-
-    def _next_job(self, lane: Hashable) -> Job | None:
-        with self._mutex:
-            if jobs := self._lanes[lane]:
-                return jobs.popleft()
-            self._workers[lane] -= 1
-            if not self._workers[lane]:
-                del self._workers[lane], self._lanes[lane]
-            return None

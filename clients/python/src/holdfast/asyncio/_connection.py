@@ -33,12 +33,17 @@ class AsyncioConnection(Connection):
         self._inner.socket_timeout = None
 
     async def _ask(self, request: Request, seconds: float) -> Any:
-        inner = self._inner
-        try:
-            async with asyncio.timeout(seconds) as timeout:
-                await inner.send_packed_command(request, check_health=False)
-                return await inner.read_response(disable_decoding=True, disconnect_on_error=False)
-        except TimeoutError:
-            if not timeout.expired():
-                raise
+        send, read = self._inner.send_packed_command, self._inner.read_response
+        # If the loop was held up, a reply can come together with its timeout. So look once more.
+        for limit, unsent in (seconds, request), (0, None):
+            try:
+                async with asyncio.timeout(limit) as timeout:
+                    if unsent:
+                        await send(unsent, check_health=False)
+                    return await read(disable_decoding=True, disconnect_on_error=False)
+            except TimeoutError:
+                if not timeout.expired():
+                    raise
+            if self.socket() is None:
+                break
         raise silence(seconds)
