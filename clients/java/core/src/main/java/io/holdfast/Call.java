@@ -254,12 +254,12 @@ final class Call {
 
   /** Pauses after a failure, or throws what the call ends with. */
   void prepareResend(IOException e) throws InterruptedException {
-    boolean isFirst = failure == null;
-    failure = Replies.moreTelling(failure, e);
-    onFailure.accept(failure);
+    onFailure.accept(e);
     if (!Replies.isTransient(e)) {
       throw new RefusedException(e.getMessage());
     }
+    boolean isFirst = failure == null;
+    failure = Replies.moreTelling(failure, e);
     pause = isFirst ? 4 * Clock.MILLISECOND : Math.min(2 * pause, LONGEST_PAUSE);
     if (Clock.until(giveUpAt) <= pause) {
       throw new UnavailableException(owner.keys, failure);

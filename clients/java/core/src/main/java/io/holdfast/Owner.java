@@ -39,17 +39,20 @@ final class Owner {
     return words;
   }
 
-  /**
-   * An ephemeral grant is entered again, which binds it to the connection that carries this. SHARED
-   * is the loosest mode, so it fits every holder and changes none.
-   */
   List<String> renew(int at, Terms terms) {
-    String command = terms.isEphemeral() ? "LOCK.ACQUIRE" : "LOCK.RENEW";
-    List<String> words = about(at, command, Clock.millis(terms.lease));
+    List<String> words = about(at, "LOCK.RENEW", Clock.millis(terms.lease));
     addIf(terms.clamps, words, "CLAMP");
-    if (terms.isEphemeral()) {
-      Collections.addAll(words, "HOLDS", "1", "SHARED", "EPHEMERAL", Clock.millis(terms.linger));
-    }
+    return words;
+  }
+
+  /**
+   * Renews an ephemeral grant by entering it again, which binds it to the connection that carries
+   * this. SHARED is the loosest mode, so it fits every holder and changes none.
+   */
+  List<String> bind(int at, Terms terms) {
+    List<String> words = renew(at, terms);
+    words.set(0, "LOCK.ACQUIRE");
+    Collections.addAll(words, "HOLDS", "1", "SHARED", "EPHEMERAL", Clock.millis(terms.linger));
     return words;
   }
 

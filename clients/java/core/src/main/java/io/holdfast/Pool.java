@@ -110,7 +110,7 @@ final class Pool {
       }
     }
     if ("sentinel".equals(mode) && !expectsSentinel) {
-      throw isSentinel();
+      throw ErrorReply.atSentinel(address);
     }
   }
 
@@ -119,18 +119,13 @@ final class Pool {
       return new ErrorReply("NOAUTH " + address + " needs a password");
     } else if (failure instanceof ErrorReply) {
       boolean hasNoDatabases = failure.getMessage().matches("(?i)ERR unknown command .select.*");
-      return hasNoDatabases ? isSentinel() : failure;
+      return hasNoDatabases ? ErrorReply.atSentinel(address) : failure;
     }
     Throwable root = failure;
     while (root.getCause() != null) {
       root = root.getCause();
     }
     return new IOException("cannot connect to " + address + ": " + root, failure);
-  }
-
-  private ErrorReply isSentinel() {
-    String cure = "use redis-sentinel://HOST:PORT#NAME, or your library's client for Sentinels";
-    return new ErrorReply("ERR " + address + " is a Sentinel, not a server: " + cure);
   }
 
   private synchronized Connection poll() {

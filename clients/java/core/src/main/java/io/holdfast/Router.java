@@ -74,7 +74,9 @@ final class Router {
     boolean mayHaveMoved = failed != null && (deployment.service != null || isCluster());
     if (primaries == null || (mayHaveMoved && failed.equals(lastPrimaryOf(key)))) {
       try {
-        Threads.await(search(), patience, "none of " + contacts + " answered");
+        // A slow search must not use up a short lease. It goes on, for the next resend.
+        long timeout = primaries == null ? patience : patience / 4;
+        Threads.await(search(), timeout, "none of " + contacts + " answered");
       } catch (IOException e) {
         // What was known before may still be right.
         if (primaries == null) {

@@ -159,10 +159,8 @@ final class Watchdog {
       for (int at = 0; at < owner.keys.size(); at++) {
         Call call = newCall(at);
         call.use = use;
-        call.binding = binding;
         call.onFailure = e -> failure = Replies.moreTelling(failure, e);
-        Object reply = send(call, owner.renew(at, asked));
-        ttl = Math.min(ttl, reply instanceof Long ? (Long) reply : Replies.number(reply, 2));
+        ttl = Math.min(ttl, renewKey(call, at, asked));
         sent = at == 0 ? call.sent : sent;
       }
       Lease renewed = sent.after(0, asked.safePart(ttl));
@@ -174,6 +172,23 @@ final class Watchdog {
         binding.inUse.unlock();
       }
     }
+  }
+
+  /** Returns the time left, in milliseconds. */
+  private long renewKey(Call call, int at, Terms asked) {
+    if (binding != null) {
+      try {
+        call.binding = binding;
+        return Replies.number(send(call, owner.bind(at, asked)), 2);
+      } catch (RefusedException e) {
+        // A full server refuses every acquire. A plain renewal leaves the binding as it is.
+        if (!e.code().equals("OOM")) {
+          throw e;
+        }
+        call.binding = null;
+      }
+    }
+    return (Long) send(call, owner.renew(at, asked));
   }
 
   Call newCall(int keyIndex) {

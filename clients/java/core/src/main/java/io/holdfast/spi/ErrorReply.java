@@ -12,6 +12,12 @@ public final class ErrorReply extends IOException {
     super(text.split(", with args beginning with", 2)[0]);
   }
 
+  /** What a Sentinel would say in place of a server, if it knew what was wrong. */
+  public static ErrorReply atSentinel(String address) {
+    String cure = "use redis-sentinel://HOST:PORT#NAME, or your library's client for Sentinels";
+    return new ErrorReply("ERR " + address + " is a Sentinel, not a server: " + cure);
+  }
+
   /** The first word of an error reply, or "" for any other failure. */
   public static String codeOf(Throwable failure) {
     return failure instanceof ErrorReply ? failure.getMessage().split(" ", 2)[0] : "";

@@ -80,6 +80,7 @@ public final class RedisUrl {
       addresses.add(decode(path));
     } else {
       for (String host : parts.group("hosts").split(",", hasSentinels ? -1 : 1)) {
+        require(!host.isEmpty() || parts.group("hosts").isEmpty(), "has an empty host in its list");
         readHost(host);
       }
       if (path.length() > 1) {
@@ -163,22 +164,23 @@ public final class RedisUrl {
   }
 
   /**
-   * The dialer must only open the socket and do TLS. The login is done here, because Lettuce would
-   * take a user with an empty password for the default user.
+   * The dialer must only open the socket and do TLS. The login is done here, so that it is the same
+   * on every library, and so that a Sentinel gets it only if it asks.
    */
   public Deployment deployment(Deployment.Dialer bare) {
-    Deployment.Dialer servers = address -> prepare(bare.open(address), false);
+    Deployment.Dialer servers = address -> prepare(bare.open(address), address, false);
     return hasSentinels
         ? new Deployment(
-            addresses, it -> prepare(bare.open(it), true), settings.get("names"), servers)
+            addresses, it -> prepare(bare.open(it), it, true), settings.get("names"), servers)
         : new Deployment(addresses, false, servers);
   }
 
-  private Connection prepare(Connection connection, boolean isSentinel) throws IOException {
+  private Connection prepare(Connection connection, String address, boolean isSentinel)
+      throws IOException {
     try {
       if (isSentinel && settings.containsKey("passwords for Sentinels")) {
         logIn(connection, " for Sentinels");
-      } else if (!isSentinel || asksForLogin(connection)) {
+      } else if (!isSentinel || hello(connection).contains("NOAUTH")) {
         logIn(connection, "");
       }
       if (!isSentinel && !settings.getOrDefault("databases", "0").equals("0")) {
@@ -186,17 +188,23 @@ public final class RedisUrl {
       }
       return connection;
     } catch (IOException e) {
-      connection.close();
-      throw e;
+      try {
+        // A Sentinel that has no password refuses a server's login.
+        boolean isMisplaced =
+            !isSentinel && e instanceof ErrorReply && hello(connection).contains("sentinel");
+        throw isMisplaced ? ErrorReply.atSentinel(address) : e;
+      } finally {
+        connection.close();
+      }
     }
   }
 
-  private static boolean asksForLogin(Connection sentinel) throws IOException {
+  /** What the server says of itself, or the code of its error. */
+  private static List<?> hello(Connection connection) throws IOException {
     try {
-      sentinel.call(List.of("PING"), LOGIN_TIMEOUT);
-      return false;
+      return (List<?>) connection.call(List.of("HELLO"), LOGIN_TIMEOUT);
     } catch (ErrorReply e) {
-      return ErrorReply.codeOf(e).equals("NOAUTH");
+      return List.of(ErrorReply.codeOf(e));
     }
   }
 

@@ -14,6 +14,9 @@ public final class Rehearsal {
       {op: acquire, grant: g, keys: [k], wait_ms: 30000, lease_ms: 60000}
       {op: acquire, grant: busy, keys: [k], wait_ms: 1}
       {op: renew, grant: g, lease_ms: 60000}
+      {op: acquire, grant: e, keys: [e], wait_ms: 30000, linger_ms: 600, max_hold_ms: 400}
+      {op: await_loss, grant: e}
+      {op: release, grant: e}
       {op: holders, key: k}
       {op: release, grant: g}
       """;

@@ -4,17 +4,21 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import io.holdfast.internal.Settings;
 import io.holdfast.spi.Connection;
 import io.holdfast.spi.ErrorReply;
 import java.io.IOException;
+import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.Protocol;
 import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.exceptions.JedisException;
+import redis.clients.jedis.util.RedisOutputStream;
 
 /** A Jedis connection, used on the caller's own thread. */
 final class JedisConnection implements Connection {
@@ -23,19 +27,29 @@ final class JedisConnection implements Connection {
 
   private enum State {
     OPEN,
-    /** Disconnecting flushes Jedis's buffer, so now only the writer may do it. */
+    /** The last commands must follow this one, so now only the writer may disconnect. */
     WRITING,
-    /** Jedis would reconnect at the next write, with neither password nor database. */
     CLOSED
   }
 
   private final redis.clients.jedis.Connection connection;
+
+  /**
+   * Jedis's own way to send would reconnect with neither password nor database. From version 8, it
+   * also writes nothing after a timeout.
+   */
+  private final RedisOutputStream output;
+
   private final AtomicReference<State> state = new AtomicReference<>(State.OPEN);
   private volatile List<List<String>> lastCommands = List.of();
   private long answeredAt;
 
-  JedisConnection(redis.clients.jedis.Connection connection) {
+  JedisConnection(redis.clients.jedis.Connection connection) throws IOException {
     this.connection = connection;
+    // A factory may leave that to the first command.
+    connection.connect();
+    output =
+        new RedisOutputStream(Settings.read(connection, "socket", Socket.class).getOutputStream());
   }
 
   @Override
@@ -55,14 +69,12 @@ final class JedisConnection implements Connection {
   }
 
   private void write(List<String> command, int timeoutMillis) throws IOException {
-    if (!connection.isConnected() || !state.compareAndSet(State.OPEN, State.WRITING)) {
+    if (!state.compareAndSet(State.OPEN, State.WRITING)) {
       throw new IOException("the connection closed");
     }
     try {
       connection.setSoTimeout(timeoutMillis);
-      buffer(command);
-      // The only public way to flush.
-      connection.getMany(0);
+      send(command);
     } finally {
       if (!state.compareAndSet(State.WRITING, State.OPEN)) {
         disconnect();
@@ -70,11 +82,12 @@ final class JedisConnection implements Connection {
     }
   }
 
-  private void buffer(List<String> words) {
+  private void send(List<String> words) throws IOException {
     byte[] name = words.get(0).getBytes(UTF_8);
-    byte[][] arguments = new byte[words.size() - 1][];
-    Arrays.setAll(arguments, at -> words.get(at + 1).getBytes(UTF_8));
-    connection.sendCommand(() -> name, arguments);
+    CommandArguments arguments = new CommandArguments(() -> name);
+    words.subList(1, words.size()).forEach(word -> arguments.add((Object) word.getBytes(UTF_8)));
+    Protocol.sendCommand(output, arguments);
+    output.flush();
   }
 
   private static Object convert(Object reply) {
@@ -120,12 +133,12 @@ final class JedisConnection implements Connection {
 
   private void disconnect() {
     try (connection) {
-      if (connection.isConnected()) {
-        // Closing a TLS socket can wait this long for a silent server.
-        connection.setSoTimeout(1);
-        lastCommands.forEach(this::buffer);
+      // Closing a TLS socket can wait this long for a silent server.
+      connection.setSoTimeout(1);
+      for (List<String> command : lastCommands) {
+        send(command);
       }
-    } catch (JedisException ignored) {
+    } catch (IOException | JedisException ignored) {
       // It has closed the socket all the same.
     }
   }

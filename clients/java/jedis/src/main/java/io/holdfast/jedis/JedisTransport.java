@@ -168,9 +168,7 @@ public final class JedisTransport implements Transport {
               address.equals(parts.socket())
                   ? new UnixSocket(unix)
                   : new DefaultJedisSocketFactory(HostAndPort.from(address), config).createSocket();
-          Connection connection = new Connection(() -> socket);
-          connection.connect();
-          return connection;
+          return new Connection(() -> socket);
         };
     return new JedisTransport(parts.deployment(dialer(bare)));
   }

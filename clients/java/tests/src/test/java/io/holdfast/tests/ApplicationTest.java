@@ -126,6 +126,27 @@ class ApplicationTest extends Rig {
   }
 
   @Test
+  void aSentinelGetsItsOwnLogin() {
+    Group group = testbed.sentinel(0);
+    Server sentinel = group.sentinels().get(0);
+    sentinel.call("ACL", "SETUSER", "default", ">secret");
+    RedisURI uri =
+        RedisURI.builder()
+            .withSentinel(HOST, sentinel.port(), "secret")
+            .withSentinelMasterId(group.service())
+            .build();
+    Transport jedis =
+        JedisTransport.ofSentinels(
+            List.of(Application.node(sentinel)),
+            DefaultJedisClientConfig.builder().password("secret").build(),
+            group.service(),
+            DefaultJedisClientConfig.builder().build());
+    Transport lettuce = LettuceTransport.of(closing(RedisClient.create(Library.EVENT_LOOPS, uri)));
+    lockWithEach(List.of(jedis, lettuce), "k");
+    assertThat(group.nodes().get(0).call("DBSIZE")).isEqualTo(2L);
+  }
+
+  @Test
   void aSubclassWhoseChecksWouldBeLostIsRefused() {
     RedisClient lettuce =
         closing(new RedisClient(Library.EVENT_LOOPS, RedisURI.create(server.url())) {});
