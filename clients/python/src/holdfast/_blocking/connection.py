@@ -1,10 +1,11 @@
-"""A blocking connection, whose replies are read here.
+"""A blocking connection, which speaks RESP2 itself.
 
-redis-py's reader takes a signal handler's `OSError` for the socket's, and with its parser an
-uncontended lock is slower than redis-py's own.
+redis-py's reader takes a signal handler's `OSError` for the socket's. And with its packer and its
+parser, an uncontended lock is slower than redis-py's own.
 """
 
 import ssl
+from collections.abc import Callable
 from typing import Any
 
 from redis import exceptions
@@ -23,6 +24,15 @@ class BlockingConnection(Connection):
 
     def socket(self) -> Any:
         return self._inner._sock
+
+    def pack(self, *words: str | bytes | int) -> Request:
+        encode: Callable[[object], bytes] = self._inner.encoder.encode
+        request = [b"*%d\r\n" % len(words)]
+        for word in words:
+            if type(word) is not bytes:
+                word = b"%d" % word if type(word) is int else encode(word)
+            request.append(b"$%d\r\n%b\r\n" % (len(word), word))
+        return request
 
     async def _open(self) -> None:
         call_apart(self._inner.connect)

@@ -51,7 +51,7 @@ class NodeRouter(Router):
         try:
             if self._is_stale:
                 self._learn(
-                    await connection.ask(connection.pack("CLUSTER SLOTS"), seconds), address
+                    await connection.ask(connection.pack("CLUSTER", "SLOTS"), seconds), address
                 )
         except BaseException:
             await connection.close()

@@ -1,8 +1,7 @@
-"""One connection. redis-py opens it and packs its requests."""
+"""One connection. redis-py opens it, with the application's class and settings."""
 
 import select
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 from redis import exceptions
@@ -31,7 +30,10 @@ class Connection(ABC):
 
     def __init__(self, inner: Any) -> None:
         self._inner = inner
-        self.pack: Callable[..., Request] = inner.pack_command
+
+    def pack(self, *words: str | bytes | int) -> Request:
+        request: Request = self._inner.pack_command(*words)
+        return request
 
     async def open(self) -> None:
         try:
