@@ -80,4 +80,4 @@ def test_celery_tasks_take_turns_and_release_what_a_request_took(server, pool, t
 def test_a_greenlets_lock_is_renewed_and_is_its_own_whenever_the_patch_came(server, library, when):
     command = [sys.executable, PROGRAMS / "patched.py", server.url, library, when]
     run = subprocess.run(command, stdout=subprocess.PIPE, text=True, timeout=PATIENCE)
-    assert (run.stdout, run.returncode) == ("rival got in: False\nstill held: True\n", 0)
+    assert (run.stdout, run.returncode) == ("rival got in: False\nstill held: True\ntimed out\n", 0)

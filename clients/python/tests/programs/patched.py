@@ -1,7 +1,7 @@
 """Usage: patched.py URL gevent|eventlet first|imported|used
 
 Patches the standard library at that point, and has one greenlet hold a lock for longer than its
-lease while another tries to get in.
+lease while another tries to get in. Then the library's own timeout ends a wait.
 """
 
 import sys
@@ -21,7 +21,8 @@ def patch():
 if when == "first":
     patch()
 holdfast = import_module("holdfast")
-lock = holdfast.Lock(holdfast.from_url(url), "k", lease=3)
+client = holdfast.from_url(url)
+lock = holdfast.Lock(client, "k", lease=3)
 if when == "used":
     with lock:
         pass
@@ -34,6 +35,11 @@ def hold():
         time.sleep(4)
         print("rival got in:", getattr(green.spawn(lock.acquire, False), result)())
         print("still held:", lock.owned())
+        try:
+            with green.Timeout(0.1, TimeoutError("timed out")):
+                holdfast.Mutex(client, "k").acquire(timeout=1)
+        except TimeoutError as error:
+            print(error)
 
 
 green = import_module(library)
