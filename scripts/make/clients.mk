@@ -8,7 +8,7 @@ MYPY := "$(VENV)/bin/mypy" --strict --cache-dir "$(TARGET_DIR)/mypy"
 OLDEST_REDIS_PY := 5.2.0
 OLDEST_REDIS_PY_DIR := $(TARGET_DIR)/redis-py-$(OLDEST_REDIS_PY)
 # The tests that bear on a library's connections, errors and Lock.
-LIBRARY_TESTS := $(addprefix clients/python/tests/test_,locking.py ephemeral.py topologies.py)
+LIBRARY_TESTS := $(addprefix clients/python/tests/test_,locking.py ephemeral.py topologies.py connections.py)
 
 MVN := mvn --batch-mode --no-transfer-progress --file clients/java/pom.xml
 # The first compiles a module of clients/java, and the second then gives all that it runs on.
