@@ -74,7 +74,9 @@ final class Call {
   /** The first that went silent. A stopped server reads on here, but lets no new one log in. */
   private Connection silent;
 
+  // Of the copy that is being sent.
   private String address;
+  private long patienceNow;
 
   /** Why the call is being resent, or null once the server has answered. */
   private IOException failure;
@@ -138,7 +140,9 @@ final class Call {
             && session.waitConnections.tryAcquire(sent == null ? 0 : waitLeft, NANOSECONDS);
     try {
       Use share = waits ? Use.WAIT : use;
-      address = session.router.primaryOf(key, failure == null ? null : address, patience(share));
+      long limit = Math.min(patience, Math.max(Clock.until(giveUpAt), LEAST_PATIENCE));
+      patienceNow = waits ? Math.min(limit, WAIT_PATIENCE) : limit;
+      address = session.router.primaryOf(key, failure == null ? null : address, patienceNow);
       boolean asks = false;
       for (int redirections = 0; ; redirections++) {
         try {
@@ -162,19 +166,14 @@ final class Call {
     return codeOf(e).equals("MOVED") || codeOf(e).equals("ASK");
   }
 
-  private long patience(Use share) {
-    long limit = Math.min(patience, Math.max(Clock.until(giveUpAt), LEAST_PATIENCE));
-    return share == Use.WAIT ? Math.min(limit, WAIT_PATIENCE) : limit;
-  }
-
   private Object sendTo(Pool pool, Use share, boolean asks, Command command)
       throws IOException, InterruptedException {
-    if (share == Use.CALL && !pool.calls.tryAcquire(patience(share), NANOSECONDS)) {
+    if (share == Use.CALL && !pool.calls.tryAcquire(patienceNow, NANOSECONDS)) {
       throw new IOException("no connection to " + address + " became free in time");
     }
     try {
       Connection bound = binding == null || failure != null ? null : binding.connectionTo(pool);
-      Connection connection = bound == null ? pool.take(share, patience(share)) : bound;
+      Connection connection = bound == null ? pool.take(share, patienceNow) : bound;
       try {
         Object reply = exchange(connection, share, asks, command);
         if (binding != null && reply != null) {
@@ -216,15 +215,15 @@ final class Call {
   private Object exchange(Connection connection, Use share, boolean asks, Command command)
       throws IOException, InterruptedException {
     if (probes) {
-      connection.probe(patience(share));
+      connection.probe(patienceNow);
     }
     if (asks) {
-      connection.call(List.of("ASKING"), patience(share));
+      connection.call(List.of("ASKING"), patienceNow);
     }
     long waitLeft = Clock.until(waitEnds);
     long slice = share == Use.WAIT ? Math.min(waitLeft, session.slice()) : 0;
     List<String> words = command.words(slice, slice == waitLeft);
-    long timeout = slice + patience(share);
+    long timeout = slice + patienceNow;
     sent = new Lease(0);
     inFlight.set(connection);
     try {

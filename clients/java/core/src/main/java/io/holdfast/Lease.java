@@ -30,12 +30,16 @@ final class Lease {
   /** The time at which it ends, by the clock that says sooner. */
   long end() {
     long now = System.nanoTime();
-    long wallAge = (System.currentTimeMillis() - wallStartMillis) * Clock.MILLISECOND;
-    // The server's times are whole milliseconds.
-    return now - Math.max(now - start, wallAge) + length - Clock.MILLISECOND;
+    return now + leftAt(now);
   }
 
   long timeLeft() {
-    return Clock.until(end());
+    return Math.max(0, leftAt(System.nanoTime()));
+  }
+
+  private long leftAt(long now) {
+    long wallAge = (System.currentTimeMillis() - wallStartMillis) * Clock.MILLISECOND;
+    // The server's times are whole milliseconds.
+    return length - Clock.MILLISECOND - Math.max(now - start, wallAge);
   }
 }

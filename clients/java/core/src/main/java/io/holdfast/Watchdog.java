@@ -88,7 +88,7 @@ final class Watchdog {
   }
 
   private void lookIfDueSoon() {
-    if (!hasEnded() && Math.min(timeToLoss(), timeToRenewal()) < HORIZON) {
+    if (Math.min(timeToLoss(), timeToRenewal()) < HORIZON && !hasEnded()) {
       session.threads.timer.execute(this::look);
     }
   }
