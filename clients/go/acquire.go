@@ -78,8 +78,8 @@ type acquisition struct {
 	terms    *terms
 	owner    string
 	waitEnds time.Time
-	private  *link // An ephemeral lock's own connection, or nil.
-	keeping  bool  // The server may be holding others back for this owner.
+	private  *router // An ephemeral lock's own connection, or nil.
+	keeping  bool    // The server may be holding others back for this owner.
 }
 
 func (a *acquisition) run(ctx context.Context) ([]int64, lease, error) {
@@ -123,12 +123,12 @@ func (a *acquisition) ask(ctx context.Context, mayWait bool) (reply any, last bo
 	}
 	args = a.terms.appendMode(appendLease(append(args, a.owner), a.terms.lease))
 
-	link, slice := a.client.calls, time.Duration(0)
+	router, slice := a.client.calls, time.Duration(0)
 	if mayWait && time.Until(a.waitEnds) > 0 {
 		leave, taken := a.client.connectionQueue.take(ctx, "", a.waitEnds)
 		defer leave()
 		if taken {
-			link, slice = a.client.waits, a.client.slice()
+			router, slice = a.client.waits, a.client.slice()
 		}
 	}
 	if left := max(time.Until(a.waitEnds), 0); left <= slice {
@@ -137,7 +137,7 @@ func (a *acquisition) ask(ctx context.Context, mayWait bool) (reply any, last bo
 	} else if slice > 0 {
 		args = append(args, "WAIT", millis(slice), "KEEP", millis(keep))
 	}
-	reply, err = a.send(ctx, cmp.Or(a.private, link), slice, args)
+	reply, err = a.send(ctx, cmp.Or(a.private, router), slice, args)
 	if err == nil && slice > 0 {
 		a.keeping = !last
 	}

@@ -35,9 +35,9 @@ func (c *Client) newCall(timeout time.Duration, keys ...string) *call {
 }
 
 // do sends a request until it is answered. args is called for each copy.
-func (c *call) do(ctx context.Context, link *link, args func() []any) (any, error) {
+func (c *call) do(ctx context.Context, router *router, args func() []any) (any, error) {
 	for {
-		reply, err := c.send(ctx, link, 0, args())
+		reply, err := c.send(ctx, router, 0, args())
 		if err == nil {
 			return reply, nil
 		}
@@ -48,7 +48,7 @@ func (c *call) do(ctx context.Context, link *link, args func() []any) (any, erro
 }
 
 // send makes one request, which may block for the slice. A nil reply is no error.
-func (c *call) send(ctx context.Context, link *link, slice time.Duration, args []any) (any, error) {
+func (c *call) send(ctx context.Context, router *router, slice time.Duration, args []any) (any, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (c *call) send(ctx context.Context, link *link, slice time.Duration, args [
 		// The caller's deadline says nothing about the connection, so go-redis does not get it.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
 		defer cancel()
-		done <- link.process(ctx, request)
+		done <- router.process(ctx, request)
 	}
 	c.sentAt = time.Now()
 	if ctx.Done() == nil {

@@ -52,8 +52,8 @@ type Client struct {
 	wallClock func() time.Time
 
 	// Each has its own connections, so that none is held up by another.
-	waits, calls, renewals *link
-	// Turns on the connections for waits, and among those who wait for the same keys.
+	waits, calls, renewals *router
+	// For the connections that wait, and among those who wait for the same keys.
 	connectionQueue, keyQueues *waitQueues
 
 	open       context.Context // Ends when Close begins.
@@ -93,7 +93,7 @@ func newClient(pools poolMaker, config *Config) (*Client, error) {
 	c.config.Label = cmp.Or(c.config.Label, fmt.Sprintf("%s:%d", host, os.Getpid()))
 	c.config.Timeout = cmp.Or(c.config.Timeout, 5*time.Second)
 	waits := cmp.Or(c.config.WaitConnections, 128)
-	shared := func(size int) *link { return &link{makePool: pools, size: size, maxIdle: time.Minute} }
+	shared := func(size int) *router { return &router{makePool: pools, size: size, maxIdle: time.Minute} }
 	c.waits, c.calls, c.renewals = shared(waits), shared(16), shared(8)
 	c.connectionQueue, c.keyQueues = newWaitQueues(waits), newWaitQueues(waitsPerKey)
 	c.open, c.markClosed = context.WithCancel(context.Background())

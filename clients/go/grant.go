@@ -12,7 +12,7 @@ import (
 // A Grant is a lock that is held. Any goroutine may use it.
 type Grant struct {
 	client     *Client
-	private    *link // An ephemeral grant's own connection, or nil.
+	private    *router // An ephemeral grant's own connection, or nil.
 	terms      *terms
 	owner      string
 	tokens     []int64

@@ -68,10 +68,10 @@ func (g *Grant) renew(ctx context.Context, length, timeout time.Duration) error 
 	failure := g.eachKey(func(i int, key string) error {
 		call := g.client.newCall(timeout, key)
 		call.patience, call.onFailure = patience, g.noteFailure
-		link := cmp.Or(g.private, g.client.renewals)
-		reply, err := call.do(ctx, link, func() []any { return g.renewal(i, length, g.terms.ephemeral) })
+		router := cmp.Or(g.private, g.client.renewals)
+		reply, err := call.do(ctx, router, func() []any { return g.renewal(i, length, g.terms.ephemeral) })
 		if errorCode(err) == "OOM" { // A full server refuses a re-entry, but not a renewal.
-			reply, err = call.do(ctx, link, func() []any { return g.renewal(i, length, false) })
+			reply, err = call.do(ctx, router, func() []any { return g.renewal(i, length, false) })
 		}
 		if gone(err) {
 			g.lose(err)

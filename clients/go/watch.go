@@ -38,14 +38,14 @@ func (c *Client) Watch(ctx context.Context, key string) iter.Seq2[Leader, error]
 
 // observe returns the leader. If one has been seen, it first waits a slice for that to change.
 func (c *Client) observe(ctx context.Context, call *call, seen *Leader) (Leader, error) {
-	link, slice, args := c.calls, time.Duration(0), []any{"LOCK.OBSERVE", call.keys[0], "WAIT", 0}
+	router, slice, args := c.calls, time.Duration(0), []any{"LOCK.OBSERVE", call.keys[0], "WAIT", 0}
 	if seen != nil {
 		leave, _ := c.connectionQueue.take(ctx, "", call.deadline)
 		defer leave()
-		link, slice = c.waits, c.slice()
+		router, slice = c.waits, c.slice()
 		args = append(args[:3], millis(slice), "SEEN", seen.Token)
 	}
-	reply, err := call.send(ctx, link, slice, args)
+	reply, err := call.send(ctx, router, slice, args)
 	if err != nil {
 		return Leader{}, err
 	}

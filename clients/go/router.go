@@ -16,8 +16,8 @@ const (
 	shortestClusterPoolLife = 5 * time.Second
 )
 
-// A link is a pool of connections to each primary, which is replaced when it fails.
-type link struct {
+// A router has a pool of connections to each primary, which it replaces when it fails.
+type router struct {
 	makePool poolMaker
 	size     int
 	maxIdle  time.Duration
@@ -34,16 +34,16 @@ type pool struct {
 	users int
 }
 
-// private returns a link with one connection, which is never closed for being idle.
-func (l *link) private() *link {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return &link{makePool: l.makePool, size: 1, maxIdle: off, failures: l.failures}
+// private returns a router with one connection, which is never closed for being idle.
+func (r *router) private() *router {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &router{makePool: r.makePool, size: 1, maxIdle: off, failures: r.failures}
 }
 
 // process sends the request once, and reads its reply.
-func (l *link) process(ctx context.Context, request *request) error {
-	p := l.borrow()
+func (r *router) process(ctx context.Context, request *request) error {
+	p := r.borrow()
 	if p == nil {
 		return ErrClosed
 	}
@@ -52,47 +52,47 @@ func (l *link) process(ctx context.Context, request *request) error {
 	if code := errorCode(err); cluster && (code == "MOVED" || code == "ASK") {
 		err = errors.New("the nodes disagree about the key's slot")
 	}
-	l.giveBack(p, transient(err) && err != redis.ErrPoolTimeout)
+	r.giveBack(p, transient(err) && err != redis.ErrPoolTimeout)
 	return err
 }
 
-func (l *link) borrow() *pool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
+func (r *router) borrow() *pool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
 		return nil
 	}
-	if l.pool == nil {
-		l.pool = &pool{UniversalClient: l.makePool(l.size, l.maxIdle, l.failures), made: time.Now()}
+	if r.pool == nil {
+		r.pool = &pool{UniversalClient: r.makePool(r.size, r.maxIdle, r.failures), made: time.Now()}
 	}
-	l.pool.users++
-	return l.pool
+	r.pool.users++
+	return r.pool
 }
 
 // giveBack has go-redis find the primary again after a failure. The idle connections may all be
 // silent, or lead to a deposed primary, so the pool is given up, and closed after its last call.
-func (l *link) giveBack(p *pool, failed bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if failed && p == l.pool {
+func (r *router) giveBack(p *pool, failed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if failed && p == r.pool {
 		age := time.Since(p.made)
 		if cluster, ok := p.UniversalClient.(*redis.ClusterClient); ok && age < shortestClusterPoolLife {
 			cluster.ReloadState(context.Background())
 		} else if age > shortestPoolLife {
-			l.pool = nil
-			l.failures++
+			r.pool = nil
+			r.failures++
 		}
 	}
-	if p.users--; p.users == 0 && p != l.pool {
+	if p.users--; p.users == 0 && p != r.pool {
 		go p.Close() // It may have to wait for a silent Sentinel.
 	}
 }
 
-func (l *link) close() {
-	l.mu.Lock()
-	p := l.pool
-	l.pool, l.closed = nil, true
-	l.mu.Unlock()
+func (r *router) close() {
+	r.mu.Lock()
+	p := r.pool
+	r.pool, r.closed = nil, true
+	r.mu.Unlock()
 	if p != nil {
 		p.Close()
 	}
