@@ -148,7 +148,7 @@ def test_a_key_that_was_overwritten_is_a_lock_that_is_no_longer_owned(server, ma
     lock, other = make(timeout=100), make(timeout=100)
     lock.acquire(token="host")
     server.admin.set("k", "text")
-    assert not lock.owned()
+    assert (lock.owned(), lock.locked()) == (False, True)
     for call in (lambda: lock.extend(5), lock.reacquire, lambda: other.do_release("host")):
         with pytest.raises(LockNotOwnedError):
             call()

@@ -76,7 +76,8 @@ def test_in_a_release(server):
     ids=["login", "TLS", "Sentinel"],
 )
 def test_in_a_handshake(connect):
-    for kind in KINDS:
+    # `from redis import TimeoutError` shadows the built-in one.
+    for kind in [*KINDS, redis.TimeoutError]:
         with socket.create_server((HOST, 0)) as silent:
             silent.settimeout(PATIENCE)
             lock, peers = holdfast.Lock(connect(silent.getsockname()[1]), "k", retry_for=0), []

@@ -141,3 +141,29 @@ async def test_a_reply_that_came_while_the_loop_was_blocked_is_no_silence(server
         asyncio.get_running_loop().call_soon(time.sleep, 1.6)
         assert await lock.owned()
     assert [event.kind for event in events] == ["wait", "hold"]
+
+
+@in_a_loop
+async def test_renewals_go_on_after_a_shutdown_has_cancelled_every_other_task(server):
+    async with Lock(server.client(redis.asyncio), "k", lease=3) as lock:
+        server.call("CLIENT", "PAUSE", 60_000, "WRITE")
+        await asyncio.to_thread(until, lambda: server.admin.info("clients")["blocked_clients"])
+        renewals = [task for task in asyncio.all_tasks() if task.get_name() == "holdfast"]
+        assert [task.cancel() for task in renewals] == [True]
+        server.call("CLIENT", "UNPAUSE")
+        await asyncio.to_thread(until, lambda: server.stat("renewals") > 1 or is_empty(server))
+        assert not lock.lost
+
+
+@in_a_loop
+async def test_a_connection_that_the_application_refuses_is_closed(server):
+    refused = []
+
+    async def refuse(connection):
+        refused.append(connection)
+        raise KeyError
+
+    pool = redis.asyncio.ConnectionPool.from_url(server.url, redis_connect_func=refuse)
+    with pytest.raises(KeyError):
+        await Lock(redis.asyncio.Redis(connection_pool=pool), "k").acquire()
+    assert [connection.is_connected for connection in refused] == [False]

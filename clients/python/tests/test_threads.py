@@ -33,6 +33,12 @@ with holdfast.Lock(client, "parent") as lock:
             time.sleep(3)
         os._exit(lock.owned())
     assert os.wait()[1] == 0
+lock = client.lock("drop-in", timeout=600, lock_class=holdfast.compat.Lock)
+lock.acquire()
+if os.fork() == 0:
+    lock.release()
+    os._exit(0)
+assert (os.wait()[1], lock.locked()) == (0, False)
 """
 
 
@@ -97,6 +103,19 @@ def test_renewals_go_on_after_a_thread_could_not_be_started(server, monkeypatch)
         monkeypatch.setattr(threading.Thread, "start", start_or_refuse)
         until(lambda: server.stat("renewals") >= 2)
     assert not refusals
+
+
+def test_the_releases_that_an_outage_leaves_share_a_few_threads(server):
+    client = server.client(redis)
+    holds = [holdfast.acquire(client, f"k{n}", lease=600, retry_for=0) for n in range(100)]
+    server.kill()
+    threads = threading.active_count()
+    for hold in holds:
+        with pytest.raises(redis.ConnectionError):
+            hold.release()
+    assert threading.active_count() < threads + 50
+    server.restart()
+    until(lambda: server.stat("releases") == 100)
 
 
 def test_no_reply_comes_from_the_applications_cache(server):

@@ -9,6 +9,7 @@ from redis.backoff import EqualJitterBackoff
 from holdfast._core.connection import PATIENCE, Address
 from holdfast._core.diagnosis import explained
 from holdfast._core.events import log
+from holdfast._core.failures import is_interruption
 from holdfast._core.lease import Lease, Moment
 from holdfast._core.owner import Owner
 from holdfast._core.replies import (
@@ -105,6 +106,8 @@ class Call:
         try:
             connection = connection or await session.connect(address, patience, self.is_urgent)
         except FAILURES as error:
+            if is_interruption(error):
+                raise
             return error
         had_run, was_unanswered = self.may_have_run, self.unanswered
         try:

@@ -228,9 +228,8 @@ class Grant:
             if not self._is_wanted():
                 self._lose("its holder ended without releasing it")
                 return 0
-            session, self._is_renewing = self._owner.session, True
-            lane = (session, session.router.address(self._owner.terms.keys[0]))
-            self._runtime.watchdog.queue(lane, self._renew_in_background)
+            self._is_renewing = True
+            self._owner.queue(self._renew_in_background)
         # A renewal that fails is tried again at this pace.
         return min(self._lease.length / 30, ttl)
 
@@ -242,7 +241,8 @@ class Grant:
             if self._failure is None and self.ttl > 0:
                 log.warning("could not renew %s: %s", self._owner.terms.title, describe(error))
             self._failure = more_telling(self._failure, error)
-        self._is_renewing = False
+        finally:
+            self._is_renewing = False
 
     def _is_wanted(self) -> bool:
         return any(hold.is_wanted() for hold in list(self._holds))

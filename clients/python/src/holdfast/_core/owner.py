@@ -10,6 +10,7 @@ from holdfast._core.pool import Binding
 from holdfast._core.runtime import Key
 from holdfast._core.session import Session
 from holdfast._core.terms import Terms
+from holdfast._core.watchdog import Job
 from holdfast.errors import LockError
 
 
@@ -51,6 +52,12 @@ class Owner:
                     "each piece of work needs an owner of its own"
                 )
             await session.runtime.signal().wait(0.02)
+
+    def queue(self, job: Job) -> None:
+        """For a look to call. Each kind of job has a lane to each server."""
+        session = self.session
+        lane = (job.__name__, session, session.router.address(self.terms.keys[0]))
+        session.runtime.watchdog.queue(lane, job)
 
     def report(self, kind: Kind, **details: Any) -> None:
         if self.terms.on_event is not None:

@@ -15,6 +15,7 @@ from holdfast._core.terms import Words
 _BAR_MS = 120_000
 # How long a release that nobody waits for is resent. A stopped server may run an acquire that late.
 _RESEND_FOR = 600
+_RESEND_EVERY = 0.25
 # The patience of a caller who has been cancelled, or who has other news to pass on.
 _BRIEF = 0.5
 
@@ -38,11 +39,11 @@ class _KeyRelease(Call):
 class Release:
     """With no token, it ends the owner's wait as well as any grant that it has."""
 
+    _is_resending = False
+
     def __init__(self, owner: Owner, tokens: Mapping[Key, int | None], not_before: float = 0):
         self._owner = owner
         self.calls = [_KeyRelease(owner, key, token, not_before) for key, token in tokens.items()]
-        # A cell for the one job that resends it, even if an interrupt has it started twice.
-        self._resender: dict[None, object] = {}
 
     async def run(self) -> Exception | None:
         """Wait until it is confirmed. If the grant was gone before, return the server's reason."""
@@ -73,14 +74,27 @@ class Release:
         finally:
             owner.state = "gone" if all(call.is_done for call in self.calls) else "leaving"
             if owner.state == "leaving":
-                owner.session.runtime.spawn(self._resend)
+                for call in self.calls:
+                    call.deadline = time.monotonic() + _RESEND_FOR
+                owner.session.runtime.watchdog.watch(self._look, 0)
+
+    def _look(self) -> float | None:
+        if not self._is_resending:
+            if self._owner.state == "gone":
+                return None
+            self._is_resending = True
+            self._owner.queue(self._resend)
+        return _RESEND_EVERY
 
     async def _resend(self) -> None:
-        if self._resender.setdefault(None, me := object()) is me:
-            for call in self.calls:
-                call.deadline = time.monotonic() + _RESEND_FOR
-            try:
-                await complete(self.calls)
-            except Exception as error:
-                log.warning("gave up releasing %s: %s", self._owner.terms.title, describe(error))
+        """Try once, since an outage can leave more releases than there should be threads."""
+        try:
+            if failed := await attempt_each(self.calls):
+                await failed.prepare_resend()
+            else:
+                self._owner.state = "gone"
+        except Exception as error:
+            log.warning("gave up releasing %s: %s", self._owner.terms.title, describe(error))
             self._owner.state = "gone"
+        finally:
+            self._is_resending = False

@@ -1,4 +1,4 @@
-"""Keeps time for every grant, and runs the renewals on a few threads or tasks."""
+"""Keeps time for every grant, and runs renewals and late releases on a few threads or tasks."""
 
 import threading
 import time
@@ -74,12 +74,16 @@ class Watchdog:
                     self._workers[lane] += 1
 
     async def _work(self, lane: Hashable) -> None:
-        while True:
+        try:
+            while job := self._next_job(lane):
+                await job()
+        finally:
+            # Also if an application that is shutting down cancels every task.
             with self._mutex:
-                if not self._lanes[lane]:
-                    self._workers[lane] -= 1
-                    if not self._workers[lane]:
-                        del self._workers[lane], self._lanes[lane]
-                    return
-                job, _ = self._lanes[lane].popleft()
-            await job()
+                self._workers[lane] -= 1
+                if not (self._workers[lane] or self._lanes[lane]):
+                    del self._workers[lane], self._lanes[lane]
+
+    def _next_job(self, lane: Hashable) -> Job | None:
+        with self._mutex:
+            return self._lanes[lane].popleft()[0] if self._lanes[lane] else None

@@ -25,6 +25,10 @@ class AsyncioConnection(Connection):
         cancellations = task.cancelling()
         try:
             await self._inner.connect()
+        except Exception:
+            # redis-py 5 leaves it open if the application's own code raised this.
+            await self.close()
+            raise
         finally:
             # redis-py uses `wait_for`, which in Python 3.11 can swallow a cancellation.
             if task.cancelling() > cancellations:

@@ -55,7 +55,8 @@ class NamedGrant:
 
     async def release(self, token: Any) -> None:
         name, grant = getattr(self._lock.local, "acquired", (None, None))
-        if grant is not None and name == token:
+        # A forked child has the token but not the grant, like any other process.
+        if grant is not None and name == token and not grant._runtime.is_inherited:
             self._lock.local.acquired = (None, None)
             with suppress(LockError):  # Its renewals have stopped already.
                 grant._detach()
@@ -78,16 +79,21 @@ class NamedGrant:
         return bool(value_of(reply))
 
     async def locked(self) -> bool:
-        return await queries.is_locked(self._session, self._terms)
+        try:
+            return await queries.is_locked(self._session, self._terms)
+        except ResponseError as error:
+            if not is_gone(error):
+                raise
+        return True  # The key has another type, and redis-py takes any string for a lock.
 
     async def owned(self) -> bool:
         return await self._find(getattr(self._lock.local, "token", None)) is not None
 
     async def _find(self, token: Any) -> queries.Holder | None:
+        if token is None:
+            return None
         try:
-            for holder in (
-                [] if token is None else await queries.holders(self._session, self._terms)
-            ):
+            for holder in await queries.holders(self._session, self._terms):
                 if self._label(token) in (holder.owner, holder.owner[:-_UUID_AND_COLON]):
                     return holder
         except ResponseError as error:
