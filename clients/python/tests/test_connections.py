@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 import redis
 
+import holdfast
 from harness.servers import HOST, Cluster, Sentinel
 
 
@@ -174,6 +175,20 @@ def test_tls_settings_hold_and_a_url_checks_the_host_name(start, tls, actor):
     ]:
         with pytest.raises(redis.ConnectionError, match=cause):
             acquire(host, **settings)
+
+
+def test_settings_fill_in_what_a_url_leaves_out():
+    def settings_of(url, **settings):
+        return holdfast.from_url(url, **settings).connection_pool.connection_kwargs
+
+    for url, address in [
+        ("redis://", ("there", 7000)),
+        ("redis://here", ("here", 7000)),
+        ("redis://here:6379", ("here", 6379)),
+    ]:
+        found = settings_of(url, host="there", port=7000)
+        assert (found["host"], found["port"]) == address
+    assert settings_of("sentinel://here#locks", ssl=True)["ssl_check_hostname"]
 
 
 def test_the_client_of_a_sentinel_url_serves_the_application_and_shows_no_password(start, actor):

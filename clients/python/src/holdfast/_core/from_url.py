@@ -18,6 +18,11 @@ _TLS_CHECKS = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
 
 def client_for(runtime: type[Runtime], library: Any, text: str, settings: dict[str, Any]) -> Any:
     url = Url(text)
+    # As in redis-py, `settings` fill in what the URL leaves out. Celery's scheme cannot say TLS.
+    url.is_tls |= bool(settings.pop("ssl", False))
+    host = settings.pop("host", "localhost")
+    port = settings.pop("port", 26379 if url.is_sentinel else 6379)
+    addresses = [(its_host or host, its_port or port) for its_host, its_port in url.addresses]
     # A pool's repr shows a password in some versions of redis-py, but not what is in a provider.
     login = _login(url.values, settings, "")
     if login and settings.setdefault("credential_provider", login) is not login:
@@ -37,10 +42,10 @@ def client_for(runtime: type[Runtime], library: Any, text: str, settings: dict[s
         elif login := settings.get("credential_provider"):
             own["redis_connect_func"] = runtime.for_library(partial(_log_in_if_asked, login))
         own |= settings.pop("sentinel_kwargs", {})
-        return library.Sentinel(url.addresses, sentinel_kwargs=own, **settings).master_for(name)
+        return library.Sentinel(addresses, sentinel_kwargs=own, **settings).master_for(name)
     if url.is_unix:
         return library.Redis.from_url("unix://", **settings | {"path": url.path})
-    ((settings["host"], settings["port"]),) = url.addresses
+    ((settings["host"], settings["port"]),) = addresses
     client = library.Redis.from_url("rediss://" if url.is_tls else "redis://", **settings)
     client.connection_pool._holdfast_may_be_a_cluster = True
     return client

@@ -33,6 +33,7 @@ class Url:
 
     def __init__(self, text: str) -> None:
         check_type("url", text, str, "a str")
+        # A host that is left out is empty, and a port 0.
         self.addresses: list[tuple[str, int]] = []
         self.path = ""
         self.values: dict[str, str] = {}
@@ -80,10 +81,9 @@ class Url:
     def _address(self, text: str) -> tuple[str, int]:
         if not (found := _ADDRESS.fullmatch(text)):
             raise refusal("has a bad host")
-        port = found[3] or ("26379" if self.is_sentinel else "6379")
-        if not re.fullmatch("[0-9]{1,5}", port) or not 0 < int(port) < 65536:
+        if (port := found[3]) and not (re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 65536):
             raise refusal(f"has a bad port: {_ENCODE}")
-        return found[1] or found[2] or "localhost", int(port)
+        return found[1] or found[2], int(port or 0)
 
     def _set(self, name: str, encoded: str) -> None:
         if not (value := _decoded(encoded)):
