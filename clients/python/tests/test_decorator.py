@@ -138,3 +138,12 @@ def test_a_call_that_returns_work_for_later_is_refused(server):
         with pytest.raises(TypeError, match=cure):
             asyncio.run(holdfast.locked(server.client(redis.asyncio), "k")(awaited)())
     assert server.admin.dbsize() == 0
+
+
+def test_a_generator_expression_over_what_was_read_under_the_lock_is_returned(server):
+    @holdfast.locked(server.client(redis), "k")
+    def keys():
+        found = server.admin.keys()
+        return (key.upper() for key in found)
+
+    assert list(keys()) == ["K"]

@@ -127,6 +127,12 @@ def test_a_bad_option_is_named(options):
         holdfast.Lock(redis.Redis(), **{"name": "k"} | options)
 
 
+def test_a_flag_may_be_a_number_and_none_if_it_is_off_by_default(server):
+    flags = dict.fromkeys(["shared", "detect", "ephemeral", "skip"])
+    info = holdfast.locked(server.client(redis), "k", watchdog=1, **flags)(server.info)("k")
+    assert (info["mode"], info["holders"][0]["ephemeral"]) == ("exclusive", 0)
+
+
 def test_every_other_bad_argument_is_named(server, actor):
     home = actor(server)
     package, client = home.package, home.client

@@ -47,7 +47,7 @@ def locked(
         skip: If the lock is busy, return None instead of raising. `wait` is then 0 by default.
         options: See `holdfast.Settings`.
     """
-    check_flag("skip", skip)
+    check_flag("skip", skip or False)
     if skip:
         options.setdefault("wait", 0)
     fixed = ("",) if callable(name) else keys_of(name)
@@ -101,7 +101,8 @@ def _check_target(function: object) -> None:
 
 
 def _finished(result: Any) -> Any:
-    if not isinstance(result, _DEFERRED):
+    # A generator expression is a value like `map(...)`, and cannot be a function's hidden body.
+    if not isinstance(result, _DEFERRED) or getattr(result, "__name__", "") == "<genexpr>":
         return result
     cure = _USE_WITH
     if isinstance(result, types.CoroutineType):

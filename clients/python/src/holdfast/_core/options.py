@@ -20,6 +20,8 @@ _SECONDS = {
     "retry_for": (0, LONGEST),
 }
 _OPTIONAL = {"lease", "wait", "max_hold", "limit", "owner", "on_lost", "on_event"}
+# Flags that are off by default. For `watchdog`, None could mean the default as well as False.
+_OPTIONAL |= {"shared", "detect", "ephemeral"}
 
 
 class Settings(TypedDict, total=False):
