@@ -44,7 +44,7 @@ final class Acquisition implements AutoCloseable {
     this.waitEnds = waitEnds;
     owner = new Owner(keys, session.label + ":" + UUID.randomUUID(), null);
     call = new Call(session, owner, 0);
-    call.binding = terms.isEphemeral() ? new Binding() : null;
+    call.binding = terms.isEphemeral() ? new Binding(keys.size()) : null;
     call.undo = this::barringReleases;
     waits = Clock.until(waitEnds) > 0;
     if (waits) {

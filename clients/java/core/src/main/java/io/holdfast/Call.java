@@ -81,6 +81,9 @@ final class Call {
   /** Why the call is being resent, or null once the server has answered. */
   private IOException failure;
 
+  /** The last copy's error may mean that its connection leads to the wrong node. */
+  private boolean wantsNewConnection;
+
   private long pause;
 
   Call(Session session, Owner owner, int keyIndex) {
@@ -172,11 +175,12 @@ final class Call {
       throw new IOException("no connection to " + address + " became free in time");
     }
     try {
-      Connection bound = binding == null || failure != null ? null : binding.connectionTo(pool);
+      Connection bound = binding == null || wantsNewConnection ? null : binding.connectionTo(pool);
+      wantsNewConnection = false;
       Connection connection = bound == null ? pool.take(share, patienceNow) : bound;
       try {
         Object reply = exchange(connection, share, asks, command);
-        if (binding != null && reply != null) {
+        if (bound != null || (binding != null && reply != null)) {
           binding.moveTo(pool, connection);
         } else {
           pool.put(connection);
@@ -184,7 +188,7 @@ final class Call {
         failure = null;
         return reply;
       } catch (IOException e) {
-        setAside(pool, connection == bound ? null : connection, e);
+        setAside(pool, connection, bound != null, e);
         throw e;
       }
     } finally {
@@ -194,18 +198,23 @@ final class Call {
     }
   }
 
-  /** After a failure. The connection is null if a grant is bound to it, so that it stays open. */
-  private void setAside(Pool pool, Connection connection, IOException e) {
-    boolean isSound = !Replies.isTransient(e) || isRedirection(e);
+  /** Decides what becomes of a connection after a failure. */
+  private void setAside(Pool pool, Connection connection, boolean wasBound, IOException e) {
+    boolean isSilent = e instanceof SocketTimeoutException;
+    boolean isUnconfirmed = codeOf(e).equals("UNCONFIRMED");
+    boolean isSound = !Replies.isTransient(e) || isRedirection(e) || isUnconfirmed;
     if (!isSound) {
       // They may be just as dead, or lead to the same deposed primary.
       pool.closeIdle();
+      wantsNewConnection = !isSilent;
     }
-    if (connection == null) {
-      return;
+    boolean mayBeBound = binding != null && owner.tokens != null && (isSilent || isUnconfirmed);
+    if (wasBound || mayBeBound) {
+      // To close it would cut the grant short.
+      binding.moveTo(pool, connection);
     } else if (isSound) {
       pool.put(connection);
-    } else if (undo != null && silent == null && e instanceof SocketTimeoutException) {
+    } else if (isSilent && undo != null && silent == null) {
       silent = connection;
     } else {
       connection.close();

@@ -102,8 +102,8 @@ public final class Grant implements AutoCloseable {
 
   /**
    * Adds a hold with the options of this one. The lock is free once every hold has been released,
-   * in any order. Holds are counted in the client. Only without a watchdog does this ask the
-   * server, to renew the lease.
+   * in any order. Holds are counted in the client. This asks the server only to renew a lease that
+   * has no watchdog, or for the mode of a grant that was resumed.
    *
    * @throws RefusedException with {@code WRONGMODE} for an exclusive hold after a downgrade
    */
@@ -210,6 +210,12 @@ public final class Grant implements AutoCloseable {
   @Override
   public String toString() {
     return "grant of " + keys() + " to " + owner() + " with tokens " + tokens();
+  }
+
+  /** Frees a new grant that its caller never got. No work was done, so it keeps nobody out. */
+  void giveBack() {
+    holds.dropMinHold();
+    discard();
   }
 
   /** Releases a hold for which nobody is left to hear of a failure. */

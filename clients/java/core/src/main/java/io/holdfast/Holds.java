@@ -68,12 +68,14 @@ final class Holds {
 
   void downgrade() {
     // First, because even a downgrade that fails may have let readers in.
-    if (terms.limit == 1) {
-      terms = terms.inMode(true, Terms.NO_LIMIT, 1);
-    }
+    terms = terms.inMode(true, Terms.NO_LIMIT, terms.weight);
     for (int at = 0; at < owner.keys.size(); at++) {
       watchdog.send(watchdog.newCall(at), owner.downgrade(at));
     }
+  }
+
+  void dropMinHold() {
+    terms = terms.with(copy -> copy.minHold = 0);
   }
 
   /** Stops looking after the grant, and releases nothing. */

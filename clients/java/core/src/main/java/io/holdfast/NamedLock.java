@@ -164,12 +164,12 @@ public final class NamedLock {
    * orTimeout} does. Cancelling one that is derived from it has no effect on the wait.
    */
   public CompletableFuture<Grant> acquireAsync(Duration wait) {
-    return acquireAsync(wait, this::granted, Grant::discard);
+    return acquireAsync(wait, this::granted, Grant::giveBack);
   }
 
   /** See {@link #tryAcquire(Duration)} and {@link #acquireAsync}. */
   public CompletableFuture<Optional<Grant>> tryAcquireAsync(Duration wait) {
-    return acquireAsync(wait, it -> it, it -> it.ifPresent(Grant::discard));
+    return acquireAsync(wait, it -> it, it -> it.ifPresent(Grant::giveBack));
   }
 
   private <T> CompletableFuture<T> acquireAsync(

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -40,6 +41,9 @@ final class Session {
   final WaitQueue renewals = new WaitQueue(16);
 
   final WaitQueue releases = new WaitQueue(8);
+
+  /** How many callers wait for their own release. */
+  final AtomicInteger blockingReleases = new AtomicInteger();
 
   /** By reentrant holder and keys, each of which has one change under way at a time. */
   final WaitQueue changes = new WaitQueue(1);
@@ -106,6 +110,7 @@ final class Session {
         && !(changes.isEmpty()
             && waits.isEmpty()
             && threads.senders.isEmpty()
+            && blockingReleases.get() == 0
             && releases.isEmpty())) {
       waits.forEach(Call::abort);
       MILLISECONDS.sleep(1);

@@ -179,7 +179,9 @@ final class Watchdog {
     if (binding != null) {
       try {
         call.binding = binding;
-        return Replies.number(send(call, owner.bind(at, asked)), 2);
+        Object reply = send(call, owner.bind(at, asked));
+        binding.confirm(at);
+        return Replies.number(reply, 2);
       } catch (RefusedException e) {
         // A full server refuses every acquire. A plain renewal leaves the binding as it is.
         if (!e.code().equals("OOM")) {

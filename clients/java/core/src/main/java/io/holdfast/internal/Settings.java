@@ -1,6 +1,9 @@
 package io.holdfast.internal;
 
 import java.lang.reflect.Field;
+import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
+import java.util.List;
 
 /** Reads the settings that Lettuce and Jedis keep in fields without getters. */
 public final class Settings {
@@ -20,6 +23,29 @@ public final class Settings {
       }
     }
     throw unreadable(holder, new NoSuchFieldException(name));
+  }
+
+  /**
+   * A lock's connections are made from the holder's settings, so they skip a subclass's checks.
+   * This refuses one that has a method whose name matches.
+   *
+   * @param plain the library's own classes, of which the holder extends at least one
+   */
+  public static void refuseOverrides(Object holder, String names, Class<?>... plain) {
+    String skipped = null;
+    Class<?> at = holder.getClass();
+    for (; !List.of(plain).contains(at); at = at.getSuperclass()) {
+      for (Method method : at.getDeclaredMethods()) {
+        if (!Modifier.isPrivate(method.getModifiers()) && method.getName().matches(names)) {
+          skipped = at.getName() + "." + method.getName() + "()";
+        }
+      }
+    }
+    if (skipped != null) {
+      String cure = "give the transport a plain " + at.getSimpleName();
+      throw new IllegalArgumentException(
+          "a lock's connections would skip " + skipped + "; " + cure);
+    }
   }
 
   private static IllegalArgumentException unreadable(Object holder, Exception cause) {

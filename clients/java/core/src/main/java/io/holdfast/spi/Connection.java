@@ -21,7 +21,7 @@ public interface Connection {
   /** Throws if the server has closed the connection without {@link #isUsable} showing it. */
   default void probe(long timeoutNanos) throws IOException {}
 
-  /** False once a command has gone unanswered, or the connection is known to be closed. */
+  /** False while a reply is overdue, or if the connection is known to be closed. */
   boolean isUsable();
 
   /** Writes these commands if it can, reads no reply, and closes. That ends a call under way. */

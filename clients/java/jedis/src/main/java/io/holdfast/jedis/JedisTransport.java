@@ -18,12 +18,14 @@ import javax.net.ssl.SSLParameters;
 import org.apache.commons.pool2.PooledObject;
 import org.apache.commons.pool2.PooledObjectFactory;
 import redis.clients.jedis.Connection;
+import redis.clients.jedis.ConnectionPool;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.JedisClientConfig;
 import redis.clients.jedis.JedisFactory;
+import redis.clients.jedis.JedisPool;
 import redis.clients.jedis.JedisSentinelPool;
 import redis.clients.jedis.UnifiedJedis;
 import redis.clients.jedis.exceptions.JedisDataException;
@@ -58,15 +60,16 @@ public final class JedisTransport implements Transport {
    */
   public static JedisTransport of(UnifiedJedis client) {
     Object provider = Settings.read(requireNonNull(client, "the client"), "provider", Object.class);
-    // A subclass may check more, and a lock's connections would lack that.
-    Class<?> type = provider == null ? null : provider.getClass();
-    if (type == PooledConnectionProvider.class) {
+    if (provider instanceof PooledConnectionProvider) {
+      Settings.refuseOverrides(provider, "getConnection.*", PooledConnectionProvider.class);
       return of(((PooledConnectionProvider) provider).getPool());
-    } else if (type == ClusterConnectionProvider.class) {
+    } else if (provider instanceof ClusterConnectionProvider) {
+      Settings.refuseOverrides(provider, "get.*Connection.*", ClusterConnectionProvider.class);
       Object cache = Settings.read(provider, "cache", Object.class);
       return ofCluster(
           each(cache, "startNodes", HostAndPort.class::cast), config(cache, "clientConfig"));
-    } else if (type == SentineledConnectionProvider.class) {
+    } else if (provider instanceof SentineledConnectionProvider) {
+      Settings.refuseOverrides(provider, "getConnection.*", SentineledConnectionProvider.class);
       return ofSentinels(
           each(provider, "sentinelListeners", it -> Settings.read(it, "node", HostAndPort.class)),
           config(provider, "sentinelClientConfig"),
@@ -80,7 +83,14 @@ public final class JedisTransport implements Transport {
 
   /** For {@code JedisPool}, {@code JedisSentinelPool} and {@code ConnectionPool}. */
   public static JedisTransport of(Pool<?> pool) {
-    PooledObjectFactory<?> factory = requireNonNull(pool, "the pool").getFactory();
+    Settings.refuseOverrides(
+        requireNonNull(pool, "the pool"),
+        "getResource|borrowObject",
+        JedisPool.class,
+        JedisSentinelPool.class,
+        ConnectionPool.class,
+        Pool.class);
+    PooledObjectFactory<?> factory = pool.getFactory();
     // A factory of the application's own may check more, so it must make the connections.
     if (pool instanceof JedisSentinelPool && factory.getClass() == JedisFactory.class) {
       List<Object> listeners = each(pool, "masterListeners", it -> it);

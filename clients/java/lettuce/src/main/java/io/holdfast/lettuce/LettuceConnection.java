@@ -32,7 +32,9 @@ final class LettuceConnection implements Connection {
   private static final Map<String, Name> NAMES = new ConcurrentHashMap<>();
 
   private final StatefulRedisConnection<String, String> connection;
-  private volatile boolean isAnswered = true;
+
+  /** Lettuce reads a reply even if it is late, and the connection is then as good as before. */
+  private volatile CompletableFuture<Object> lastReply = CompletableFuture.completedFuture(null);
 
   LettuceConnection(StatefulRedisConnection<String, String> connection) {
     this.connection = connection;
@@ -41,17 +43,15 @@ final class LettuceConnection implements Connection {
   @Override
   public Object call(List<String> command, long timeoutNanos) throws IOException {
     long deadline = System.nanoTime() + timeoutNanos;
-    isAnswered = false;
-    Future<Object> sent = dispatch(command);
-    Object reply = Interrupts.defer(() -> await(sent, deadline));
-    isAnswered = true;
+    lastReply = dispatch(command);
+    Object reply = Interrupts.defer(() -> await(lastReply, deadline));
     if (reply instanceof ErrorReply) {
       throw (ErrorReply) reply;
     }
     return reply;
   }
 
-  private Future<Object> dispatch(List<String> words) {
+  private CompletableFuture<Object> dispatch(List<String> words) {
     CommandArgs<String, String> arguments = new CommandArgs<>(StringCodec.UTF8);
     words.subList(1, words.size()).forEach(word -> arguments.add(word.getBytes(UTF_8)));
     Name name = NAMES.computeIfAbsent(words.get(0), Name::new);
@@ -77,7 +77,7 @@ final class LettuceConnection implements Connection {
 
   @Override
   public boolean isUsable() {
-    return isAnswered && connection.isOpen();
+    return lastReply.isDone() && !lastReply.isCompletedExceptionally() && connection.isOpen();
   }
 
   @Override

@@ -16,6 +16,7 @@ import io.lettuce.core.RedisCommandExecutionException;
 import io.lettuce.core.RedisException;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.codec.StringCodec;
@@ -23,16 +24,19 @@ import io.lettuce.core.protocol.ProtocolVersion;
 import io.lettuce.core.resource.EpollProvider;
 import io.lettuce.core.resource.KqueueProvider;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Predicate;
+import java.util.stream.StreamSupport;
 
 /**
  * Carries locks on Lettuce. It opens connections of its own, on the application's event loops and
  * with its addresses, credentials, database, TLS and socket options. On those connections Lettuce
- * does not reconnect, replay or time out commands. The application's client is not changed.
+ * does not reconnect, replay or time out commands. The application's client keeps its options.
  */
 public final class LettuceTransport implements Transport {
   /** A handshake that the client has stopped waiting for must not go on for the default minute. */
@@ -84,22 +88,21 @@ public final class LettuceTransport implements Transport {
    */
   public static LettuceTransport of(AbstractRedisClient client) {
     if (requireNonNull(client, "the client") instanceof RedisClusterClient) {
-      Collection<?> uris = Settings.read(client, "initialUris", Collection.class);
-      return of(client, uris.toArray(new RedisURI[0]));
+      Iterable<?> uris = Settings.read(client, "initialUris", Iterable.class);
+      return of(client, StreamSupport.stream(uris.spliterator(), false).toArray(RedisURI[]::new));
     }
     return of(client, Settings.read(client, "redisURI", RedisURI.class));
   }
 
   /** The same, at these URIs and not the client's own. Only a cluster can have several. */
   public static LettuceTransport of(AbstractRedisClient client, RedisURI... uris) {
-    Class<?> type = requireNonNull(client, "the client").getClass();
-    if (type != RedisClient.class && type != RedisClusterClient.class) {
-      throw new IllegalArgumentException(
-          "a lock's connections would lack what "
-              + type.getName()
-              + " overrides;"
-              + " give the transport a plain RedisClient or RedisClusterClient");
-    } else if (uris.length == 0 || !Arrays.stream(uris).allMatch(LettuceTransport::namesServer)) {
+    Settings.refuseOverrides(
+        requireNonNull(client, "the client"),
+        "(?!close|shutdown|toString).*",
+        RedisClient.class,
+        RedisClusterClient.class,
+        AbstractRedisClient.class);
+    if (uris.length == 0 || !Arrays.stream(uris).allMatch(LettuceTransport::namesServer)) {
       throw new IllegalArgumentException("no server is named; use of(client, uri)");
     } else if (uris.length > 1 && Arrays.stream(uris).anyMatch(u -> !u.getSentinels().isEmpty())) {
       throw new IllegalArgumentException("all the Sentinels must be in one URI");
@@ -148,6 +151,9 @@ public final class LettuceTransport implements Transport {
             .timeoutOptions(TimeoutOptions.builder().timeoutCommands(false).build())
             .build());
     try {
+      if (filtersNodes() && !deployment.seeds.contains(address)) {
+        checkNotLeftOut(uri.getHost(), uri.getPort());
+      }
       return new LettuceConnection(own.connect(StringCodec.UTF8, uri));
     } catch (RedisException e) {
       for (Throwable cause = e; cause != null; cause = cause.getCause()) {
@@ -156,6 +162,32 @@ public final class LettuceTransport implements Transport {
         }
       }
       throw new IOException(e);
+    }
+  }
+
+  /** Without its check of membership, Lettuce follows a redirection to any node. */
+  private boolean filtersNodes() {
+    if (!(model instanceof RedisClusterClient
+        && model.getOptions() instanceof ClusterClientOptions)) {
+      return false;
+    }
+    ClusterClientOptions options = (ClusterClientOptions) model.getOptions();
+    return options.isValidateClusterNodeMembership()
+        && !options.getNodeFilter().equals(ClusterClientOptions.DEFAULT_NODE_FILTER);
+  }
+
+  private void checkNotLeftOut(String host, int port) throws IOException {
+    RedisClusterClient cluster = (RedisClusterClient) model;
+    // Lettuce knows a node by its IP address, even where the cluster prefers host names.
+    List<String> names = new ArrayList<>(List.of(host));
+    Arrays.stream(InetAddress.getAllByName(host)).forEach(it -> names.add(it.getHostAddress()));
+    Predicate<String> isMember = name -> cluster.getPartitions().getPartition(name, port) != null;
+    if (names.stream().noneMatch(isMember)) {
+      // An application that sends no commands of its own never learns of a new node.
+      cluster.refreshPartitions();
+    }
+    if (names.stream().noneMatch(isMember)) {
+      throw new IOException("the client's nodeFilter leaves this node out");
     }
   }
 

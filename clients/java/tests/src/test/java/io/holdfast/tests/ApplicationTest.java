@@ -21,6 +21,9 @@ import io.lettuce.core.RedisCredentials;
 import io.lettuce.core.RedisCredentialsProvider;
 import io.lettuce.core.RedisURI;
 import io.lettuce.core.TimeoutOptions;
+import io.lettuce.core.api.StatefulRedisConnection;
+import io.lettuce.core.cluster.ClusterClientOptions;
+import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.resource.ClientResources;
 import io.lettuce.core.resource.MappingSocketAddressResolver;
 import java.nio.file.Path;
@@ -29,11 +32,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.UnaryOperator;
 import org.apache.commons.pool2.PooledObject;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import redis.clients.jedis.CommandArguments;
+import redis.clients.jedis.Connection;
 import redis.clients.jedis.DefaultJedisClientConfig;
 import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.DefaultRedisCredentials;
@@ -147,17 +153,70 @@ class ApplicationTest extends Rig {
   }
 
   @Test
-  void aSubclassWhoseChecksWouldBeLostIsRefused() {
+  void aSubclassWhoseChecksWouldBeSkippedIsRefused() {
     RedisClient lettuce =
-        closing(new RedisClient(Library.EVENT_LOOPS, RedisURI.create(server.url())) {});
+        new RedisClient(Library.EVENT_LOOPS, RedisURI.create(server.url())) {
+          @Override
+          public StatefulRedisConnection<String, String> connect() {
+            throw new SecurityException();
+          }
+        };
     assertThatIllegalArgumentException()
-        .isThrownBy(() -> LettuceTransport.of(lettuce))
-        .withMessageContaining("a plain RedisClient");
-    UnifiedJedis jedis =
-        closing(JedisClients.of(new PooledConnectionProvider(Application.node(server)) {}));
+        .isThrownBy(() -> LettuceTransport.of(closing(lettuce)))
+        .withMessageContainingAll("connect()", "a plain RedisClient");
+    PooledConnectionProvider provider =
+        new PooledConnectionProvider(Application.node(server)) {
+          @Override
+          public Connection getConnection(CommandArguments command) {
+            throw new SecurityException();
+          }
+        };
     assertThatIllegalArgumentException()
-        .isThrownBy(() -> JedisTransport.of(jedis))
-        .withMessageContaining("Jedis's own connection provider");
+        .isThrownBy(() -> JedisTransport.of(closing(JedisClients.of(provider))))
+        .withMessageContainingAll("getConnection()", "a plain PooledConnectionProvider");
+    JedisPool pool =
+        new JedisPool(HOST, server.port()) {
+          @Override
+          public Jedis getResource() {
+            throw new SecurityException();
+          }
+        };
+    assertThatIllegalArgumentException()
+        .isThrownBy(() -> JedisTransport.of(closing(pool)))
+        .withMessageContainingAll("getResource()", "a plain JedisPool");
+  }
+
+  @Test
+  void aSubclassThatChangesNoConnectionIsTaken() {
+    RedisClient lettuce = new RedisClient(Library.EVENT_LOOPS, RedisURI.create(server.url())) {};
+    UnifiedJedis jedis = JedisClients.of(new PooledConnectionProvider(Application.node(server)) {});
+    lockWithEach(
+        List.of(
+            LettuceTransport.of(closing(lettuce)),
+            JedisTransport.of(closing(jedis)),
+            JedisTransport.of(closing(new JedisPool(HOST, server.port()) {}))),
+        "k");
+    assertThat(server.call("DBSIZE")).isEqualTo(3L);
+  }
+
+  @Test
+  void aNodeThatLettucesFilterLeavesOutGetsNoConnection() {
+    Group cluster = testbed.cluster(2, 0);
+    int other = cluster.primary("a").port();
+    AtomicInteger leftOut = new AtomicInteger(other);
+    // Lettuce takes any Iterable.
+    RedisURI seed = RedisURI.create(cluster.primary("b").url());
+    Iterable<RedisURI> seeds = () -> List.of(seed).iterator();
+    RedisClusterClient redis = closing(RedisClusterClient.create(Library.EVENT_LOOPS, seeds));
+    redis.setOptions(
+        ClusterClientOptions.builder()
+            .nodeFilter(node -> node.getUri().getPort() != leftOut.get())
+            .build());
+    Transport transport = LettuceTransport.of(redis);
+    assertThatThrownBy(() -> transport.deployment().servers.open(HOST + ":" + other))
+        .hasMessageContaining("nodeFilter");
+    leftOut.set(0);
+    assertThat(client(transport).lock("a").tryAcquire()).isPresent();
   }
 
   @Test

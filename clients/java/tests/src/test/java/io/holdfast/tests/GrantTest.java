@@ -26,6 +26,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -213,6 +214,62 @@ class GrantTest extends Rig {
     assertThatIllegalStateException().isThrownBy(lock::tryAcquire);
     Await.until("its connections have closed", () -> server.info("connected_clients") == 1);
     assertThat(server.exists(KEY)).isTrue();
+  }
+
+  @Test
+  void closingTheClientLetsABlockingReleaseFinish() throws Exception {
+    Proxy proxy = testbed.proxy(server);
+    CompletableFuture<Void> resent = new CompletableFuture<>();
+    LockListener listener =
+        new LockListener() {
+          @Override
+          public void onResend(List<String> keys, String owner, String code) {
+            resent.complete(null);
+          }
+        };
+    Holdfast.Builder builder = Holdfast.builder(Library.JEDIS.transport(proxy.port()));
+    Holdfast client = closing(builder.timeout(LONG).listener(listener).build());
+    Grant grant = client.lock(KEY).acquire();
+    proxy.cut();
+    Task<?> release = new Task<>(Executors.callable(grant::release));
+    resent.join();
+    Task<?> close = new Task<>(Executors.callable(client::close));
+    Await.until(
+        "it waits, or has closed",
+        () -> close.thread.getState() == Thread.State.TIMED_WAITING || close.result.isDone());
+    proxy.heal();
+    release.result.join();
+    close.result.join();
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @Test
+  void aGrantThatCrossesWithACancellationLeavesNoMinimumHold() {
+    CompletableFuture<CompletableFuture<Grant>> acquire = new CompletableFuture<>();
+    LockListener cancels =
+        new LockListener() {
+          @Override
+          public void onWait(List<String> keys, String owner, Duration waited, boolean granted) {
+            acquire.join().cancel(true);
+          }
+        };
+    Holdfast.Builder builder = Holdfast.builder(Library.JEDIS.transport(server.port()));
+    NamedLock lock = closing(builder.listener(cancels).build()).lock(KEY);
+    acquire.complete(lock.minHold(Duration.ofHours(1)).acquireAsync(LONG));
+    Await.until("it is given back", () -> server.calls("lock.release") > 0);
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @Test
+  void aDowngradedSemaphoreHasNoLimitToReenterWith() throws Exception {
+    NamedLock lock = client(Library.JEDIS).lock(KEY);
+    Grant grant = lock.permits(8, 3).acquire();
+    grant.downgrade();
+    assertThatThrownBy(
+            () -> server.call("LOCK.ACQUIRE", KEY, grant.owner(), 1, "SHARED", "LIMIT", 8))
+        .hasMessageContaining("WRONGMODE");
+    assertThatThrownBy(grant::reenter).hasMessageContaining("WRONGMODE");
+    grant.reenter(lock.shared()).release();
   }
 
   @Test
