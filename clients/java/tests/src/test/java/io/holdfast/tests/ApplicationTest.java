@@ -210,6 +210,7 @@ class ApplicationTest extends Rig {
     RedisClusterClient redis = closing(RedisClusterClient.create(Library.EVENT_LOOPS, seeds));
     redis.setOptions(
         ClusterClientOptions.builder()
+            .validateClusterNodeMembership(true)
             .nodeFilter(node -> node.getUri().getPort() != leftOut.get())
             .build());
     Transport transport = LettuceTransport.of(redis);
