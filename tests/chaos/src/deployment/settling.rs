@@ -173,7 +173,15 @@ fn describe(deployment: &Deployment) -> String {
         let status = deployment.status(node);
         let field = |name| Some(format!(" {name}:{}", status.as_ref()?.field(name)?));
         let fields = String::from_iter(fields.split(' ').filter_map(field));
-        format!("node{node}, at {}:{fields}\n", deployment.link(node).port())
+        // The nodes may follow the right primaries, and yet describe each other differently.
+        let view = match deployment {
+            Deployment::Cluster(_) => format!("{:?}\n", deployment.ask(node, "CLUSTER NODES")),
+            _ => String::new(),
+        };
+        format!(
+            "node{node}, at {}:{fields}\n{view}",
+            deployment.link(node).port()
+        )
     };
     (0..deployment.nodes().len()).map(line).collect()
 }

@@ -53,3 +53,12 @@ fn a_nested_hold_outlasts_a_group_that_cannot_confirm() {
     client.release("g").ok();
     assert_eq!(c.call("DBSIZE"), 0);
 }
+
+#[test]
+fn a_nested_hold_has_the_grants_lease_and_starts_no_watchdog() {
+    let (_server, mut c, client) = start();
+    client.hold(unwatched(short(lock("k"))));
+    client.reenter("k", "inner", false).ok();
+    assert!(c.lock_info("k").holders[0].ttl_ms <= SHORT_LEASE);
+    wait_until("the lease has run out", || c.call("EXISTS k") == 0);
+}

@@ -39,6 +39,10 @@ final class Orders {
   private final Output output = new Output();
   private final ExecutorService threads = Executors.newCachedThreadPool();
   private final Map<String, Grant> grants = new ConcurrentHashMap<>();
+
+  /** By owner. A nested hold brings its own lease and watchdog, which must be the grant's. */
+  private final Map<String, NamedLock> nestedLocks = new ConcurrentHashMap<>();
+
   private final Map<String, LeaderWatch> watches = new ConcurrentHashMap<>();
   private final AtomicInteger acquires = new AtomicInteger();
   private final AtomicInteger releases = new AtomicInteger();
@@ -88,13 +92,17 @@ final class Orders {
     Grant grant = order.has("grant") ? grants.get(text(order, "grant")) : null;
     return switch (text(order, "op")) {
       case "connect" -> nothing(() -> connect(order));
-      case "acquire" ->
-          keep(
-              text(order, "grant"),
-              acquire(order, isSet(order, "cancellable") ? cancelled : new CompletableFuture<>()));
+      case "acquire" -> {
+        Grant acquired =
+            acquire(order, isSet(order, "cancellable") ? cancelled : new CompletableFuture<>());
+        JsonObject nested = order.deepCopy();
+        nested.keySet().retainAll(List.of("keys", "lease_ms", "watchdog"));
+        nestedLocks.put(acquired.owner(), lock(nested));
+        yield keep(text(order, "grant"), acquired);
+      }
       case "cancel" -> nothing(() -> cancelled.complete(null));
       case "reenter" -> {
-        NamedLock lock = client.lock(grant.keys());
+        NamedLock lock = nestedLocks.getOrDefault(grant.owner(), client.lock(grant.keys()));
         yield keep(text(order, "as"), grant.reenter(isSet(order, "shared") ? lock.shared() : lock));
       }
       case "renew" -> {
