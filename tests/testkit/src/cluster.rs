@@ -208,6 +208,11 @@ impl Cluster {
         owner_in(&self.view(observer)?, slot)
     }
 
+    /// The epoch of a primary's claim to its slots, according to `observer`.
+    pub fn epoch_seen_by(&self, observer: usize, primary: usize) -> Option<u64> {
+        Some(self.view(observer)?[primary].epoch)
+    }
+
     #[track_caller]
     pub fn primaries(&self) -> Vec<usize> {
         self.members_where(|member| !member.slots.is_empty())

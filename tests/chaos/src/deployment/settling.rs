@@ -144,6 +144,15 @@ fn realign(deployment: &Deployment, group: &[usize]) -> bool {
             lacked = true;
         }
     }
+    if let Deployment::Cluster(cluster) = deployment {
+        // Redis 8.8 can set a primary's own epoch back, below the one that the others have heard.
+        let epoch_seen_by = |node| cluster.epoch_seen_by(node, primary);
+        let own = epoch_seen_by(primary);
+        if own.is_some() && (0..cluster.nodes.len()).any(|node| epoch_seen_by(node) > own) {
+            deployment.ask(primary, "CLUSTER BUMPEPOCH");
+            lacked = true;
+        }
+    }
     if let Deployment::Sentinel(sentinels) = deployment
         && (lacked || sentinels.agreed_primary() != Some(primary))
     {
