@@ -29,8 +29,8 @@ chaos: ## Inject overlapping faults into every kind of deployment on three serve
 episodes:
 	@$(CHAOS_ON_SERVERS) episodes --runs $(RUNS)
 
-# The other drivers take so much of two cores that the pauses would be theirs.
-rehearse-upgrade: DRIVERS = rust-blocking rust-tokio
+# It runs the last release's Rust client, so the other drivers need not be built.
+rehearse-upgrade: DRIVERS = rust-blocking
 rehearse-upgrade:
 	@$(CHAOS_ON_SERVERS) upgrades
 

@@ -45,7 +45,7 @@ pub use group::{Status, is_formed, start_group, wait_for_members};
 pub use lock::{Grant, Holder, LockInfo, Waiter};
 pub use paths::{
     NEWEST_RELEASE, RELEASES, build_debug_module, build_test_module, installed_server, module_path,
-    project_root, released_module, server_binary,
+    project_root, released_driver, released_module, server_binary,
 };
 pub use port::Port;
 pub use proxy::{Direction, Loss, Proxy, source_address};

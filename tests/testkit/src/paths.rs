@@ -34,6 +34,11 @@ pub fn released_module(version: &str) -> PathBuf {
     path_from("release-path.sh", &[version])
 }
 
+/// The driver of a release's Rust client, which is built if it must be.
+pub fn released_driver(version: &str) -> PathBuf {
+    path_from("release-path.sh", &[version, "driver"])
+}
+
 fn path_from(script: &str, args: &[&str]) -> PathBuf {
     let mut command = Command::new(project_root().join("scripts").join(script));
     let output = command.args(args).stderr(Stdio::inherit()).output();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use holdfast_testkit::{Deployed, Server, wait_until};
+use holdfast_testkit::{Deployed, NEWEST_RELEASE, Server, released_driver, wait_until};
 
 use crate::check::probe_grants;
 use crate::client::{Fleet, Keeper, Setting, TAGS, Workload};
@@ -46,9 +46,12 @@ impl Rig {
 
     fn new(programs: &Programs, deployed: Deployed) -> Self {
         let register = programs.server().without_module().start();
+        // Today's clients need today's module, so users upgrade them last and roll them back first.
+        let driver = released_driver(NEWEST_RELEASE);
+        let command = |kind| format!("'{}' {kind}", driver.display());
         let clients = Fleet::start(&Setting {
             workload: Workload::Probed,
-            drivers: programs.drivers.clone(),
+            drivers: ["blocking", "tokio"].map(command).into(),
             urls: deployed.urls(),
             setup: deployed.setup,
             register: register.port(),
