@@ -62,7 +62,7 @@ impl Deployment {
 
 impl Waiting<'_> {
     pub fn until<T>(mut self, what: &str, mut probe: impl FnMut(&Deployment) -> Option<T>) -> T {
-        let (start, mut repair_at) = (Instant::now(), REPAIR_AFTER);
+        let (mut start, mut repair_at) = (Instant::now(), REPAIR_AFTER);
         loop {
             if let Some(found) = probe(self.deployment) {
                 return found;
@@ -75,7 +75,10 @@ impl Waiting<'_> {
             }
             if start.elapsed() > repair_at {
                 repair_at += REPAIR_AFTER;
+                let began = Instant::now();
                 self.repair();
+                // A hung node can hold a repair up for minutes, and still needs its time afterwards.
+                start += began.elapsed();
             }
             sleep(LOOK_EVERY);
         }
