@@ -75,9 +75,10 @@ impl Options {
         if secure.is_empty() && (self.cacert.is_some() || self.cert.is_some()) {
             return Err(invalid("--cacert and --cert need a rediss:// URL"));
         }
+        let certificates = self.certificates()?;
         for node in secure {
             let client =
-                redis::Client::build_with_tls(node.info().clone(), self.certificates()?)
+                redis::Client::build_with_tls(node.info().clone(), certificates.clone())
                     .map_err(|error| invalid(format!("cannot use the certificates: {error}")))?;
             *node = node.at(client.get_connection_info().addr().clone());
         }

@@ -63,13 +63,17 @@ fn write_tables(output: impl Write, lines: &[String]) -> io::Result<()> {
 
 /// JSON may have any character from DEL up as it is, even one that a terminal would obey.
 fn inert(json: &str) -> String {
-    let escape = |c: char| match c > '~' && c.escape_debug().len() > 1 {
-        true => (c.encode_utf16(&mut [0; 2]).iter())
-            .map(|unit| format!("\\u{unit:04x}"))
-            .collect(),
-        false => c.to_string(),
-    };
-    json.chars().map(escape).collect()
+    let mut inert = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c > '~' && c.escape_debug().len() > 1 {
+            for unit in c.encode_utf16(&mut [0; 2]) {
+                inert += &format!("\\u{unit:04x}");
+            }
+        } else {
+            inert.push(c);
+        }
+    }
+    inert
 }
 
 /// A key or an owner, which may be any bytes. It displays as [`text`].
