@@ -13,7 +13,7 @@ MODULE := $(call absolute,$(or $(HOLDFAST_MODULE),$(BUILT_MODULE)))
 override HOLDFAST_MODULE := $(MODULE)
 export HOLDFAST_MODULE
 
-.PHONY: help run run-sentinel run-cluster demo build install uninstall package package-musl module server toolchain
+.PHONY: help run run-sentinel run-cluster demo build install uninstall package package-musl package-arm64 module server toolchain
 
 help:
 	@awk -F ':.*## ' '/^## / { print substr($$0, 4) } /^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,10 +53,18 @@ package: build jars venv package-go package-node ## Make a tarball, a .deb and e
 	@scripts/packaging/package.sh
 
 MUSL_BIN := $(TARGET_DIR)/musl/bin
+ARM64_BIN := $(TARGET_DIR)/arm64/bin
+
+# Usage: $(call tarball,DIRECTORY,PLATFORM)
+tarball = HOLDFAST_MODULE="$1/libholdfast.so" HOLDFAST_TOOL="$1/holdfast" scripts/packaging/package.sh $2
 
 package-musl: toolchain
 	scripts/packaging/build-musl.sh "$(TARGET_DIR)/musl"
-	@HOLDFAST_MODULE="$(MUSL_BIN)/libholdfast.so" HOLDFAST_TOOL="$(MUSL_BIN)/holdfast" scripts/packaging/package.sh musl
+	@$(call tarball,$(MUSL_BIN),$$(uname -m)-musl)
+
+package-arm64: toolchain
+	scripts/packaging/build-arm64.sh "$(TARGET_DIR)/arm64"
+	@$(call tarball,$(ARM64_BIN),aarch64)
 
 module:
 ifeq ($(MODULE),$(BUILT_MODULE))

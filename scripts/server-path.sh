@@ -13,7 +13,7 @@ from_conda_forge() { conda_install "$name" "$flavour-server=$version" "$prefix";
 
 from_debian() {
     say "Unpacking $name from Debian's $suite into $prefix"
-    "$scripts/lib/unpack-debian-server.sh" "$suite" "$flavour" "$prefix" >&2
+    "$scripts/lib/unpack-debian-server.sh" "$suite" "$flavour" "$prefix" "${architecture:-}" >&2
 }
 
 on_musl() {
@@ -32,9 +32,10 @@ redis-7.0)
     ;;
 redis-8.0 | valkey-8.1) install=from_debian suite=trixie ;;
 valkey-8.0) install=from_debian suite=bookworm-backports ;;
+redis-arm64) install=from_debian suite=bookworm architecture=arm64 ;;
 redis-musl) install=on_musl ;;
 redis-6.2 | redis-7.0.4 | redis-7.0.11 | redis-7.2 | redis-7.4 | redis-8.8 | valkey-9.0 | valkey-9.1) ;;
-*) die "Usage: server-path.sh redis-{6.2,7.0.4,7.0.11,7.0,7.2,7.4,8.0,8.8,musl}|valkey-{8.0,8.1,9.0,9.1}" ;;
+*) die "Usage: server-path.sh redis-{6.2,7.0.4,7.0.11,7.0,7.2,7.4,8.0,8.8,musl,arm64}|valkey-{8.0,8.1,9.0,9.1}" ;;
 esac
 
 [[ -x $binary ]] || "$install"

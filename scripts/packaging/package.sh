@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Usage: package.sh [musl]
-# Makes a tarball for /usr/local and a .deb in dist/, or the tarball for musl. Each holds what `make install` does.
+# Usage: package.sh [PLATFORM]
+# Makes a tarball for /usr/local and a .deb in dist/. Each holds what `make install` does.
+# For another platform, such as aarch64 or x86_64-musl, it makes only the tarball.
 source "$(dirname "$0")/../lib/common.sh"
 
 dist=$root/dist
@@ -13,10 +14,9 @@ mkdir -p "$dist"
 cd "$stage" || exit
 umask 022
 
-# Usage: make_tarball [SUFFIX]
+# Usage: make_tarball PLATFORM
 make_tarball() {
-    local name
-    name=holdfast-$version-linux-$(uname -m)${1:-}
+    local name=holdfast-$version-linux-$1
     DESTDIR=tarball PREFIX=/usr/local "$scripts/packaging/install.sh"
     mv tarball/usr/local "$name"
     tar --create --gzip --owner 0 --group 0 --file "$dist/$name.tar.gz" "$name"
@@ -40,10 +40,10 @@ make_deb() {
     echo "$deb"
 }
 
-if [[ ${1:-} == musl ]]; then
-    make_tarball -musl
+if (($#)); then
+    make_tarball "$1"
 else
-    make_tarball
+    make_tarball "$(uname -m)"
     "$scripts/need-command.sh" dpkg-shlibdeps dpkg-dev
     make_deb
 fi
