@@ -1,11 +1,11 @@
 #!/bin/sh
 # Usage: configure.sh FILE
 # Prints a set-up's file with one server's addresses and paths in place of the samples.
-# A variable that is not set leaves its lines as they are.
+# A variable that is not set leaves its lines as they are. secure.sh then adds the passwords.
 #
 #   HOLDFAST_ADDRESS  The address to listen on and to connect from
 #   HOLDFAST_PORT     The port to listen on
-#   HOLDFAST_PRIMARY  "HOST PORT" of the first primary, for its replicas and the Sentinels
+#   HOLDFAST_PRIMARY  "HOST PORT" of the first primary. Every other node becomes its replica.
 #   HOLDFAST_MODULE   The path of libholdfast.so
 #   HOLDFAST_DIR      The directory for the server's data
 set -eu
@@ -16,15 +16,20 @@ quoted() { printf '"%s"' "$(printf %s "$1" | sed 's/["\\]/\\&/g')"; }
 put() { if [ "$1" ]; then line=$2; fi; }
 
 : "${HOLDFAST_ADDRESS=}" "${HOLDFAST_PORT=}" "${HOLDFAST_PRIMARY=}" "${HOLDFAST_MODULE=}" "${HOLDFAST_DIR=}"
+address='' port=''
 
 while IFS= read -r line || [ "$line" ]; do
     case $line in
     'bind '* | 'bind-source-addr '*) put "$HOLDFAST_ADDRESS" "${line%% *} $HOLDFAST_ADDRESS" ;;
     'port '*) put "$HOLDFAST_PORT" "port $HOLDFAST_PORT" ;;
-    '# replicaof '*) put "$HOLDFAST_PRIMARY" "replicaof $HOLDFAST_PRIMARY" ;;
+    '# replicaof '*) [ "$HOLDFAST_PRIMARY" = "$address $port" ] || put "$HOLDFAST_PRIMARY" "replicaof $HOLDFAST_PRIMARY" ;;
     'sentinel monitor '*) put "$HOLDFAST_PRIMARY" "${line% * * *} $HOLDFAST_PRIMARY ${line##* }" ;;
     'loadmodule '*) put "$HOLDFAST_MODULE" "loadmodule $(quoted "$HOLDFAST_MODULE")" ;;
     'dir '*) put "$HOLDFAST_DIR" "dir $(quoted "$HOLDFAST_DIR")" ;;
+    esac
+    case $line in
+    'bind '*) address=${line#* } ;;
+    'port '*) port=${line#* } ;;
     esac
     printf '%s\n' "$line"
 done <"${1:?name a file, such as sentinel/redis.conf}"

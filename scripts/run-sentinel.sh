@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `make run-sentinel`: the set-up in deploy/sentinel on loopback, until Ctrl-C. Nothing is kept.
+# `make run-sentinel`: the set-up in deploy/sentinel on loopback and with no passwords, until Ctrl-C. Nothing is kept.
 source "$(dirname "$0")/lib/servers.sh"
 
 service=locks
@@ -8,11 +8,10 @@ make_scratch
 
 # Usage: start_from FILE READY-PATTERN PORT [SERVER-ARGUMENT...]
 start_from() {
-    local dir=$scratch/$3 primary=
+    local dir=$scratch/$3
     mkdir "$dir"
-    (($3 == first)) || primary="127.0.0.1 $first"
-    HOLDFAST_ADDRESS=127.0.0.1 HOLDFAST_PORT=$3 HOLDFAST_PRIMARY=$primary HOLDFAST_DIR=$dir \
-        "$root/deploy/configure.sh" "$root/deploy/sentinel/$1" >"$dir/$1"
+    HOLDFAST_ADDRESS=127.0.0.1 HOLDFAST_PORT=$3 HOLDFAST_PRIMARY="127.0.0.1 $first" HOLDFAST_DIR=$dir \
+        "$root/deploy/configure.sh" "$root/deploy/sentinel/$1" | grep -Ev '^(protected-mode|user) ' >"$dir/$1"
     start_process "$dir" "$2" "$dir/$1" "${@:4}"
 }
 

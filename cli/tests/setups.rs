@@ -1,4 +1,4 @@
-//! The command and every client work on each set-up in deploy/, with their defaults.
+//! The command and every client work on each set-up in deploy/, with their defaults and as its users.
 //! Apart from the other tests, because it needs the clients' drivers: `make test-manual`.
 
 #[allow(dead_code)]
@@ -32,7 +32,7 @@ fn a_cluster() {
 fn defaults_work_on(setup: Setup) {
     let drivers =
         env::var("HOLDFAST_DRIVERS").expect("HOLDFAST_DRIVERS has commands, each ended by ;");
-    let deployed = setup.start(&Server::builder());
+    let deployed = setup.start(&Server::builder().passwords());
     the_command_works(&deployed);
     for command in drivers.split_terminator(';') {
         a_client_works(&deployed, command);
@@ -40,17 +40,12 @@ fn defaults_work_on(setup: Setup) {
 }
 
 fn the_command_works(deployed: &Deployed) {
-    let url = deployed.nodes[0].url();
-    let options = match deployed.sentinels.first() {
-        Some(it) => format!(
-            "--sentinel {} --service {}",
-            it.url(),
-            SentinelGroup::SERVICE
-        ),
-        None => String::new(),
+    let url = |user| match deployed.sentinels.first() {
+        Some(it) => it.url_of(user).replace("redis:", "redis-sentinel:") + "#locks",
+        None => deployed.nodes[0].url_of(user),
     };
     let ask = |words: &str| {
-        let done = holdfast(&url, &format!("{options} {words} --json"));
+        let done = holdfast(&url("oncall"), &format!("{words} --json"));
         assert_eq!(done.code, 0, "{done:?}");
         done.json()
     };
@@ -62,13 +57,14 @@ fn the_command_works(deployed: &Deployed) {
     );
     for key in KEYS {
         let script = "echo $HOLDFAST_TOKEN >token; read line";
-        let mut job = run(&url, &format!("{options} {key}"), script);
+        let mut job = run(&url("app"), key, script);
         let token = job.line_in("token");
         assert_eq!(
             ask(&format!("show {key}"))["holders"][0]["token"].to_string(),
             token
         );
         assert_eq!(ask("ls")[0]["key"], key);
+        holdfast(&url("app"), &format!("break {key}")).assert_fails(77, "NOPERM");
         job.type_in("\n");
         assert_eq!(job.finish().code, 0);
     }
@@ -77,7 +73,7 @@ fn the_command_works(deployed: &Deployed) {
 fn a_client_works(deployed: &Deployed, command: &str) {
     let client = Driver::start(command);
     let connect = Connect {
-        urls: deployed.urls(),
+        urls: Vec::from_iter(deployed.seeds().iter().map(|it| it.url_of("app"))),
         retry_ms: 5000,
         label: None,
         cluster: (deployed.setup == Setup::Cluster).then_some(true),

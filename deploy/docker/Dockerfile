@@ -1,6 +1,7 @@
 # From the top of a checkout:
 #   docker build -f deploy/docker/Dockerfile -t holdfast .
 #   docker build -f deploy/docker/Dockerfile -t holdfast --build-arg BASE=valkey/valkey:9.1 .
+# docs/setups.md#docker says how to run it.
 ARG BASE=redis:8.8
 
 # What is built on Debian 12 also runs on the images that are built on Debian 13.
@@ -11,13 +12,11 @@ RUN make install DESTDIR=/staged
 
 FROM ${BASE}
 COPY --from=build /staged/usr/local/ /usr/local/
-# Redis 8's entrypoint loads the modules in that directory into a plain `redis-server`.
-RUN mkdir -p /usr/local/lib/redis/modules \
-    && ln -s /usr/local/lib/holdfast/libholdfast.so /usr/local/lib/redis/modules/ \
-    && ln -s /usr/local/share/holdfast/deploy/docker/start.sh /usr/local/bin/holdfast-start
+RUN ln -s /usr/local/share/holdfast/deploy/docker/start.sh /usr/local/bin/holdfast-start
 ENV HOLDFAST_MODULE=/usr/local/lib/holdfast/libholdfast.so \
     HOLDFAST_ADDRESS=0.0.0.0 \
-    HOLDFAST_DIR=/data
-# The owner of /data in both images.
-USER 999
-CMD ["holdfast-start", "single/redis.conf"]
+    HOLDFAST_DIR=/data \
+    HOLDFAST_SECRETS=/etc/holdfast
+VOLUME /data
+ENTRYPOINT ["holdfast-start"]
+CMD ["single/redis.conf"]

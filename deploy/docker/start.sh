@@ -1,18 +1,46 @@
 #!/bin/sh
-# Usage: start.sh FILE [SERVER-ARGUMENT...]
-# Starts a container's server on a set-up's file, such as single/redis.conf.
-#
-# The server keeps its role in its own copy of the file, so the copy is made only once. The base
-# image's entrypoint must not see `redis-server`: on Redis 8 it adds a --loadmodule for each module,
-# which a rewritten file then names again, and the next start fails.
+# Usage: start.sh [FILE] [SERVER-ARGUMENT...]
+# Starts a container's server on a set-up's file, by default single/redis.conf. Any other command,
+# such as `sh` or `holdfast`, runs as it is.
 set -eu
 
+# The server's user in both base images.
+server_user=999
+as_server() { exec setpriv --reuid $server_user --regid $server_user --clear-groups -- "$@"; }
+is_root() { [ "$(id -u)" = 0 ]; }
+
 deploy=$(dirname "$(readlink -f "$0")")/..
+setup=$deploy/single/redis.conf
 copy=$HOLDFAST_DIR/server.conf
 
+# A plain server would have no password.
+case ${1-} in redis-server | valkey-server | holdfast-start) shift ;; esac
+case ${1:--} in
+-*) ;;
+*.conf)
+    if [ -f "$deploy/$1" ]; then setup=$deploy/$1; else setup=$1; fi
+    shift
+    ;;
+*) exec "$@" ;;
+esac
+umask 077
+
+# The server keeps its role in its own copy of the file, so the copy is made only once.
 if [ ! -f "$copy" ]; then
-    "$deploy/configure.sh" "$deploy/$1" >"$copy.new"
+    "$deploy/configure.sh" "$setup" >"$copy.new"
     mv "$copy.new" "$copy"
 fi
-shift
-exec redis-server "$copy" "$@"
+
+# A mounted key belongs to a user of the host, so the server may need a copy.
+if is_root && [ -f "$HOLDFAST_SECRETS/tls.key" ] && ! (as_server test -r "$HOLDFAST_SECRETS/tls.key"); then
+    readable=${TMPDIR:-/tmp}/holdfast-secrets
+    rm -rf "$readable"
+    cp -RL "$HOLDFAST_SECRETS" "$readable"
+    chown $server_user "$readable" "$readable"/*.crt "$readable/tls.key"
+    export HOLDFAST_SECRETS="$readable"
+fi
+"$deploy/secure.sh" "$copy"
+
+is_root || exec redis-server "$copy" "$@"
+find "$HOLDFAST_DIR" ! -user $server_user -exec chown -h $server_user:$server_user {} +
+as_server redis-server "$copy" "$@"

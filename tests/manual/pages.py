@@ -37,6 +37,16 @@ class Page:
     def blocks(self, language):
         return [it.content for it in self._tokens() if it.type == "fence" and it.info == language]
 
+    def blocks_under(self, heading):
+        """The blocks between this heading and the next."""
+        tokens, found, title = self._tokens(), [], None
+        for n, token in enumerate(tokens):
+            if token.type == "heading_open":
+                title = tokens[n + 1].content
+            elif token.type == "fence" and title == heading:
+                found.append(token.content)
+        return found
+
     def inline_code(self):
         return [token.content for token in self._inlines() if token.type == "code_inline"]
 

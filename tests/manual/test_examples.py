@@ -16,6 +16,7 @@ from harness.servers import PATIENCE
 READ_BY = {
     ("docs/commands.md", "transcript"): "tests/module/reference.rs",
     ("docs/operations.md", "sh"): "tests/module/uninstall.rs",
+    ("docs/setups.md", "sh"): "tests/manual/test_setups.py",
     ("docs/upgrading.md", "sh"): "tests/chaos/src/drill/manual.rs",
     ("docs/monitoring.md", "promql"): "tests/monitoring/stack.rs",
     ("docs/monitoring.md", "sh"): "tests/monitoring/stack.rs",

@@ -1,8 +1,4 @@
-//! Access control: keys, categories, and the sample users of redis.conf.
-
-use std::fs;
-
-use holdfast_testkit::project_root;
+//! Access control: keys, categories, and the users of deploy/users.conf.
 
 use crate::support::*;
 
@@ -92,43 +88,29 @@ fn categories_apply_on_the_servers_that_let_a_module_set_them() {
     }
 }
 
-/// The project's redis.conf with its sample users turned on, and a way to log in as one of them.
-fn sample_server() -> (Server, impl Fn(&Server, &str) -> Connection) {
-    let sample = fs::read_to_string(project_root().join("redis.conf")).unwrap();
-    let config = sample
-        .replace("\n# user ", "\nuser ")
-        .replace("\nport ", "\n# port ");
-    let server = Server::builder().config(&config).config(DURABLE).start();
-    let log_in = move |server: &Server, user: &str| {
-        let rules = config
-            .lines()
-            .find(|line| line.starts_with(&format!("user {user} ")))
-            .unwrap();
-        let password = rules
-            .split(' ')
-            .find_map(|rule| rule.strip_prefix('>'))
-            .unwrap();
-        let mut c = server.connect();
-        c.ok(["AUTH", user, password]);
-        c
-    };
-    (server, log_in)
+/// It has started again on the file that CONFIG REWRITE left, as every node under Sentinel does.
+fn sample_server() -> Server {
+    let mut server = Server::builder().passwords().config(DURABLE).start();
+    server.connect().ok("CONFIG REWRITE");
+    server.restart();
+    server
 }
 
 #[test]
 fn the_sample_users_can_do_their_jobs_and_no_more() {
-    let (server, log_in) = sample_server();
-    let (mut app, mut oncall) = (log_in(&server, "app"), log_in(&server, "oncall"));
-    server
-        .connect()
+    let server = sample_server();
+    let (mut app, mut oncall) = (server.connect_as("app"), server.connect_as("oncall"));
+    Connection::open(server.port())
         .call("LOCK.INFO lock:k")
         .expect_error("NOAUTH");
     assert_eq!(allowed(&mut app), FOR_CLIENTS);
     assert_eq!(
         allowed(&mut oncall),
-        "CHECK OBSERVE INFO BREAK SCAN CONTENDED TOKENFLOOR"
+        "RELEASE CHECK OBSERVE INFO BREAK SCAN CONTENDED TOKENFLOOR"
     );
-    for breaks_a_lock in [
+    let others = ["replication", "sentinel", "exporter"].map(|user| server.connect_as(user));
+    let mut users = Vec::from_iter([app, oncall].into_iter().chain(others));
+    for forbidden in [
         "DEL lock:k",
         "UNLINK lock:k",
         "SET lock:k v",
@@ -139,30 +121,41 @@ fn the_sample_users_can_do_their_jobs_and_no_more() {
         "RESTORE lock:k 0 x",
         "FLUSHALL",
         "FLUSHDB",
+        "LOCK.RECOVER FORCE",
+        "CONFIG SET maxmemory 1",
+        "CONFIG GET masterauth",
+        "ACL LIST",
     ] {
-        app.call(breaks_a_lock).expect_error("NOPERM");
-        oncall.call(breaks_a_lock).expect_error("NOPERM");
+        for user in &mut users {
+            user.call(forbidden).expect_error("NOPERM");
+        }
+    }
+    // The exporter may run scripts, which have no more rights than it has.
+    let script = ["EVAL", "return redis.call('DEL', 'lock:k')", "0"];
+    for user in &mut users {
+        assert!(user.call(script).error_code().is_some());
     }
 }
 
 #[test]
 fn hand_offs_scans_and_replay_work_with_the_default_user_off() {
-    let (mut server, log_in) = sample_server();
-    let mut app = log_in(&server, "app");
+    let mut server = sample_server();
+    let mut app = server.connect_as("app");
     app.call("LOCK.ACQUIRE lock:k A 50").grant();
     let token = app
         .call("LOCK.MACQUIRE 2 lock:j lock:k B 90000 WAIT 50000")
         .grants()[1]
         .token;
     assert_eq!(
-        log_in(&server, "oncall").call("LOCK.SCAN 0").items()[1]
+        server.connect_as("oncall").call("LOCK.SCAN 0").items()[1]
             .items()
             .len(),
         2
     );
     restart_from_own_files(&mut server);
     assert_fresh(
-        log_in(&server, "app")
+        server
+            .connect_as("app")
             .call(format!("LOCK.CHECK lock:k {token}"))
             .int(),
         90000,

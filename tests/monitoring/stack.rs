@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use holdfast_testkit::{Builder, Connection, Port, Server, project_root, start_group};
-use holdfast_testkit::{wait_for, wait_until};
+use holdfast_testkit::{password_of, user_line, wait_for, wait_until};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -19,11 +19,9 @@ const SAMPLE_TARGETS: &str =
 /// Prometheus has news once a second, and many tests share the machine.
 const PACE: Duration = Duration::from_millis(150);
 
-/// A server that has the manual's user for the exporter.
+/// A server that has the set-ups' user for the exporter.
 pub fn node() -> Builder {
-    let mut lines = MANUAL.lines().map(str::trim);
-    let user = lines.find(|line| line.starts_with("user exporter "));
-    Server::builder().config(user.unwrap())
+    Server::builder().config(user_line("exporter"))
 }
 
 /// A group of three, the primary first. It waits for a confirmation even on a busy machine.
@@ -60,7 +58,7 @@ impl Daemon {
         let mut command = Command::new(words.next().unwrap());
         command.args(words);
         command.env("REDIS_USER", "exporter");
-        command.env("REDIS_PASSWORD", "change-this-exporter-password");
+        command.env("REDIS_PASSWORD", password_of("exporter"));
         let (dir, script) = (TempDir::new().unwrap(), "holdfast.lua");
         let shipped = project_root().join("deploy/monitoring").join(script);
         fs::copy(shipped, dir.path().join(script)).unwrap();

@@ -1,41 +1,69 @@
 #!/usr/bin/env bats
-# The commands of the Dockerfile and the Compose file, run on loopback. Each container is a process
-# with its own directory and loopback address. No image is built.
+# The commands of the Dockerfile, the Compose file and docs/setups.md#docker, run on loopback. Each
+# container is a process with its own directory and loopback address. No image is built.
+# shellcheck disable=SC2030,SC2031  # each test has its own variables
 
 source "$BATS_TEST_DIRNAME/../scripts/helpers.bash"
 
+compose_file=$project/deploy/sentinel/compose.yaml
 dockerfile() { sed -e ':join' -e '/\\$/ { N; s/\\\n//; b join }' "$project/deploy/docker/Dockerfile"; }
-compose() { "$COMPOSE" --file "$project/deploy/sentinel/compose.yaml" config --format json; }
+instruction() { dockerfile | sed -n "/^FROM .{BASE}/,\$ s/^$1 //p"; }
+compose() { "$COMPOSE" --file "$compose_file" config --format json; }
 here() { sed "s|/usr/local|$PWD/image&|g"; }
 
 # The last stage's files and environment, under image/. The tool is not needed here.
 lay_out_image() {
     DESTDIR=image PREFIX=/usr/local HOLDFAST_TOOL=/bin/true "$project/scripts/packaging/install.sh"
     ln -s "$(command -v "${HOLDFAST_SERVER:-redis-server}")" image/usr/local/bin/redis-server
-    dockerfile | sed -n '/^FROM .{BASE}/,$ s/^RUN //p' | here | sh -e
-    read -ra image_env < <(dockerfile | sed -n 's/^ENV //p' | here)
+    instruction RUN | here | sh -e
+    read -ra image_env < <(instruction ENV | here)
+    mapfile -t image_command < <(instruction CMD | jq -r '.[]')
     network=127.$((RANDOM % 200 + 20)).$((RANDOM % 256))
     port=$((22600 + RANDOM % 2000))
+    export HOLDFAST_SECRETS=$PWD/secrets
+    client=(--user app)
+    # Under root, the server runs as another user.
+    chmod o+x "$BATS_RUN_TMPDIR"
 }
 
-# Usage: contain NAME HOST-NUMBER [VARIABLE=VALUE...] COMMAND...
+# Usage: contain NAME HOST-NUMBER [ARGUMENT...]
+# The container also gets `variables`.
 contain() {
-    mkdir -p "$1"
-    PATH=$PWD/image/usr/local/bin:$PATH env "${image_env[@]}" HOLDFAST_DIR="$PWD/$1" \
-        HOLDFAST_ADDRESS="$network.$2" HOLDFAST_PORT="$port" "${@:3}"
+    local arguments=("${@:3}")
+    ((${#arguments[@]})) || arguments=("${image_command[@]}")
+    mkdir -p "$1" "tmp/$1"
+    env -i PATH="$PWD/image/usr/local/bin:$PATH" TMPDIR="$PWD/tmp/$1" "${image_env[@]}" "${variables[@]}" \
+        HOLDFAST_DIR="$PWD/$1" HOLDFAST_ADDRESS="$network.$2" HOLDFAST_PORT="$port" HOLDFAST_SECRETS="$HOLDFAST_SECRETS" \
+        "$(instruction ENTRYPOINT | jq -r '.[0]')" "${arguments[@]}"
+}
+
+# As far as the manual uses it.
+docker() {
+    local volume variables=()
+    [[ $1 == run ]] || return 0
+    while shift && [[ $1 == -* ]]; do
+        case $1 in
+        -e) variables+=("$2=${!2}") && shift ;;
+        -v) volume=${2%":$(instruction VOLUME)"} && shift ;;
+        -p) shift ;;
+        esac
+    done
+    [[ $volume != *:* && " ${image_env[*]} " == *" HOLDFAST_DIR=$(instruction VOLUME) "* ]]
+    start_job contain "$volume" 2 "${@:2}"
+    wait_until job_has_said 'Ready to accept connections'
 }
 
 # Usage: start_service NAME
 start_service() {
-    local words
-    mapfile -t words < <(jq -r --arg name "$1" --arg network "$network" --arg port "$port" '
-        .services[$name]
-        | (.networks.holdfast.ipv4_address | split(".")[3]),
-          (.environment // {} | to_entries[]
-            | "\(.key)=\(.value)" | sub("=[0-9.]+\\.(?<host>[0-9]+) 6379$"; "=\($network).\(.host) \($port)")),
-          .command[]' compose.json)
-    contain "$1" "${words[@]}"
+    local host variables arguments
+    service() { jq -r --arg name "$1" ".services[\$name] | $2" compose.json; }
+    host=$(service "$1" '.networks.holdfast.ipv4_address | split(".")[3]')
+    mapfile -t variables < <(service "$1" '.environment | to_entries[] | "\(.key)=\(.value)"' | on_loopback)
+    mapfile -t arguments < <(service "$1" '.command[]')
+    contain "$1" "$host" "${arguments[@]}"
 }
+
+on_loopback() { sed "s/172\.30\.79/$network/; s/ 6379$/ $port/"; }
 
 # As `restart: unless-stopped` does. A service is stopped while there is a file NAME.stopped.
 keep_services_up() {
@@ -49,36 +77,83 @@ keep_services_up() {
     wait
 }
 
-at() { redis-cli -h "$network.$1" -p "$port" "${@:2}"; }
+at() { redis-cli "${client[@]}" -h "$network.$1" -p "$port" "${@:2}"; }
 shows() { [[ $(at "$1" INFO everything 2>&1) == *"$2"* ]]; }
-kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^process_id://p')"; }
+pid_of() { at "$1" INFO server | tr -d '\r' | sed -n 's/^process_id://p'; }
+kill_server() { kill -KILL "$(pid_of "$1")"; }
+assert_closed() { [[ $(unset REDISCLI_AUTH && at "$1" PING) == NOAUTH* ]]; }
 
-@test "the image's own command starts a server whose locks outlive it" {
+run_as_the_manual_does() {
+    # shellcheck disable=SC2016  # these are sed's
+    eval "$(sed -n '/^## Docker/,$ { /^```sh/,/^```$/ { /^```/!p } }' "$project/docs/setups.md")"
+    export REDISCLI_AUTH=$HOLDFAST_APP_PASSWORD
+}
+
+@test "the manual's container asks for its password, and its locks outlive it" {
     lay_out_image
-    [[ -x image/usr/local/lib/redis/modules/libholdfast.so ]]
-    mapfile -t command < <(dockerfile | sed -n 's/^CMD //p' | jq -r '.[]')
-    start_job contain single 2 "${command[@]}"
-    wait_until job_has_said 'Ready to accept connections'
+    run_as_the_manual_does
+    assert_closed 2
     token=$(at 2 LOCK.ACQUIRE k A 600000 | head -n 1)
     interrupt_job KILL
 
-    start_job contain single 2 "${command[@]}"
-    wait_until job_has_said 'Ready to accept connections'
+    # It makes a new password.
+    run_as_the_manual_does
     (($(at 2 LOCK.CHECK k "$token") > 0))
 }
 
-@test "the Compose file builds that image, on either base" {
+@test "a mount that root owns is taken over, and the server does not run as root" {
+    ((EUID == 0)) || skip "only root can start a container's command as root"
+    lay_out_image
+    mkdir -m 700 holdfast holdfast/lost+found
+    run_as_the_manual_does
+    [[ $(at 2 LOCK.ACQUIRE k A 600000 | head -n 1) =~ ^[0-9]+$ ]]
+    [[ $(ps -o uid=,gid=,supgid= -p "$(pid_of 2)" | xargs) == '999 999 -' ]]
+    [[ -z $(find holdfast ! -uid 999) && $(stat -c %a holdfast/server.conf) == 600 ]]
+}
+
+@test "no way to start the server does without a password, or takes a sample" {
+    lay_out_image
+    for words in '' '--appendonly yes' redis-server 'holdfast-start single/redis.conf' 'sentinel/sentinel.conf --sentinel'; do
+        read -ra arguments <<<"$words"
+        run -1 contain "refused-$((++count))" 2 "${arguments[@]}"
+        [[ $output == *'has no password'* ]]
+    done
+    variables=(HOLDFAST_APP_PASSWORD=change-this-app-password)
+    run -1 contain sample 2
+    [[ $output == *'is a sample'* ]]
+    [[ $(contain other 2 echo hello) == hello ]]
+}
+
+@test "a volume from the last release is closed, and keeps its settings" {
+    lay_out_image
+    mkdir holdfast
+    git -C "$project" show cc2c120:deploy/single/redis.conf >old.conf
+    env "${image_env[@]}" HOLDFAST_DIR="$PWD/holdfast" HOLDFAST_ADDRESS="$network.2" HOLDFAST_PORT="$port" \
+        "$project/deploy/configure.sh" old.conf >holdfast/server.conf
+    run_as_the_manual_does
+    assert_closed 2
+    shows 2 aof_enabled:1
+}
+
+@test "the Compose file builds that image, on either base, and mounts the data and the secrets" {
     build() { compose | jq -r '[.services[].build | "\(.context)/\(.dockerfile) \(.args.BASE)"] | unique[]'; }
     [[ $(build) == "$project/deploy/docker/Dockerfile $(dockerfile | sed -n 's/^ARG BASE=//p')" ]]
     [[ $(BASE=valkey/valkey:9.1 build) == *' valkey/valkey:9.1' ]]
+    mounts=$(HOLDFAST_SECRETS=/here compose | jq -r '[.services[].volumes | "\(.[0].target) \(.[1].source):\(.[1].target)"] | unique[]')
+    [[ $mounts == "$(instruction VOLUME) /here:$(instruction ENV | sed 's/.*HOLDFAST_SECRETS=//')" ]]
 }
 
-@test "the Compose file's services fail over with a lock held, and keep their new roles when they restart" {
+@test "the Compose file's services fail over on TLS with a lock held, and keep their new roles when they restart" {
     lay_out_image
-    compose >compose.json
+    (cd "$project" && eval "$(sed -n 's/^# *sudo //p' "$compose_file" | on_loopback)")
+    HOLDFAST_TLS=yes compose >compose.json
+    client+=(--tls --cacert secrets/ca.crt)
+    REDISCLI_AUTH=$(<secrets/app)
+    export REDISCLI_AUTH
     start_job keep_services_up
     wait_until shows 11 lock_failures_tolerated:1
     for sentinel in 21 22 23; do wait_until shows "$sentinel" slaves=2,sentinels=3; done
+    for host in 11 12 13 21 22 23; do assert_closed "$host"; done
     token=$(at 11 LOCK.ACQUIRE k A 600000 | head -n 1)
 
     touch node-1.stopped
@@ -92,9 +167,9 @@ kill_server() { kill -KILL "$(at "$1" INFO server | tr -d '\r' | sed -n 's/^proc
     (($(at "$primary" LOCK.ACQUIRE other B 1000 | head -n 1) > token))
 
     rm node-1.stopped
-    at 21 SENTINEL FLUSHCONFIG
+    wait_until grep -q "^sentinel monitor locks $network.$primary " sentinel-1/server.conf
     kill_server 21
-    wait_until shows 21 "address=$network.$primary:$port"
+    wait_until shows 21 "status=ok,address=$network.$primary:$port"
     wait_until shows "$primary" connected_slaves:2
     kill_server 11
     wait_until shows 11 role:

@@ -11,6 +11,7 @@ unpack() {
 start_server() {
     HOLDFAST_MODULE=$PWD/lib/holdfast/libholdfast.so HOLDFAST_DIR=$PWD HOLDFAST_PORT=$PORT \
         share/holdfast/deploy/configure.sh share/holdfast/deploy/single/redis.conf >redis.conf
+    share/holdfast/deploy/secure.sh redis.conf
     "$HOLDFAST_SERVER" redis.conf
 }
 
@@ -23,10 +24,14 @@ start_server() {
 
 @test "its command takes a lock from its module" {
     unpack
+    export HOLDFAST_SECRETS=$PWD/secrets
+    share/holdfast/deploy/make-secrets.sh
     start_on_free_port 'Ready to accept connections' start_server
+    REDISCLI_AUTH=$(<secrets/app)
+    export REDISCLI_AUTH REDIS_URL=redis://app:$REDISCLI_AUTH@127.0.0.1:$PORT
     # shellcheck disable=SC2016  # the command's own shell expands these
-    run -0 bin/holdfast --url "redis://127.0.0.1:$PORT" run job -- \
-        sh -c 'redis-cli -p "$PORT" LOCK.CHECK job "$HOLDFAST_TOKEN"'
+    run -0 bin/holdfast run job -- \
+        sh -c 'redis-cli --user app -p "$PORT" LOCK.CHECK job "$HOLDFAST_TOKEN"'
     ((output > 0))
-    bin/holdfast --url "redis://127.0.0.1:$PORT" doctor
+    bin/holdfast doctor
 }

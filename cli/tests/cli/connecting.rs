@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use holdfast_conformance::{SECRET, Urls};
-use holdfast_testkit::{Cluster, Port, SentinelGroup, Server};
+use holdfast_testkit::{Cluster, Port, SentinelGroup, Server, user_line};
 use tempfile::TempDir;
 
 use crate::process::holdfast;
@@ -90,10 +90,8 @@ fn help_and_usage_errors_show_no_password() {
 
 #[test]
 fn the_sample_acl_lets_each_user_do_its_work() {
-    let sample = include_str!("../../../redis.conf").lines();
-    let rules = sample.filter_map(|line| line.strip_prefix("# user "));
-    let rules: Vec<_> = rules.map(|rule| format!("user {rule} >p/w@")).collect();
-    let server = Server::builder().config(rules.join("\n")).start();
+    let users = ["app", "oncall"].map(|user| user_line(user) + " >p/w@");
+    let server = Server::builder().config(users.join("\n")).start();
     let url = |user| format!("redis://{user}:p%2Fw%40@127.0.0.1:{}", server.port());
     let done = holdfast(&url("app"), "run lock:k --min-time 1h -- true");
     assert_eq!((done.code, &*done.stderr), (0, ""));

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use holdfast_testkit::{Cluster, Connection, SentinelGroup, Server, project_root};
+use holdfast_testkit::{Cluster, Connection, SentinelGroup, Server};
 use holdfast_testkit::{wait_for, wait_until};
 use serde_json::{Value, json};
 
@@ -302,20 +302,9 @@ fn on_a_terminal_each_refresh_replaces_the_last() {
 
 #[test]
 fn the_sample_on_call_user_may_run_it_and_the_applications_may_not() {
-    let sample = std::fs::read_to_string(project_root().join("redis.conf")).unwrap();
-    let users = sample
-        .lines()
-        .filter_map(|line| line.strip_prefix("# user "));
-    let users = users.filter(|user| user.contains(">change-this"));
-    let config = String::from_iter(users.map(|user| format!("user {user}\n")));
-    let server = Server::builder().config(config).start();
+    let server = Server::builder().passwords().start();
     hold(&mut server.connect(), "k", "A");
-    let url = |user| {
-        format!(
-            "redis://{user}:change-this-{user}-password@127.0.0.1:{}",
-            server.port()
-        )
-    };
+    let url = |user| server.url_of(user);
     assert_eq!(
         once(&url("oncall"), "--json").json()["longest"][0]["key"],
         "k"

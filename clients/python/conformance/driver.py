@@ -116,7 +116,8 @@ class Orders:
             settings = self._library.connection.parse_url(urls[0])
             login = {name: settings[name] for name in LOGIN & settings.keys()}
             tls |= {"ssl": True} if tls else {}
-            sentinels = self._library.Sentinel(addresses, sentinel_kwargs=tls, **tls, **login)
+            access = tls | {name: login[name] for name in login.keys() - {"db"}}
+            sentinels = self._library.Sentinel(addresses, sentinel_kwargs=access, **tls, **login)
             self._client = sentinels.master_for(order["service"])
         elif order.get("cluster"):
             nodes = [self._library.cluster.ClusterNode(*address) for address in addresses[1:]]

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{module_path, project_root, server_binary};
+use crate::{module_path, project_root, server_binary, users};
 
 const WRAPPER: &str = "HOLDFAST_SERVER_WRAPPER";
 
@@ -22,6 +22,7 @@ pub struct Builder {
     config: Vec<String>,
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
+    pub(crate) has_passwords: bool,
     pub(crate) mutual_tls: bool,
     pub(crate) may_panic: bool,
     pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
@@ -90,6 +91,7 @@ impl Builder {
     pub(crate) fn sentinel(&self) -> Self {
         let same_program = Self {
             binary: self.binary.clone(),
+            has_passwords: self.has_passwords,
             ..Self::default()
         };
         let sentinel = same_program.without_module().arg("--sentinel");
@@ -105,7 +107,11 @@ impl Builder {
             None => self.usual_lines(dir, port),
         };
         lines.extend(self.config.iter().cloned());
-        lines.join("\n") + "\n"
+        let text = lines.join("\n") + "\n";
+        match self.has_passwords {
+            true => users::secured(&text),
+            false => text,
+        }
     }
 
     fn usual_lines(&self, dir: &Path, port: u16) -> Vec<String> {
@@ -137,7 +143,12 @@ impl Builder {
             .output()
             .expect("the script runs");
         assert!(output.status.success(), "{output:?}");
-        String::from_utf8_lossy(&output.stdout).into_owned()
+        let text = String::from_utf8_lossy(&output.stdout).into_owned();
+        match self.has_passwords {
+            true => text,
+            // It is open, as the last release's files are.
+            false => (text.replace("\nprotected-mode ", "\n# ")).replace("\nuser ", "\n# "),
+        }
     }
 
     fn module_file(&self) -> &Path {

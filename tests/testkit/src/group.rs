@@ -100,7 +100,7 @@ pub struct Status(String);
 impl Status {
     /// Nothing from a server that is down. It is empty if the server refuses INFO.
     pub fn of(server: &Server) -> Option<Self> {
-        Self::ask(&mut Connection::try_open(server.port()).ok()?)
+        Self::ask(&mut server.try_connect().ok()?)
     }
 
     pub fn ask(connection: &mut Connection) -> Option<Self> {

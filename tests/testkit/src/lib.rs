@@ -35,6 +35,7 @@ mod server;
 mod setup;
 mod slot_move;
 mod tls;
+mod users;
 mod wait;
 
 pub use builder::Builder;
@@ -55,4 +56,5 @@ pub use server::{Flavour, Server};
 pub use setup::{Deployed, Setup};
 pub use slot_move::SlotMove;
 pub use tls::unrelated_authority;
+pub use users::{password_of, user_line};
 pub use wait::{PATIENCE, wait_for, wait_until, wait_until_within};

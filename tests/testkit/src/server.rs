@@ -7,11 +7,12 @@ use std::process::{Child, Stdio};
 use std::thread;
 use std::time::Instant;
 
+use redis::RedisResult;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use tempfile::TempDir;
 
 use crate::builder::is_wrapped;
-use crate::{Builder, Connection, PATIENCE, Port, tls, wait_for, wait_until};
+use crate::{Builder, Connection, PATIENCE, Port, password_of, tls, wait_for, wait_until};
 
 const READY_LINES: [&str; 2] = ["Ready to accept connections", "Sentinel ID is"];
 /// What a log says of a panic in the module, and of a crash.
@@ -146,10 +147,19 @@ impl Server {
         })
     }
 
-    /// A RESP2 connection.
+    /// A RESP2 connection. With [`Builder::passwords`], it has logged in as `admin`.
     #[track_caller]
     pub fn connect(&self) -> Connection {
-        Connection::open(self.port())
+        self.try_connect().expect("the server accepts connections")
+    }
+
+    pub fn try_connect(&self) -> RedisResult<Connection> {
+        let mut connection = Connection::try_open(self.port())?;
+        if self.builder.has_passwords {
+            let reply = connection.try_call(["AUTH", "admin", &password_of("admin")])?;
+            assert_eq!(reply, "OK");
+        }
+        Ok(connection)
     }
 
     #[track_caller]

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Builder, Connection, Reply, SentinelGroup, Server, is_formed, wait_for, wait_until};
+use crate::{Builder, Reply, SentinelGroup, Server, is_formed, password_of, wait_for, wait_until};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Setup {
@@ -21,7 +21,8 @@ pub struct Deployed {
 impl Setup {
     pub const ALL: [Self; 3] = [Self::Single, Self::Sentinel, Self::Cluster];
 
-    /// Starts it, and waits until it is [whole](Deployed::is_whole).
+    /// Starts it, and waits until it is [whole](Deployed::is_whole). It is open, unless `node` has
+    /// [passwords](Builder::passwords).
     #[track_caller]
     pub fn start(self, node: &Builder) -> Deployed {
         let start = |file, primary| node.clone().deploy_file(file, primary).start();
@@ -42,7 +43,7 @@ impl Setup {
             }
             Self::Cluster => {
                 nodes.extend([(); 9].map(|()| start("cluster/redis.conf", None)));
-                create_cluster(&nodes);
+                create_cluster(&nodes, node.has_passwords);
             }
         }
         let deployed = Deployed {
@@ -56,8 +57,13 @@ impl Setup {
 }
 
 #[track_caller]
-fn create_cluster(nodes: &[Server]) {
-    let output = Command::new("redis-cli")
+fn create_cluster(nodes: &[Server], has_passwords: bool) {
+    let mut command = Command::new("redis-cli");
+    if has_passwords {
+        command.args(["--user", "admin"]);
+        command.env("REDISCLI_AUTH", password_of("admin"));
+    }
+    let output = command
         .args(["--cluster", "create"])
         .args(nodes.iter().map(Server::address))
         .args(["--cluster-replicas", "2", "--cluster-yes"])
@@ -68,12 +74,11 @@ fn create_cluster(nodes: &[Server]) {
 
 impl Deployed {
     /// What a client is given: the Sentinels if there are any, and otherwise the nodes.
-    pub fn urls(&self) -> Vec<String> {
-        let servers = match self.setup {
+    pub fn seeds(&self) -> &[Server] {
+        match self.setup {
             Setup::Sentinel => &self.sentinels,
             Setup::Single | Setup::Cluster => &self.nodes,
-        };
-        servers.iter().map(Server::url).collect()
+        }
     }
 
     /// The primary that serves `key`, and then its replicas, as indexes into `nodes`.
@@ -137,8 +142,7 @@ impl Deployed {
 
 /// Nothing from a server that is down, or that closes its connections as it changes its role.
 fn ask(server: &Server, command: &str) -> Option<Reply> {
-    let mut connection = Connection::try_open(server.port()).ok()?;
-    connection.try_call(command).ok()
+    server.try_connect().ok()?.try_call(command).ok()
 }
 
 fn shows(server: &Server, command: &str, words: &str) -> bool {

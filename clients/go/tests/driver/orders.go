@@ -84,6 +84,7 @@ func connect(o order) (*holdfast.Client, error) {
 	options := redis.UniversalOptions{
 		Addrs: addrs, MasterName: o.Service, IsClusterMode: o.Cluster,
 		Username: first.Username, Password: first.Password, DB: first.DB, TLSConfig: first.TLSConfig,
+		SentinelUsername: first.Username, SentinelPassword: first.Password,
 	}
 	if o.TLSDir != "" {
 		var err error

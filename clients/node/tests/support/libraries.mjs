@@ -10,6 +10,8 @@ function ioredis({ Redis, Cluster }) {
         ...options(settings),
         sentinels,
         name,
+        sentinelUsername: settings?.username,
+        sentinelPassword: settings?.password,
         sentinelTLS: settings?.tls,
         enableTLSForSentinelMode: Boolean(settings?.tls),
       }),
@@ -30,7 +32,7 @@ function nodeRedis({ createClient, createSentinel, createCluster }) {
         keyPrefix,
         sentinelRootNodes,
         nodeClientOptions: { ...rest, socket: socket(tls) },
-        sentinelClientOptions: { socket: socket(tls) },
+        sentinelClientOptions: { ...rest, database: undefined, socket: socket(tls) },
       }),
     cluster: (endpoints, { tls, keyPrefix, ...rest } = {}) =>
       createCluster({

@@ -8,7 +8,7 @@ use std::{fs, io};
 
 use holdfast_client::generic::{Api, Client, Guard, Lock};
 use holdfast_client::{Error, Event, EventKind, Holder, Result};
-use redis::{ClientTlsConfig, ConnectionInfo, RedisConnectionInfo, TlsCertificates};
+use redis::{ClientTlsConfig, ConnectionInfo, TlsCertificates};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -51,11 +51,12 @@ impl Order {
     pub fn connect<D: Api>(&self) -> Result<Client<D>> {
         let client = match (&self.service, &self.tls_dir) {
             (Some(service), _) => {
-                let without_login = |url: &String| {
-                    self.address(url)
-                        .set_redis_settings(RedisConnectionInfo::default())
+                let without_database = |url: &String| {
+                    let address = self.address(url);
+                    let login = address.redis_settings().clone().set_db(0);
+                    address.set_redis_settings(login)
                 };
-                let sentinels = self.urls.iter().map(without_login);
+                let sentinels = self.urls.iter().map(without_database);
                 Client::sentinel(sentinels, service, self.address(&self.urls[0]))
             }
             (None, Some(_)) => Client::open(self.address(&self.urls[0])),

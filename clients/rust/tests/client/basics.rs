@@ -169,11 +169,8 @@ fn a_wrong_address_password_or_server_is_named_without_the_password() {
 
 #[test]
 fn the_sample_acl_allows_all_that_the_client_sends() {
-    let sample = include_str!("../../../../redis.conf");
-    let rule = sample.lines().find(|line| line.starts_with("# user app "));
-    let rule = rule.unwrap().trim_start_matches("# ");
-    let server = Server::builder().config(format!("{rule} >pw")).start();
-    let client = patient_client(&format!("redis://app:pw@127.0.0.1:{}", server.port()));
+    let server = Server::builder().passwords().start();
+    let client = patient_client(&server.url_of("app"));
     let lock = client.lock_all(["lock:a", "lock:b"]);
     let guard = lock.acquire().unwrap();
     guard.renew(Duration::from_secs(90)).unwrap();

@@ -55,7 +55,7 @@ fn act(action: &str, node: &mut Server) {
     }
 }
 
-/// Replaces each value that the manual's description leaves to the operator.
+/// Replaces each value that the manual's description leaves to the operator. These servers have no users.
 fn local(deployed: &Deployed, group: &[usize]) -> String {
     let nodes = Vec::from_iter(group.iter().map(|&it| deployed.nodes[it].address())).join(" ");
     let sentinels = Vec::from_iter(deployed.sentinels.iter().map(Server::address)).join(" ");
@@ -63,6 +63,7 @@ fn local(deployed: &Deployed, group: &[usize]) -> String {
         r#"GROUP=({nodes}) SENTINELS=({sentinels})
         stop() {{ echo "{PLEASE}stop $1"; read -r; }}
         start() {{ echo "{PLEASE}start $1"; read -r; }}
+        edit_users() {{ :; }}
         delete_journal() {{ echo "{PLEASE}delete $1"; read -r; }}"#
     )
 }

@@ -52,7 +52,7 @@ impl Rig {
         let clients = Fleet::start(&Setting {
             workload: Workload::Probed,
             drivers: ["blocking", "tokio"].map(command).into(),
-            urls: deployed.urls(),
+            urls: deployed.seeds().iter().map(Server::url).collect(),
             setup: deployed.setup,
             register: register.port(),
         });

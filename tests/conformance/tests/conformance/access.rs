@@ -2,17 +2,16 @@
 
 use std::fs;
 
-use holdfast_testkit::{Builder, Cluster, SentinelGroup, project_root, unrelated_authority};
+use holdfast_testkit::{Builder, Cluster, SentinelGroup, unrelated_authority, user_line};
 
 use crate::support::*;
 
-const PASSWORD: &str = "change-this-app-password";
+const PASSWORD: &str = "right-password";
 
-/// A server with the user `app` of redis.conf, who may only lock keys that start with `lock:`.
+/// A server with the user `app` of the set-ups, who may only lock keys that start with `lock:` here.
 fn with_sample_user() -> Builder {
-    let sample = fs::read_to_string(project_root().join("redis.conf")).unwrap();
-    let line = sample.lines().find(|line| line.starts_with("# user app "));
-    Server::builder().config(&line.expect("redis.conf has the user")[2..])
+    let user = user_line("app");
+    Server::builder().config(format!("{user} resetkeys ~lock:* >{PASSWORD}"))
 }
 
 fn tls_url(server: &Server, password: &str) -> String {
@@ -56,6 +55,9 @@ fn a_restricted_user_locks_over_tls() {
 #[test]
 fn a_restricted_user_locks_over_tls_under_sentinel() {
     let group = SentinelGroup::start_with(&with_sample_user().mutual_tls(), 0);
+    for sentinel in &group.sentinels {
+        (sentinel.connect()).ok(format!("ACL SETUSER app on >{PASSWORD} &* +@all"));
+    }
     let urls = group.sentinels.iter().map(|it| tls_url(it, PASSWORD));
     let client = Client::with(over_tls(&group.nodes[0], sentinel_options(urls)));
     let mut c = group.nodes[0].connect();

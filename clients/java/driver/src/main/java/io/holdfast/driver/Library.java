@@ -33,7 +33,10 @@ enum Library {
     Transport sentinels(List<String> urls, String service, Optional<TlsFiles> tls) {
       RedisURI primary = RedisURI.create(urls.get(0));
       RedisURI.Builder uri = RedisURI.builder().withSentinelMasterId(service);
-      nodes(urls).forEach(node -> uri.withSentinel(node.getHost(), node.getPort()));
+      for (HostAndPort node : nodes(urls)) {
+        RedisURI.Builder sentinel = RedisURI.Builder.redis(node.getHost(), node.getPort());
+        uri.withSentinel(sentinel.withAuthentication(primary).build());
+      }
       uri.withAuthentication(primary).withDatabase(primary.getDatabase()).withSsl(tls.isPresent());
       return of(uri.build(), tls);
     }
@@ -62,20 +65,17 @@ enum Library {
     @Override
     Transport sentinels(List<String> urls, String service, Optional<TlsFiles> tls) {
       return JedisTransport.ofSentinels(
-          nodes(urls), config(tls).build(), service, login(urls.get(0), tls));
+          nodes(urls), user(urls.get(0), tls).build(), service, login(urls.get(0), tls));
     }
 
     private JedisClientConfig login(String url, Optional<TlsFiles> tls) {
-      URI uri = URI.create(url);
-      return config(tls)
-          .user(JedisURIHelper.getUser(uri))
-          .password(JedisURIHelper.getPassword(uri))
-          .database(JedisURIHelper.getDBIndex(uri))
-          .build();
+      return user(url, tls).database(JedisURIHelper.getDBIndex(URI.create(url))).build();
     }
 
-    private DefaultJedisClientConfig.Builder config(Optional<TlsFiles> tls) {
+    private DefaultJedisClientConfig.Builder user(String url, Optional<TlsFiles> tls) {
+      URI uri = URI.create(url);
       DefaultJedisClientConfig.Builder config = DefaultJedisClientConfig.builder();
+      config.user(JedisURIHelper.getUser(uri)).password(JedisURIHelper.getPassword(uri));
       tls.ifPresent(files -> config.ssl(true).sslSocketFactory(files.forJedis()));
       return config;
     }

@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# deploy/secure.sh and deploy/make-secrets.sh. tests/manual/test_setups.py runs whole set-ups.
+# shellcheck disable=SC2030,SC2031  # each test has its own variables
+
+source "$BATS_TEST_DIRNAME/helpers.bash"
+
+deploy=$project/deploy
+server=${HOLDFAST_SERVER:-redis-server}
+# shellcheck disable=SC1003,SC2016  # all of it is text
+awkward='a "b" #c $HOME `d` \n\ e'\''f & %s * é\'
+
+# Usage: copy FILE
+copy() {
+    export HOLDFAST_SECRETS="$PWD/it's \"secret\""
+    "$deploy/make-secrets.sh"
+    HOLDFAST_DIR=$PWD "$deploy/configure.sh" "$deploy/$1" >server.conf
+}
+
+secure() { "$deploy/secure.sh" server.conf; }
+serve() { "$server" server.conf --port "$PORT" "$@"; }
+as() { REDISCLI_AUTH=$2 redis-cli -e --user "$1" -p "$PORT" "${@:3}"; }
+as_admin() { as admin "$(<"$HOLDFAST_SECRETS/admin")" "$@"; }
+
+# Usage: assert_refused CAUSE [VARIABLE=VALUE...]
+assert_refused() {
+    local before
+    before=$(cksum server.conf*)
+    run -1 env "${@:2}" "$deploy/secure.sh" server.conf
+    [[ ${lines[-1]} == *"$1"* && $output != *hush* ]] || { echo "$output"; return 1; }
+    [[ $(cksum server.conf*) == "$before" ]]
+}
+
+@test "a file that is copied by hand does not start, and says what to do" {
+    for file in {single,sentinel,cluster}/redis.conf sentinel/sentinel.conf; do
+        copy "$file"
+        mode=()
+        [[ $file == */redis.conf ]] || mode=(--sentinel)
+        run -1 timeout 20 "$server" server.conf --port 0 "${mode[@]}"
+        [[ $output == *'run deploy/secure.sh on it'* ]]
+    done
+}
+
+@test "one whose refusal is deleted lets nobody in" {
+    copy single/redis.conf
+    sed -i 's/^protected-mode .*/protected-mode no/' server.conf
+    start_on_free_port 'Ready to accept' serve
+    [[ $(redis-cli -p "$PORT" PING) == NOAUTH* ]]
+}
+
+@test "an awkward password works, also after CONFIG REWRITE" {
+    copy sentinel/redis.conf
+    printf '%s\n' "file $awkward" >'a file'
+    HOLDFAST_APP_PASSWORD=$awkward HOLDFAST_REPLICATION_PASSWORD_FILE='a file' secure
+    for _ in first rewritten; do
+        start_on_free_port 'Ready to accept' serve
+        [[ $(as app "$awkward" PING) == PONG && $(as replication "file $awkward" PING) == PONG ]]
+        [[ $(as_admin --raw CONFIG GET masterauth | tail -n 1) == "file $awkward" ]]
+        as_admin CONFIG REWRITE
+        interrupt_job KILL
+    done
+}
+
+@test "a Sentinel saves an awkward password as it is" {
+    copy sentinel/sentinel.conf
+    password=${awkward//[ \"\']/}
+    # It watches only itself.
+    watch_itself() { sed -i "s/^\(sentinel monitor .*\) [0-9]* 2$/\1 $PORT 2/" server.conf && serve --sentinel; }
+    HOLDFAST_SENTINEL_PASSWORD=$password secure
+    for _ in first rewritten; do
+        start_on_free_port 'Sentinel ID is' watch_itself
+        [[ $(as_admin --raw SENTINEL CONFIG GET sentinel-pass | tail -n 1) == "$password" ]]
+        as_admin SENTINEL FLUSHCONFIG
+        interrupt_job KILL
+    done
+}
+
+@test "a bad password or switch is refused with its cause, and changes nothing" {
+    copy sentinel/redis.conf
+    long=hush-0123456789-0123456789
+    assert_refused 'app is a sample' HOLDFAST_APP_PASSWORD=change-this-app-password
+    assert_refused 'oncall is a sample' HOLDFAST_ONCALL_PASSWORD=Change-This-hush-password
+    assert_refused 'shorter than 16' HOLDFAST_APP_PASSWORD=hush
+    assert_refused 'control character' HOLDFAST_APP_PASSWORD=$long$'\r'
+    assert_refused 'control character' HOLDFAST_REPLICATION_PASSWORD=$long$'\nuser x on nopass'
+    assert_refused 'ends with a space' HOLDFAST_APP_PASSWORD="$long "
+    for character in ' ' '"' "'"; do
+        assert_refused 'a space or a quote' HOLDFAST_SENTINEL_PASSWORD="$long$character$long"
+    done
+    assert_refused 'same password' HOLDFAST_APP_PASSWORD=$long HOLDFAST_ADMIN_PASSWORD=$long
+    assert_refused 'only one of' HOLDFAST_APP_PASSWORD=$long HOLDFAST_APP_PASSWORD_FILE=/dev/null
+    assert_refused 'is empty' HOLDFAST_APP_PASSWORD_FILE=/dev/null
+    assert_refused 'cannot read' HOLDFAST_APP_PASSWORD_FILE=$long
+    assert_refused 'yes or no' HOLDFAST_TLS=maybe
+    assert_refused 'TLS needs' HOLDFAST_TLS=yes
+    rm "$HOLDFAST_SECRETS/sentinel"
+    assert_refused 'sentinel has no password' HOLDFAST_SENTINEL_PASSWORD=
+    echo 'aclfile users.acl' >>server.conf
+    assert_refused aclfile
+}
+
+@test "one server needs only the password of app, and the file is kept from others" {
+    copy single/redis.conf
+    rm -r "$HOLDFAST_SECRETS"
+    assert_refused 'set HOLDFAST_APP_PASSWORD'
+    chmod 644 server.conf
+    HOLDFAST_APP_PASSWORD=$awkward secure
+    [[ $(stat -c %a server.conf) == 640 ]]
+    [[ $(grep '^user ' server.conf | cut -d ' ' -f 2,3 | xargs) == 'default off app on' ]]
+}
+
+@test "a later run replaces its own lines, however they were written, and no others" {
+    copy single/redis.conf
+    printf '%s\r\n' '  REQUIREPASS hush' $'user\toncall on >hush' 'primaryauth hush' 'user billing off' 'Port 7000' >>server.conf
+    "$deploy/make-secrets.sh" localhost ::1
+    HOLDFAST_TLS=' Yes' secure
+    run -1 grep hush server.conf
+    grep -q '^user billing off' server.conf
+    ports() { grep -i '^\(tls-\)\?port ' server.conf | xargs; }
+    [[ $(ports) == 'port 0 tls-port 7000' ]]
+
+    before=$(sort server.conf)
+    for switch in '' yes; do
+        HOLDFAST_TLS=$switch secure
+        [[ $(sort server.conf) == "$before" ]]
+    done
+    HOLDFAST_TLS=no secure
+    [[ $(ports) == 'port 7000' ]]
+}
+
+@test "make-secrets.sh keeps the passwords and the authority, and certifies the new addresses" {
+    export HOLDFAST_SECRETS=secrets
+    "$deploy/make-secrets.sh" 10.0.0.1
+    kept=$(cksum secrets/{app,ca.crt,ca.key})
+    "$deploy/make-secrets.sh" 10.0.0.2 locks.example
+    [[ $(cksum secrets/{app,ca.crt,ca.key}) == "$kept" ]]
+    openssl verify -x509_strict -CAfile secrets/ca.crt -verify_ip 10.0.0.2 -verify_hostname locks.example secrets/tls.crt
+    [[ $(find secrets -type f -perm /077 | sort | xargs) == 'secrets/ca.crt secrets/tls.crt' ]]
+
+    run -1 "$deploy/make-secrets.sh" 10.0.0.1:6379
+    [[ $output == *'without its port' ]]
+    run -1 "$deploy/make-secrets.sh" 10.0.0.1,10.0.0.2
+    [[ $output == *'is not an IP address'* ]]
+}
