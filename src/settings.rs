@@ -11,11 +11,14 @@ use crate::binding::{LoadError, OnChange, Registry};
 const LONGEST: i64 = limits::DURATION_MS as i64;
 /// Far more than any group has, but it catches a number that was meant for another setting.
 const MOST_NODES: i64 = 99;
+/// Each question reads all of it.
+const MOST_HISTORY_MB: i64 = 4_096;
 
 static MAX_LEASE_MS: AtomicI64 = AtomicI64::new(0);
 static GRACE_MS: AtomicI64 = AtomicI64::new(0);
 static QUORUM_NODES: AtomicI64 = AtomicI64::new(0);
 static QUORUM_TIMEOUT_MS: AtomicI64 = AtomicI64::new(0);
+static HISTORY_MB: AtomicI64 = AtomicI64::new(0);
 static ALLOW_EVICTION: AtomicBool = AtomicBool::new(false);
 static SAVE_TOKEN_FLOOR: AtomicBool = AtomicBool::new(false);
 
@@ -25,6 +28,7 @@ fn set_defaults() {
     GRACE_MS.store(0, Relaxed);
     QUORUM_NODES.store(0, Relaxed);
     QUORUM_TIMEOUT_MS.store(500, Relaxed);
+    HISTORY_MB.store(128, Relaxed);
     ALLOW_EVICTION.store(false, Relaxed);
     SAVE_TOKEN_FLOOR.store(true, Relaxed);
 }
@@ -45,7 +49,7 @@ enum Setting {
     },
 }
 
-static SETTINGS: [(&str, Setting); 6] = [
+static SETTINGS: [(&str, Setting); 7] = [
     (
         "max-lease-ms",
         Setting::Millis {
@@ -75,6 +79,13 @@ static SETTINGS: [(&str, Setting); 6] = [
         },
     ),
     (
+        "history-mb",
+        Setting::Count {
+            value: &HISTORY_MB,
+            max: MOST_HISTORY_MB,
+        },
+    ),
+    (
         "allow-eviction",
         Setting::Switch {
             value: &ALLOW_EVICTION,
@@ -93,11 +104,20 @@ static SETTINGS: [(&str, Setting); 6] = [
 #[inline]
 pub fn policy(server_may_evict: bool) -> Policy {
     Policy {
-        max_lease: Millis(MAX_LEASE_MS.load(Relaxed) as u64),
+        max_lease: max_lease(),
         caps_time_left: quorum_nodes() > 1,
         timeout: timeout(),
         eviction_risk: server_may_evict && !ALLOW_EVICTION.load(Relaxed),
     }
+}
+
+#[inline]
+pub fn max_lease() -> Millis {
+    Millis(MAX_LEASE_MS.load(Relaxed) as u64)
+}
+
+pub fn history_bytes() -> u64 {
+    (HISTORY_MB.load(Relaxed) as u64) << 20
 }
 
 pub fn grace() -> Millis {
@@ -118,8 +138,7 @@ pub fn opts_out() -> bool {
 
 /// The group's settings, if they agree with each other.
 pub fn group() -> Result<Settings, String> {
-    let max_lease = Millis(MAX_LEASE_MS.load(Relaxed) as u64);
-    Settings::new(quorum_nodes(), timeout(), max_lease, grace()).map_err(|why| why.to_string())
+    Settings::new(quorum_nodes(), timeout(), max_lease(), grace()).map_err(|why| why.to_string())
 }
 
 pub fn save_token_floor() -> bool {

@@ -7,7 +7,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::output::{Format, complain};
 use crate::words::harmless;
-use crate::{breaking, connect, exit, inspect, run, top, watch};
+use crate::{breaking, connect, exit, history, inspect, run, top, watch};
 
 /// For those who type what redis-cli takes.
 const USE_URL: &str = "give the server as --url redis://[USER:PASSWORD@]HOST[:PORT][/DB]";
@@ -31,6 +31,8 @@ pub enum Action {
     Ls(inspect::ListOptions),
     /// Show a lock's holders and waiters
     Show(inspect::ShowOptions),
+    /// List who has held a lock, and how each grant ended
+    History(history::Options),
     /// Show grants a second, the most contended keys and the longest holds, live
     Top(top::Options),
     /// Print a lock's holder, and then each change of it

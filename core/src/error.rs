@@ -78,6 +78,16 @@ pub enum Error {
     Internal,
     #[error("ERR LOCK.SCAN needs the SCAN command, which this server has renamed or refused")]
     NoScan,
+    #[error("ERR the history is turned off: set lock.history-mb above 0")]
+    NoHistory,
+    #[error(
+        "ERR LOCK.HISTORY reads files, which it cannot in MULTI or a script: send it on its own"
+    )]
+    HistoryCannotBlock,
+    #[error("TRYAGAIN too many requests for the history are waiting")]
+    HistoryIsBusy,
+    #[error("ERR the history cannot be read: {}", .0.escape_debug())]
+    HistoryUnreadable(Box<str>),
     #[error("ERR the group has no member with this id: see INFO lock")]
     NoSuchMember,
     #[error("ERR that member is still present: stop it first, or give it replica-priority 0")]

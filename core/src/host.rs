@@ -66,6 +66,9 @@ pub trait Host {
     /// For the log. A step back is negative.
     fn report_clock_step(&mut self, millis: i64);
 
+    /// For the history: who this is, in words. `None` is a script.
+    fn describe(&self, client: Option<ClientId>) -> String;
+
     fn wall_clock(&self) -> UnixUs;
 
     fn monotonic_clock(&self) -> Monotonic;

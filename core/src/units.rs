@@ -16,6 +16,7 @@ pub mod limits {
     pub const KEEP_MS: u64 = 1_000;
     pub const BAR_MS: u64 = 600_000;
     pub const BARS: usize = 100_000;
+    pub const PAST_GRANTS: usize = 1_000;
 }
 
 /// A length of time.

@@ -75,7 +75,7 @@ functions! {
         RedisModule_SetAbsExpire RedisModule_SetCommandInfo RedisModule_SetDisconnectCallback
         RedisModule_SetModuleAttribs RedisModule_SetModuleOptions RedisModule_StopTimer
         RedisModule_InfoAddFieldCString RedisModule_ModuleTypeReplaceValue RedisModule_ServerInfoGetFieldC
-        RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient
+        RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient RedisModule_GetBlockedClientPrivateData
         RedisModule_GetClientInfoById RedisModule_GetClientUserNameById
         RedisModule_RegisterCommandFilter RedisModule_CommandFilterArgGet
         RedisModule_CommandFilterArgReplace RedisModule_RegisterClusterMessageReceiver

@@ -72,7 +72,10 @@ pub unsafe fn on_load(
             ));
         }
         if api!(RedisModule_IsModuleNameBusy)(name.as_ptr()) != 0 {
-            return refuse(&format!("a module named {name:?} is already loaded"));
+            return refuse(&format!(
+                "a module named {name:?} is already loaded; if an included file loads it, CONFIG REWRITE has \
+                 copied that line to the main file, so keep only that one"
+            ));
         }
         api!(RedisModule_SetModuleAttribs)(ctx, name.as_ptr(), version, API_VERSION);
         Args::new(Context::new(ctx), argv, argc, &has_blocked)

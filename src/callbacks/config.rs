@@ -13,6 +13,7 @@ use crate::settings;
 
 static IS_READABLE: MainThread<Cell<bool>> = MainThread::new(Cell::new(true));
 static SYNCS_AOF: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
+static NODE_TIMEOUT_MS: MainThread<Cell<usize>> = MainThread::new(Cell::new(0));
 
 /// At the last cron, so that the AOF has been synced since.
 static WAS_SWEPT: MainThread<Cell<bool>> = MainThread::new(Cell::new(false));
@@ -21,11 +22,20 @@ pub(super) fn is_readable(context: Context<'_>) -> bool {
     IS_READABLE.get(context).get()
 }
 
+/// 0 outside a Cluster. It is for those who may not use `CONFIG GET`, which shows passwords too.
+pub(super) fn node_timeout_ms(context: Context<'_>) -> usize {
+    match server::flags(context).contains(Flags::CLUSTER) {
+        true => NODE_TIMEOUT_MS.get(context).get(),
+        false => 0,
+    }
+}
+
 /// At the start, and after each change.
 pub(super) fn tell_node(context: Context<'_>) {
     let config = Config::read(context);
     IS_READABLE.get(context).set(config.is_readable);
     SYNCS_AOF.get(context).set(config.syncs_aof_before_replying);
+    NODE_TIMEOUT_MS.get(context).set(config.node_timeout_ms);
     dialer::set_credentials(config.credentials);
     let is_aof_weakened = node::with(|node| {
         let facts = node.facts();
@@ -66,6 +76,7 @@ struct Config {
     is_readable: bool,
     credentials: Credentials,
     may_join: bool,
+    node_timeout_ms: usize,
     /// If the AOF is on. With I/O threads, Redis 8 can reply before it has written.
     syncs_aof_before_replying: bool,
 }
@@ -73,7 +84,8 @@ struct Config {
 impl Config {
     fn read(context: Context<'_>) -> Self {
         let names = "get bind-source-addr tls-* replica-priority appendfsync \
-                     no-appendfsync-on-rewrite io-threads masterauth masteruser";
+                     no-appendfsync-on-rewrite io-threads masterauth masteruser \
+                     cluster-node-timeout";
         let words = Vec::from_iter(names.split(' ').map(str::as_bytes));
         let pairs = context
             .call_for_strings(c"config", &words)
@@ -109,6 +121,8 @@ impl Config {
                 tls,
             },
             may_join: !is("replica-priority", "0"),
+            node_timeout_ms: (text("cluster-node-timeout").and_then(|it| it.parse().ok()))
+                .unwrap_or(0),
             syncs_aof_before_replying: is("appendfsync", "always")
                 && is("no-appendfsync-on-rewrite", "no")
                 && is("io-threads", "1"),

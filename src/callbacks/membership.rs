@@ -61,6 +61,10 @@ pub(super) fn write(context: Context<'_>, fields: &Fields) {
         ("members_present", present.count()),
         ("failures_tolerated", status.failures_tolerated),
         ("quorum_nodes", settings::quorum_nodes()),
+        ("max_lease_ms", settings::max_lease().0 as usize),
+        ("grace_ms", settings::grace().0 as usize),
+        ("quorum_timeout_ms", settings::timeout().0 as usize),
+        ("cluster_node_timeout_ms", config::node_timeout_ms(context)),
         ("journal_bytes", status.journal_bytes),
         ("recoveries", status.recoveries as usize),
     ] {

@@ -27,6 +27,13 @@ struct Removal {
     owner: Vec<u8>,
     token: Token,
     grants: usize,
+    unlinked_at: UnixMs,
+}
+
+impl Removal {
+    fn into_survival(self, oldest: Token) -> Notice {
+        Notice::Survived(self.name, oldest, self.unlinked_at)
+    }
 }
 
 struct Removals {
@@ -64,6 +71,7 @@ pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock,
         owner: holder.owner.into(),
         token: holder.grant.token,
         grants: lock.live_count(now),
+        unlinked_at: now,
     });
     if let Some(identity) = identify(lock) {
         removals()
@@ -114,7 +122,9 @@ fn report(context: Context<'_>) {
     for (oldest, removal) in freed {
         engine::notify(context, Notice::Freed(oldest));
         let (name, grants) = (removal.name.as_ref(), removal.grants);
-        if !(is_cluster_node && has_left_with_its_slot(context, name)) {
+        if is_cluster_node && has_left_with_its_slot(context, name) {
+            engine::notify(context, removal.into_survival(oldest));
+        } else {
             incidents::log_destroyed(context, name, &removal.owner, removal.token, grants);
             engine::notify(context, Notice::Destroyed(grants));
         }
@@ -145,8 +155,14 @@ fn report_flush_and_moves(context: Context<'_>) {
 fn give_up_as_moved(context: Context<'_>, age: Millis) {
     let now = monotonic_clock();
     let is_old = |_: &_, (since, _): &mut (Monotonic, _)| *since + age <= now;
-    if removals().unlinked.extract_if(.., is_old).count() > 0 {
+    let moved = Vec::from_iter(removals().unlinked.extract_if(.., is_old));
+    if !moved.is_empty() {
         engine::notify(context, Notice::Moved);
+    }
+    for ((_, oldest), (_, removal)) in moved {
+        if let Some(removal) = removal {
+            engine::notify(context, removal.into_survival(oldest));
+        }
     }
 }
 

@@ -84,6 +84,7 @@ fn open_if_due(context: Context<'_>) {
     let settings = settings::group().expect("they have been checked");
     let mut facts = Facts::new(settings, Name::new(&format!("{host}:{port}")));
     facts.is_in_cluster = server::flags(context).contains(Flags::CLUSTER);
+    node::history::start();
     let may_change = node::open(port, facts, settings::grace() > Millis(0));
     open_at.set(may_change.then(|| now + OPEN_AGAIN_AFTER));
     config::tell_node(context);

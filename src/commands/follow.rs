@@ -1,10 +1,10 @@
-//! How a replica gets the journal, and confirms what it has.
+//! How a replica gets the journal, confirms what it has, and trades history.
 
 use holdfast_core::{ClientId, Error};
 
 use super::call::Call;
 use super::command::Command;
-use crate::binding::{Arg, Context, Keys, Reply, Spec, blocking};
+use crate::binding::{Arg, Context, Keys, LateReply, Reply, Spec, blocking};
 use crate::callbacks::group;
 use crate::clock::monotonic_clock;
 use crate::node::{self, followers};
@@ -17,12 +17,15 @@ impl Command for Follow {
         summary:
             c"Internal: takes a replica's report, and replies with the journal's next entries.",
         since: c"0.3.0",
-        complexity: c"O(N) in the bytes sent, which are about 256 KB at most",
-        arity: 2,
+        complexity: c"O(N) in the bytes sent, which are under 1 MB",
+        arity: -2,
         flags: c"admin blocking allow-stale no-slowlog deny-script",
         acl: "admin dangerous slow blocking",
         keys: Keys::None,
-        args: &[Arg::string(c"report")],
+        args: &[
+            Arg::switch(c"history", c"HISTORY").optional(),
+            Arg::string(c"message"),
+        ],
     };
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
@@ -30,6 +33,11 @@ impl Command for Follow {
         let client = ClientId(context.client_id());
         if !call.may_block() {
             return Err(Error::Internal);
+        }
+        match (call.args().len(), report) {
+            (2, _) => {}
+            (3, b"HISTORY") => return trade(call, call.args().get(2).bytes().into()),
+            _ => return Err(Error::Internal),
         }
         with_node(|node| node.hear(client, report, monotonic_clock()))?;
         group::note_report(context);
@@ -40,6 +48,18 @@ impl Command for Follow {
         }
         Ok(())
     }
+}
+
+fn trade(call: &Call<'_, '_>, offer: Vec<u8>) -> Result<(), Error> {
+    with_node(|_| Ok(()))?;
+    let reply = LateReply::of(call.args());
+    node::history::ask(move |reader| {
+        reply.send(
+            || reader?.trade(&offer),
+            |reply, offer| offer.map_or_else(|why| reply.error(why), |it| reply.bytes(&it)),
+        );
+    });
+    Ok(())
 }
 
 impl blocking::Callbacks for Follow {

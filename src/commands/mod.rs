@@ -16,6 +16,7 @@ mod contended;
 mod downgrade;
 mod follow;
 mod forget;
+mod history;
 mod info;
 mod macquire;
 mod new_owner;

@@ -2,8 +2,8 @@
 
 use super::command::{Command, WithEngine};
 use super::{
-    acquire, apply, break_lock, check, contended, downgrade, follow, forget, info, macquire,
-    new_owner, observe, recover, release, renew, scan, token_floor, vouch,
+    acquire, apply, break_lock, check, contended, downgrade, follow, forget, history, info,
+    macquire, new_owner, observe, recover, release, renew, scan, token_floor, vouch,
 };
 use crate::binding::{LoadError, Registry};
 use crate::callbacks::STATS_MARK;
@@ -24,6 +24,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     registry.command::<WithEngine<check::Check>>(unknown)?;
     registry.command::<WithEngine<info::Info>>(unknown)?;
     registry.command::<WithEngine<observe::Observe>>(unknown)?;
+    registry.command::<WithEngine<history::History>>(unknown)?;
     registry.command::<new_owner::NewOwner>(unknown)?;
 
     registry.command::<WithEngine<break_lock::Break>>(unknown)?;

@@ -70,8 +70,11 @@ pub fn log_breaks(
 ) {
     for (owner, token) in broken {
         BREAKS.get(context).write(1, || {
-            let (grant, caller) = (grant(key, owner, *token), caller(context, by));
-            format!("Lock broken: {grant} by {caller}")
+            let caller = caller(context, by, |peer, id| {
+                let (user, host) = (for_log(&peer.user), peer.host.escape_ascii());
+                format!("user={user} addr={host}:{} id={id}", peer.port)
+            });
+            format!("Lock broken: {} by {caller}", grant(key, owner, *token))
         });
     }
 }
@@ -109,12 +112,14 @@ fn grant(key: KeyRef<'_>, owner: &[u8], token: Token) -> String {
     format!("key={name} db={} owner={owner} token={}", key.db, token.0)
 }
 
-fn caller(context: Context<'_>, client: Option<ClientId>) -> String {
+/// `describe` is for a connection, and gets its id too.
+pub(super) fn caller(
+    context: Context<'_>,
+    client: Option<ClientId>,
+    describe: impl FnOnce(client::Peer, u64) -> String,
+) -> String {
     let Some(ClientId(id)) = client else {
         return "a script".into();
     };
-    client::peer(context, id).map_or("a module".into(), |peer| {
-        let (user, host) = (for_log(&peer.user), peer.host.escape_ascii());
-        format!("user={user} addr={host}:{} id={id}", peer.port)
-    })
+    client::peer(context, id).map_or("a module".into(), |peer| describe(peer, id))
 }

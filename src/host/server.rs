@@ -20,6 +20,9 @@ use crate::clock::{monotonic_clock, wall_clock};
 use crate::node::{self, followers};
 use crate::settings;
 
+/// Of the name that the history keeps.
+const LONGEST_USER: usize = 240;
+
 /// The module calls it to have the server make the checks that come before a write.
 pub static PROBE: NoOp = NoOp::new(Spec {
     name: c"lock.probe",
@@ -242,6 +245,14 @@ impl<'a> Host for Server<'a> {
             "The clock stepped {direction} by {} ms. Leases keep their length",
             millis.abs()
         ));
+    }
+
+    fn describe(&self, client: Option<ClientId>) -> String {
+        incidents::caller(self.context, client, |peer, _| {
+            let user = &peer.user[..peer.user.len().min(LONGEST_USER)];
+            let (user, host) = (String::from_utf8_lossy(user), peer.host.escape_ascii());
+            format!("{user} at {host}:{}", peer.port)
+        })
     }
 
     fn wall_clock(&self) -> UnixUs {

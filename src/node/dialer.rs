@@ -11,6 +11,7 @@ use socket2::Socket;
 
 use super::connection::{Connection, Credentials, Failure};
 use super::shared::{self, Node};
+use super::trader;
 use crate::clock::monotonic_clock;
 
 /// A primary that has lost its files listens for half a second.
@@ -40,6 +41,8 @@ struct Dialer {
     upstream: Option<Address>,
     /// The present connection is to there.
     is_redirected: bool,
+    /// The primary that the present connection follows.
+    followed: Option<Address>,
     /// Why the last try failed, and since when all have.
     failure: Option<(Instant, String)>,
 }
@@ -65,6 +68,7 @@ static DIALER: Mutex<Dialer> = Mutex::new(Dialer {
     socket: None,
     upstream: None,
     is_redirected: false,
+    followed: None,
     failure: None,
 });
 
@@ -74,11 +78,18 @@ fn assign(task: Task) {
     static START: Once = Once::new();
     if task != Task::Rest {
         let mut last_primary = None;
-        START.call_once(|| shared::spawn("lock-follow", move || step(&mut last_primary)));
+        START.call_once(|| {
+            shared::spawn("lock-follow", move || step(&mut last_primary));
+            trader::start(|| {
+                let dialer = DIALER.lock();
+                Some((dialer.followed.clone()?, dialer.credentials.clone()))
+            });
+        });
     }
     let mut dialer = DIALER.lock();
     (dialer.task, dialer.failure, dialer.upstream) = (task, None, None);
     dialer.serial += 1;
+    dialer.followed = None;
     dialer.hang_up();
     CHANGED.notify_all();
 }
@@ -168,6 +179,7 @@ fn step(last_primary: &mut Option<Address>) {
     if dialer.serial == session.0 {
         let since = dialer.failure.take().map_or_else(Instant::now, |it| it.0);
         (dialer.socket, dialer.failure) = (None, failure.map(|why| (since, why)));
+        dialer.followed = None;
         if task == Task::Leave {
             dialer.task = Task::Rest;
             CHANGED.notify_all();
@@ -246,6 +258,7 @@ impl Session {
                         == Some(true);
                     if is_following {
                         *last_primary = Some(address.clone());
+                        self.with_dialer(|it| it.followed = Some(address.clone()));
                     }
                 }
             };

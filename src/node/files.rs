@@ -86,12 +86,17 @@ fn describe(files: [File; 2]) -> io::Result<([JournalFile; 2], Machine)> {
     Ok(([first?, second?], machine))
 }
 
+/// Writing past the process's limit would end the server with SIGXFSZ.
+pub(super) fn require_allowed_size(len: usize) -> io::Result<()> {
+    match getrlimit(Resource::Fsize).current {
+        Some(most) if len as u64 > most => Err(Errno::FBIG.into()),
+        _ => Ok(()),
+    }
+}
+
 impl JournalFile {
     fn grow(&mut self, len: usize) -> io::Result<()> {
-        // Writing past this limit would end the server with SIGXFSZ.
-        if (getrlimit(Resource::Fsize).current).is_some_and(|most| len as u64 > most) {
-            return Err(Errno::FBIG.into());
-        }
+        require_allowed_size(len)?;
         // A hole would end it with SIGBUS on a full disk, and not every file system has fallocate.
         static ZEROS: [u8; 1 << 16] = [0; _];
         let old = self.mapping.bytes().len();

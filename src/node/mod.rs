@@ -1,11 +1,14 @@
 //! The server's [`Node`](holdfast_core::group::Node), with the files, threads and sockets that it needs.
 
+mod archive;
 mod connection;
 pub mod dialer;
 mod files;
 pub mod followers;
+pub mod history;
 mod shared;
 mod tls;
+mod trader;
 
 pub use connection::Credentials;
 pub use shared::{

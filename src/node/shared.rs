@@ -6,13 +6,16 @@ use std::time::Duration;
 
 use holdfast_core::Monotonic;
 use holdfast_core::group::{self, Facts, Receipt, Shut};
-use holdfast_core::journal::{Entry, Job, Unusable};
+use holdfast_core::journal::history::Store;
+use holdfast_core::journal::{Contents, Done, Entry, Job, Unusable};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use uuid::Uuid;
 
+use super::archive;
 use super::files::{self, JournalFile};
 use crate::binding::{Context, Timer, log};
 use crate::clock::monotonic_clock;
+use crate::settings;
 
 pub type Node = group::Node<JournalFile>;
 
@@ -24,6 +27,10 @@ static NODE: Mutex<Result<Node, Shut>> = Mutex::new(Err(Shut::Recovering));
 
 /// There is a job to do, or one has been done.
 static JOBS: Condvar = Condvar::new();
+
+/// Held by a rewrite's job, and by whoever reads the journal, whose file that job could reuse. It is
+/// locked before the node, and never the other way round.
+static REWRITING: Mutex<()> = Mutex::new(());
 
 static ON_CHANGE: OnceLock<fn(Context<'_>)> = OnceLock::new();
 static CHANGED: Timer = Timer::new(|context| ON_CHANGE.get().expect("it is set")(context));
@@ -68,16 +75,12 @@ pub fn open(port: i64, facts: Facts, may_use_memory: bool) -> bool {
             ));
             open(files::in_memory())
         }
-        node => node,
+        node => node.inspect(|_| archive::open(port)),
     };
     let may_change = matches!(node, Err(Unusable::Unwritable(_)));
     if node.is_ok() {
-        for (name, next) in [
-            ("lock-sync", Node::next_sync as Next),
-            ("lock-fold", Node::next_rewrite),
-        ] {
-            spawn(name, move || work(next));
-        }
+        spawn("lock-sync", || work(SYNCS));
+        spawn("lock-fold", || work(REWRITES));
     }
     *NODE.lock() = node.map_err(|why| Shut::Journal(explain(&why, &names)));
     may_change
@@ -105,11 +108,28 @@ pub(super) fn spawn(name: &str, mut step: impl FnMut() + Send + 'static) {
     spawned.expect("a thread starts");
 }
 
-type Next = fn(&mut Node, Monotonic) -> Option<Job<JournalFile>>;
+/// How to get the next job of a kind, and how to run it.
+type Jobs = (
+    fn(&mut Node, Monotonic) -> Option<Job<JournalFile>>,
+    fn(Job<JournalFile>) -> Done<JournalFile>,
+);
 
-fn work(next: Next) {
+const SYNCS: Jobs = (Node::next_sync, |job| job.run(None));
+const REWRITES: Jobs = (Node::next_rewrite, |job| {
+    let _rewriting = REWRITING.lock();
+    let store: Store<'_> = &mut archive::add;
+    job.run(Some(store).filter(|_| settings::history_bytes() > 0))
+});
+
+/// The journal must be open. Its rewrites wait meanwhile.
+pub(super) fn read_journal<T>(read: impl FnOnce(Contents<JournalFile>) -> T) -> T {
+    let _rewriting = REWRITING.lock();
+    read(with(|node| node.contents()).expect("it never closes again"))
+}
+
+fn work(jobs: Jobs) {
     let mut node = NODE.lock();
-    if do_a_job(&mut node, next) {
+    if do_a_job(&mut node, jobs) {
         poll_from_thread();
     } else {
         JOBS.wait_for(&mut node, LOOK_EVERY);
@@ -117,11 +137,11 @@ fn work(next: Next) {
 }
 
 /// Returns false if there is none.
-fn do_a_job(node: &mut MutexGuard<'_, Result<Node, Shut>>, next: Next) -> bool {
+fn do_a_job(node: &mut MutexGuard<'_, Result<Node, Shut>>, (next, run): Jobs) -> bool {
     let Some(job) = (node.as_mut().ok()).and_then(|node| next(node, monotonic_clock())) else {
         return false;
     };
-    let done = MutexGuard::unlocked(node, || job.run());
+    let done = MutexGuard::unlocked(node, || run(job));
     if let Ok(node) = node.as_mut() {
         node.finish(done);
     }
@@ -159,7 +179,7 @@ pub fn append(entry: &Entry, now: Monotonic, then: impl FnOnce(&Node)) -> Receip
 pub fn sync_now() -> bool {
     let mut node = NODE.lock();
     while node.as_ref().is_ok_and(|node| !node.is_settled()) {
-        if !do_a_job(&mut node, Node::next_sync) {
+        if !do_a_job(&mut node, SYNCS) {
             return false;
         }
     }

@@ -115,3 +115,31 @@ fn the_journal_opens() {
     let token = c.call("LOCK.ACQUIRE new A 1").grant().token;
     assert_eq!(token, 4_000_000_000_000_001);
 }
+
+#[test]
+fn the_history_opens() {
+    let (mut server, _) = start();
+    server.kill();
+    let fixture = project_root().join("tests/fixtures/history-1");
+    for file in fs::read_dir(fixture).unwrap().flatten() {
+        fs::copy(file.path(), server.history_folder().join(file.file_name())).unwrap();
+    }
+    server.restart();
+    let mut c = server.connect();
+    for (db, key, endings) in [
+        (0, "permits", &["carol broken", "bob released"][..]),
+        (0, "readers", &["carol disconnected"]),
+        (0, "undone", &["bob undone", "alice released"]),
+        (1, "deleted", &["alice destroyed"]),
+        (1, "flushed", &["alice moved"]),
+        (2, "flushed", &["alice flushed"]),
+    ] {
+        c.ok(format!("SELECT {db}"));
+        assert_eq!(c.call(["LOCK.HISTORY", key]).endings(), endings);
+    }
+    c.ok("SELECT 0");
+    assert_eq!(
+        format!("{:?}", c.call("LOCK.HISTORY remainder").field("grants")),
+        r#"[["owner", "alice", "token", 3786912000000014, "limit", 1, "start-ms", 3786912000000, "end-ms", 3786912000000, "ending", "released", "by", (nil), "kept-until-ms", 3786912008000]]"#
+    );
+}

@@ -23,6 +23,7 @@ mod fixtures;
 mod footprint;
 mod grace;
 mod guards;
+mod history;
 mod incidents;
 mod inspecting;
 mod integration;

@@ -45,6 +45,12 @@ const MALFORMED: &str = "
     LOCK.OBSERVE k WAIT 1 WAIT 1                        | WAIT
     LOCK.OBSERVE k WAIT 31622400001                     | WAIT
     LOCK.OBSERVE k WAIT 1 SEEN 9007199254740992         | SEEN
+    LOCK.HISTORY k TO                                   | TO
+    LOCK.HISTORY k FROM 2 TO 1                          | later than TO
+    LOCK.HISTORY k COUNT 1001                           | from 1 to 1000
+    LOCK.HISTORY k BEFORE 0                             | BEFORE
+    LOCK.HISTORY k COUNT 1 count 2                      | repeated
+    LOCK.HISTORY k LIMIT 1                              | FROM, TO, BEFORE or COUNT
     LOCK.RELEASE k A AFTER 31622400001                  | AFTER
     LOCK.RELEASE k A AFTER 1 AFTER 1                    | AFTER
     LOCK.RELEASE k                                      | number of arguments
@@ -97,6 +103,7 @@ const NUMBERS: &str = "
     LOCK.ACQUIRE k A 90000 SHARED LIMIT 8 WEIGHT #      | WEIGHT
     LOCK.OBSERVE k WAIT #                               | WAIT
     LOCK.OBSERVE k WAIT 1 SEEN #                        | SEEN
+    LOCK.HISTORY k FROM #                               | FROM
     LOCK.RELEASE k A AFTER #                            | AFTER
     LOCK.RELEASE k A HOLDS #                            | HOLDS
     LOCK.MACQUIRE # k A 90000                           | numkeys

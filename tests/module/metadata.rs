@@ -22,6 +22,7 @@ const COMMANDS: [(&str, &str, &str); 13] = [
     ("lock.check", "", "readonly"),
     ("lock.observe", "WAIT SEEN", "readonly"),
     ("lock.info", "OWNER COUNT", "readonly"),
+    ("lock.history", "FROM TO BEFORE COUNT", "readonly"),
     ("lock.newowner", "", "fast"),
     ("lock.break", "TOKEN OWNER ALL", "admin"),
     ("lock.scan", "MATCH OWNER MINWAITERS MINAGE COUNT", "admin"),
@@ -62,6 +63,7 @@ fn key_specs_find_the_keys_and_say_whether_they_are_written() {
         ("LOCK.CHECK k 1", "k", "RO"),
         ("LOCK.OBSERVE k WAIT 5", "k", "RO"),
         ("LOCK.INFO k COUNT 1", "k", "RO"),
+        ("LOCK.HISTORY k COUNT 1", "k", "RO"),
         ("LOCK.MACQUIRE 1 x A 1", "x", "RW"),
         ("LOCK.MACQUIRE 3 x y z A 1 WAIT 5", "x y z", "RW"),
     ] {

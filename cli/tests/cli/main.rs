@@ -7,6 +7,7 @@ mod doctor_groups;
 mod doctor_members;
 mod groups;
 mod habits;
+mod history;
 mod holding;
 mod inspect;
 mod process;

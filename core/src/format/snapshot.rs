@@ -39,6 +39,16 @@ pub(crate) fn encode_onto(bytes: &mut Vec<u8>, lock: &Lock) {
     }
 }
 
+/// `None` unless the lock is of the usual kind: one holder, in the first format.
+#[inline]
+pub(crate) fn sole_holder(bytes: &[u8]) -> Option<Holder<'_>> {
+    let mut reader = Reader(bytes.strip_prefix(&1_u32.to_le_bytes())?);
+    let grant = reader.grant(Version::One).ok()?;
+    let owner_len = u16::from_le_bytes(reader.array().ok()?);
+    let owner = checked_owner(reader.bytes(owner_len.into()).ok()?).ok()?;
+    Some(Holder { owner, grant })
+}
+
 /// Returns the lock and its highest token, which must not pass `max_token`.
 pub fn decode(bytes: &[u8], max_token: Token) -> Result<(Lock, Token), FormatError> {
     let (version, mut reader) = match bytes.strip_prefix(&FORMAT_2) {

@@ -6,6 +6,7 @@ use std::mem;
 use super::common::Common;
 use super::message::Download;
 use super::peers::Peer;
+use crate::journal::history::Moment;
 use crate::journal::{Base, File, Head, Member, Position, Recipe, most_of};
 use crate::rule::Rule;
 use crate::units::{ClientId, ClockLead, Clocks, Monotonic, UnixMs};
@@ -30,6 +31,8 @@ pub(super) struct Adoption {
     /// Its `grace_until` is on the source's clock.
     pub head: Head,
     pub source: Source,
+    /// Where the source's journal ends, unless entries may have been lost after that.
+    pub continues: Option<Moment>,
     /// Of the source's clock, if any node knows it.
     pub clock: Option<ClockLead>,
     pub keyspace: Keyspace,
@@ -125,7 +128,9 @@ impl Adoption {
             Keyspace::Got(locks) => mem::take(locks),
             _ => Vec::new(),
         };
+        head.time = now.wall.millis();
         common.journal.replace(Recipe {
+            adopted_from: Some(self.continues.unwrap_or(Moment::before(&head))),
             head,
             base,
             shift,

@@ -195,6 +195,7 @@ impl Follower {
                 shift: 0,
                 added: Vec::new(),
                 clock: Some(ClockLead::between(now, time)),
+                adopted_from: None,
             });
         }
     }

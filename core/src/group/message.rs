@@ -1,14 +1,9 @@
 //! What nodes send each other. The order of variants and fields is the format.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
-use crate::format::FormatError;
-use crate::journal::{Bound, Epoch, Head, Id, Lists, Name, Position, Table, Ward, encode_onto};
+use crate::journal::{Bound, Epoch, Head, Id, Lists, Name, Position, Table, Ward};
 use crate::units::{Token, UnixUs};
-
-const VERSION: u8 = 1;
 
 /// The argument of a follower's `LOCK.FOLLOW`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -114,23 +109,5 @@ impl Download {
         let (head, is_whole) = (piece.head, locks.len() as u64 >= piece.total);
         self.0 = Some(Table { head, locks }.into());
         self.0.take_if(|_| is_whole).map(|table| *table)
-    }
-}
-
-/// The version, the message, and a checksum of both.
-pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(512);
-    bytes.push(VERSION);
-    encode_onto(&mut bytes, message);
-    bytes.extend(xxh3_64(&bytes).to_le_bytes());
-    bytes
-}
-
-pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
-    let (covered, checksum) = bytes.split_last_chunk().ok_or(FormatError::Truncated)?;
-    match covered {
-        _ if xxh3_64(covered).to_le_bytes() != *checksum => Err(FormatError::Checksum),
-        [VERSION, body @ ..] => postcard::from_bytes(body).or(Err(FormatError::Malformed)),
-        _ => Err(FormatError::Newer),
     }
 }

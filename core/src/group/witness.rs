@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::message::{self, BusMessage};
-use crate::journal::{Epoch, File, Id, Journal, Lists, Mark, Name, Position, Ward};
+use super::message::BusMessage;
+use crate::journal::{Epoch, File, Id, Journal, Lists, Mark, Name, Position, Ward, seal};
 use crate::rule::Rule;
 use crate::units::{Millis, Monotonic};
 
@@ -37,7 +37,7 @@ impl Witnessing {
         {
             self.asked.insert(witness.clone(), (now, epoch, position));
             let lists = lists.map(|(position, lists)| (position, lists.clone()));
-            let bytes = message::encode(&BusMessage::Ask(group, epoch, lists));
+            let bytes = seal(&BusMessage::Ask(group, epoch, lists));
             self.outbox.insert((witness.clone(), group), (0, bytes));
         }
     }
@@ -53,7 +53,7 @@ impl Witnessing {
         match message {
             BusMessage::Ask(group, epoch, lists) => {
                 let ward = testify(journal, group, epoch, lists, fresh_id);
-                let bytes = message::encode(&BusMessage::Testimony(ward));
+                let bytes = seal(&BusMessage::Testimony(ward));
                 let mark = Some(journal.needed()).filter(|_| Rule::SyncTestimony.holds());
                 (self.outbox).insert((sender, group), (mark.unwrap_or(0), bytes));
             }

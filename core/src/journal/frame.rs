@@ -23,11 +23,31 @@ pub(crate) enum Frame<'a> {
     /// An entry that changes locks, or only raises the floor.
     Records {
         reach: Bound,
+        #[serde(with = "whole_word")]
+        time: UnixMs,
         #[serde(with = "serde_bytes")]
         records: &'a [u8],
     },
     /// An entry that changes the group.
     Lists(Lists),
+}
+
+/// Two bytes more than a varint, but every command pays less for it.
+mod whole_word {
+    use postcard::fixint::le;
+    use serde::{Deserializer, Serializer, de};
+
+    use crate::units::UnixMs;
+
+    #[inline]
+    pub fn serialize<S: Serializer>(time: &UnixMs, to: S) -> Result<S::Ok, S::Error> {
+        le::serialize(&time.0, to)
+    }
+
+    #[inline]
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<UnixMs, D::Error> {
+        UnixMs::try_from(le::deserialize::<D, u64>(from)?).map_err(de::Error::custom)
+    }
 }
 
 /// The latest deadline and the highest token of some entries.
@@ -70,6 +90,8 @@ impl Bound {
 pub struct Head {
     pub group: Id,
     pub position: Position,
+    /// Of the last entry that has one, or of the epoch's start.
+    pub time: UnixMs,
     pub(crate) lists: Lists,
     pub floor: Token,
     /// No new grant is made before this, since a lease that the journal lacks may be running.
@@ -86,7 +108,8 @@ impl Head {
     pub(super) fn advance(&mut self, frame: &Frame<'_>) {
         match frame {
             Frame::Meta(_) | Frame::Table { .. } => return,
-            Frame::Records { reach, .. } => {
+            Frame::Records { reach, time, .. } => {
+                self.time = *time;
                 self.floor = self.floor.max(reach.token);
                 self.is_unused &= reach.deadline == Bound::NONE.deadline;
             }

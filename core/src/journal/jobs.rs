@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use super::file::{End, File, HEADER_BYTES, Handle, Log, RETIRED, Word, set_state};
+use super::contents::{Contents, Point};
+use super::file::{File, Handle, Log, RETIRED, Word, set_state};
 use super::frame::{Frame, Head, encode_onto};
+use super::history::{Moment, Recorder, Store};
 use super::table::{Fold, Table};
 use crate::format::FormatError;
 use crate::rule::Rule;
@@ -18,6 +20,8 @@ pub(crate) struct Recipe {
     /// Locks from the keyspace, which replace older ones.
     pub added: Vec<u8>,
     pub clock: Option<ClockLead>,
+    /// If this node opens an epoch with the table: where the history goes on from.
+    pub adopted_from: Option<Moment>,
 }
 
 pub(crate) enum Base {
@@ -34,19 +38,8 @@ pub(super) enum Work<F: File> {
     Rewrite(Box<Rewrite<F>>),
 }
 
-/// How far a sync reaches.
-#[derive(Clone, Copy)]
-pub(super) struct Point {
-    pub frames: u64,
-    pub generation: u64,
-    pub len: usize,
-}
-
 pub(super) struct Rewrite<F: File> {
-    pub live: F::Handle,
-    pub point: Point,
-    /// Entries that the live file had no room for.
-    pub overflow: Vec<Vec<u8>>,
+    pub contents: Contents<F>,
     /// `None` if the node has no table.
     pub recipe: Option<Recipe>,
     pub lapsed_through: UnixMs,
@@ -71,7 +64,8 @@ pub(super) enum Outcome<F> {
 }
 
 impl<F: File> Job<F> {
-    pub fn run(self) -> Done<F> {
+    /// `history` gets its chapters before the journal gives up the entries that they tell of.
+    pub fn run(self, history: Option<Store<'_>>) -> Done<F> {
         Done(match self.0 {
             Work::Sync(live, point) => Outcome::Synced(live.sync().map(|()| point), None),
             Work::Retire(live, point, mut spare, len) => {
@@ -81,7 +75,7 @@ impl<F: File> Job<F> {
                 let synced = live.sync().and_then(|()| retire(&mut spare, len));
                 Outcome::Synced(synced.map(|()| point), Some(spare))
             }
-            Work::Rewrite(rewrite) => rewrite.run(),
+            Work::Rewrite(rewrite) => rewrite.run(history),
         })
     }
 }
@@ -97,10 +91,12 @@ fn retire(spare: &mut impl File, len: usize) -> Result<(), String> {
 }
 
 impl<F: File> Rewrite<F> {
-    fn run(mut self) -> Outcome<F> {
+    fn run(mut self, history: Option<Store<'_>>) -> Outcome<F> {
         let recipe = self.recipe.take();
-        let table = recipe.map(|it| self.fold(it).map(Arc::new)).transpose();
-        let mut log = Log::over(self.spare, self.point.generation.wrapping_add(1));
+        let table = recipe
+            .map(|it| self.fold(it, history).map(Arc::new))
+            .transpose();
+        let mut log = Log::over(self.spare, self.contents.point.generation.wrapping_add(1));
         debug_assert_eq!(Word::State.get(log.file.bytes()), RETIRED);
         let mut frame = Vec::new();
         if let Ok(Some(table)) = &table {
@@ -127,43 +123,33 @@ impl<F: File> Rewrite<F> {
         }
     }
 
-    fn fold(&self, recipe: Recipe) -> Result<Table, String> {
+    fn fold(&self, recipe: Recipe, history: Option<Store<'_>>) -> Result<Table, String> {
+        let recorder = history.map(Recorder::new);
         let locks = match &recipe.base {
-            Base::Locks(locks) => self.finish(&recipe, [Ok(&locks[..])].into_iter()),
-            Base::Own => self.live.read(HEADER_BYTES..self.point.len, |bytes| {
-                let mut end = End::of_header(self.point.generation);
-                let overflow = self.overflow.iter().map(Vec::as_slice);
-                let frames = end.read_on(bytes).chain(overflow);
-                let locks = self.finish(&recipe, frames.map(records_of))?;
-                let is_all = end.len == self.point.len;
-                is_all.then_some(locks).ok_or(FormatError::Checksum)
-            })?,
+            Base::Own => (self.contents).fold(recorder, None, |it, _| self.finish(&recipe, it))?,
+            Base::Locks(locks) => {
+                let mut fold = Fold::new(recorder, None);
+                let folded = fold.apply(locks).and_then(|()| self.finish(&recipe, fold));
+                folded.map_err(|why| why.to_string())?
+            }
         };
-        Ok(Table {
-            head: recipe.head,
-            locks: locks.map_err(|why| why.to_string())?,
-        })
+        let head = recipe.head;
+        Ok(Table { head, locks })
     }
 
     fn finish<'a>(
         &self,
         recipe: &'a Recipe,
-        mut records: impl Iterator<Item = Result<&'a [u8], FormatError>>,
+        mut fold: Fold<'a, '_>,
     ) -> Result<Vec<u8>, FormatError> {
-        let mut fold = Fold::default();
-        records.try_for_each(|records| fold.apply(records?))?;
+        if let Some(from) = recipe.adopted_from {
+            fold.tell(|recorder| recorder.begin_chapter(from, Moment::before(&recipe.head)));
+        }
         if recipe.shift != 0 {
             fold.shift(recipe.shift)?;
         }
         fold.add_newer(&recipe.added)?;
-        fold.into_locks(self.lapsed_through)
-    }
-}
-
-fn records_of(frame: &[u8]) -> Result<&[u8], FormatError> {
-    match postcard::from_bytes(frame).or(Err(FormatError::Malformed))? {
-        Frame::Table { locks, .. } => Ok(locks),
-        Frame::Records { records, .. } => Ok(records),
-        Frame::Meta(_) | Frame::Lists(_) => Ok(&[]),
+        // A lapse after the last entry is not certain, and the history has not told it.
+        fold.into_locks(self.lapsed_through.min(recipe.head.time))
     }
 }

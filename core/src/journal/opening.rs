@@ -2,6 +2,7 @@
 
 use super::file::{End, File, HEADER_BYTES, LIVE, MAGIC, RETIRED, VERSION, Word};
 use super::frame::{Frame, Head, Meta};
+use super::history::Moment;
 use crate::units::{ClockLead, UnixMs};
 
 /// What the files are compared with. Both are hashes.
@@ -31,6 +32,7 @@ pub(super) struct Found {
     pub end: End,
     pub meta: Meta,
     pub head: Option<Head>,
+    pub table: Option<Moment>,
     pub table_bytes: usize,
     /// Whether it has all that was ever appended to it.
     pub is_whole: bool,
@@ -83,13 +85,14 @@ fn is_a_clock(lead: ClockLead) -> bool {
 fn read(bytes: &[u8], index: usize, machine: Machine) -> Result<Found, Unusable> {
     let generation = Word::Generation.get(bytes);
     let mut end = End::of_header(generation);
-    let (mut meta, mut head, mut table_bytes) = (None, None::<Head>, 0);
+    let (mut meta, mut head, mut table, mut table_bytes) = (None, None::<Head>, None, 0);
     for body in end.read_on(&bytes[HEADER_BYTES..]) {
         match (postcard::from_bytes(body), &mut head) {
             (Ok(Frame::Meta(newer)), _) if newer.clock.is_none_or(is_a_clock) => {
                 meta = Some(*newer)
             }
             (Ok(Frame::Table { head: first, locks }), None) => {
+                table = Some(Moment::after(&first));
                 (head, table_bytes) = (Some(*first), locks.len());
             }
             (Ok(entry @ (Frame::Records { .. } | Frame::Lists(_))), Some(head)) => {
@@ -113,6 +116,7 @@ fn read(bytes: &[u8], index: usize, machine: Machine) -> Result<Found, Unusable>
         end,
         meta: meta.ok_or(Unusable::Damaged("a checksum is wrong"))?,
         head,
+        table,
         table_bytes,
         is_whole,
     })

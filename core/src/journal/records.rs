@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Bound, decode_all, encode_onto};
+use super::history::Ending;
 use crate::change::Change;
 use crate::format::{record, snapshot};
 use crate::lock::Lock;
@@ -30,6 +31,13 @@ pub(crate) enum Record<'a> {
     Swap(i32, i32),
     /// Drops the locks in these ranges of Cluster slots, which include both their ends.
     DropSlots(Vec<(u16, u16)>),
+    /// This and the rest change no lock, and are for the history. It says why the next record ends grants.
+    /// Without it, a `Drop` is a release, and the others are another command's doing.
+    Because(Ending),
+    /// The lock with this oldest token, which left this key at this time, was not destroyed.
+    Moved(KeyRef<'a>, Token, UnixMs),
+    /// It only shows that the entry's time has come, so that the leases until then have lapsed.
+    Tick,
 }
 
 /// The record at `offset`, which moves past it. `None` at the end, or at anything malformed.
@@ -43,6 +51,8 @@ pub(crate) fn next_record<'a>(records: &'a [u8], offset: &mut usize) -> Option<R
 #[derive(Debug, Default)]
 pub struct Entry {
     pub(crate) reach: Bound,
+    /// It is set as the entry is journalled, and stays until the next one is.
+    pub(crate) time: UnixMs,
     pub(crate) records: Vec<u8>,
     snapshot: Vec<u8>,
 }
@@ -70,11 +80,19 @@ impl Entry {
         encode_onto(&mut self.records, record);
     }
 
-    /// `after` is the lock that the change has left.
+    /// `after` is the lock that the change has left, and `why` is why it ends grants, if it does.
     #[inline]
-    pub(crate) fn add_change(&mut self, name: KeyRef<'_>, change: &Change, after: Option<&Lock>) {
+    pub(crate) fn add_change(
+        &mut self,
+        name: KeyRef<'_>,
+        change: &Change,
+        after: Option<&Lock>,
+        why: &Ending,
+    ) {
         if let Some(holder) = change.holder() {
             self.widen(holder.grant.deadline, holder.grant.token);
+        } else if after.is_some() || *why != Ending::Released {
+            self.add(&Record::Because(why.clone()));
         }
         match after {
             None => self.add(&Record::Drop(name)),
@@ -90,6 +108,7 @@ impl Entry {
     /// For a key whose lock came or went without the engine.
     pub(crate) fn add_state(&mut self, name: KeyRef<'_>, lock: Option<&Lock>) {
         let Some(lock) = lock else {
+            self.add(&Record::Because(Ending::Moved));
             return self.add(&Record::Drop(name));
         };
         for holder in lock.holders() {

@@ -6,6 +6,7 @@ use ahash::RandomState;
 use hashbrown::HashMap;
 
 use super::frame::{Head, decode_all, encode_onto};
+use super::history::{Ending, Recorder};
 use super::records::Record;
 use crate::change::Change;
 use crate::format::{FormatError, record, snapshot};
@@ -33,6 +34,30 @@ impl Value<'_> {
             Self::Decoded(lock) => Ok(lock),
         }
     }
+
+    /// Tells of each holder that is not the same in the snapshot that replaces this, if any does.
+    #[inline]
+    fn end(self, recorder: &mut Recorder<'_>, name: KeyRef<'_>, next: Option<&[u8]>, why: &Ending) {
+        let sole = match self {
+            Self::Encoded(bytes) => snapshot::sole_holder(bytes),
+            Self::Decoded(_) => None,
+        };
+        match (sole, next.map(snapshot::sole_holder)) {
+            (Some(old), None) => recorder.note(name, old, None, why),
+            (Some(old), Some(Some(new))) => {
+                let same = Some(new.grant).filter(|it| it.token == old.grant.token);
+                recorder.note(name, old, same, why)
+            }
+            // The history must not make a fold fail.
+            _ => {
+                let next = next.and_then(|it| decode(it).ok()).unwrap_or_default();
+                for old in self.into_lock().unwrap_or_default().holders() {
+                    let same = next.holder_of(old.grant.token);
+                    recorder.note(name, old, same.map(|it| it.grant), why);
+                }
+            }
+        }
+    }
 }
 
 fn decode(bytes: &[u8]) -> Result<Lock, FormatError> {
@@ -41,25 +66,63 @@ fn decode(bytes: &[u8]) -> Result<Lock, FormatError> {
 
 type Database<'a> = HashMap<&'a [u8], Value<'a>, RandomState>;
 
-#[derive(Default)]
-pub(super) struct Fold<'a>(BTreeMap<i32, Database<'a>>);
+pub(super) struct Fold<'a, 's> {
+    databases: BTreeMap<i32, Database<'a>>,
+    recorder: Option<Recorder<'s>>,
+    /// Records of other keys are then skipped.
+    only_key: Option<&'a [u8]>,
+}
 
-impl<'a> Fold<'a> {
-    pub fn apply(&mut self, records: &'a [u8]) -> Result<(), FormatError> {
-        decode_all(records).try_for_each(|record| self.apply_one(record?.0))
+impl<'a, 's> Fold<'a, 's> {
+    pub fn new(recorder: Option<Recorder<'s>>, only_key: Option<&'a [u8]>) -> Self {
+        Self {
+            databases: BTreeMap::new(),
+            recorder,
+            only_key,
+        }
     }
 
-    fn apply_one(&mut self, record: Record<'a>) -> Result<(), FormatError> {
+    /// Does nothing if no history is kept.
+    #[inline]
+    pub fn tell(&mut self, tell: impl FnOnce(&mut Recorder<'s>)) {
+        self.recorder.as_mut().map(tell);
+    }
+
+    pub fn apply(&mut self, records: &'a [u8]) -> Result<(), FormatError> {
+        let mut why = None;
+        for record in decode_all(records) {
+            match record?.0 {
+                Record::Because(ending) => why = Some(ending),
+                record => self.apply_one(record, why.take().as_ref())?,
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn apply_one(&mut self, record: Record<'a>, why: Option<&Ending>) -> Result<(), FormatError> {
         match record {
-            Record::Put(name, lock) => self.put(name, Value::Encoded(lock)),
-            Record::Drop(name) => _ = self.take(name),
+            Record::Put(name, _)
+            | Record::Drop(name)
+            | Record::Change(name, ..)
+            | Record::Destroy(name, _)
+            | Record::Moved(name, ..)
+                if self.only_key.is_some_and(|key| key != name.bytes) => {}
+            Record::Put(name, lock) => {
+                let old = self.put(name, Value::Encoded(lock));
+                self.end(name, old, Some(lock), why.unwrap_or(&Ending::Destroyed));
+            }
+            Record::Drop(name) => {
+                let old = self.take(name);
+                self.end(name, old, None, why.unwrap_or(&Ending::Released));
+            }
             Record::Change(name, owner, record) => {
                 let change = record::decode(owner, record)?;
                 let mut lock = self.take_lock(name)?;
                 while let Some(stale) = change.holder().and_then(|it| lock.in_the_way_of(it)) {
-                    Change::BreakToken(stale).apply_to(&mut lock);
+                    self.change(name, &mut lock, &Change::BreakToken(stale), None);
                 }
-                change.apply_to(&mut lock);
+                self.change(name, &mut lock, &change, why);
                 self.put(name, Value::Decoded(lock));
             }
             Record::Destroy(name, token) => {
@@ -67,33 +130,63 @@ impl<'a> Fold<'a> {
                 // The fold may have pruned that holder, and still have the others.
                 if lock.oldest().is_some_and(|it| it.grant.token > token) {
                     self.put(name, Value::Decoded(lock));
+                } else {
+                    self.end(name, Some(Value::Decoded(lock)), None, &Ending::Destroyed);
                 }
             }
-            Record::Flush(db) => self.0.retain(|&other, _| db.is_some_and(|db| db != other)),
-            Record::Swap(first, second) => {
-                let swapped = [
-                    (second, self.0.remove(&first)),
-                    (first, self.0.remove(&second)),
-                ];
-                let swapped = swapped.into_iter();
-                self.0
-                    .extend(swapped.filter_map(|(db, it)| Some((db, it?))));
+            Record::Flush(db) => {
+                self.remove_all(&Ending::Flushed, |it| db.is_none_or(|db| db == it.db))
             }
-            Record::DropSlots(ranges) => {
-                for (&db, locks) in &mut self.0 {
-                    locks.retain(|&bytes, _| {
-                        let slot = KeyRef { db, bytes }.slot();
-                        !(ranges.iter()).any(|&(first, last)| first <= slot && slot <= last)
-                    });
-                }
-            }
+            Record::Swap(first, second) => self.swap(first, second),
+            Record::DropSlots(ranges) => self.remove_all(&Ending::Moved, |name| {
+                let slot = name.slot();
+                (ranges.iter()).any(|&(first, last)| first <= slot && slot <= last)
+            }),
+            Record::Moved(name, oldest, at) => self.tell(|it| it.note_move(name, oldest, at)),
+            Record::Because(_) | Record::Tick => {}
         }
         Ok(())
     }
 
+    #[inline]
+    fn end(&mut self, name: KeyRef<'_>, old: Option<Value<'_>>, next: Option<&[u8]>, why: &Ending) {
+        if let (Some(old), Some(recorder)) = (old, &mut self.recorder) {
+            old.end(recorder, name, next, why);
+        }
+    }
+
+    fn change(&mut self, name: KeyRef<'_>, lock: &mut Lock, change: &Change, why: Option<&Ending>) {
+        self.tell(|it| it.note_change(name, lock, change, why.unwrap_or(&Ending::Destroyed)));
+        change.apply_to(lock);
+    }
+
+    fn remove_all(&mut self, why: &Ending, is_gone: impl Fn(KeyRef<'_>) -> bool) {
+        for (&db, locks) in &mut self.databases {
+            for (bytes, old) in locks.extract_if(|&bytes, _| is_gone(KeyRef { db, bytes })) {
+                if let Some(recorder) = &mut self.recorder {
+                    old.end(recorder, KeyRef { db, bytes }, None, why);
+                }
+            }
+        }
+    }
+
+    fn swap(&mut self, first: i32, second: i32) {
+        let moves = [(first, second), (second, first)];
+        for (db, to, locks) in moves.map(|(db, to)| (db, to, self.databases.remove(&db))) {
+            for (&bytes, value) in locks.iter().flatten() {
+                let copy = match value {
+                    Value::Encoded(bytes) => Value::Encoded(bytes),
+                    Value::Decoded(lock) => Value::Decoded(Lock::of(lock.holders())),
+                };
+                self.end(KeyRef { db, bytes }, Some(copy), None, &Ending::Moved);
+            }
+            self.databases.extend(locks.map(|locks| (to, locks)));
+        }
+    }
+
     /// Moves every time by `millis`.
     pub fn shift(&mut self, millis: i64) -> Result<(), FormatError> {
-        for value in self.0.values_mut().flat_map(HashMap::values_mut) {
+        for value in self.databases.values_mut().flat_map(HashMap::values_mut) {
             let lock = std::mem::replace(value, Value::Encoded(&[])).into_lock()?;
             *value = Value::Decoded(Lock::of(lock.holders().map(|mut holder| {
                 holder.grant.deadline = holder.grant.deadline.shifted(millis);
@@ -118,11 +211,12 @@ impl<'a> Fold<'a> {
     }
 
     /// Leaves out the holders that had lapsed by `through`.
-    pub fn into_locks(self, through: UnixMs) -> Result<Vec<u8>, FormatError> {
+    pub fn into_locks(mut self, through: UnixMs) -> Result<Vec<u8>, FormatError> {
         let (mut locks, mut encoded) = (Vec::new(), Vec::new());
-        for (db, database) in self.0 {
+        for (db, database) in std::mem::take(&mut self.databases) {
             for (bytes, value) in database {
                 let mut lock = value.into_lock()?;
+                self.tell(|it| it.note_lapses(KeyRef { db, bytes }, &lock));
                 lock.drop_lapsed(through);
                 if !lock.is_empty() {
                     encoded.clear();
@@ -131,19 +225,21 @@ impl<'a> Fold<'a> {
                 }
             }
         }
+        self.tell(Recorder::end_chapter);
         locks.shrink_to_fit();
         Ok(locks)
     }
 
-    fn put(&mut self, name: KeyRef<'a>, value: Value<'a>) {
-        self.0.entry(name.db).or_default().insert(name.bytes, value);
+    fn put(&mut self, name: KeyRef<'a>, value: Value<'a>) -> Option<Value<'a>> {
+        let database = self.databases.entry(name.db).or_default();
+        database.insert(name.bytes, value)
     }
 
     fn take(&mut self, name: KeyRef<'_>) -> Option<Value<'a>> {
-        self.0.get_mut(&name.db)?.remove(name.bytes)
+        self.databases.get_mut(&name.db)?.remove(name.bytes)
     }
 
-    fn take_lock(&mut self, name: KeyRef<'_>) -> Result<Lock, FormatError> {
+    pub fn take_lock(&mut self, name: KeyRef<'_>) -> Result<Lock, FormatError> {
         self.take(name)
             .map_or(Ok(Lock::default()), Value::into_lock)
     }

@@ -11,6 +11,7 @@ use super::garbage::Garbage;
 use super::held_replies::HeldReplies;
 use super::observers::Observers;
 use super::queues::Queues;
+use super::shortest_lease::ShortestLease;
 use super::stats::Stats;
 use super::tracked::{GrantId, KeyId, TrackedKeys};
 use super::trust::Trust;
@@ -54,6 +55,7 @@ pub struct Engine {
     pub(crate) stats: Stats,
     pub(crate) settled_stats: Stats,
     pub(crate) contention: Contention,
+    pub(crate) shortest_lease: ShortestLease,
     /// The keys for which this turn may have removed the last use.
     maybe_unused: Vec<KeyId>,
     /// Invariant: between turns, it is what `next_due` returns.
@@ -87,6 +89,7 @@ impl Default for Engine {
             stats: Stats::default(),
             settled_stats: Stats::default(),
             contention: Contention::default(),
+            shortest_lease: ShortestLease::default(),
             maybe_unused: Vec::new(),
             next_alarm: None,
             may_have_changed: false,

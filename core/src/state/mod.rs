@@ -31,6 +31,7 @@ mod observers;
 mod places;
 mod queues;
 mod schedule;
+mod shortest_lease;
 mod stats;
 mod tracked;
 mod trust;

@@ -4,6 +4,7 @@ use super::context::{BUDGET, Turn};
 use crate::change::Change;
 use crate::error::NotHeld;
 use crate::host::{Host, Key};
+use crate::journal::history::Ending;
 use crate::lock::{Grant, Lock};
 use crate::name::KeyRef;
 use crate::state::{GrantId, KeyId, TrackedKeys};
@@ -90,15 +91,26 @@ impl<H: Host> Turn<'_, H> {
 
     #[inline]
     pub(super) fn commit(&mut self, key: &mut OpenKey<H::Key>, change: Change<'_>) {
-        self.commit_as(key, change, Replicate::Record);
+        self.commit_because(key, change, &Ending::Released);
     }
 
+    pub(super) fn commit_because(
+        &mut self,
+        key: &mut OpenKey<H::Key>,
+        change: Change<'_>,
+        why: &Ending,
+    ) {
+        self.commit_as(key, change, Replicate::Record, why);
+    }
+
+    /// `why` is why it ends grants that have not lapsed, if it does.
     #[inline(always)]
     pub(super) fn commit_as(
         &mut self,
         key: &mut OpenKey<H::Key>,
         change: Change<'_>,
         how: Replicate,
+        why: &Ending,
     ) {
         if let (Some(id), Some(lock)) = (key.id(), key.lock()) {
             self.before_change(id, lock, &change);
@@ -115,7 +127,7 @@ impl<H: Host> Turn<'_, H> {
             Replicate::Command => key.handle.replicate_command(&change),
         }
         let name = key.identity.name(&self.engine.keys);
-        self.engine.entry.add_change(name, &change, key.lock());
+        (self.engine.entry).add_change(name, &change, key.lock(), why);
         key.handle.announce(event);
         if let Some(id) = key.id() {
             self.schedule(id, key.lock());

@@ -22,6 +22,13 @@ impl<H: Host> Turn<'_, H> {
         self.counted(trust.map(|()| false).map_err(Error::from))
     }
 
+    /// For a reader of the journal. Only a primary that has recovered has all of it.
+    pub fn bring_journal_up_to_date(&mut self) -> Result<(), Error> {
+        let trust = self.engine.trust.keyspace().map_err(Shut::clone);
+        self.seal();
+        self.counted(trust.map_err(Error::from))
+    }
+
     #[inline]
     pub(super) fn counted<T>(&mut self, result: Result<T, Error>) -> Result<T, Error> {
         result.inspect_err(|error| self.engine.stats.count(error))

@@ -61,6 +61,7 @@ impl<'t, H: Host> Turn<'t, H> {
     #[inline]
     pub(super) fn seal(&mut self) -> Receipt {
         if !self.engine.entry.is_empty() {
+            self.engine.entry.time = self.now;
             self.receipt = self.host.journal(&self.engine.entry, self.monotonic);
             self.engine.entry.clear();
             if let Receipt::Pending(seq) = self.receipt {

@@ -25,6 +25,7 @@ impl<H: Host> Turn<'_, H> {
         let mut figures = Vec::from(counters.map(|(name, count)| (name, *count)));
         let engine = &*self.engine;
         let stats = &engine.settled_stats;
+        let shortest_lease = engine.shortest_lease.get(self.monotonic);
         figures.extend([
             ("waiters", engine.queues.waits().len() as u64),
             ("observers", engine.observers.len() as u64),
@@ -34,6 +35,7 @@ impl<H: Host> Turn<'_, H> {
             ("wait_p999_us", stats.waits.quantile(0.999)),
             ("wait_max_us", stats.waits.max()),
             ("grace_left_ms", grace_left.0),
+            ("shortest_lease_ms", shortest_lease.unwrap_or_default().0),
             ("token_floor", engine.floor().0),
             ("floor_lead_ms", engine.floor.lead_over(self.now_us).0),
             ("confirm_p50_us", stats.confirmations.quantile(0.5)),

@@ -169,6 +169,16 @@ impl<H: Host> Turn<'_, H> {
         grant.client = client.or(grant.client);
         self.commit(key, Change::Update(Holder { owner, grant }));
         self.engine.stats.reentries += 1;
+        // That is how clients renew an ephemeral grant.
+        if terms.token.is_some() && terms.linger.is_some() {
+            self.note_renewal(terms.lease);
+        }
         grant
+    }
+
+    #[inline]
+    pub(super) fn note_renewal(&mut self, lease: Millis) {
+        let lease = self.clamped(lease);
+        self.engine.shortest_lease.note(lease, self.monotonic);
     }
 }

@@ -5,6 +5,7 @@ use super::context::Turn;
 use crate::change::Change;
 use crate::error::Error;
 use crate::host::Host;
+use crate::journal::history::Ending;
 use crate::lock::{Grant, Holder};
 use crate::name::KeyRef;
 use crate::outcome::{Answer, Response};
@@ -29,6 +30,7 @@ impl<H: Host> Turn<'_, H> {
             grant.extend(turn.now, turn.clamped(request.lease));
             turn.commit(key, Change::Update(Holder { owner, grant }));
             turn.engine.stats.renewals += 1;
+            turn.note_renewal(request.lease);
             Ok(Answer::TimeLeft(turn.time_left(grant.deadline)))
         })
     }
@@ -73,6 +75,7 @@ impl<H: Host> Turn<'_, H> {
                     key,
                     Change::Release { owner, holds_left },
                     Replicate::Command,
+                    &Ending::Released,
                 ),
                 // An older release would skip a command that has AFTER or BAR in it.
                 _ => turn.commit(key, Change::Release { owner, holds_left }),
@@ -130,7 +133,8 @@ impl<H: Host> Turn<'_, H> {
                 }
                 (_, [(owner, _), ..]) => Change::Break { owner },
             };
-            turn.commit(key, change);
+            let why = Ending::Broken(turn.host.describe(client).into());
+            turn.commit_because(key, change, &why);
             turn.engine.stats.breaks += broken.len() as u64;
             Ok(Answer::Broken(broken))
         })

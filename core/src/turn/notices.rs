@@ -23,6 +23,8 @@ pub enum Notice {
     Freed(Token),
     /// Some lock has moved to another key.
     Moved,
+    /// The unlinked lock with this oldest token, which left this key then, lives on somewhere else.
+    Survived(KeyName, Token, UnixMs),
     /// This many live grants were lost to other commands.
     Destroyed(usize),
     /// The module has caught this many more panics.
@@ -56,6 +58,9 @@ impl<H: Host> Turn<'_, H> {
                     self.journal_unlinking(name.as_ref(), oldest);
                 } else {
                     self.engine.stats.lapses += holders as u64;
+                    if last_deadline > self.engine.entry.time && self.engine.is_restored() {
+                        self.engine.entry.add(&Record::Tick);
+                    }
                 }
                 if let Some(key) = self.engine.keys.find(name.as_ref()) {
                     // A key can expire as a turn opens it, and that turn may have granted it anew.
@@ -70,6 +75,11 @@ impl<H: Host> Turn<'_, H> {
             Notice::Panicked(count) => self.engine.stats.panics += count,
             Notice::Freed(oldest) => _ = self.engine.walk.moved.remove(&oldest),
             Notice::Moved => self.seek_missing_ttls(),
+            Notice::Survived(name, oldest, left_at) => {
+                if self.engine.is_restored() {
+                    (self.engine.entry).add(&Record::Moved(name.as_ref(), oldest, left_at));
+                }
+            }
             Notice::Imported(name) => {
                 self.look_again_at(name.as_ref());
                 if self.engine.arrivals.last() != Some(&name) {

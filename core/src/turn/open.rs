@@ -6,6 +6,7 @@ use super::context::Turn;
 use crate::change::Change;
 use crate::error::{Error, WrongType};
 use crate::host::{Host, Key};
+use crate::journal::history::Ending;
 use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
 use crate::state::{EarlyEnd, GrantId, KeyId, Summary};
@@ -202,6 +203,6 @@ impl<H: Host> Turn<'_, H> {
             }),
             EarlyEnd::At(_) => return,
         };
-        self.commit(key, change);
+        self.commit_because(key, change, &Ending::Undone);
     }
 }

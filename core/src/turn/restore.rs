@@ -149,7 +149,7 @@ impl<H: Host> Turn<'_, H> {
                     .insert((name.db, name.bytes.into()), Lock::of(lock.holders()));
             }
             (Ok(None), Access::Moved) => {
-                self.engine.entry.add(&Record::Drop(name));
+                self.engine.entry.add_state(name, None);
                 return true;
             }
         }

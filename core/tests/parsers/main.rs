@@ -52,7 +52,7 @@ fn grant(rng: &mut SmallRng, token: u64) -> Grant {
 #[test]
 fn any_arguments_give_a_request_within_the_limits_or_a_one_line_error() {
     const WORDS: &str = "WAIT wait DETECT HOLDS TOKEN Shared LIMIT WEIGHT AFTER SEEN EPHEMERAL ORFAIL COUNT OWNER ALL MATCH \
-        KEEP BAR CLAMP * k \r\n 0 1 2 -1 100001 31622400000 31622400001 9007199254740992 18446744073709551616";
+        KEEP BAR CLAMP FROM TO BEFORE * k \r\n 0 1 2 -1 100001 31622400000 31622400001 9007199254740992 18446744073709551616";
     check(CASES, properties::arguments, |rng| {
         let words: Vec<_> = WORDS.split(' ').collect();
         let mut input = vec![

@@ -17,7 +17,9 @@ pub use messages::{bus_messages, orders, reports};
 use std::collections::BTreeSet;
 
 use holdfast_core::format::{record, snapshot};
-use holdfast_core::syntax::{self, Acquire, Break, Claim, Info, Observe, Release, Renew, Scan};
+use holdfast_core::syntax::{
+    self, Acquire, Break, Claim, History, Info, Observe, Release, Renew, Scan,
+};
 use holdfast_core::{
     Change, Engine, Error, Key, KeyEvent, Lock, ReadKey, Share, Token, UnixMs, limits,
 };
@@ -39,6 +41,9 @@ pub fn arguments(input: &[u8]) -> bool {
         Release::parse(words()).map(|(_, it)| {
             assert!(it.holds <= Some(limits::HOLDS));
             assert!(it.after.unwrap_or_default().0 <= limits::DURATION_MS);
+        }),
+        History::parse(words()).map(|(_, it)| {
+            assert!(it.from <= it.to && (1..=limits::PAST_GRANTS).contains(&it.count))
         }),
         Observe::parse(words()).map(|(_, it)| {
             assert!(it.wait.0 <= limits::DURATION_MS && it.seen <= Some(Token::MAX))

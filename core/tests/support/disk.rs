@@ -183,7 +183,7 @@ pub fn sync_now(node: &mut Node<MemoryFile>, now: Monotonic) -> bool {
         let Some(job) = node.next_sync(now) else {
             return false;
         };
-        node.finish(job.run());
+        node.finish(job.run(None));
     }
     true
 }
@@ -191,6 +191,6 @@ pub fn sync_now(node: &mut Node<MemoryFile>, now: Monotonic) -> bool {
 /// Runs the jobs that are due, and those that they lead to.
 pub fn run_jobs(node: &mut Node<MemoryFile>, now: Monotonic) {
     while let Some(job) = node.next_sync(now).or_else(|| node.next_rewrite(now)) {
-        node.finish(job.run());
+        node.finish(job.run(None));
     }
 }

@@ -313,6 +313,10 @@ impl Host for FakeHost {
 
     fn report_clock_step(&mut self, _: i64) {}
 
+    fn describe(&self, client: Option<ClientId>) -> String {
+        format!("{client:?}")
+    }
+
     fn wall_clock(&self) -> UnixUs {
         self.wall
     }

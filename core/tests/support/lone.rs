@@ -1,5 +1,7 @@
 //! A server whose files a test can get at.
 
+use std::mem;
+
 use holdfast_core::journal::Unusable;
 use holdfast_core::syntax::{Acquire, Release};
 use holdfast_core::{ClientId, Engine, Error, Monotonic, Response};
@@ -67,10 +69,22 @@ impl Lone {
     /// Lets time pass, and then does all that is due.
     pub fn run(&mut self, millis: u64) {
         self.host.pass(millis * 1000);
+        self.expire_keys();
         run_jobs(&mut self.host.node, self.host.monotonic);
         self.host.poll(&mut self.engine, |_| ());
         self.engine.turn(&mut self.host).tick();
         self.host.keyspace.borrow_mut().stream.clear();
+    }
+
+    fn expire_keys(&mut self) {
+        let keys = Vec::from_iter(self.host.keyspace.borrow().locks.keys().copied());
+        for key in keys {
+            self.host.expire_if_due(key);
+        }
+        let notices = mem::take(&mut self.host.keyspace.borrow_mut().notices);
+        for notice in notices {
+            self.engine.turn(&mut self.host).notice(notice);
+        }
     }
 
     /// A few locks of each kind. Some are in the table, some in synced entries, and some in later ones.

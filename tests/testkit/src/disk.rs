@@ -22,6 +22,10 @@ impl Server {
         files.filter(|file| file.exists()).collect()
     }
 
+    pub fn history_folder(&self) -> PathBuf {
+        self.dir().join(format!("holdfast-{}-history", self.port()))
+    }
+
     /// Kills the server, and loses a random part of what its journal had not synced. It stays down
     /// until [`restart`](Self::restart), and then finds that the machine has booted again.
     pub fn lose_power(&mut self) {

@@ -61,6 +61,14 @@ impl LockInfo {
 }
 
 impl Reply {
+    /// Of a reply to `LOCK.HISTORY`: each grant's owner and ending, as in `A released`.
+    #[track_caller]
+    pub fn endings(&self) -> Vec<String> {
+        let words = |grant: &Self| ["owner", "ending"].map(|it| grant.field(it).text());
+        let grants = self.field("grants").items().iter();
+        grants.map(|grant| words(grant).join(" ")).collect()
+    }
+
     /// The reply of a LOCK.ACQUIRE that succeeded.
     #[track_caller]
     pub fn grant(&self) -> Grant {

@@ -6,6 +6,7 @@ mod confirming;
 mod fixed_size;
 mod gate;
 mod grace;
+mod history;
 mod interruptions;
 mod joining;
 mod lost_disk;

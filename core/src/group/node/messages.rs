@@ -5,14 +5,14 @@ use crate::error::Error;
 use crate::format::FormatError;
 use crate::group::common::Common;
 use crate::group::follower::{Follower, Next};
-use crate::group::message::{self, Order, Report};
+use crate::group::message::{Order, Report};
 use crate::group::peers::HEARTBEAT;
-use crate::journal::{File, Name};
+use crate::journal::{File, Name, seal, unseal};
 use crate::units::{ClientId, Monotonic};
 
 impl<F: File> Node<F> {
     pub fn hear(&mut self, client: ClientId, report: &[u8], now: Monotonic) -> Result<(), Error> {
-        let report: Report = message::decode(report).map_err(Error::BadMessage)?;
+        let report: Report = unseal(report).map_err(Error::BadMessage)?;
         if !matches!(self.role, Role::Follower(..)) && !self.common.facts.settings.opts_out() {
             self.common.peers.hear(client, report, now);
         }
@@ -49,7 +49,7 @@ impl<F: File> Node<F> {
             _ => None,
         };
         self.note_answered(client, now);
-        message::encode(&order.unwrap_or(Order::Wait(self.common.group())))
+        seal(&order.unwrap_or(Order::Wait(self.common.group())))
     }
 
     /// Also for a call that the server has ended with an error of its own.
@@ -65,7 +65,7 @@ impl<F: File> Node<F> {
         bytes: &[u8],
         now: Monotonic,
     ) -> Result<(), FormatError> {
-        let (message, common) = (message::decode(bytes)?, &mut self.common);
+        let (message, common) = (unseal(bytes)?, &mut self.common);
         if !matches!(self.role, Role::Closed) {
             let fresh_id = common.fresh_id();
             (common.witnessing).hear(&mut common.journal, (sender, message), fresh_id, now);
@@ -131,11 +131,11 @@ impl<F: File> Node<F> {
 
     /// `None` unless it follows.
     pub fn report(&mut self, now: Monotonic) -> Option<Vec<u8>> {
-        self.as_follower(|follower, common| message::encode(&follower.report(common, now)))
+        self.as_follower(|follower, common| seal(&follower.report(common, now)))
     }
 
     pub fn obey(&mut self, order: &[u8], now: Monotonic) -> Result<Next, FormatError> {
-        let order = message::decode(order)?;
+        let order = unseal(order)?;
         let next = self.as_follower(|follower, common| follower.obey(common, order, now));
         next.unwrap_or(Ok(Next::HangUp))
     }

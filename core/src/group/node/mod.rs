@@ -12,7 +12,10 @@ use super::recovery::Recovery;
 use super::settings::Facts;
 use super::witness::Witnessing;
 use crate::error::Error;
-use crate::journal::{Done, Entry, File, Frame, Head, Id, Job, Journal, Machine, Unusable};
+use crate::journal::history::Moment;
+use crate::journal::{
+    Contents, Done, Entry, File, Frame, Head, Id, Job, Journal, Machine, Unusable,
+};
 use crate::rule::Rule;
 use crate::shut::Shut;
 use crate::units::{Clocks, Millis, Monotonic, Token};
@@ -255,8 +258,21 @@ impl<F: File> Node<F> {
         let Role::Leading(leader) = &mut self.role else {
             return Receipt::Refused;
         };
-        let (reach, records) = (entry.reach, &entry.records);
-        leader.append(&mut self.common, &Frame::Records { reach, records }, now)
+        let frame = Frame::Records {
+            reach: entry.reach,
+            time: entry.time,
+            records: &entry.records,
+        };
+        leader.append(&mut self.common, &frame, now)
+    }
+
+    pub fn contents(&self) -> Contents<F> {
+        self.common.journal.contents()
+    }
+
+    /// When it was last given a table. It lacks the history before that, unless it has traded for it.
+    pub fn unbroken_since(&self) -> Option<Moment> {
+        self.common.journal.unbroken_since
     }
 
     /// The answer to [`News::wants_keyspace`].

@@ -3,7 +3,7 @@
 use super::{Answer, Recovery, cover_gap, keyspace_if};
 use crate::group::adoption::{Adoption, Source};
 use crate::group::common::Common;
-use crate::journal::{Epoch, File, Head, Lists, Position};
+use crate::journal::{Bound, Epoch, File, Head, Lists, Position};
 use crate::units::{Millis, Monotonic, Token, UnixMs};
 
 impl Recovery {
@@ -25,6 +25,7 @@ impl Recovery {
                 epoch: Epoch { count, primary },
                 seq: 0,
             },
+            time: UnixMs(0),
             lists: Lists::of(vec![common.as_member()]),
             floor: answers.iter().map(floor_of).max().unwrap_or_default(),
             grace_until: UnixMs(0),
@@ -32,8 +33,10 @@ impl Recovery {
             is_unused: self.has_founded && best.is_none(),
         };
         let (mut grace_ends, keyspace_floor) = (None, common.facts.keyspace_floor);
+        let mut continues = None;
         if !self.is_forced && settings.fixed_size().is_none() {
-            if let Some(Answer { state, .. }) = best {
+            if let Some(best @ Answer { state, .. }) = best {
+                continues = best.end().filter(|_| state.gap == Bound::NONE);
                 head.grace_until = state.head.as_ref().map_or(UnixMs(0), |it| it.grace_until);
                 cover_gap(&mut head, state.gap);
             } else if settings.grace() > Millis(0) {
@@ -45,6 +48,7 @@ impl Recovery {
         Adoption {
             head,
             source: best.map_or(Source::Locks(Vec::new()), Answer::source),
+            continues,
             clock: best.and_then(|it| it.clock),
             keyspace: keyspace_if(keyspace_floor > best.map_or(Token(0), |it| it.state.floor)),
             invites: settings.fixed_size().map(|_| waited_since),

@@ -7,6 +7,7 @@ use super::adoption::{Adoption, Keyspace, Progress, Source, has_waited};
 use super::common::Common;
 use super::message::{Download, Order, State};
 use super::peers::Peer;
+use crate::journal::history::Moment;
 use crate::journal::{Bound, Epoch, File, Head, Id, List, Lists, Position, most_of};
 use crate::rule::Rule;
 use crate::shut::Shut;
@@ -25,6 +26,10 @@ struct Answer {
 impl Answer {
     fn position(&self) -> Option<Position> {
         self.state.head.as_ref().map(|head| head.position)
+    }
+
+    fn end(&self) -> Option<Moment> {
+        self.state.head.as_ref().map(Moment::after)
     }
 
     fn source(&self) -> Source {
@@ -259,7 +264,9 @@ impl Recovery {
         let is_own = !common.journal.meta.has_replicated || !Rule::AddNoReplicatedLocks.holds();
         let mut adds_keyspace =
             is_alone && is_own && gap == Bound::NONE && facts.keyspace_floor > head.floor;
+        let mut continues = None;
         if gap == Bound::NONE || lists.iter().all(is_half_whole) {
+            continues = best.end();
         } else if is_alone && common.journal.meta.aof_has_all && facts.has_loaded_aof {
             (source, clock, adds_keyspace) = (Source::Locks(Vec::new()), None, true);
         } else if lists.members().all(|it| has_answered(it.id))
@@ -275,6 +282,7 @@ impl Recovery {
         Some(Adoption {
             head,
             source,
+            continues,
             clock,
             keyspace: keyspace_if(adds_keyspace),
             invites: None,

@@ -6,9 +6,11 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
+use super::contents::{Contents, Point};
 use super::file::{File, Log, Word};
 use super::frame::{Bound, Frame, Head, Meta, encode_onto};
-use super::jobs::{Done, Job, Outcome, Point, Recipe, Work};
+use super::history::Moment;
+use super::jobs::{Done, Job, Outcome, Recipe, Work};
 use super::opening::{self, Machine, Unusable};
 use super::reach::Reach;
 use super::table::Table;
@@ -43,6 +45,8 @@ pub(crate) struct Journal<F> {
     boot: u64,
     log: Log<F>,
     table_bytes: usize,
+    /// It has had every entry since then.
+    pub unbroken_since: Option<Moment>,
     /// `None` while a job has it.
     spare: Option<F>,
     is_spare_retired: bool,
@@ -101,6 +105,7 @@ impl<F: File> Journal<F> {
         };
         (journal.log.generation, journal.log.end) = (found.generation, found.end);
         (journal.head, journal.table_bytes) = (found.head, found.table_bytes);
+        journal.unbroken_since = found.table;
         let (meta, is_copy) = (&mut journal.meta, found.meta.files != machine.files);
         *meta = found.meta;
         if !Rule::RecordGaps.holds() {
@@ -129,6 +134,7 @@ impl<F: File> Journal<F> {
             boot: machine.boot,
             log,
             table_bytes: 0,
+            unbroken_since: None,
             spare: Some(spare),
             is_spare_retired: false,
             encoded: Vec::new(),
@@ -301,6 +307,14 @@ impl<F: File> Journal<F> {
             frames: self.written,
             generation: self.log.generation,
             len: self.log.end.len,
+        }
+    }
+
+    pub fn contents(&self) -> Contents<F> {
+        Contents {
+            live: self.log.file.handle(),
+            point: self.point(),
+            overflow: self.full.iter().flat_map(|it| &it.1).cloned().collect(),
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Journal, PRUNE_MARGIN, Purpose, RETRY_AFTER, SYNC_EVERY, TIDY_EVERY};
 use crate::journal::file::{File, HEADER_BYTES, Log};
 use crate::journal::frame::{Bound, Frame};
+use crate::journal::history::Moment;
 use crate::journal::jobs::{Base, Job, Recipe, Rewrite, Work};
 use crate::journal::table::Table;
 use crate::units::Monotonic;
@@ -60,9 +61,9 @@ impl<F: File> Journal<F> {
         if self.broken.is_some() || !(is_urgent || is_long || shrinks) {
             return None;
         }
-        let (spare, live, point) = (self.spare.take()?, self.log.file.handle(), self.point());
+        let (spare, contents) = (self.spare.take()?, self.contents());
         if !mem::replace(&mut self.is_spare_retired, true) {
-            return Some(Job(Work::Retire(live, point, spare, len)));
+            return Some(Job(Work::Retire(contents.live, contents.point, spare, len)));
         }
         self.rewritten_at = now;
         self.rewrite = Some(match &self.replacement {
@@ -72,9 +73,7 @@ impl<F: File> Journal<F> {
         let recipe = self.replacement.take().or_else(|| self.own_recipe());
         let time = (recipe.as_ref()).and_then(|it| Some(it.clock?.at(now).millis()));
         Some(Job(Work::Rewrite(Box::new(Rewrite {
-            live,
-            point,
-            overflow: self.full.iter().flat_map(|it| &it.1).cloned().collect(),
+            contents,
             recipe,
             lapsed_through: time.unwrap_or_default().shifted(-(PRUNE_MARGIN.0 as i64)),
             spare,
@@ -89,6 +88,7 @@ impl<F: File> Journal<F> {
             shift: 0,
             added: Vec::new(),
             clock: self.meta.clock,
+            adopted_from: None,
         })
     }
 
@@ -143,6 +143,7 @@ impl<F: File> Journal<F> {
         self.meta = meta;
         if is_replacement {
             self.head = table.as_ref().map(|table| table.head.clone());
+            self.unbroken_since = self.head.as_ref().map(Moment::after);
             (self.table, self.needed) = (table, self.appended);
             self.awaiting_sync.clear();
         }

@@ -31,7 +31,8 @@ const RECIPES: [Recipe; 6] = [
 
 struct Row {
     recipe: Recipe,
-    is_other_build: bool,
+    /// What differs from the first row of this recipe, if this is not that.
+    variant: Option<&'static str>,
     server: Builder,
     /// Microseconds for a pair, in each round.
     micros: Samples,
@@ -65,9 +66,9 @@ fn tabulate(rows: &[Row], mut cell: impl FnMut(&str, String)) {
     );
     for row in &rows[1..] {
         let label = row.recipe.label();
-        if row.is_other_build {
+        if let Some(variant) = row.variant {
             let ratios = of(row.recipe).micros.over(&row.micros);
-            cell(&format!("{label}, over the other build"), ratios.spread());
+            cell(&format!("{label}, over {variant}"), ratios.spread());
         } else {
             cell(label, row.micros.over(&base.micros).spread());
         }
@@ -84,16 +85,23 @@ fn tabulate(rows: &[Row], mut cell: impl FnMut(&str, String)) {
 fn rows(options: &Options, product: &Product) -> Vec<Row> {
     let mut rows = Vec::new();
     for recipe in RECIPES.into_iter().filter(|it| it.runs_on(product)) {
-        let row = |is_other_build, server| Row {
+        let row = |variant, server| Row {
             recipe,
-            is_other_build,
+            variant,
             server,
             micros: Samples::default(),
             background_micros: Samples::default(),
         };
-        rows.push(row(false, product.builder_for(recipe)));
+        rows.push(row(None, product.builder_for(recipe)));
         if let Some(module) = options.against.as_ref().filter(|_| recipe.is_ours()) {
-            rows.push(row(true, product.builder().module(module)));
+            rows.push(row(
+                Some("the other build"),
+                product.builder().module(module),
+            ));
+        }
+        if recipe == Recipe::HoldfastClient {
+            let server = product.builder().config("lock.history-mb 0");
+            rows.push(row(Some("the same with no history"), server));
         }
     }
     rows

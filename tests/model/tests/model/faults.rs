@@ -58,12 +58,16 @@ impl World {
                         true => 0,
                         false => rng.random_range(0..versions + 2).min(versions - 1),
                     });
+                let mut files = self.servers[at].history.0.borrow_mut();
+                files.values_mut().rev().take(1).for_each(Vec::clear);
+                drop(files);
                 self.count("power losses");
             }
             Fault::LoseDisk(at) => {
                 self.note_lost_disk(at);
                 self.kill(at);
                 (self.servers[at].disk, self.servers[at].saved) = (Disk::blank(), Data::default());
+                self.servers[at].history = Default::default();
                 (self.assumptions.blank).extend((at < self.plan.servers).then_some(at));
             }
             Fault::FillDisk(at, is_full) => {

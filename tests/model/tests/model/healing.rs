@@ -91,6 +91,7 @@ impl World {
                 "it never settles: {:#?}",
                 self.status(primary)
             );
+            self.judge_history(primary);
             self.count("groups that resumed");
         } else {
             self.judge_refusal(primary);

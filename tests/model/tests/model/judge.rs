@@ -6,6 +6,7 @@ use holdfast_core::journal::Id;
 use holdfast_core::{Answer, Error, Limit, Outcome, Token};
 
 use crate::clients::{Command, Request, limit_of};
+use crate::history::Told;
 use crate::support::fake::Name;
 use crate::world::{MS, Time, World};
 
@@ -37,6 +38,7 @@ pub struct Tokens {
 #[derive(Default)]
 pub struct Judge {
     pub tokens: Tokens,
+    pub told: Vec<Told>,
 }
 
 fn slot(key: Name) -> usize {
@@ -67,6 +69,9 @@ impl World {
             self.judge_token(request, token, limit_of(client, key), status.group);
         }
         let decided_at = request.decision.as_ref().map_or(self.now, |it| it.0);
+        if old.is_none_or(|it| it.token != token) {
+            self.judge.told.push(Told(key, token, decided_at));
+        }
         let until = (decided_at + ttl.0 * MS).saturating_sub(ROUNDING);
         self.clients[client].belief = Some(Belief {
             key,

@@ -1,6 +1,7 @@
 //! A group of real nodes and engines, on disks and a network in memory, under seeded faults.
 //!
 //! `judge` says what is safe, `healing` when grants must resume, and `assumptions` what limits the faults.
+//! `history` says what the history must tell afterwards.
 //! `rules` shows that each rule is needed, with one of the `stories`.
 //!
 //! `HOLDFAST_SEED=n` replays one run and prints its transcript. `HOLDFAST_SOAK_SECONDS=s` runs fresh
@@ -11,6 +12,7 @@ mod clients;
 mod dialer;
 mod faults;
 mod healing;
+mod history;
 mod judge;
 mod network;
 mod plan;
@@ -34,7 +36,7 @@ use world::World;
 const SEEDS: u64 = 1_000;
 
 /// Runs that never had these would prove little.
-const EXPECTED: [&str; 9] = [
+const EXPECTED: [&str; 11] = [
     "UNCONFIRMED",
     "NOTHELD in a grace period",
     "clock steps",
@@ -42,8 +44,10 @@ const EXPECTED: [&str; 9] = [
     "grace periods",
     "groups that refused",
     "groups that resumed",
+    "histories with a gap",
     "members forgotten",
     "power losses",
+    "whole histories",
 ];
 
 fn setting(name: &str) -> Option<u64> {

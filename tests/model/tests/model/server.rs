@@ -13,6 +13,7 @@ use crate::network::{Body, Link};
 use crate::plan::{Setup, TIMEOUT};
 use crate::support::disk::{Disk, MemoryFile, START, sync_now};
 use crate::support::fake::{self, FakeHost};
+use crate::support::folder::MemoryFolder;
 use crate::world::{MS, NEVER, Time, World};
 
 const CRON: Time = 100 * MS;
@@ -26,6 +27,7 @@ pub struct Data {
 
 pub struct Server {
     pub disk: Disk,
+    pub history: MemoryFolder,
     pub saved: Data,
     pub booted_at: Time,
     /// How many microseconds its wall clock is ahead.
@@ -69,6 +71,7 @@ impl Server {
     pub fn new(primary: Option<usize>) -> Self {
         Self {
             disk: Disk::blank(),
+            history: MemoryFolder::default(),
             saved: Data::default(),
             booted_at: 0,
             skew: 0,
@@ -190,7 +193,7 @@ impl World {
         (server.disk).edit(|inode| inode.fails_syncs |= self.rng.random::<bool>());
         for (_, work) in process.jobs.iter_mut().filter_map(Option::take) {
             if let (Work::ToDo(job), true) = (work, self.rng.random()) {
-                job.run();
+                server.history.run(job);
             }
         }
         server.disk.edit(|inode| inode.fails_syncs = false);
@@ -272,9 +275,13 @@ impl World {
     }
 
     fn work(&mut self, at: usize, thread: usize) {
-        let (later, process) = (self.now + self.within(&[1]), self.process(at));
+        let (later, history) = (
+            self.now + self.within(&[1]),
+            self.servers[at].history.clone(),
+        );
+        let process = self.process(at);
         match process.jobs[thread].take().unwrap().1 {
-            Work::ToDo(job) => process.jobs[thread] = Some((later, Work::Done(job.run()))),
+            Work::ToDo(job) => process.jobs[thread] = Some((later, Work::Done(history.run(job)))),
             Work::Done(done) => {
                 process.host.node.finish(done);
                 self.poll(at);
@@ -304,7 +311,10 @@ impl World {
         let has_all = mem::replace(&mut process.was_swept, is_swept) && is_swept;
         process.host.node.facts().aof_has_all = has_all && syncs_aof;
         match self.servers[at].primary {
-            Some(primary) => self.replicate(at, primary),
+            Some(primary) => {
+                self.replicate(at, primary);
+                self.trade_history(at, primary);
+            }
             None => {
                 let key = self.pick(b"xyz");
                 self.process(at).host.expire_if_due(key);

@@ -1,0 +1,130 @@
+//! Writing down the grants that end while a journal is folded.
+
+use std::mem;
+
+use super::chapter::{Chapter, Moment, Span};
+use super::line::{Ending, Line, stored_key};
+use crate::change::Change;
+use crate::journal::frame::encode_onto;
+use crate::lock::{Grant, Holder, Lock};
+use crate::name::KeyRef;
+use crate::units::{Token, UnixMs};
+
+/// With what a small one before it adds, no server can be set to refuse an argument this long.
+const CHAPTER_BYTES: usize = 512 << 10;
+
+/// Takes each chapter as it is finished.
+pub type Store<'s> = &'s mut dyn FnMut(Chapter);
+
+pub(in crate::journal) struct Recorder<'s> {
+    from: Moment,
+    /// The entry that is being told.
+    at: Moment,
+    lines: Vec<u8>,
+    store: Store<'s>,
+}
+
+impl<'s> Recorder<'s> {
+    pub fn new(store: Store<'s>) -> Self {
+        let nothing_to_tell = Moment {
+            part: Moment::ALL_PARTS,
+            ..Moment::default()
+        };
+        Self {
+            from: nothing_to_tell,
+            at: nothing_to_tell,
+            lines: Vec::new(),
+            store,
+        }
+    }
+
+    /// Ends the chapter, and starts one that goes on from `from` to what happened `at`.
+    pub fn begin_chapter(&mut self, from: Moment, at: Moment) {
+        self.end_chapter();
+        (self.from, self.at) = (from, at);
+    }
+
+    /// An entry that changes no lock has no time.
+    #[inline]
+    pub fn begin_entry(&mut self, time: Option<UnixMs>) {
+        self.at.position.seq = self.at.position.seq.saturating_add(1);
+        (self.at.part, self.at.time) = (0, time.unwrap_or(self.at.time));
+    }
+
+    pub fn end_chapter(&mut self) {
+        if self.at.part != Moment::ALL_PARTS {
+            self.cut(Moment::ALL_PARTS);
+        }
+    }
+
+    /// `new` is what has become of the holder's grant. If it is gone and had not lapsed, `why` says why.
+    #[inline]
+    pub fn note(&mut self, name: KeyRef<'_>, old: Holder<'_>, new: Option<Grant>, why: &Ending) {
+        let (now, deadline) = (self.at.time, old.grant.deadline);
+        let (end, ending) = match new {
+            _ if old.grant.is_remainder() => return,
+            None if deadline <= now => (deadline, &Ending::Lapsed),
+            None => (now, why),
+            Some(new) if new.is_remainder() => (now, &Ending::KeptUntil(new.deadline)),
+            Some(new) if new.deadline < deadline => (new.deadline, &Ending::Disconnected),
+            Some(_) => return,
+        };
+        let (db, bytes) = (name.db, &stored_key(name.bytes));
+        self.add(&Line::new(KeyRef { db, bytes }, old, end, ending));
+    }
+
+    /// Before the change is applied. It looks only at the holders that the change touches.
+    pub fn note_change(&mut self, name: KeyRef<'_>, lock: &Lock, change: &Change, why: &Ending) {
+        let new = change.holder().map(|holder| holder.grant);
+        let note = |old| self.note(name, old, new, why);
+        match *change {
+            Change::Update(new) | Change::ReleaseAfter(new) => {
+                lock.holder_of(new.grant.token).into_iter().for_each(note)
+            }
+            Change::Release {
+                owner,
+                holds_left: 0,
+            } => (lock.grant_of(owner).into_iter())
+                .map(|grant| Holder { owner, grant })
+                .for_each(note),
+            Change::Break { owner } => lock.all_of(owner).for_each(note),
+            Change::BreakToken(token) => lock.holder_of(token).into_iter().for_each(note),
+            Change::BreakAll => lock.holders().for_each(note),
+            Change::Lapse { through } => lock.lapsed(through).for_each(note),
+            Change::Grant(_) | Change::Downgrade(_) | Change::Release { .. } => {}
+        }
+    }
+
+    /// For a lock that is left after the last entry. The journal has no record of most lapses.
+    pub fn note_lapses(&mut self, name: KeyRef<'_>, lock: &Lock) {
+        // With no entry, the last chapter has told them.
+        if self.at.part != Moment::ALL_PARTS {
+            let lapsed = lock.lapsed(self.at.time);
+            lapsed.for_each(|old| self.note(name, old, None, &Ending::Lapsed));
+        }
+    }
+
+    pub fn note_move(&mut self, name: KeyRef<'_>, oldest: Token, left_at: UnixMs) {
+        let (db, bytes) = (name.db, &stored_key(name.bytes));
+        self.add(&Line::of_move(KeyRef { db, bytes }, oldest, left_at));
+    }
+
+    #[inline]
+    fn add(&mut self, line: &Line<'_>) {
+        encode_onto(&mut self.lines, line);
+        if self.lines.len() >= CHAPTER_BYTES {
+            self.cut(self.at.part + 1);
+            self.lines.reserve(CHAPTER_BYTES + CHAPTER_BYTES / 64);
+        }
+    }
+
+    #[cold]
+    fn cut(&mut self, part: u32) {
+        self.at.part = part;
+        let (from, to) = (mem::replace(&mut self.from, self.at), self.at);
+        (self.store)(Chapter {
+            span: Span { to, from },
+            lines: mem::take(&mut self.lines),
+        });
+    }
+}

@@ -1,0 +1,64 @@
+//! A reply that another thread works out while its client is blocked.
+
+use std::ffi::c_void;
+
+use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
+
+use super::api::{OK, api};
+use super::args::Args;
+use super::context::Context;
+use super::log::catch_panic;
+use super::reply::Reply;
+
+/// It is taken out when it is run. The server frees it either way.
+type Writer = Option<Box<dyn FnOnce(Reply<'_>) + Send>>;
+
+/// Its client is blocked until it is sent.
+#[must_use]
+pub struct LateReply(*mut RedisModuleBlockedClient);
+
+// SAFETY: a client may be unblocked on any thread.
+unsafe impl Send for LateReply {}
+
+impl LateReply {
+    /// Panics if the command has blocked already. It must not be in MULTI or a script.
+    pub fn of(command: Args<'_>) -> Self {
+        assert!(!command.has_blocked.replace(true), "it is blocked already");
+        let ctx = command.context().raw();
+        // SAFETY: the context is a command's.
+        let handle =
+            unsafe { api!(RedisModule_BlockClient)(ctx, Some(on_reply), None, Some(on_free), 0) };
+        assert!(!handle.is_null(), "the client cannot block");
+        Self(handle)
+    }
+
+    /// Does the work on this thread. `write` then runs on the server's, unless the client has gone.
+    pub fn send<T: Send + 'static>(self, work: impl FnOnce() -> T, write: fn(Reply<'_>, T)) {
+        let writer: Writer = match catch_panic(work) {
+            Some(result) => Some(Box::new(move |reply| write(reply, result))),
+            None => Some(Box::new(|reply| reply.panicked())),
+        };
+        let writer = Box::into_raw(Box::new(writer));
+        // SAFETY: a handle is valid until it is given back here, which happens once.
+        unsafe { api!(RedisModule_UnblockClient)(self.0, writer.cast()) };
+    }
+}
+
+unsafe extern "C" fn on_reply(
+    ctx: *mut RedisModuleCtx,
+    _: *mut *mut RedisModuleString,
+    _: i32,
+) -> i32 {
+    // SAFETY: the context is this callback's, and its data is the writer that was sent.
+    let (reply, writer) = unsafe {
+        let writer = api!(RedisModule_GetBlockedClientPrivateData)(ctx).cast::<Writer>();
+        (Reply(Context::new(ctx)), (*writer).take())
+    };
+    catch_panic(|| writer.expect("it is asked once")(reply)).unwrap_or_else(|| reply.panicked());
+    OK
+}
+
+unsafe extern "C" fn on_free(_: *mut RedisModuleCtx, writer: *mut c_void) {
+    // SAFETY: the server calls this once, after any reply, with the writer that was sent.
+    drop(unsafe { Box::from_raw(writer.cast::<Writer>()) });
+}
