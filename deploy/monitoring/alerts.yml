@@ -1,6 +1,6 @@
 # Alerts for Holdfast. Put the address of your copy of the manual before each runbook_url.
 #
-# An alert on a rate waits for longer than the rate's window, so that one failover or crash does not fire it.
+# A short failover fires nothing: 15s is two scrapes in a row, and an alert on a rate waits for longer than its window.
 
 groups:
   - name: holdfast
@@ -22,8 +22,9 @@ groups:
           runbook_url: docs/monitoring.md#holdfastnometrics
 
       - alert: HoldfastNoPrimary
-        expr: count by (group) (up{job="holdfast"}) unless on (group) holdfast_primary == 1
-        for: 1m
+        # It looks back, because a target that was discovered leaves no sample once it is gone.
+        expr: count by (group) (max_over_time(up{job="holdfast"}[10m])) unless on (group) holdfast_primary == 1
+        for: 15s
         labels: { severity: critical }
         annotations:
           summary: "Group {{ $labels.group }} has no primary"
@@ -39,7 +40,7 @@ groups:
 
       - alert: HoldfastCannotGrant
         expr: holdfast_can_grant == 0 and on (instance) holdfast_primary == 1
-        for: 1m
+        for: 15s
         labels: { severity: critical }
         annotations:
           summary: >-
@@ -80,6 +81,24 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} takes over 100 ms to confirm 1% of its writes"
           runbook_url: docs/monitoring.md#holdfastslowconfirmations
+
+      - alert: HoldfastLocksDestroyed
+        expr: increase(holdfast_destroyed_total[15m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Other commands have destroyed held locks on {{ $labels.instance }}"
+          runbook_url: docs/monitoring.md#holdfastlocksdestroyed
+
+      - alert: HoldfastBurstOfLapses
+        # The second line keeps a steady trickle from firing it.
+        expr: >-
+          increase(holdfast_lapses_total[5m]) >= 5
+          and increase(holdfast_lapses_total[5m]) > 0.5 * increase(holdfast_lapses_total[60m])
+          and on (instance) holdfast_primary == 1
+        labels: { severity: warning }
+        annotations:
+          summary: "Five or more leases on {{ $labels.instance }} have just run out unreleased"
+          runbook_url: docs/monitoring.md#holdfastburstoflapses
 
       - alert: HoldfastLeasesLapsing
         expr: >-

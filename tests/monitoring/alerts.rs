@@ -192,10 +192,26 @@ fn holders_never_release() {
 
 #[test]
 fn a_clean_up_job_deletes_held_locks() {
-    fires_on_calls(&["HoldfastLocksLost"], |c| {
+    fires_on_calls(&["HoldfastLocksLost", "HoldfastLocksDestroyed"], |c| {
         c.pipeline(["LOCK.ACQUIRE k A 90000", "DEL k"]);
         c.call("LOCK.RENEW k A 90000").expect_error("NOTHELD");
     });
+}
+
+#[test]
+fn five_holders_lose_their_locks_to_a_flush() {
+    let server = node().start();
+    let mut group = Watched::healthy(&[&server]);
+    (group.client).pipeline(["LOCK.MACQUIRE 5 a b c d e A 90000", "FLUSHDB"]);
+    group.fires(&["HoldfastLocksDestroyed"]);
+}
+
+#[test]
+fn five_leases_run_out_together() {
+    let server = node().start();
+    let mut group = Watched::healthy(&[&server]);
+    group.client.call("LOCK.MACQUIRE 5 a b c d e A 5").grants();
+    group.fires(&["HoldfastBurstOfLapses"]);
 }
 
 #[test]

@@ -21,7 +21,7 @@ tests:
       - { series: 'holdfast_confirm_seconds_count{group="g", instance="new"}', values: 0x11 0+60x18 }
       - { series: 'holdfast_noquorum_errors_total{group="g", instance="new"}', values: 0x10 900x19 }
       - { series: 'holdfast_unconfirmed_errors_total{group="g", instance="new"}', values: 0x30 }
-      - { series: 'holdfast_lapses_total{group="g", instance="new"}', values: 0x11 900x18 }
+      - { series: 'holdfast_lapses_total{group="g", instance="new"}', values: 0x11 3x18 }
       - { series: 'holdfast_notheld_total{group="g", instance="new"}', values: 0x11 900x18 }
       - { series: 'holdfast_timeouts_total{group="g", instance="new"}', values: 0x11 900x18 }
       - { series: 'holdfast_deadlocks_total{group="g", instance="new"}', values: 0x11 1x18 }
@@ -96,8 +96,11 @@ tests:
       - { series: 'holdfast_confirm_seconds_bucket{instance="fine", le="0.25"}', values: 0+1000x10 }
       - { series: 'holdfast_confirm_seconds_bucket{instance="fine", le="+Inf"}', values: 0+1000x10 }
     promql_expr_test:
-      - { expr: *firing, eval_time: 7m, exp_samples: [] }
-      - expr: *firing
+      # In a server's first minutes, any trickle of lapses is a burst.
+      - expr: &steady count by (alertname, instance) (ALERTS{alertstate="firing", alertname!="HoldfastBurstOfLapses"})
+        eval_time: 7m
+        exp_samples: []
+      - expr: *steady
         eval_time: 8m
         exp_samples:
           - { labels: '{alertname="HoldfastLeasesLapsing", instance="bad"}', value: 1 }
@@ -143,6 +146,8 @@ tests:
     input_series:
       - { series: 'holdfast_clock_steps_total{instance="bad"}', values: 0x4 1x20 }
       - { series: 'holdfast_panics_total{instance="bad"}', values: 0x4 1x20 }
+      - { series: 'holdfast_destroyed_total{instance="bad"}', values: 0x4 1x20 }
+      - { series: 'holdfast_destroyed_total{instance="fine"}', values: 3x4 0x20 }
       - { series: 'holdfast_clock_steps_total{instance="fine"}', values: 3x4 0x20 }
       - { series: 'holdfast_panics_total{instance="fine"}', values: 3x4 0x20 }
     promql_expr_test:
@@ -150,5 +155,32 @@ tests:
         eval_time: 5m
         exp_samples:
           - { labels: '{alertname="HoldfastClockStepped", instance="bad"}', value: 1 }
+          - { labels: '{alertname="HoldfastLocksDestroyed", instance="bad"}', value: 1 }
           - { labels: '{alertname="HoldfastPanicked", instance="bad"}', value: 1 }
       - { expr: *firing, eval_time: 21m, exp_samples: [] }
+
+  - name: a burst of lapses fires at once, and a trickle or a few do not
+    interval: 1m
+    input_series:
+      - { series: 'holdfast_primary{group="a", instance="bad"}', values: 1x70 }
+      - { series: 'holdfast_primary{group="b", instance="few"}', values: 1x70 }
+      - { series: 'holdfast_primary{group="c", instance="trickle"}', values: 1x70 }
+      - { series: 'holdfast_lapses_total{instance="bad"}', values: 0x59 5x10 }
+      - { series: 'holdfast_lapses_total{instance="few"}', values: 0x59 3x10 }
+      - { series: 'holdfast_lapses_total{instance="trickle"}', values: 0+20x70 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 60m
+        exp_samples: [{ labels: '{alertname="HoldfastBurstOfLapses", instance="bad"}', value: 1 }]
+      - { expr: *firing, eval_time: 66m, exp_samples: [] }
+
+  - name: a group whose targets have all gone has no primary
+    interval: 1m
+    input_series:
+      - { series: 'up{job="holdfast", group="g", instance="gone"}', values: 1x4 stale }
+      - { series: 'holdfast_primary{group="g", instance="gone"}', values: 1x4 stale }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 5m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: [{ labels: '{alertname="HoldfastNoPrimary"}', value: 1 }]

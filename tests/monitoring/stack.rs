@@ -70,7 +70,7 @@ impl Daemon {
         assert!(CONFIG.contains(SAMPLE_TARGETS));
         let config = CONFIG.replace(SAMPLE_TARGETS, &targets);
         let quicken = |line: &str| match line.trim_start().starts_with("for: ") {
-            true => line.replace('m', "s"),
+            true => line.replace("15s", "1s").replace('m', "s"),
             false => line.replace("m]", "s]"),
         };
         let rules = String::from_iter(RULES.split_inclusive('\n').map(quicken));
