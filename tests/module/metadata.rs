@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::support::*;
 
 /// Each public command, the keywords of its syntax, and a flag that it must have.
-const COMMANDS: [(&str, &str, &str); 13] = [
+const COMMANDS: [(&str, &str, &str); 14] = [
     (
         "lock.acquire",
         "WAIT KEEP DETECT HOLDS TOKEN SHARED LIMIT WEIGHT EPHEMERAL CLAMP ORFAIL",
