@@ -25,6 +25,7 @@ mod grace;
 mod guards;
 mod history;
 mod incidents;
+mod included;
 mod inspecting;
 mod integration;
 mod journal;
