@@ -25,7 +25,7 @@ BATS := scripts/need-command.sh bats bats && bats
 on-each-server = set -e; export HOLDFAST_SERVER; \
 	for name in $(SERVERS); do HOLDFAST_SERVER=$$(scripts/server-path.sh $$name); $1; done
 
-.PHONY: test test-variants test-servers test-operations test-packages memcheck lint lint-rust testbed
+.PHONY: test test-variants test-servers test-operations test-packages test-arm64 memcheck lint lint-rust testbed
 
 ## Check it
 
@@ -43,7 +43,7 @@ test-servers: toolchain server module
 
 # What `make test` leaves out, because it needs other servers, other releases or Prometheus.
 test-operations: toolchain server module
-	@scripts/need.sh git prometheus prometheus-redis-exporter
+	@scripts/need.sh git prometheus prometheus-redis-exporter yq
 	$(CARGO_BUILD) --lib
 	@# The bulk tests take minutes unoptimised, and the simulation checks the same invariants in bulk.
 	HOLDFAST_MODULE="$(TARGET_DIR)/debug/$(notdir $(BUILT_MODULE))" $(CARGO_TEST) --test module -- --skip backlog::
@@ -65,6 +65,12 @@ test-packages: package package-musl testbed $(COMPOSE)
 	export HOLDFAST_SERVER && HOLDFAST_SERVER=$$(scripts/server-path.sh redis-musl) && bats tests/packages/musl.bats && \
 		HOLDFAST_MODULE="$(MUSL_BIN)/libholdfast.so" $(CARGO_TEST) --test module -- \
 		--skip other_modules:: --skip failed_saves:: --skip a_panic_becomes
+
+# Under emulation. The tests that are left out load code that is built for this machine.
+test-arm64: package-arm64
+	export HOLDFAST_SERVER && HOLDFAST_SERVER=$$(scripts/server-path.sh redis-arm64) && $(BATS) tests/packages/arm64.bats && \
+		HOLDFAST_MODULE="$(ARM64_BIN)/libholdfast.so" $(CARGO_TEST) --test module -- --test-threads 4 $(ONLY) \
+		--skip other_modules:: --skip failed_saves:: --skip a_panic_becomes --skip clock::
 
 $(COMPOSE):
 	micromamba create --yes --quiet --prefix "$(TARGET_DIR)/compose" --override-channels --channel conda-forge docker-compose=5

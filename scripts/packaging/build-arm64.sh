@@ -16,7 +16,7 @@ openssl=$work/openssl/usr
 
 if [[ ! -e $openssl/lib/$triplet/libssl.so ]]; then
     suite=bookworm architecture=arm64
-    source "$scripts/lib/other-debian.sh"
+    source "$(dirname "$0")/../lib/other-debian.sh"
     unpack_with_libraries libssl-dev "$work/openssl"
 fi
 

@@ -22,6 +22,7 @@ READ_BY = {
     ("docs/monitoring.md", "sh"): "tests/monitoring/stack.rs",
     ("docs/java.md", "java"): "clients/java/tests/src/test/java/io/holdfast/tests/ManualTest.java",
     ("docs/java.md", "xml"): "tests/packages/jars.bats",
+    ("docs/kubernetes.md", "sh"): "tests/scripts/kubernetes.bats",
     ("docs/go.md", "sh"): "tests/packages/go.bats",
     ("docs/node.md", "ts"): "clients/node/tests/manual.test.mjs",
 }

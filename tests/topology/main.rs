@@ -4,6 +4,7 @@ mod clocks;
 mod cluster;
 mod flood;
 mod group;
+mod kubernetes;
 mod resharding;
 mod scan;
 mod several_keys;
