@@ -1,6 +1,7 @@
 //! The rules, each from one node's facts and those of the whole deployment.
 
 use super::facts::Facts;
+use super::failover::Patience;
 use super::verdict::{Checked, Verdict, fail, fail_if, pass, warn};
 use super::{granting, group};
 use crate::output::span;
@@ -20,6 +21,8 @@ pub fn all(node: &Facts, deployment: &[&Facts]) -> Vec<Checked> {
         verdicts.extend(granting::all(node));
     }
     verdicts.extend(node.cluster.as_ref().map(|it| ("cluster", it.verdict())));
+    verdicts.extend(Patience::of_cluster(node, deployment).map(|it| it.check(deployment)));
+    verdicts.extend((node.sentinel_denial.as_ref()).map(|it| ("sentinel", it.verdict())));
     verdicts.push(("eviction", eviction(node)));
     verdicts.extend(replication(node).map(|verdict| ("replication", verdict)));
     verdicts.extend(group::all(node, deployment));
@@ -42,9 +45,9 @@ fn eviction(node: &Facts) -> Verdict {
         return pass("keys are never evicted");
     }
     let policy = node.info("maxmemory_policy").unwrap_or_default();
-    let effect = match node.setting("lock.allow-eviction") {
-        Some("no") => "new grants are refused",
-        _ => "a held lock can vanish",
+    let effect = match node.refuses_for_eviction() {
+        true => "new grants are refused",
+        false => "a held lock can vanish",
     };
     fail(
         format!("under {policy}, {effect}"),

@@ -10,6 +10,7 @@ use redis::{Connection, InfoDict, RedisResult, cmd};
 
 use super::cluster::ClusterView;
 use super::probe::Probe;
+use super::sentinel_rights::Denial;
 
 const CLOCK_SAMPLES: usize = 5;
 
@@ -25,11 +26,13 @@ pub struct Facts {
     /// False for a replica, and for a cluster's primary that has no slots.
     pub has_keys: bool,
     info: InfoDict,
-    /// `None` where CONFIG is forbidden, as it is on many hosted servers.
+    /// `None` unless it is needed and allowed. The on-call user and many hosted servers lack CONFIG.
     config: Option<HashMap<String, String>>,
     pub clock: Clock,
     /// `None` outside a cluster, and where the node will not say.
     pub cluster: Option<ClusterView>,
+    /// `None` if the Sentinels may do all that they must, and where the node will not say.
+    pub sentinel_denial: Option<Denial>,
     /// Only of a primary, unless it has already said that it refuses writes.
     pub probe: Option<Probe>,
 }
@@ -48,12 +51,6 @@ impl Facts {
     fn ask(node: &Node, has_keys: bool, connection: &mut Connection) -> RedisResult<Self> {
         // First, because the questions below take an error for a lack of permission.
         let info = settled_info(connection)?;
-        let mut get = cmd("CONFIG");
-        get.arg("GET").arg(&["lock.*", "min-replicas-to-write"]);
-        let config = match get.query(connection) {
-            Err(error) if error.code().is_some() => None,
-            config => Some(config?),
-        };
         let mut clock = Clock::read(connection)?;
         for _ in 1..CLOCK_SAMPLES {
             clock = std::cmp::min_by_key(clock, Clock::read(connection)?, |clock| clock.error_us);
@@ -62,13 +59,23 @@ impl Facts {
             address: node.to_string(),
             has_keys,
             info,
-            config,
+            config: None,
             clock,
             cluster: None,
+            sentinel_denial: None,
             probe: None,
         };
+        if facts.needs_config() {
+            let names = ["lock.*", "min-replicas-to-write", "cluster-node-timeout"];
+            facts.config = match cmd("CONFIG").arg("GET").arg(&names).query(connection) {
+                Err(error) if error.code().is_some() => None,
+                config => Some(config?),
+            };
+        }
         if facts.is_in_cluster() {
             facts.cluster = ClusterView::ask(connection).ok();
+        } else {
+            facts.sentinel_denial = Denial::find(connection).ok().flatten();
         }
         let own_slot = facts.cluster.as_ref().and_then(ClusterView::own_slot);
         let is_served = own_slot.is_some() || !facts.is_in_cluster();
@@ -76,6 +83,13 @@ impl Facts {
             facts.probe = Some(Probe::send(connection, own_slot)?);
         }
         Ok(facts)
+    }
+
+    /// INFO usually says enough, and a refusal would show in the server's ACL LOG.
+    fn needs_config(&self) -> bool {
+        self.info("lock_max_lease_ms").is_none()
+            || self.info("min_slaves_good_slaves").is_some()
+            || self.may_evict()
     }
 
     pub fn info(&self, field: &str) -> Option<String> {
@@ -114,6 +128,11 @@ impl Facts {
             && self.info("maxmemory_policy").as_deref() != Some("noeviction")
     }
 
+    pub fn refuses_for_eviction(&self) -> bool {
+        self.reason() == "eviction"
+            || self.may_evict() && self.setting("lock.allow-eviction") == Some("no")
+    }
+
     pub fn is_replica(&self) -> bool {
         self.info("role").as_deref() == Some("slave")
     }
@@ -127,12 +146,17 @@ impl Facts {
         self.count("lock_quorum_nodes")
     }
 
-    pub fn setting(&self, name: &str) -> Option<&str> {
+    fn setting(&self, name: &str) -> Option<&str> {
         self.config.as_ref()?.get(name).map(String::as_str)
     }
 
+    /// `INFO lock` repeats some settings, for a user who may not run CONFIG GET.
     pub fn setting_number(&self, name: &str) -> Option<u64> {
-        self.setting(name)?.parse().ok()
+        let field = match name {
+            "cluster-node-timeout" => "lock_cluster_node_timeout_ms".to_owned(),
+            name => name.replace(['.', '-'], "_"),
+        };
+        (self.info_number(&field)).or_else(|| self.setting(name)?.parse().ok())
     }
 }
 

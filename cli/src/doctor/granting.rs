@@ -16,7 +16,7 @@ pub fn all(primary: &Facts) -> Vec<Checked> {
     let mut checked = Vec::from_iter(verdicts.map(|it| ("grants", it)));
     if let Some(Probe::Forbidden(None)) = primary.probe {
         let problem = "this user may not take locks, nor see whether another may";
-        let cure = "allow it LOCK.ACQUIRE, or ACL LIST and ACL DRYRUN";
+        let cure = "allow it LOCK.ACQUIRE on lock:doctor-*, or ACL LIST and ACL DRYRUN";
         checked.push(("users", warn(problem, cure)));
     }
     for (used, limit, cure) in [
@@ -54,9 +54,7 @@ fn obstacles(node: &Facts) -> Vec<Verdict> {
         let cure = "give one LOCK.ACQUIRE and the keys, with ACL SETUSER";
         found.push(fail("no user that can log in may take a lock", cure));
     }
-    if node.may_evict() && node.setting("lock.allow-eviction") == Some("no")
-        || node.reason() == "eviction"
-    {
+    if node.refuses_for_eviction() {
         found.push(fail("it may evict keys", "set maxmemory-policy noeviction"));
     }
     if node

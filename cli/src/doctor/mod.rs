@@ -4,9 +4,11 @@
 mod checks;
 mod cluster;
 mod facts;
+mod failover;
 mod granting;
 mod group;
 mod probe;
+mod sentinel_rights;
 mod sentinels;
 mod verdict;
 
@@ -54,7 +56,7 @@ pub fn examine(options: &connect::Options, format: &Format) -> Result<u8> {
     let gather = |node| Facts::gather(node, primaries.contains(node), timeout);
     let gathered: Vec<_> = nodes.iter().map(gather).collect();
     let deployment: Vec<_> = gathered.iter().flatten().collect();
-    let mut checked = Vec::from_iter(sentinels.iter().flat_map(Sentinels::verdicts));
+    let mut checked = Vec::from_iter(sentinels.iter().flat_map(|it| it.verdicts(&deployment)));
     for (index, (node, facts)) in nodes.iter().zip(&gathered).enumerate() {
         let verdicts = match facts {
             Ok(facts) => checks::all(facts, &deployment),
@@ -97,7 +99,7 @@ fn out_of_reach(error: &Error, is_member: bool) -> Checked {
             "wait for the script, or end it with SCRIPT KILL or FUNCTION KILL",
         ),
         ("DENIED", "set a password, or protected-mode no"),
-        ("NOPERM", "use a user like oncall in the sample redis.conf"),
+        ("NOPERM", "use a user like oncall in deploy/users.conf"),
         ("authentication", "give every node the same users"),
         (
             "no answer",

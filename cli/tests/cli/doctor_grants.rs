@@ -8,7 +8,7 @@ use holdfast_testkit::{Builder, Connection, FakeClock, Port, Server, wait_until}
 use crate::doctor::assert_line;
 use crate::process::{Finished, holdfast};
 
-/// The second is like `oncall` in the sample redis.conf, and cannot try an acquire.
+/// The second cannot try an acquire.
 const USERS: &str = "user default on nopass ~* &* +@all\nuser oncall on >pw ~* +@all -lock.acquire";
 
 const VERSION_BYTE: u64 = 7;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use holdfast_testkit::{Cluster, SentinelGroup, Server, wait_for, wait_until};
+use holdfast_testkit::{Cluster, Reply, SentinelGroup, Server, wait_for, wait_until};
 
 use crate::doctor::assert_line;
 use crate::process::{Finished, holdfast};
@@ -106,6 +106,30 @@ fn sentinels_that_disagree() {
 }
 
 #[test]
+fn sentinels_that_cannot_reach_a_replica_that_runs() {
+    let group = sentinel_group();
+    group.links[2].stall_from(SentinelGroup::SOURCE_ADDRESS);
+    let problem = format!(
+        "reach or log in to the node 127.0.0.1:{}",
+        group.links[2].port()
+    );
+    let mut c = group.sentinels[0].connect();
+    wait_until("the silence has lasted", || {
+        let replicas = c.call("SENTINEL REPLICAS locks");
+        let silence = |it: &Reply| {
+            it.field("last-ok-ping-reply")
+                .text()
+                .parse::<u64>()
+                .unwrap()
+        };
+        replicas.items().iter().any(|it| silence(it) > 5000)
+    });
+    let done = doctor(&group);
+    assert_line(&done, "sentinel", "FAIL", &[&problem]);
+    assert_eq!(done.code, 1);
+}
+
+#[test]
 fn sentinels_whose_replicas_are_dead_or_may_not_be_promoted() {
     let mut group = sentinel_group();
     group.nodes[1].connect().ok("CONFIG SET replica-priority 0");
@@ -114,7 +138,7 @@ fn sentinels_whose_replicas_are_dead_or_may_not_be_promoted() {
         let done = doctor(&group);
         (!done.stdout.contains("can fail it over")).then_some(done)
     });
-    assert_line(&done, "sentinel", "warn", &["no replica to promote"]);
+    assert_line(&done, "sentinel", "FAIL", &["no replica to promote"]);
 }
 
 #[test]
@@ -124,13 +148,14 @@ fn sentinels_that_could_not_fail_over_and_then_a_dead_primary() {
     group.sentinels[1..].iter_mut().for_each(Server::kill);
     let mut c = group.sentinels[0].connect();
     c.ok("SENTINEL SET locks down-after-milliseconds 2000");
-    wait_until("doctor warns", || {
+    wait_until("doctor has noticed", || {
         doctor(&group).stdout.contains("no failover is possible")
     });
     let done = doctor(&group);
     assert_line(&done, "sentinel", "warn", &["SENTINEL RESET"]);
     assert_line(&done, "reachable", "warn", &["start it"]);
-    assert_eq!(done.code, 0, "{}", done.stdout);
+    assert_line(&done, "sentinel", "FAIL", &["no failover is possible"]);
+    assert_eq!(done.code, 1, "{}", done.stdout);
 
     group.nodes[0].kill();
     wait_until("it is missed", || {
@@ -138,7 +163,7 @@ fn sentinels_that_could_not_fail_over_and_then_a_dead_primary() {
         primary.field("flags").text().contains("s_down")
     });
     let done = doctor(&group);
-    assert_line(&done, "sentinel", "warn", &["for down"]);
+    assert_line(&done, "sentinel", "FAIL", &["for down"]);
     assert_line(&done, "reachable", "FAIL", &["start it"]);
     assert_eq!(done.code, 69);
 }

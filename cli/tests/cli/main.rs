@@ -2,6 +2,7 @@
 
 mod connecting;
 mod doctor;
+mod doctor_failover;
 mod doctor_grants;
 mod doctor_groups;
 mod doctor_members;
