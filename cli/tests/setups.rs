@@ -67,6 +67,8 @@ fn the_command_works(deployed: &Deployed) {
         holdfast(&url("app"), &format!("break {key}")).assert_fails(77, "NOPERM");
         job.type_in("\n");
         assert_eq!(job.finish().code, 0);
+        let history = ask(&format!("history {key}"));
+        assert_eq!(history["grants"][0]["token"].to_string(), token);
     }
 }
 

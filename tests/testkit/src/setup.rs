@@ -119,9 +119,11 @@ impl Deployed {
         let groups = self.groups();
         let size = self.nodes.len().min(3);
         let grants = |group: &Vec<usize>| {
-            let shows = |line| shows(&self.nodes[group[0]], "INFO lock", line);
+            let shows = |node: usize, line| shows(&self.nodes[node], "INFO replication lock", line);
             group.len() == size
-                && shows("lock_grace_left_ms:0")
+                && shows(group[0], "lock_grace_left_ms:0")
+                // A replica joins the group before it has loaded its first copy of the keys.
+                && (group[1..].iter()).all(|&it| shows(it, "master_link_status:up"))
                 && is_formed(
                     &self.nodes[group[0]],
                     group[1..].iter().map(|&it| &self.nodes[it]),
