@@ -10,7 +10,12 @@ use crate::format::FormatError;
 const VERSION: u8 = 1;
 
 pub(crate) fn seal(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(512);
+    seal_large(value, 0)
+}
+
+/// For a value that is little more than this many bytes, which are then copied only once.
+pub(super) fn seal_large(value: &impl Serialize, len: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(len + 512);
     bytes.push(VERSION);
     encode_onto(&mut bytes, value);
     bytes.extend(xxh3_64(&bytes).to_le_bytes());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::{io, iter};
 
 use super::chapter::{Chapter, Moment, Span};
-use crate::journal::sealed::{seal, unseal};
+use crate::journal::sealed::{seal_large, unseal};
 use crate::units::UnixMs;
 
 /// The next chapter is added to a smaller one, so that slow traffic makes few files.
@@ -78,7 +78,7 @@ impl<D: Folder> Archive<D> {
 
     /// Returns false if it is too old to be kept.
     pub(super) fn keep(&mut self, chapter: &Chapter) -> io::Result<bool> {
-        let (span, bytes) = (chapter.span, seal(chapter));
+        let (span, bytes) = (chapter.span, seal_large(chapter, chapter.lines.len()));
         // The journal must not run out of room for the history's sake.
         let limit = (self.bytes.saturating_add(self.folder.room()) / 2).min(self.limit);
         let size = blocks(bytes.len() as u64);

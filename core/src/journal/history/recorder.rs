@@ -11,7 +11,8 @@ use crate::name::KeyRef;
 use crate::units::{Token, UnixMs};
 
 /// With what a small one before it adds, no server can be set to refuse an argument this long.
-const CHAPTER_BYTES: usize = 512 << 10;
+const CHAPTER_BYTES: usize = 256 << 10;
+const LONGEST_LINE: usize = 4 << 10;
 
 /// Takes each chapter as it is finished.
 pub type Store<'s> = &'s mut dyn FnMut(Chapter);
@@ -111,10 +112,13 @@ impl<'s> Recorder<'s> {
 
     #[inline]
     fn add(&mut self, line: &Line<'_>) {
+        if self.lines.is_empty() {
+            // Growing it would touch twice as much fresh memory, which costs more than the lines do.
+            self.lines.reserve(CHAPTER_BYTES + LONGEST_LINE);
+        }
         encode_onto(&mut self.lines, line);
         if self.lines.len() >= CHAPTER_BYTES {
             self.cut(self.at.part + 1);
-            self.lines.reserve(CHAPTER_BYTES + CHAPTER_BYTES / 64);
         }
     }
 
