@@ -24,6 +24,8 @@
     <module>redisson</module>
     <module>spring-integration</module>
     <module>shedlock</module>
+    <module>spring-boot-starter</module>
+    <module>spring-boot-tests</module>
     <module>benchmark</module>
   </modules>
 
@@ -33,9 +35,11 @@
     <maven.compiler.testRelease>17</maven.compiler.testRelease>
     <!-- True in a module that is not shipped. -->
     <holdfast.internal>false</holdfast.internal>
+    <holdfast.tests-at-once>4</holdfast.tests-at-once>
     <lettuce.version>6.6.0.RELEASE</lettuce.version>
     <jedis.version>6.0.0</jedis.version>
     <redisson.version>4.8.0</redisson.version>
+    <shedlock.version>7.10.1</shedlock.version>
     <slf4j.version>2.0.17</slf4j.version>
   </properties>
 
@@ -144,8 +148,8 @@
                 junit.jupiter.execution.parallel.enabled = true
                 junit.jupiter.execution.parallel.mode.default = concurrent
                 junit.jupiter.execution.parallel.config.strategy = fixed
-                junit.jupiter.execution.parallel.config.fixed.parallelism = 4
-                junit.jupiter.execution.parallel.config.fixed.max-pool-size = 4
+                junit.jupiter.execution.parallel.config.fixed.parallelism = ${holdfast.tests-at-once}
+                junit.jupiter.execution.parallel.config.fixed.max-pool-size = ${holdfast.tests-at-once}
                 junit.jupiter.execution.timeout.default = 3 m
               </configurationParameters>
             </properties>

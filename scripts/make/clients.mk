@@ -10,6 +10,8 @@ OLDEST_REDIS_PY_DIR := $(TARGET_DIR)/redis-py-$(OLDEST_REDIS_PY)
 # The tests that bear on a library's connections, errors and Lock.
 LIBRARY_TESTS := $(addprefix clients/python/tests/test_,locking.py ephemeral.py topologies.py connections.py)
 
+# Their profiles choose other versions of the libraries. The oldest include Spring Boot 3.
+LIBRARY_MODULES := tests,spring-boot-tests
 MVN := mvn --batch-mode --no-transfer-progress --file clients/java/pom.xml
 # The first compiles a module of clients/java, and the second then gives all that it runs on.
 build-java-module = $(MVN) --quiet --projects $1 --also-make compile dependency:build-classpath \
@@ -45,7 +47,7 @@ test-python: testbed venv $(OLDEST_REDIS_PY_DIR)
 test-java: testbed maven
 	@scripts/need-command.sh openssl openssl
 	java=$$(scripts/java-path.sh) && $(MVN) -Dtested.java="$$java" test $(if $(LIBRARIES), \
-		--projects tests --also-make --activate-profiles $(LIBRARIES)-libraries,--threads 2 --activate-profiles lint)
+		--projects $(LIBRARY_MODULES) --also-make --activate-profiles $(LIBRARIES)-libraries,--threads 2 --activate-profiles lint)
 
 test-manual: testbed drivers maven $(JAVA_ARCHIVE)
 	$(call build-java-module,jedis)

@@ -51,7 +51,7 @@ EOF
 }
 
 @test "each jar has its sources and Javadoc" {
-    for name in core lettuce jedis redisson spring-integration shedlock; do
+    for name in core lettuce jedis redisson spring-integration shedlock spring-boot-starter; do
         jar --list --file "$project"/dist/maven/io/holdfast/holdfast-$name/*/*-sources.jar | grep '\.java$'
         jar --list --file "$project"/dist/maven/io/holdfast/holdfast-$name/*/*-javadoc.jar | grep -x index.html
     done

@@ -8,7 +8,12 @@
     <version>0.3.0</version>
   </parent>
   <artifactId>holdfast-redisson</artifactId>
-  <description>Redisson's RLock, RFencedLock and RReadWriteLock on Holdfast</description>
+  <description>Redisson's locks on Holdfast, and a RedissonClient that hands them out</description>
+
+  <properties>
+    <holdfast.tests-at-once>12</holdfast.tests-at-once>
+    <tested.redisson-3>3.52.0</tested.redisson-3>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -50,7 +55,8 @@
             </goals>
             <configuration>
               <includes>
-                <include>**/ContractOnHoldfastTest.java</include>
+                <include>**/ContractOnBothLocksTest.java</include>
+                <include>**/MigrationTest.java</include>
                 <include>**/DifferencesTest.java</include>
               </includes>
               <reportNameSuffix>on-redisson-3</reportNameSuffix>
@@ -62,7 +68,7 @@
                 <dependency>
                   <groupId>org.redisson</groupId>
                   <artifactId>redisson</artifactId>
-                  <version>3.52.0</version>
+                  <version>${tested.redisson-3}</version>
                 </dependency>
               </additionalClasspathDependencies>
             </configuration>

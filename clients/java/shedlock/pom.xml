@@ -22,8 +22,20 @@
     <dependency>
       <groupId>net.javacrumbs.shedlock</groupId>
       <artifactId>shedlock-core</artifactId>
-      <version>7.10.1</version>
+      <version>${shedlock.version}</version>
       <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>net.javacrumbs.shedlock</groupId>
+      <artifactId>shedlock-provider-redis-spring</artifactId>
+      <version>${shedlock.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.data</groupId>
+      <artifactId>spring-data-redis</artifactId>
+      <version>3.5.5</version>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>io.holdfast</groupId>

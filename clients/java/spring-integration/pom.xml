@@ -12,6 +12,7 @@
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
+    <holdfast.tests-at-once>8</holdfast.tests-at-once>
   </properties>
 
   <dependencies>
@@ -26,6 +27,12 @@
       <scope>provided</scope>
     </dependency>
     <dependency>
+      <groupId>org.springframework.integration</groupId>
+      <artifactId>spring-integration-redis</artifactId>
+      <version>7.2.1</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>io.holdfast</groupId>
       <artifactId>holdfast-lettuce</artifactId>
       <scope>test</scope>
@@ -33,6 +40,7 @@
     <dependency>
       <groupId>io.lettuce</groupId>
       <artifactId>lettuce-core</artifactId>
+      <version>7.9.0.RELEASE</version>
       <scope>test</scope>
     </dependency>
     <dependency>
@@ -59,7 +67,7 @@
             </goals>
             <configuration>
               <excludes combine.self="override">
-                <exclude>**/HoldfastLockRegistryTest.java</exclude>
+                <exclude>**/*Registry*Test.java</exclude>
               </excludes>
               <classpathDependencyExcludes>
                 <exclude>org.springframework*:*</exclude>

@@ -6,11 +6,11 @@ import static java.util.stream.Collectors.toList;
 
 import io.holdfast.LockLostException.Reason;
 import io.holdfast.internal.Interrupts;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 
@@ -37,12 +37,21 @@ final class Acquisition implements AutoCloseable {
 
   private int lateGrants;
 
+  /** An interrupt has been put off. */
+  private boolean wasInterrupted;
+
   /** Joins the client's queue, so it must be run or closed. */
-  Acquisition(Session session, List<String> keys, Terms terms, long waitEnds, boolean isAsync) {
+  Acquisition(
+      Session session,
+      List<String> keys,
+      String name,
+      Terms terms,
+      long waitEnds,
+      boolean isAsync) {
     this.session = session;
     this.terms = terms;
     this.waitEnds = waitEnds;
-    owner = new Owner(keys, session.label + ":" + UUID.randomUUID(), null);
+    owner = new Owner(keys, name, null);
     call = new Call(session, owner, 0);
     call.binding = terms.isEphemeral() ? new Binding(keys.size()) : null;
     call.undo = this::barringReleases;
@@ -51,6 +60,10 @@ final class Acquisition implements AutoCloseable {
       place = session.waiters.join(keys);
     } else {
       place = isAsync ? session.threads.senders.join("") : null;
+    }
+    if (waits && terms.failsInOutage) {
+      call.onFailure = this::giveUpIfInterrupted;
+      var unused = place.outage.thenRun(() -> place.ready.complete(null));
     }
   }
 
@@ -66,7 +79,22 @@ final class Acquisition implements AutoCloseable {
   }
 
   Optional<Grant> runUninterruptibly() {
-    return Interrupts.defer(() -> run(() -> Interrupts.defer(this::contend)));
+    return Interrupts.defer(() -> run(() -> Interrupts.defer(this::contendNotingInterrupts)));
+  }
+
+  private Grant contendNotingInterrupts() throws InterruptedException {
+    try {
+      return contend();
+    } catch (InterruptedException e) {
+      wasInterrupted = true;
+      throw e;
+    }
+  }
+
+  private void giveUpIfInterrupted(IOException failure) {
+    if (wasInterrupted || Thread.currentThread().isInterrupted()) {
+      call.giveUpAt = System.nanoTime();
+    }
   }
 
   private Optional<Grant> run(Interrupts.Work<Grant, RuntimeException> contend)
@@ -93,11 +121,27 @@ final class Acquisition implements AutoCloseable {
       place.await(waitEnds);
     }
     while (true) {
-      Object reply = call.send(this::nextSlice);
+      Object reply = waits && terms.failsInOutage ? sendUnlessOut() : call.send(this::nextSlice);
       Grant grant = reply == null ? null : accept(reply);
       if (grant != null || (reply == null && isLastSlice)) {
         return grant;
       }
+    }
+  }
+
+  /** Those in the client's queue fail with it, or each few would take as long again. */
+  private Object sendUnlessOut() throws InterruptedException {
+    if (call.sent == null && place.outage.isDone()) {
+      throw new UnavailableException(owner.keys, place.outage.join());
+    }
+    call.giveUpAt = Clock.in(Math.min(Clock.until(waitEnds), session.timeout) + session.timeout);
+    try {
+      return call.send(this::nextSlice);
+    } catch (UnavailableException e) {
+      if (Clock.until(waitEnds) > 0 && !wasInterrupted && !Thread.currentThread().isInterrupted()) {
+        place.tellOfOutage(e.getCause());
+      }
+      throw e;
     }
   }
 
@@ -121,7 +165,7 @@ final class Acquisition implements AutoCloseable {
     if (lease.timeLeft() > terms.noticeFor(lease.length)) {
       Owner holder = new Owner(owner.keys, owner.name, List.copyOf(tokens));
       Watchdog watchdog = new Watchdog(session, holder, terms, lease, call.binding);
-      return new Grant(new Holds(watchdog, terms, call.isUnanswered), terms);
+      return new Grant(new Holds(watchdog, terms, call.isUnanswered), terms, false);
     }
     call.mayHaveRun = true;
     if (++lateGrants > 1) {

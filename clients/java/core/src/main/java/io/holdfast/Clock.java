@@ -12,7 +12,7 @@ final class Clock {
   static final long FOREVER = Duration.ofDays(20 * 366).toNanos();
 
   /** The longest lease and linger that the server takes. */
-  private static final long LONGEST = Duration.ofDays(366).toNanos();
+  static final long LONGEST = Duration.ofDays(366).toNanos();
 
   private Clock() {}
 

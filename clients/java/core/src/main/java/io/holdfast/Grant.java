@@ -26,12 +26,14 @@ public final class Grant implements AutoCloseable {
   final Holds holds;
   private final Watchdog watchdog;
   private final Terms terms;
+  private final boolean isReentry;
   private final AtomicBoolean open = new AtomicBoolean(true);
 
-  Grant(Holds holds, Terms terms) {
+  Grant(Holds holds, Terms terms, boolean isReentry) {
     this.holds = holds;
     this.watchdog = holds.watchdog;
     this.terms = terms;
+    this.isReentry = isReentry;
   }
 
   /**
@@ -54,6 +56,11 @@ public final class Grant implements AutoCloseable {
   /** The holder's name on the server. */
   public String owner() {
     return watchdog.owner.name;
+  }
+
+  /** Whether this hold was added to a lock that its holder already had. */
+  public boolean isReentry() {
+    return isReentry;
   }
 
   /** Whether the holder can count on the lock. It never asks the server. */

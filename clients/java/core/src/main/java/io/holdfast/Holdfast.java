@@ -64,6 +64,16 @@ public final class Holdfast implements AutoCloseable {
     return new ReentrantHolder(session, id, false);
   }
 
+  /** The owner with this name, for a grant that passes between processes by that name alone. */
+  public NamedOwner owner(String name) {
+    return new NamedOwner(session, requireNonNull(name, "the owner's name"));
+  }
+
+  /** How many grants this client holds now. It never asks the server. */
+  public int heldCount() {
+    return session.watchdogs.size();
+  }
+
   /**
    * Takes over a grant that was {@linkplain Grant#export exported}, and renews it from now on.
    *

@@ -48,7 +48,7 @@ final class Holds {
     }
     Holds holds = new Holds(watchdog, terms, false);
     holds.isResumed = true;
-    return new Grant(holds, terms);
+    return new Grant(holds, terms, false);
   }
 
   Grant enter(Terms hold, boolean asksServer) {
@@ -63,7 +63,7 @@ final class Holds {
     if (count.getAndUpdate(holds -> holds == 0 ? 0 : holds + 1) == 0) {
       throw new IllegalStateException("the lock " + owner.keys + " has been released or exported");
     }
-    return new Grant(this, hold);
+    return new Grant(this, hold, true);
   }
 
   void downgrade() {
@@ -110,6 +110,8 @@ final class Holds {
 
   /** A grant that counts as lost is released too, since the server may still have some of it. */
   private void releaseLast(long delay) {
+    // First, so that whoever closes the client sees either the grant or its release.
+    session.blockingReleases.incrementAndGet();
     watchdog.stop();
     long held = System.nanoTime() - grantedAt;
     long keptUntil = Clock.in(Math.max(watchdog.isLost() ? 0 : delay, terms.minHold - held));
@@ -121,6 +123,7 @@ final class Holds {
         watchdog.announce(new LockLostException(owner.keys, Reason.NOT_HELD, gone));
       }
     } finally {
+      session.blockingReleases.decrementAndGet();
       if (watchdog.binding != null) {
         watchdog.binding.end(isReleased);
       }

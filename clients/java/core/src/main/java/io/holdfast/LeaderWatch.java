@@ -53,7 +53,7 @@ public final class LeaderWatch {
   public CompletableFuture<Optional<Leader>> nextAsync() {
     long before = seen;
     CompletableFuture<Void> now = CompletableFuture.completedFuture(null);
-    return session.threads.after(now, this::next, unheard -> seen = before);
+    return session.threads.afterWait(now, this::next, unheard -> seen = before);
   }
 
   private List<String> observe(long slice, boolean isLastSlice) {

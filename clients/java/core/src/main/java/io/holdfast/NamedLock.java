@@ -97,6 +97,31 @@ public final class NamedLock {
     return with(terms.withLease(lease, false));
   }
 
+  /** Like {@link #lease}, but it shrinks to the server's {@code lock.max-lease-ms}. */
+  public NamedLock leaseUpTo(Duration lease) {
+    return with(terms.withLease(lease, true));
+  }
+
+  /**
+   * The lock ends this long after the grant, with no renewal and no notice. More than 366 days
+   * counts as that. A server whose {@code lock.max-lease-ms} is less refuses the acquire: a shorter
+   * lease, even if it were renewed, could let a second holder in during an outage.
+   */
+  public NamedLock fixedLease(Duration lease) {
+    Duration longest = Duration.ofNanos(Clock.LONGEST);
+    boolean isLonger = requireNonNull(lease, "the lease").compareTo(longest) > 0;
+    return lease(isLonger ? longest : lease).withoutWatchdog().notice(Duration.ZERO);
+  }
+
+  /**
+   * A wait fails with {@link UnavailableException} once no server has answered it for twice the
+   * client's timeout, or at once if its thread has been interrupted meanwhile. By default a wait
+   * lasts through any outage.
+   */
+  public NamedLock failInOutage() {
+    return with(terms.with(copy -> copy.failsInOutage = true));
+  }
+
   /** Only the holder renews. By default the client does, at each third of the lease. */
   public NamedLock withoutWatchdog() {
     return with(terms.with(copy -> copy.watchdog = false));
@@ -175,7 +200,8 @@ public final class NamedLock {
   private <T> CompletableFuture<T> acquireAsync(
       Duration wait, Function<Optional<Grant>, T> outcome, Consumer<T> undo) {
     Acquisition acquisition = beginAsync(Clock.endOf(wait));
-    return session.threads.after(acquisition.ready(), () -> outcome.apply(acquisition.run()), undo);
+    return session.threads.afterWait(
+        acquisition.ready(), () -> outcome.apply(acquisition.run()), undo);
   }
 
   /** This lock as one that belongs to a thread, and that the thread can re-enter. */
@@ -189,11 +215,11 @@ public final class NamedLock {
   }
 
   Acquisition begin(long waitEnds) {
-    return new Acquisition(session, keys, terms, waitEnds, false);
+    return new Acquisition(session, keys, session.newOwner(), terms, waitEnds, false);
   }
 
   Acquisition beginAsync(long waitEnds) {
-    return new Acquisition(session, keys, terms, waitEnds, true);
+    return new Acquisition(session, keys, session.newOwner(), terms, waitEnds, true);
   }
 
   private Grant granted(Optional<Grant> grant) {

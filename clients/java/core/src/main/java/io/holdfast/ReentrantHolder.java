@@ -61,7 +61,8 @@ public final class ReentrantHolder {
 
   /**
    * The same holder, but each grant that it takes is forgotten as soon as it is lost. Each of its
-   * re-entries asks the server, and so finds out if the grant has been broken.
+   * re-entries asks the server, and so finds out if the grant has been broken. An inner unlock
+   * starts the lease of the next hold again, unless a watchdog renews that.
    */
   public ReentrantHolder forgetful() {
     return new ReentrantHolder(session, id, true);
@@ -116,11 +117,11 @@ public final class ReentrantHolder {
             return enter(lock, turn.ready.isDone(), acquisition::run);
           }
         };
-    return session.threads.after(start, call, grant -> grant.ifPresent(it -> unlockUnheard(lock)));
+    return session.threads.afterWait(start, call, grant -> grant.ifPresent(it -> giveBack(lock)));
   }
 
-  private void unlockUnheard(NamedLock lock) {
-    var unused = unlockAsync(lock);
+  private void giveBack(NamedLock lock) {
+    var unused = giveBackAsync(lock);
   }
 
   private Optional<Grant> enter(
@@ -169,25 +170,42 @@ public final class ReentrantHolder {
     if (holdCount(lock) == 0) {
       throw notHeld(lock);
     }
-    releaseNewest(lock, join(lock));
+    releaseNewest(lock, join(lock), true);
   }
 
   /** See {@link #unlock}. */
   public CompletableFuture<Void> unlockAsync(NamedLock lock) {
+    return releaseAsync(lock, true);
+  }
+
+  /**
+   * Like {@link #unlockAsync}, for a hold under which no work was done. It leaves no minimum hold.
+   */
+  public CompletableFuture<Void> giveBackAsync(NamedLock lock) {
+    return releaseAsync(lock, false);
+  }
+
+  private CompletableFuture<Void> releaseAsync(NamedLock lock, boolean wasUsed) {
     Place turn = join(lock);
-    Callable<Void> unlock = Executors.callable(() -> releaseNewest(lock, turn), null);
+    Callable<Void> unlock = Executors.callable(() -> releaseNewest(lock, turn, wasUsed), null);
     // A copy, because cancelling the original could keep the turn from ever ending.
     return turn.ready.thenCompose(none -> session.threads.send(unlock)).copy();
   }
 
-  private void releaseNewest(NamedLock lock, Place turn) {
+  private void releaseNewest(NamedLock lock, Place turn, boolean wasUsed) {
     turn.ready.join();
     try (turn;
         Grant grant = pop(lock, lock.isShared())) {
       if (grant == null) {
         throw notHeld(lock);
-      } else if (!lock.isShared() && newest(lock, false) == null && newest(lock, true) != null) {
+      }
+      Hold outer = newest(lock, lock.isShared());
+      if (outer == null && !lock.isShared() && newest(lock, true) != null) {
         grant.downgrade();
+      } else if (outer != null && forgetful && wasUsed) {
+        outer.grant.reenter().close();
+      } else if (!wasUsed && !grant.isReentry()) {
+        grant.holds.dropMinHold();
       }
     }
   }

@@ -42,7 +42,6 @@ final class Release {
    * @return the server's reason if a key had been lost, or null
    */
   String send() {
-    session.blockingReleases.incrementAndGet();
     try {
       return Interrupts.defer(this::sendEach);
     } catch (UnavailableException e) {
@@ -52,8 +51,6 @@ final class Release {
         throw e;
       }
       return reason;
-    } finally {
-      session.blockingReleases.decrementAndGet();
     }
   }
 

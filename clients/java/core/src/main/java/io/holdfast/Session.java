@@ -6,6 +6,7 @@ import io.holdfast.internal.Interrupts;
 import io.holdfast.spi.Transport;
 import java.util.Map;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -27,7 +28,7 @@ final class Session {
 
   final Threads threads = new Threads();
   final Router router;
-  final String label;
+  private final String label;
 
   /** How long a call is resent, beyond any wait. */
   final long timeout;
@@ -69,6 +70,10 @@ final class Session {
     // Timers stand still while the machine is suspended, so no alarm is set for longer than this.
     threads.every(Clock.SECOND, () -> watchdogs.forEach(Watchdog::look));
     threads.every(30 * Clock.SECOND, () -> router.pools.values().forEach(Pool::trim));
+  }
+
+  String newOwner() {
+    return label + ":" + UUID.randomUUID();
   }
 
   /** A crowd takes turns, in slices so short that each is back while its place is kept. */

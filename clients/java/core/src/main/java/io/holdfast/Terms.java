@@ -16,6 +16,9 @@ final class Terms implements Cloneable {
   /** Whether the lease shrinks to the server's limit. */
   boolean clamps = true;
 
+  /** Whether a wait fails once no server answers. */
+  boolean failsInOutage;
+
   long notice = UNSET;
   long linger = UNSET;
   boolean watchdog = true;

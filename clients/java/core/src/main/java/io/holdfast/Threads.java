@@ -8,6 +8,8 @@ import java.io.IOException;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadFactory;
@@ -28,6 +30,17 @@ final class Threads {
 
   /** Asynchronous calls that do not wait for a lock queue here, before they take a worker. */
   final WaitQueue senders = new WaitQueue(Pool.CALLS);
+
+  /** Asynchronous waits run here. Each has a thread, which from Java 21 is a virtual one. */
+  private final Executor waiters = virtualThreadsOr(workers);
+
+  private static Executor virtualThreadsOr(Executor platformThreads) {
+    try {
+      return (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    } catch (ReflectiveOperationException beforeJava21) {
+      return platformThreads;
+    }
+  }
 
   private static ThreadFactory named(String role) {
     return task -> {
@@ -50,7 +63,7 @@ final class Threads {
             return call.call();
           }
         };
-    return after(place.ready.copy(), callAndLeave, undo);
+    return after(place.ready.copy(), workers, callAndLeave, undo);
   }
 
   /** Makes a call that does not wait for a lock, and that an interrupt does not end. */
@@ -59,7 +72,13 @@ final class Threads {
   }
 
   <T> CompletableFuture<T> start(Callable<T> call) {
-    return after(CompletableFuture.completedFuture(null), call, unwanted -> {});
+    return after(CompletableFuture.completedFuture(null), workers, call, unwanted -> {});
+  }
+
+  /** Makes a call that may wait for a lock, as {@link #after} does. */
+  <T> CompletableFuture<T> afterWait(
+      CompletableFuture<Void> start, Callable<T> call, Consumer<T> undo) {
+    return after(start, waiters, call, undo);
   }
 
   /**
@@ -67,15 +86,15 @@ final class Threads {
    * interrupts it. What it returns in spite of that is undone.
    */
   @SuppressWarnings("FutureReturnValueIgnored") // These stages cannot fail.
-  <T> CompletableFuture<T> after(
-      CompletableFuture<Void> start, Callable<T> call, Consumer<T> undo) {
+  private static <T> CompletableFuture<T> after(
+      CompletableFuture<Void> start, Executor executor, Callable<T> call, Consumer<T> undo) {
     Job<T> job = new Job<>();
     job.result.whenComplete(
         (value, failure) -> {
           job.interruptIfDone();
           start.complete(null);
         });
-    start.thenRun(() -> workers.execute(() -> job.run(call, undo)));
+    start.thenRun(() -> executor.execute(() -> job.run(call, undo)));
     return job.result;
   }
 

@@ -4,6 +4,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import java.util.HashMap;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -35,6 +36,10 @@ final class WaitQueue {
     return queues.isEmpty();
   }
 
+  private synchronized List<Place> placesOf(Object name) {
+    return List.copyOf(queues.getOrDefault(name, Set.of()));
+  }
+
   /** Returns the last of those that may now go ahead, or null if there is room to spare. */
   private synchronized Place remove(Place place) {
     Set<Place> queue = queues.get(place.name);
@@ -48,6 +53,10 @@ final class WaitQueue {
   /** Closing it leaves the queue, whether or not it was ready. */
   final class Place implements AutoCloseable {
     final CompletableFuture<Void> ready = new CompletableFuture<>();
+
+    /** Completes if another in this queue has given up on the server. */
+    final CompletableFuture<Throwable> outage = new CompletableFuture<>();
+
     private final Object name;
 
     private Place(Object name) {
@@ -62,6 +71,10 @@ final class WaitQueue {
       } catch (TimeoutException | ExecutionException notReady) {
         return false;
       }
+    }
+
+    void tellOfOutage(Throwable cause) {
+      placesOf(name).forEach(place -> place.outage.complete(cause));
     }
 
     @Override

@@ -1,2 +1,2 @@
-/** What the core shares with the transports. Nothing here is for applications. */
+/** What the core shares with the transports and the adapters. Nothing here is for applications. */
 package io.holdfast.internal;

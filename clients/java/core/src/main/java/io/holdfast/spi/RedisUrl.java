@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -152,6 +153,12 @@ public final class RedisUrl {
     } catch (CharacterCodingException e) {
       throw new IllegalArgumentException("the URL does not decode to UTF-8" + ENCODE, e);
     }
+  }
+
+  /** Adds a login that was given beside the URL. Either part may be null. */
+  public void addLogin(String user, String password) {
+    set("users", Objects.toString(user, ""));
+    set("passwords", Objects.toString(password, ""));
   }
 
   public boolean usesTls() {

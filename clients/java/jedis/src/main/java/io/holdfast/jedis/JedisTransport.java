@@ -3,24 +3,21 @@ package io.holdfast.jedis;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toList;
 
+import io.holdfast.internal.PlainTransport;
 import io.holdfast.internal.Settings;
+import io.holdfast.internal.Tls;
 import io.holdfast.spi.Deployment;
 import io.holdfast.spi.ErrorReply;
 import io.holdfast.spi.RedisUrl;
 import io.holdfast.spi.Transport;
 import java.io.IOException;
-import java.net.Socket;
-import java.net.SocketAddress;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
-import javax.net.ssl.SSLParameters;
 import org.apache.commons.pool2.PooledObject;
 import org.apache.commons.pool2.PooledObjectFactory;
 import redis.clients.jedis.Connection;
 import redis.clients.jedis.ConnectionPool;
-import redis.clients.jedis.DefaultJedisClientConfig;
-import redis.clients.jedis.DefaultJedisSocketFactory;
 import redis.clients.jedis.HostAndPort;
 import redis.clients.jedis.Jedis;
 import redis.clients.jedis.JedisClientConfig;
@@ -165,22 +162,7 @@ public final class JedisTransport implements Transport {
    * node or Sentinels. A Unix socket needs Java 16.
    */
   public static JedisTransport ofUrl(String url) {
-    RedisUrl parts = new RedisUrl(url);
-    SocketAddress unix = parts.socket() == null ? null : UnixSocket.addressOf(parts.socket());
-    // Without this, Jedis before 8 does not check that the certificate is the host's.
-    SSLParameters checksHost = new SSLParameters();
-    checksHost.setEndpointIdentificationAlgorithm("HTTPS");
-    JedisClientConfig config =
-        DefaultJedisClientConfig.builder().ssl(parts.usesTls()).sslParameters(checksHost).build();
-    Opener bare =
-        address -> {
-          Socket socket =
-              address.equals(parts.socket())
-                  ? new UnixSocket(unix)
-                  : new DefaultJedisSocketFactory(HostAndPort.from(address), config).createSocket();
-          return new Connection(() -> socket);
-        };
-    return new JedisTransport(parts.deployment(dialer(bare)));
+    return new JedisTransport(PlainTransport.of(new RedisUrl(url), Tls::byDefault).deployment());
   }
 
   private static HostAndPort listenedAddress(Object listener) {

@@ -1,6 +1,7 @@
 package io.holdfast.lettuce;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.SECONDS;
 import static java.util.stream.Collectors.toList;
 
 import io.holdfast.internal.Settings;
@@ -20,7 +21,9 @@ import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.cluster.RedisClusterClient;
 import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.codec.StringCodec;
+import io.lettuce.core.metrics.CommandLatencyRecorder;
 import io.lettuce.core.protocol.ProtocolVersion;
+import io.lettuce.core.resource.ClientResources;
 import io.lettuce.core.resource.EpollProvider;
 import io.lettuce.core.resource.KqueueProvider;
 import java.io.IOException;
@@ -34,9 +37,10 @@ import java.util.function.Predicate;
 import java.util.stream.StreamSupport;
 
 /**
- * Carries locks on Lettuce. It opens connections of its own, on the application's event loops and
- * with its addresses, credentials, database, TLS and socket options. On those connections Lettuce
- * does not reconnect, replay or time out commands. The application's client keeps its options.
+ * Carries locks on Lettuce. It opens connections of its own, with the application's addresses,
+ * credentials, database, TLS and socket options. It has its own event loops too, so it outlives the
+ * application's client. On those connections Lettuce does not reconnect, replay or time out
+ * commands. The application's client keeps its options.
  */
 public final class LettuceTransport implements Transport {
   /** A handshake that the client has stopped waiting for must not go on for the default minute. */
@@ -50,7 +54,7 @@ public final class LettuceTransport implements Transport {
   private final Deployment deployment;
 
   private LettuceTransport(AbstractRedisClient client, List<RedisURI> uris) {
-    own = RedisClient.create(client.getResources());
+    own = RedisClient.create(ownResources(client.getResources()));
     model = client;
     // Lettuce too gives every node of a cluster the settings of the first URI.
     RedisURI first = uris.get(0);
@@ -67,8 +71,18 @@ public final class LettuceTransport implements Transport {
             : new Deployment(seeds, toSentinel, first.getSentinelMasterId(), servers);
   }
 
+  /** Spring stops the application's event loops while its jobs may still hold locks. */
+  private static ClientResources ownResources(ClientResources model) {
+    return ClientResources.builder()
+        .socketAddressResolver(model.socketAddressResolver())
+        .addressResolverGroup(model.addressResolverGroup())
+        .nettyCustomizer(model.nettyCustomizer())
+        .commandLatencyRecorder(CommandLatencyRecorder.disabled())
+        .build();
+  }
+
   private LettuceTransport(RedisUrl url) {
-    model = own = RedisClient.create();
+    model = own = RedisClient.create(ClientResources.create());
     own.setOptions(
         ClientOptions.builder()
             .protocolVersion(ProtocolVersion.RESP2)
@@ -203,6 +217,11 @@ public final class LettuceTransport implements Transport {
 
   @Override
   public void close() {
-    var unused = own.shutdownAsync();
+    ClientResources resources = own.getResources();
+    var unused = own.shutdownAsync().whenComplete((done, failure) -> stop(resources));
+  }
+
+  private static void stop(ClientResources resources) {
+    var unused = resources.shutdown(0, 2, SECONDS);
   }
 }

@@ -1,22 +1,31 @@
 package io.holdfast.redisson;
 
+import static io.holdfast.redisson.Futures.wrap;
 import static io.holdfast.redisson.Holds.FOREVER;
 import static io.holdfast.redisson.Holds.currentThread;
 
 import java.time.Duration;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Function;
+import org.redisson.RedissonBaseLock;
 import org.redisson.api.ObjectListener;
 import org.redisson.api.RFencedLockAsync;
 import org.redisson.api.RFuture;
-import org.redisson.misc.CompletableFutureWrapper;
+import org.redisson.command.CommandAsyncExecutor;
 
-/** Redisson's asynchronous calls. */
-abstract class AsyncLockAdapter implements RFencedLockAsync {
+/**
+ * Redisson's asynchronous calls. It extends Redisson's own class only because {@code
+ * RedissonMultiLock} casts its parts to that, to set their lease.
+ */
+abstract class AsyncLockAdapter extends RedissonBaseLock implements RFencedLockAsync {
+  /** Redisson takes any lease, and some give it the greatest number to mean no end. */
+  private static final long LONGEST_MILLIS = Duration.ofDays(366).toMillis();
+
   final Holds holds;
 
-  AsyncLockAdapter(Holds holds) {
+  AsyncLockAdapter(CommandAsyncExecutor executor, String name, Holds holds) {
+    super(executor, name);
     this.holds = holds;
   }
 
@@ -37,7 +46,7 @@ abstract class AsyncLockAdapter implements RFencedLockAsync {
 
   @Override
   public RFuture<Void> lockAsync(long leaseTime, TimeUnit unit, long threadId) {
-    return wrap(holds.acquireAsync(threadId, FOREVER, lease(leaseTime, unit), token -> null));
+    return acquire(threadId, FOREVER, lease(leaseTime, unit), token -> null);
   }
 
   @Override
@@ -63,9 +72,7 @@ abstract class AsyncLockAdapter implements RFencedLockAsync {
   @Override
   public RFuture<Boolean> tryLockAsync(
       long waitTime, long leaseTime, TimeUnit unit, long threadId) {
-    return wrap(
-        holds.acquireAsync(
-            threadId, plainWait(waitTime, unit), lease(leaseTime, unit), Objects::nonNull));
+    return acquire(threadId, plainWait(waitTime, unit), lease(leaseTime, unit), Objects::nonNull);
   }
 
   @Override
@@ -75,7 +82,7 @@ abstract class AsyncLockAdapter implements RFencedLockAsync {
 
   @Override
   public RFuture<Void> unlockAsync(long threadId) {
-    return wrap(holds.releaseAsync(threadId));
+    return wrap(holds.release(threadId));
   }
 
   @Override
@@ -100,9 +107,25 @@ abstract class AsyncLockAdapter implements RFencedLockAsync {
 
   @Override
   public RFuture<Long> tryLockAndGetTokenAsync(long waitTime, long leaseTime, TimeUnit unit) {
-    return wrap(
-        holds.acquireAsync(
-            currentThread(), fencedWait(waitTime, unit), lease(leaseTime, unit), token -> token));
+    return acquire(
+        currentThread(), fencedWait(waitTime, unit), lease(leaseTime, unit), token -> token);
+  }
+
+  private <T> RFuture<T> acquire(
+      long thread, Duration wait, Duration lease, Function<Long, T> fromToken) {
+    return wrap(holds.acquire(thread, wait, lease), fromToken, token -> holds.giveBack(thread));
+  }
+
+  /** It never shortens the lease. */
+  @Override
+  @SuppressWarnings("deprecation")
+  public RFuture<Boolean> expireAsync(long leaseTime, TimeUnit unit) {
+    return wrap(holds.extend(lease(leaseTime, unit)).thenApply(done -> true));
+  }
+
+  @Override
+  protected RFuture<Boolean> unlockInnerAsync(long threadId, String requestId, long timeout) {
+    throw new UnsupportedOperationException("Redisson does not have this lock");
   }
 
   @Override
@@ -151,7 +174,7 @@ abstract class AsyncLockAdapter implements RFencedLockAsync {
 
   /** Null, for the watchdog, unless the time is positive. Only then need there be a unit. */
   static Duration lease(long time, TimeUnit unit) {
-    return time > 0 ? Duration.ofMillis(unit.toMillis(time)) : null;
+    return time > 0 ? Duration.ofMillis(Math.min(unit.toMillis(time), LONGEST_MILLIS)) : null;
   }
 
   static Duration plainWait(long time, TimeUnit unit) {
@@ -161,12 +184,5 @@ abstract class AsyncLockAdapter implements RFencedLockAsync {
   /** Redisson's calls that give a token take a negative wait as one without an end. */
   static Duration fencedWait(long time, TimeUnit unit) {
     return time < 0 ? FOREVER : plainWait(time, unit);
-  }
-
-  /**
-   * RFuture's methods differ between Redisson's versions, and its own wrapper has the right ones.
-   */
-  private static <T> RFuture<T> wrap(CompletableFuture<T> future) {
-    return new CompletableFutureWrapper<>(future);
   }
 }

@@ -1,26 +1,32 @@
 package io.holdfast.redisson;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.holdfast.Holdfast;
 import io.holdfast.NamedLock;
 import java.util.function.UnaryOperator;
+import org.redisson.Redisson;
 import org.redisson.api.RFencedLock;
 import org.redisson.api.RLock;
 import org.redisson.api.RReadWriteLock;
+import org.redisson.config.Config;
 
 /**
- * Stands in for a {@code RedissonClient} where it gives out locks. A name is the lock's key.
+ * Gives out Redisson's locks where there is no {@code RedissonClient}. A name is the lock's key. To
+ * keep a client and its call sites, use {@link RedissonFacade}.
  *
  * <p>A holder is a thread id on one {@link Holdfast} client. A lock that is taken without a lease
  * is renewed until it is unlocked, and one that is given a lease is not. Failures are {@link
  * org.redisson.client.RedisException}s.
  */
 public final class HoldfastRedisson {
-  private final Holdfast holdfast;
-  private final UnaryOperator<NamedLock> options;
+  /** {@link LockAdapter} needs one for its superclass. It never connects. */
+  private static final Redisson UNUSED = unusedClient();
 
-  /** The watchdog keeps the client's default lease. */
+  private final Locks locks;
+
+  /** The watchdog's lease is Redisson's default, or the server's limit if that is lower. */
   public HoldfastRedisson(Holdfast holdfast) {
     this(holdfast, lock -> lock);
   }
@@ -30,8 +36,16 @@ public final class HoldfastRedisson {
    * lockWatchdogTimeout}.
    */
   public HoldfastRedisson(Holdfast holdfast, UnaryOperator<NamedLock> options) {
-    this.holdfast = requireNonNull(holdfast, "holdfast");
-    this.options = requireNonNull(options, "options");
+    requireNonNull(holdfast, "holdfast");
+    locks = new Locks(() -> holdfast, UNUSED, requireNonNull(options, "options"));
+  }
+
+  private static Redisson unusedClient() {
+    Config config = new Config().setLazyInitialization(true).setThreads(1).setNettyThreads(1);
+    config.useSingleServer().setAddress("redis://127.0.0.1:0");
+    Redisson client = (Redisson) Redisson.create(config);
+    client.shutdown(0, 1, SECONDS);
+    return client;
   }
 
   /** A reentrant lock. */
@@ -46,23 +60,16 @@ public final class HoldfastRedisson {
 
   /** The same lock as {@link #getLock}, with its tokens. A re-entry keeps the token. */
   public RFencedLock getFencedLock(String name) {
-    return new LockAdapter(new Holds(holdfast, options.apply(holdfast.lock(name))));
+    return locks.adapt(name, locks.ofKey(name, false, true));
   }
 
   /** A writer may also read, and stays a reader after it. A reader cannot become a writer. */
   public RReadWriteLock getReadWriteLock(String name) {
-    RLock read = new LockAdapter(new Holds(holdfast, options.apply(holdfast.lock(name)).shared()));
-    RLock write = getLock(name);
-    return new RReadWriteLock() {
-      @Override
-      public RLock readLock() {
-        return read;
-      }
+    return Locks.pair(locks.adapt(name, locks.ofKey(name, true, true)), getLock(name));
+  }
 
-      @Override
-      public RLock writeLock() {
-        return write;
-      }
-    };
+  /** Takes all of these locks or none. */
+  public RLock getMultiLock(RLock... parts) {
+    return locks.multiLock(parts);
   }
 }

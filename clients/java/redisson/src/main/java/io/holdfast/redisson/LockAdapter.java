@@ -1,27 +1,29 @@
 package io.holdfast.redisson;
 
-import static io.holdfast.redisson.Failures.await;
+import static io.holdfast.redisson.Futures.await;
 import static io.holdfast.redisson.Holds.FOREVER;
 import static io.holdfast.redisson.Holds.currentThread;
 
-import io.holdfast.ReentrantHolder;
 import java.time.Duration;
-import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 import org.redisson.api.ObjectListener;
 import org.redisson.api.RFencedLock;
 import org.redisson.client.RedisException;
+import org.redisson.command.CommandAsyncExecutor;
 
-/** Redisson's blocking calls. They lock and unlock on the caller's own thread. */
-final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
-  LockAdapter(Holds holds) {
-    super(holds);
+/** Redisson's blocking calls. It is public only because Redisson's reactive proxies need that. */
+public final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
+  private final String givenName;
+
+  LockAdapter(CommandAsyncExecutor executor, String name, Holds holds) {
+    super(executor, name, holds);
+    givenName = name;
   }
 
   @Override
   public String getName() {
-    return holds.name();
+    return givenName;
   }
 
   @Override
@@ -36,12 +38,12 @@ final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
 
   @Override
   public void lockInterruptibly() throws InterruptedException {
-    acquire(FOREVER, null);
+    holds.lock(FOREVER, null);
   }
 
   @Override
   public void lockInterruptibly(long leaseTime, TimeUnit unit) throws InterruptedException {
-    acquire(FOREVER, lease(leaseTime, unit));
+    holds.lock(FOREVER, lease(leaseTime, unit));
   }
 
   @Override
@@ -56,12 +58,12 @@ final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
 
   @Override
   public boolean tryLock(long waitTime, long leaseTime, TimeUnit unit) throws InterruptedException {
-    return acquire(plainWait(waitTime, unit), lease(leaseTime, unit)) != null;
+    return holds.lock(plainWait(waitTime, unit), lease(leaseTime, unit)) != null;
   }
 
   @Override
   public void unlock() {
-    holds.release();
+    holds.unlock();
   }
 
   @Override
@@ -71,13 +73,12 @@ final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
 
   @Override
   public Long lockAndGetToken(long leaseTime, TimeUnit unit) {
-    return holds.acquire(
-        FOREVER, lease(leaseTime, unit), (holder, terms) -> Optional.of(holder.lock(terms)));
+    return holds.lockUninterruptibly(FOREVER, lease(leaseTime, unit));
   }
 
   @Override
   public Long tryLockAndGetToken() {
-    return holds.acquire(Duration.ZERO, null, ReentrantHolder::tryLock);
+    return holds.lockUninterruptibly(Duration.ZERO, null);
   }
 
   @Override
@@ -88,7 +89,7 @@ final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
   @Override
   public Long tryLockAndGetToken(long waitTime, long leaseTime, TimeUnit unit) {
     try {
-      return acquire(fencedWait(waitTime, unit), lease(leaseTime, unit));
+      return holds.lock(fencedWait(waitTime, unit), lease(leaseTime, unit));
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new RedisException(e);
@@ -143,9 +144,5 @@ final class LockAdapter extends AsyncLockAdapter implements RFencedLock {
   @Override
   public void removeListener(int listenerId) {
     throw noListeners();
-  }
-
-  private Long acquire(Duration wait, Duration lease) throws InterruptedException {
-    return holds.acquire(wait, lease, (holder, terms) -> holder.tryLock(terms, wait));
   }
 }

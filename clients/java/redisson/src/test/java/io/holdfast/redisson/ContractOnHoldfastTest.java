@@ -3,7 +3,6 @@ package io.holdfast.redisson;
 import io.holdfast.Holdfast;
 import io.holdfast.jedis.JedisTransport;
 import io.holdfast.testing.Server;
-import java.util.List;
 import redis.clients.jedis.JedisPooled;
 
 class ContractOnHoldfastTest extends RLockContract {
@@ -16,6 +15,8 @@ class ContractOnHoldfastTest extends RLockContract {
         locks::getLock,
         locks::getFencedLock,
         locks::getReadWriteLock,
+        locks::getMultiLock,
+        null,
         () -> {
           holdfast.close();
           jedis.close();
@@ -24,7 +25,6 @@ class ContractOnHoldfastTest extends RLockContract {
 
   @Override
   boolean hasWaiter(Server server, String name) {
-    List<?> info = (List<?>) server.call("LOCK.INFO", name);
-    return !info.get(info.indexOf("waiter-count") + 1).equals(0L);
+    return waitsAtHoldfast(server, name);
   }
 }

@@ -17,7 +17,6 @@ import java.util.concurrent.FutureTask;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
-import org.redisson.RedissonMultiLock;
 import org.redisson.api.DeletedObjectListener;
 import org.redisson.api.RFencedLock;
 import org.redisson.api.RFuture;
@@ -65,16 +64,6 @@ class DifferencesTest {
     lock.lock(10, MINUTES);
     assertThat(fenced.getToken()).isEqualTo(fenced.lockAndGetToken(1, SECONDS));
     assertThat(lock.remainTimeToLive()).isGreaterThan(MINUTES.toMillis(9));
-  }
-
-  @Test
-  void anInnerUnlockDoesNotStartTheLeaseAgain() {
-    RLock lock = locks.getLock("k");
-    lock.lock(600, SECONDS);
-    lock.lock(600, SECONDS);
-    until("some of the lease is gone", () -> lock.remainTimeToLive() < 599_800);
-    lock.unlock();
-    assertThat(lock.remainTimeToLive()).isBetween(1L, 599_800L);
   }
 
   @Test
@@ -163,14 +152,15 @@ class DifferencesTest {
   }
 
   @Test
-  void multiLockWorksOnlyWithoutALease() {
-    RLock both = new RedissonMultiLock(locks.getLock("a"), locks.getLock("b"));
-    both.lock();
-    assertThat(server.call("EXISTS", "a", "b")).isEqualTo(2L);
-    both.unlock();
-    assertThat(server.call("EXISTS", "a", "b")).isEqualTo(0L);
-    assertThatThrownBy(() -> both.tryLock(1, 5, SECONDS)).isInstanceOf(ClassCastException.class);
-    assertThat(server.call("EXISTS", "a", "b")).isEqualTo(2L);
+  void aMultiLockThatIsRefusedOrNotGotLeavesNothing() {
+    HoldfastRedisson held = new HoldfastRedisson(holdfast, it -> it.minHold(Duration.ofHours(1)));
+    RLock both = held.getMultiLock(held.getLock("a"), held.getLock("b"));
+    holdfast.lock("b").tryAcquire().orElseThrow().releaseAfter(Duration.ofHours(1));
+    assertThat(both.tryLock()).isFalse();
+    assertThat(server.exists("a")).isFalse();
+    server.call("SET", "b", "text");
+    assertThatThrownBy(both::lock).hasMessageContaining("WRONGTYPE");
+    assertThat(server.exists("a")).isFalse();
   }
 
   @Test
@@ -183,10 +173,9 @@ class DifferencesTest {
         .hasMessageContaining("WRONGTYPE");
     assertThatThrownBy(old::isLocked).isInstanceOf(RedisException.class);
     assertThatThrownBy(old.tryLockAsync()::get).hasCauseInstanceOf(RedisException.class);
-    assertThatThrownBy(() -> locks.getLock("k").lock(1, MINUTES)).hasMessageContaining("15000");
-    assertThatThrownBy(() -> locks.getLock("k").lock(Integer.MAX_VALUE, SECONDS))
-        .isInstanceOf(IllegalArgumentException.class)
-        .hasMessageContaining("366 days");
+    assertThatThrownBy(() -> locks.getLock("k").lock(1, MINUTES))
+        .isInstanceOf(RedisException.class)
+        .hasMessageContaining("15000, the value of lock.max-lease-ms");
     assertThat(locks.getLock("k").tryLock()).isTrue();
     assertThatThrownBy(() -> old.addListener((DeletedObjectListener) name -> {}))
         .isInstanceOf(UnsupportedOperationException.class);

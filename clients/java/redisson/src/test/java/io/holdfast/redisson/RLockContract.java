@@ -22,10 +22,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.redisson.RedissonMultiLock;
 import org.redisson.api.RFencedLock;
 import org.redisson.api.RFuture;
 import org.redisson.api.RLock;
 import org.redisson.api.RReadWriteLock;
+import org.redisson.api.RedissonClient;
 
 /** What Redisson documents of its locks. It runs on Redisson itself, and on the adapter. */
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
@@ -35,17 +37,19 @@ abstract class RLockContract {
   static final Duration WATCHDOG = Duration.ofSeconds(3);
   private static final long PATIENCE = 60;
 
-  /** What one application instance has. */
+  /** What one application instance has. The whole client may be null. */
   record Client(
       Function<String, RLock> lock,
       Function<String, RFencedLock> fenced,
       Function<String, RReadWriteLock> readWrite,
+      Function<RLock[], RLock> multi,
+      RedissonClient whole,
       Runnable close) {}
 
   private Testbed testbed;
   private Server server;
-  private Client here;
-  private Client there;
+  Client here;
+  Client there;
 
   /** A client whose watchdog's lease is {@link #WATCHDOG}. */
   abstract Client connect(Server server);
@@ -370,6 +374,65 @@ abstract class RLockContract {
     assertThat(lock.writeLock().getHoldCount()).isEqualTo(1);
   }
 
+  @Test
+  void anInnerUnlockStartsTheLeaseAgain() {
+    RLock lock = here.lock.apply("restart");
+    lock.lock(600, SECONDS);
+    lock.lock(600, SECONDS);
+    long before = lock.remainTimeToLive();
+    until("some of the lease is gone", () -> lock.remainTimeToLive() < before - 2000);
+    long least = lock.remainTimeToLive();
+    lock.unlock();
+    assertThat(lock.remainTimeToLive()).isGreaterThan(least);
+  }
+
+  @Test
+  void theGreatestLeaseIsTaken() {
+    RLock lock = here.lock.apply("greatest");
+    lock.lock(Integer.MAX_VALUE, SECONDS);
+    assertThat(Duration.ofMillis(lock.remainTimeToLive()).toDays()).isGreaterThan(364);
+  }
+
+  @Test
+  void aMultiLockHoldsEachPartForItsLease() throws Exception {
+    for (Function<RLock[], RLock> multi : List.of(here.multi, RedissonMultiLock::new)) {
+      RLock[] parts = {here.lock.apply("multi-a"), here.readWrite.apply("multi-b").writeLock()};
+      RLock both = multi.apply(parts);
+      assertThat(both.tryLock(20, 600, SECONDS)).isTrue();
+      assertThat(both.isHeldByCurrentThread()).isTrue();
+      assertThat(parts).allMatch(part -> part.remainTimeToLive() > 500_000);
+      assertShutOut(there.lock.apply("multi-a"));
+      both.unlock();
+      both.lockAsync(600, SECONDS, -7).get();
+      assertThat(parts).allMatch(part -> part.remainTimeToLive() > 500_000);
+      both.unlockAsync(-7).get();
+      assertThat(parts).noneMatch(RLock::isLocked);
+    }
+  }
+
+  @Test
+  void aMultiLockThatWaitsLetsGoOfItsOtherParts() throws Exception {
+    RLock first = there.lock.apply("meet-a");
+    RLock second = there.lock.apply("meet-b");
+    RLock both =
+        here.multi.apply(new RLock[] {here.lock.apply("meet-a"), here.lock.apply("meet-b")});
+    second.lock();
+    assertThat(both.tryLock(100, MILLISECONDS)).isFalse();
+    assertThat(first.isLocked()).isFalse();
+    RFuture<Void> wait = both.lockAsync(-7);
+    awaitWaiter("meet-b");
+    first.lock();
+    first.unlock();
+    second.unlock();
+    wait.get();
+    assertThat(first.tryLock()).isFalse();
+  }
+
+  static boolean waitsAtHoldfast(Server server, String key) {
+    List<?> info = (List<?>) server.call("LOCK.INFO", key);
+    return !info.get(info.indexOf("waiter-count") + 1).equals(0L);
+  }
+
   /** Whether the server knows of a client that waits for this lock. */
   abstract boolean hasWaiter(Server server, String name);
 
@@ -388,7 +451,7 @@ abstract class RLockContract {
     assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
   }
 
-  private static <T> Future<T> inThread(Callable<T> work) {
+  static <T> Future<T> inThread(Callable<T> work) {
     FutureTask<T> task = new FutureTask<>(work);
     new Thread(task).start();
     return task;

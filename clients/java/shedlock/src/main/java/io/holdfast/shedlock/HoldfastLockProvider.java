@@ -4,18 +4,18 @@ import static java.util.Objects.requireNonNull;
 
 import io.holdfast.Holdfast;
 import io.holdfast.NamedLock;
-import java.time.Duration;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
 import net.javacrumbs.shedlock.core.ExtensibleLockProvider;
 import net.javacrumbs.shedlock.core.LockConfiguration;
+import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.core.SimpleLock;
 
 /**
  * ShedLock's locks on Holdfast. They never wait, and are not reentrant.
  *
- * <p>The lease is {@code lockAtMostFor}. If {@code lock.max-lease-ms} allows no lease so long, a
- * shorter one is renewed for that time. Both it and {@code lockAtLeastFor} count from the grant.
+ * <p>The lease is {@code lockAtMostFor}. A server whose {@code lock.max-lease-ms} is less refuses
+ * it. Both it and {@code lockAtLeastFor} count from the grant.
  */
 public final class HoldfastLockProvider implements ExtensibleLockProvider {
   private final Holdfast holdfast;
@@ -42,7 +42,15 @@ public final class HoldfastLockProvider implements ExtensibleLockProvider {
   @Override
   public Optional<SimpleLock> lock(LockConfiguration configuration) {
     NamedLock lock = options.apply(holdfast.lock(prefix + ":" + configuration.getName()));
-    // A job is told of no loss, so it has no use for notice of one.
-    return JobLock.take(lock.notice(Duration.ZERO), configuration, NamedLock::tryAcquire);
+    return JobLock.take(lock, configuration, NamedLock::tryAcquire);
+  }
+
+  /**
+   * For the middle deploy of a migration: each lock is the old provider's, and then this one's. The
+   * two must have different keys.
+   */
+  public ExtensibleLockProvider takingBoth(LockProvider old) {
+    requireNonNull(old, "the old provider");
+    return configuration -> BothLocks.take(old, this, configuration);
   }
 }

@@ -6,7 +6,6 @@ import io.holdfast.Grant;
 import io.holdfast.HoldfastException;
 import io.holdfast.LockLostException;
 import io.holdfast.NamedLock;
-import io.holdfast.RefusedException;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -28,7 +27,7 @@ final class JobLock extends AbstractSimpleLock {
   /** Not the configuration's time: an acquire that a failover delayed would have used that up. */
   private final long grantedAt = System.nanoTime();
 
-  /** Ends the hold at lockAtMostFor, which a lease that is renewed, or was longer, would not. */
+  /** Ends the hold at lockAtMostFor, even if an earlier lease was longer. */
   private final CompletableFuture<Void> overrun = new CompletableFuture<>();
 
   private JobLock(NamedLock lock, LockConfiguration configuration, Grant grant) {
@@ -44,25 +43,13 @@ final class JobLock extends AbstractSimpleLock {
   static Optional<SimpleLock> take(
       NamedLock lock, LockConfiguration configuration, Function<NamedLock, Optional<Grant>> enter) {
     try {
-      return enterFor(lock, configuration.getLockAtMostFor(), enter)
+      return enter
+          .apply(lock.fixedLease(configuration.getLockAtMostFor()))
           .map(grant -> new JobLock(lock, configuration, grant));
     } catch (LockLostException lost) {
       return Optional.empty();
     } catch (HoldfastException failure) {
       throw new LockException("could not take the " + lock + ": " + failure.getMessage(), failure);
-    }
-  }
-
-  private static Optional<Grant> enterFor(
-      NamedLock lock, Duration time, Function<NamedLock, Optional<Grant>> enter) {
-    try {
-      return enter.apply(lock.lease(time).withoutWatchdog());
-    } catch (RefusedException refusal) {
-      // The default lease shrinks to fit. If the length was not the cause, it is refused too.
-      if (!refusal.code().equals("ERR")) {
-        throw refusal;
-      }
-      return enter.apply(lock);
     }
   }
 

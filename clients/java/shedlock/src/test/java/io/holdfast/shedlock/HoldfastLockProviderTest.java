@@ -14,6 +14,7 @@ import io.holdfast.testing.Server;
 import io.holdfast.testing.Testbed;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import net.javacrumbs.shedlock.core.DefaultLockingTaskExecutor;
@@ -23,9 +24,12 @@ import net.javacrumbs.shedlock.core.LockExtender;
 import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.core.LockingTaskExecutor;
 import net.javacrumbs.shedlock.core.SimpleLock;
+import net.javacrumbs.shedlock.provider.redis.spring.RedisLockProvider;
 import net.javacrumbs.shedlock.support.LockException;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
+import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import redis.clients.jedis.JedisPooled;
 
 class HoldfastLockProviderTest {
@@ -34,6 +38,8 @@ class HoldfastLockProviderTest {
   private final Testbed testbed = new Testbed();
   private final Server server = testbed.server();
   private final JedisPooled jedis = new JedisPooled(server.url());
+  private final JedisConnectionFactory spring =
+      new JedisConnectionFactory(new RedisStandaloneConfiguration(Server.HOST, server.port()));
   private final Holdfast holdfast = Holdfast.create(JedisTransport.of(jedis));
   private final LockProvider provider = new HoldfastLockProvider(holdfast);
   private final LockingTaskExecutor executor = new DefaultLockingTaskExecutor(provider);
@@ -42,6 +48,7 @@ class HoldfastLockProviderTest {
   void end() {
     holdfast.close();
     jedis.close();
+    spring.destroy();
     testbed.close();
   }
 
@@ -51,6 +58,11 @@ class HoldfastLockProviderTest {
 
   private SimpleLock lock(Duration atMost, Duration atLeast) {
     return provider.lock(job(atMost, atLeast)).orElseThrow();
+  }
+
+  private LockProvider original() {
+    spring.afterPropertiesSet();
+    return new RedisLockProvider(spring);
   }
 
   private Duration remaining() {
@@ -131,14 +143,34 @@ class HoldfastLockProviderTest {
   }
 
   @Test
-  void aTimeAboveTheServersLongestLeaseIsHeldByRenewalsAndThenEnds() throws Exception {
-    server.call("CONFIG", "SET", "lock.max-lease-ms", 2000);
-    assertThat(lock(ofSeconds(2), ZERO).extend(ofSeconds(4), ZERO)).isPresent();
-    long began = System.nanoTime();
-    holdfast.lock(KEY).acquire(ofSeconds(60)).release();
-    assertThat(Duration.ofNanos(System.nanoTime() - began)).isGreaterThan(ofSeconds(3));
-    lock(ofMinutes(60), ofMinutes(5)).unlock();
-    assertThat(remaining()).isBetween(ofMinutes(4), ofMinutes(5));
+  void aTimeAboveTheServersLongestLeaseIsRefused() {
+    server.call("CONFIG", "SET", "lock.max-lease-ms", 15_000);
+    assertThat(original().lock(job(ofMinutes(10), ZERO))).isPresent();
+    assertThatThrownBy(() -> lock(ofMinutes(10), ZERO))
+        .isInstanceOf(LockException.class)
+        .hasMessageContaining("lock.max-lease-ms");
+    SimpleLock lock = lock(ofSeconds(15), ZERO);
+    assertThatThrownBy(() -> lock.extend(ofMinutes(10), ZERO)).isInstanceOf(LockException.class);
+    lock.unlock();
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @Test
+  void theMiddleDeployExcludesBothOfItsNeighbours() {
+    LockProvider old = original();
+    LockProvider both = new HoldfastLockProvider(holdfast).takingBoth(old);
+    LockConfiguration job = job(ofMinutes(10), ZERO);
+    for (LockProvider neighbour : List.of(old, provider)) {
+      SimpleLock theirs = neighbour.lock(job).orElseThrow();
+      assertThat(both.lock(job)).isEmpty();
+      theirs.unlock();
+      SimpleLock mine = both.lock(job).orElseThrow().extend(ofMinutes(60), ZERO).orElseThrow();
+      assertThat(neighbour.lock(job)).isEmpty();
+      assertThat(remaining()).isGreaterThan(ofMinutes(59));
+      assertThat((Long) server.call("TTL", "job-lock:default:job")).isGreaterThan(3500);
+      mine.unlock();
+      assertThat(server.call("DBSIZE")).isEqualTo(0L);
+    }
   }
 
   @Test

@@ -5,9 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.holdfast.Holdfast;
 import io.holdfast.NamedLock;
 import java.time.Duration;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.springframework.integration.support.locks.DistributedLock;
 import org.springframework.integration.support.locks.ExpirableLockRegistry;
@@ -17,13 +14,11 @@ import org.springframework.integration.support.locks.RenewableLockRegistry;
  * Stands in for Spring Integration's {@code RedisLockRegistry}, and throws the same exceptions. A
  * lock belongs to a thread and a registry, and is reentrant. Its key is {@code REGISTRY-KEY:KEY}.
  *
- * <p>A lock is renewed until it is unlocked, unless it is taken with a time to live. Once it has
- * been lost, its holder can no longer re-enter, so a leader gives up at its next heartbeat.
+ * <p>A lock is renewed until it is unlocked, unless it is taken with a time to live. If a renewed
+ * lock is lost, its holder's next {@code tryLock} is false, so a leader gives up at its heartbeat.
  */
-public final class HoldfastLockRegistry
+public final class HoldfastLockRegistry extends Registry
     implements ExpirableLockRegistry<DistributedLock>, RenewableLockRegistry<DistributedLock> {
-  private final Function<Object, NamedLock> locks;
-  private final Map<RegistryLock.Slot, ThreadHolds> held = new ConcurrentHashMap<>();
 
   /** A lock outlives a dead holder by the client's default lease. */
   public HoldfastLockRegistry(Holdfast holdfast, String registryKey) {
@@ -38,36 +33,28 @@ public final class HoldfastLockRegistry
   /** Every lock has these options, such as {@link NamedLock#ephemeral}. */
   public HoldfastLockRegistry(
       Holdfast holdfast, String registryKey, UnaryOperator<NamedLock> options) {
-    this.locks = RegistryLock.named(holdfast, registryKey, options);
+    super(holdfast, registryKey, options);
   }
 
   @Override
   public DistributedLock obtain(Object lockKey) {
-    return lock(lockKey);
-  }
-
-  @Override
-  public void renewLock(Object lockKey) {
-    lock(lockKey).renew(null);
+    return (DistributedLock) lockFor(lockKey);
   }
 
   /** It never shortens the time to live. */
   @Override
   public void renewLock(Object lockKey, Duration ttl) {
-    lock(lockKey).renew(requireNonNull(ttl, "ttl"));
+    lockFor(lockKey).renew(requireNonNull(ttl, "ttl"));
   }
 
-  /** Does nothing, since the registry keeps only the locks that are held. */
   @Override
-  public void expireUnusedOlderThan(long age) {}
-
-  private TimedLock lock(Object lockKey) {
-    return new TimedLock(locks.apply(lockKey), held);
+  RegistryLock newLock(NamedLock renewed, OldLock oldLock) {
+    return new TimedLock(this, renewed, oldLock);
   }
 
   private static final class TimedLock extends RegistryLock implements DistributedLock {
-    TimedLock(NamedLock renewed, Map<Slot, ThreadHolds> held) {
-      super(renewed, held);
+    TimedLock(Registry registry, NamedLock renewed, OldLock oldLock) {
+      super(registry, renewed, oldLock);
     }
   }
 }

@@ -1,122 +1,138 @@
 package io.holdfast.spring;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.holdfast.Grant;
-import io.holdfast.Holdfast;
 import io.holdfast.HoldfastException;
 import io.holdfast.LockLostException;
 import io.holdfast.NamedLock;
+import io.holdfast.UnavailableException;
+import io.holdfast.internal.Interrupts;
 import java.time.Duration;
-import java.time.temporal.ChronoUnit;
 import java.util.ConcurrentModificationException;
-import java.util.List;
-import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.Lock;
-import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import org.springframework.dao.CannotAcquireLockException;
 import org.springframework.dao.DataAccessResourceFailureException;
 
 /**
- * One key of a registry. Who holds it is in the registry's table, so any copy will do. It names no
- * type that Spring Integration 6 lacks.
+ * One key of a registry. A thread passes a gate before it asks the server, and keeps the registry's
+ * other threads out until it unlocks, even if the server has let go. A null time to live is none.
  */
 class RegistryLock implements Lock {
-  record Slot(Thread thread, List<String> keys) {}
-
-  private interface Attempt<E extends Exception> {
-    Optional<Grant> on(NamedLock terms) throws E;
-  }
-
+  private final Registry registry;
   private final NamedLock renewed;
-  private final Map<Slot, ThreadHolds> held;
+  private final OldLock old;
+  private final Semaphore gate = new Semaphore(1, true);
 
-  RegistryLock(NamedLock renewed, Map<Slot, ThreadHolds> held) {
+  /** Those of the thread that has passed the gate, or null. */
+  private final AtomicReference<ThreadHolds> inside = new AtomicReference<>();
+
+  /** The latest. Those who were at the gate fail with it, or each would take as long again. */
+  private volatile UnavailableException outage;
+
+  RegistryLock(Registry registry, NamedLock renewed, OldLock old) {
+    this.registry = registry;
     this.renewed = renewed;
-    this.held = held;
-  }
-
-  static Function<Object, NamedLock> named(
-      Holdfast holdfast, String registryKey, UnaryOperator<NamedLock> options) {
-    requireNonNull(options, "options");
-    requireNonNull(holdfast, "holdfast");
-    requireNonNull(registryKey, "registryKey");
-    return key -> {
-      // Another object's text might differ between processes, which would then both get in.
-      if (!(key instanceof String)) {
-        throw new IllegalArgumentException("a lock's key must be a String, not " + key);
-      }
-      return options.apply(holdfast.lock(registryKey + ":" + key));
-    };
+    this.old = old;
   }
 
   @Override
   public void lock() {
-    enter(renewed, terms -> Optional.of(terms.acquireUninterruptibly()));
+    Interrupts.defer(() -> enter(null, Wait.endless(false)));
   }
 
   public void lock(Duration ttl) {
-    enter(lasting(ttl), terms -> Optional.of(terms.acquireUninterruptibly()));
+    Interrupts.defer(() -> enter(requireNonNull(ttl, "ttl"), Wait.endless(false)));
   }
 
   @Override
   public void lockInterruptibly() throws InterruptedException {
-    enterWithin(ChronoUnit.FOREVER.getDuration(), renewed);
+    enter(null, Wait.endless(true));
   }
 
   @Override
   public boolean tryLock() {
-    return enter(renewed, NamedLock::tryAcquire);
+    return Interrupts.defer(() -> enter(null, Wait.none()));
   }
 
   @Override
   public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
-    return enterWithin(Duration.ofNanos(unit.toNanos(time)), renewed);
+    return enter(null, Wait.atMost(unit.toNanos(time)));
   }
 
   public boolean tryLock(Duration waitTime, Duration ttl) throws InterruptedException {
-    return enterWithin(waitTime, lasting(ttl));
+    return enter(requireNonNull(ttl, "ttl"), Wait.atMost(NANOSECONDS.convert(waitTime)));
   }
 
-  private NamedLock lasting(Duration ttl) {
-    return renewed.lease(ttl).withoutWatchdog().notice(Duration.ZERO);
-  }
-
-  private boolean enterWithin(Duration wait, NamedLock lock) throws InterruptedException {
-    if (Thread.interrupted()) {
-      throw new InterruptedException();
+  private boolean enter(Duration ttl, Wait wait) throws InterruptedException {
+    if (wait.isInterruptible()) {
+      Interrupts.check();
     }
-    return enter(lock, terms -> terms.tryAcquire(wait));
+    boolean isRenewed = ttl == null || registry.renewer != null;
+    NamedLock terms =
+        ttl == null ? renewed : isRenewed ? renewed.lease(ttl) : renewed.fixedLease(ttl);
+    UnavailableException earlier = outage;
+    ThreadHolds holds = ownHolds();
+    if (holds == null && (holds = passGate(wait)) == null) {
+      return false;
+    }
+    try {
+      if (outage != null && !outage.equals(earlier)) {
+        throw outage;
+      }
+      return holds.enter(terms, isRenewed, ttl, wait);
+    } catch (HoldfastException failure) {
+      if (failure instanceof UnavailableException unavailable
+          && wait.nanosLeft() > 0
+          && !Thread.currentThread().isInterrupted()) {
+        outage = unavailable;
+      }
+      throw new CannotAcquireLockException(failure.getMessage(), failure);
+    } finally {
+      openGateIfDone(holds);
+    }
   }
 
-  /**
-   * A re-entry succeeds or throws. After a false, the leader initiator would never unlock its first
-   * hold.
-   */
-  private <E extends Exception> boolean enter(NamedLock terms, Attempt<E> attempt) throws E {
-    ThreadHolds holds = held.get(slot());
-    try {
-      if (holds != null) {
-        holds.enter(terms);
-        return true;
-      }
-      Optional<Grant> grant = attempt.on(terms);
-      grant.ifPresent(first -> held.put(slot(), new ThreadHolds(first)));
-      return grant.isPresent();
-    } catch (HoldfastException failure) {
-      throw new CannotAcquireLockException(failure.getMessage(), failure);
+  /** Null if the wait ends first. */
+  private ThreadHolds passGate(Wait wait) throws InterruptedException {
+    ThreadHolds other = inside.get();
+    // The thread of a leader that lost its lock ends without unlocking it.
+    if (other != null && !other.thread.isAlive() && other.live().isEmpty()) {
+      openGate(other);
+    }
+    if (!wait.pass(gate)) {
+      return null;
+    }
+    ThreadHolds holds = new ThreadHolds(old);
+    registry.held.add(this);
+    inside.set(holds);
+    return holds;
+  }
+
+  private void openGateIfDone(ThreadHolds holds) {
+    if (holds.isEmpty()) {
+      openGate(holds);
+    }
+  }
+
+  private void openGate(ThreadHolds holds) {
+    if (inside.compareAndSet(holds, null)) {
+      registry.held.remove(this);
+      gate.release();
     }
   }
 
   @Override
   public void unlock() {
     ThreadHolds holds = ownHolds();
-    if (holds.isLast()) {
-      held.remove(slot());
+    if (holds == null) {
+      throw new IllegalStateException("this thread does not hold the " + renewed);
     }
     try {
       holds.leave();
@@ -124,13 +140,21 @@ class RegistryLock implements Lock {
       throw new ConcurrentModificationException(lost.getMessage(), lost);
     } catch (HoldfastException failure) {
       throw new DataAccessResourceFailureException(failure.getMessage(), failure);
+    } finally {
+      openGateIfDone(holds);
     }
   }
 
   /** Null stands for the registry's own time. */
   void renew(Duration ttl) {
+    Grant grant =
+        Optional.ofNullable(inside.get())
+            .flatMap(ThreadHolds::live)
+            .orElseThrow(() -> new IllegalStateException("this registry lacks the " + renewed));
+    old.renew(ttl);
     try {
-      ownHolds().renew(ttl == null ? renewed : lasting(ttl));
+      // Only the client knows its default lease, and a hold without a watchdog asks for it.
+      grant.reenter(ttl == null ? renewed.withoutWatchdog() : renewed.fixedLease(ttl)).release();
     } catch (HoldfastException failure) {
       throw new IllegalStateException(failure.getMessage(), failure);
     }
@@ -142,14 +166,12 @@ class RegistryLock implements Lock {
   }
 
   private ThreadHolds ownHolds() {
-    ThreadHolds holds = held.get(slot());
-    if (holds == null) {
-      throw new IllegalStateException("this thread does not hold the " + renewed);
-    }
-    return holds;
+    ThreadHolds holds = inside.get();
+    return holds != null && holds.thread.equals(Thread.currentThread()) ? holds : null;
   }
 
-  private Slot slot() {
-    return new Slot(Thread.currentThread(), renewed.keys());
+  @Override
+  public String toString() {
+    return renewed.toString();
   }
 }

@@ -1,62 +1,163 @@
 package io.holdfast.spring;
 
 import io.holdfast.Grant;
+import io.holdfast.HoldfastException;
 import io.holdfast.LockLostException;
 import io.holdfast.NamedLock;
 import java.time.Duration;
-import java.util.ArrayDeque;
+import java.util.ConcurrentModificationException;
 import java.util.Deque;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedDeque;
 
 /**
- * A thread's holds of one lock.
+ * A thread's holds of one lock, lost or not.
  *
- * <p>A leader's heartbeat re-enters a renewed lock and unlocks it again, and any exception deposes
- * it. Those two steps wait for no server. A leader then stays through a failover that its lease
- * outlasts, and is never stuck in a call when the lease ends.
+ * <p>A leader's heartbeat re-enters a renewed lock and unlocks it again. Those two steps wait for
+ * no server of ours. A leader then stays through a failover that its lease outlasts, and is never
+ * stuck in a call when the lease ends.
  */
 final class ThreadHolds {
   /** A renewal never shortens a lease, so this one only asks whether the grant is live. */
   private static final Duration PROBE = Duration.ofMillis(1);
 
-  /** Newest first. */
-  private final Deque<Grant> holds = new ArrayDeque<>();
+  final Thread thread = Thread.currentThread();
+  private final OldLock old;
+
+  /** In the order in which they are to be unlocked. */
+  private final Deque<Grant> holds = new ConcurrentLinkedDeque<>();
 
   private CompletableFuture<Void> probe = CompletableFuture.completedFuture(null);
 
-  ThreadHolds(Grant first) {
-    holds.push(first);
+  /** Of the latest grant. Only for a renewed one is a loss a surprise. */
+  private boolean wasRenewed;
+
+  /** A try has been false for that loss. A leader never unlocks the holds that it had then. */
+  private boolean isTold;
+
+  ThreadHolds(OldLock old) {
+    this.old = old;
   }
 
-  void enter(NamedLock terms) {
-    holds.push(holds.getLast().reenter(terms));
+  boolean isEmpty() {
+    return holds.isEmpty();
+  }
+
+  Optional<Grant> live() {
+    return holds.stream().filter(Grant::isHeld).findFirst();
+  }
+
+  /** The time to live is for the old lock. */
+  boolean enter(NamedLock terms, boolean isRenewed, Duration ttl, Wait wait)
+      throws InterruptedException {
+    try {
+      if (reenter(terms, ttl)) {
+        return true;
+      } else if (wait.isTry() && wasRenewed && !isTold) {
+        isTold = true;
+        holds.forEach(ThreadHolds::releaseLost);
+        return false;
+      }
+      Optional<Grant> fresh = acquire(terms, ttl, wait);
+      fresh.ifPresent(grant -> record(grant, isRenewed));
+      return fresh.isPresent();
+    } finally {
+      if (live().isEmpty()) {
+        old.releaseQuietly();
+      }
+    }
+  }
+
+  private boolean reenter(NamedLock terms, Duration ttl) throws InterruptedException {
+    Grant live = live().orElse(null);
+    if (live == null) {
+      return false;
+    } else if (!old.refresh(ttl)) {
+      holds.forEach(ThreadHolds::discard);
+      return false;
+    }
+    try {
+      holds.push(live.reenter(terms));
+    } catch (LockLostException lost) {
+      return false;
+    }
     // So the next heartbeat knows of a broken lock, long before the next renewal would.
     if (probe.isDone()) {
-      probe = holds.getLast().renewAsync(PROBE);
+      probe = live.renewAsync(PROBE);
+    }
+    return true;
+  }
+
+  private Optional<Grant> acquire(NamedLock terms, Duration ttl, Wait wait)
+      throws InterruptedException {
+    while (old.take(wait, ttl)) {
+      Optional<Grant> grant = wait.acquire(terms);
+      boolean hasBoth = false;
+      try {
+        // The wait for ours has used up some of the old lock's time.
+        hasBoth = grant.isPresent() && old.refresh(ttl);
+      } finally {
+        if (!hasBoth) {
+          grant.ifPresent(ThreadHolds::discard);
+        }
+      }
+      if (hasBoth || grant.isEmpty()) {
+        return grant;
+      }
+    }
+    return Optional.empty();
+  }
+
+  /** A new grant lasts until the outermost unlock, unless that may never come. */
+  private void record(Grant grant, boolean isRenewed) {
+    if (isTold) {
+      holds.push(grant);
+    } else {
+      holds.addLast(grant);
+    }
+    isTold = false;
+    wasRenewed = isRenewed;
+  }
+
+  private static void discard(Grant grant) {
+    try {
+      grant.close();
+    } catch (HoldfastException ignored) {
+      // It is no longer renewed, and the release is resent in the background.
     }
   }
 
-  /** Only the client knows its default lease, and a hold without a watchdog asks for it. */
-  void renew(NamedLock terms) {
-    holds.getLast().reenter(terms.withoutWatchdog()).release();
-  }
-
-  boolean isLast() {
-    return holds.size() == 1;
-  }
-
+  /** As in RedisLockRegistry, only the outermost unlock reports a lock that had lapsed. */
   void leave() {
-    release(holds.pop());
+    Grant hold = holds.pop();
+    boolean wasLive = hold.isHeld();
+    try {
+      if (wasLive) {
+        hold.release();
+      } else if (holds.isEmpty()) {
+        reportLoss(hold);
+      }
+    } finally {
+      if (!wasLive) {
+        releaseLost(hold);
+      }
+      if (holds.isEmpty() || (wasLive && live().isEmpty())) {
+        old.release();
+      }
+    }
   }
 
-  /** A deposed leader is told only after its unlock, so that must not wait for a server. */
-  private static void release(Grant hold) {
+  /** A deposed leader is told only after this, so it must not wait for a server. */
+  private static void releaseLost(Grant hold) {
+    var unused = hold.releaseAsync();
+  }
+
+  private static void reportLoss(Grant hold) {
     try {
       hold.check();
-    } catch (LockLostException lost) {
-      var unused = hold.releaseAsync();
-      throw lost;
+    } catch (IllegalStateException givenUp) {
+      throw new ConcurrentModificationException("lost the lock " + hold.keys(), givenUp);
     }
-    hold.release();
   }
 }

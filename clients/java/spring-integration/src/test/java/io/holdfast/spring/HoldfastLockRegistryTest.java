@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Holdfast;
 import io.holdfast.testing.Proxy;
+import java.lang.ref.WeakReference;
 import java.time.Duration;
 import java.util.ConcurrentModificationException;
 import java.util.concurrent.FutureTask;
@@ -46,7 +47,7 @@ class HoldfastLockRegistryTest extends Rig {
     DistributedLock lock = here.obtain("k");
     lock.lock(Duration.ofSeconds(1));
     assertThat(there.obtain("k").tryLock(60, SECONDS)).isTrue();
-    assertThatThrownBy(lock::tryLock).isInstanceOf(CannotAcquireLockException.class);
+    assertThat(lock.tryLock()).isFalse();
     assertThatThrownBy(() -> here.renewLock("k")).isInstanceOf(IllegalStateException.class);
     assertThatThrownBy(lock::unlock).isInstanceOf(ConcurrentModificationException.class);
     there.obtain("k").unlock();
@@ -70,7 +71,7 @@ class HoldfastLockRegistryTest extends Rig {
 
   @Test
   void anInterruptEndsAWait() throws Exception {
-    here.obtain("k").lock();
+    there.obtain("k").lock();
     FutureTask<Boolean> wait = new FutureTask<>(() -> here.executeLocked("k", () -> true));
     Thread waiter = new Thread(wait);
     waiter.start();
@@ -78,6 +79,29 @@ class HoldfastLockRegistryTest extends Rig {
     waiter.interrupt();
     assertThatThrownBy(wait::get).hasCauseInstanceOf(InterruptedException.class);
     until("it has left", () -> holdfast.info("app:k").waiterCount() == 0);
+  }
+
+  @Test
+  void aTimeToLiveAboveTheServersLimitIsRefused() {
+    server.call("CONFIG", "SET", "lock.max-lease-ms", 15_000);
+    assertThatThrownBy(() -> here.obtain("k").lock(Duration.ofMinutes(1)))
+        .isInstanceOf(CannotAcquireLockException.class)
+        .hasMessageContaining("lock.max-lease-ms");
+    assertThat(here.obtain("k").tryLock()).isTrue();
+  }
+
+  @Test
+  void aLockIsKeptOnlyWhileItIsHeldOrReferredTo() {
+    here.obtain("held").lock();
+    WeakReference<Object> unused = new WeakReference<>(here.obtain("unused"));
+    until(
+        "it is collected",
+        () -> {
+          System.gc();
+          return unused.get() == null;
+        });
+    here.obtain("held").unlock();
+    assertThat(server.exists("app:held")).isFalse();
   }
 
   @Test
@@ -109,11 +133,15 @@ class HoldfastLockRegistryTest extends Rig {
 
   @Test
   void aLeaderWhoseLockIsBrokenStepsDownLongBeforeItsRenewal() {
-    stand("ann", new HoldfastLockRegistry(holdfast, "app", Duration.ofHours(1)));
+    var ann = stand("ann", new HoldfastLockRegistry(holdfast, "app", Duration.ofHours(1)));
     until("ann leads", () -> events.contains("ann leads"));
     holdfast.breakLock("app:leader");
     until("ann leads anew", () -> events.size() == 3);
     assertThat(events).containsExactly("ann leads", "ann follows", "ann leads");
+    ann.stop();
+    until("nobody leads", () -> !server.exists("app:leader") && events.size() == 4);
+    ann.start();
+    until("ann leads on another thread", () -> events.size() == 5);
   }
 
   @Test

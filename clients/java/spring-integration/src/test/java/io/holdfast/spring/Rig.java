@@ -24,7 +24,7 @@ abstract class Rig {
   /** What the candidates were told, in order. */
   final List<String> events = new CopyOnWriteArrayList<>();
 
-  private final Deque<Runnable> endings = new ArrayDeque<>(List.of(testbed::close));
+  final Deque<Runnable> endings = new ArrayDeque<>(List.of(testbed::close));
 
   @AfterEach
   void end() {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.holdfast.Holdfast;
 import org.junit.jupiter.api.Test;
+import org.springframework.integration.support.locks.ExpirableLockRegistry;
 import org.springframework.integration.support.locks.LockRegistry;
 
 /** The pom runs this with Spring Integration 6 in place of 7. */
@@ -14,7 +15,8 @@ class Spring6Test extends Rig {
   void leadersTakeTurns() {
     assertThat(LockRegistry.class.getPackage().getImplementationVersion()).startsWith("6.");
     Holdfast holdfast = connect();
-    LockRegistry registry = Spring6.lockRegistry(holdfast, "app");
+    ExpirableLockRegistry registry = Spring6.lockRegistry(holdfast, "app");
+    registry.expireUnusedOlderThan(0);
     var ann = stand("ann", registry);
     until("ann's heart beats", () -> server.calls("lock.renew") > 1);
     stand("bob", Spring6.lockRegistry(holdfast, "app"));

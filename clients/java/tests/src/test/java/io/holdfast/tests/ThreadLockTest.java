@@ -9,13 +9,17 @@ import io.holdfast.FencedLock;
 import io.holdfast.FencedReadWriteLock;
 import io.holdfast.Grant;
 import io.holdfast.Holdfast;
+import io.holdfast.LockListener;
 import io.holdfast.LockLostException;
 import io.holdfast.NamedLock;
 import io.holdfast.ReentrantHolder;
 import io.holdfast.RefusedException;
+import io.holdfast.testing.Await;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.concurrent.locks.Lock;
 
 @SuppressWarnings("LockNotBeforeTry") // Each test has a server of its own.
@@ -128,6 +132,36 @@ class ThreadLockTest extends Rig {
             RefusedException.class, it -> assertThat(it.code()).isEqualTo("WRONGMODE"));
     lock.readLock().unlock();
     assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @OnBoth
+  void aCancellationThatCrossesTheGrantLeavesNoMinimumHold(Library library) {
+    CompletableFuture<Future<?>> call = new CompletableFuture<>();
+    LockListener cancelsAtTheGrant =
+        new LockListener() {
+          @Override
+          public void onWait(List<String> keys, String owner, Duration waited, boolean granted) {
+            call.join().cancel(true);
+          }
+        };
+    Holdfast client =
+        closing(
+            Holdfast.builder(library.transport(server.port())).listener(cancelsAtTheGrant).build());
+    call.complete(client.holder("job 7").tryLockAsync(client.lock(KEY).minHold(LONG), LONG));
+    Await.until("it is released", () -> server.calls("lock.release") > 0);
+    assertThat(server.exists(KEY)).isFalse();
+  }
+
+  @OnBoth
+  void anAsynchronousWaitTakesNoPlatformThread(Library library) throws Exception {
+    NamedLock lock = client(library).lock(KEY);
+    Grant obstacle = lock.acquire();
+    CompletableFuture<String> waiter =
+        lock.acquireAsync(LONG).thenApply(grant -> Thread.currentThread().getClass().getName());
+    awaitWaiters(1);
+    obstacle.release();
+    Await.until("it has the lock", waiter::isDone);
+    assertThat(waiter.join()).isEqualTo("java.lang.VirtualThread");
   }
 
   @OnBoth

@@ -1,8 +1,7 @@
-package io.holdfast.jedis;
+package io.holdfast.internal;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.holdfast.internal.Interrupts;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -16,7 +15,9 @@ import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
 
-/** Jedis needs a {@link Socket}, and the JDK has Unix sockets only as channels. */
+/**
+ * The JDK has Unix sockets only as channels, which an interrupt closes and which have no timeout.
+ */
 @SuppressWarnings("UnsynchronizedOverridesSynchronized")
 final class UnixSocket extends Socket implements ByteChannel {
   private final SocketChannel channel;
@@ -35,9 +36,7 @@ final class UnixSocket extends Socket implements ByteChannel {
       Class<?> type = Class.forName("java.net.UnixDomainSocketAddress");
       return (SocketAddress) type.getMethod("of", String.class).invoke(null, path);
     } catch (ReflectiveOperationException e) {
-      throw new IllegalArgumentException(
-          "a Unix socket needs a valid path and Java 16, or a Jedis pool that can connect to it",
-          e);
+      throw new IllegalArgumentException("a Unix socket needs a valid path and Java 16", e);
     }
   }
 

@@ -1,0 +1,7 @@
+package io.holdfast.redisson;
+
+class ContractOnBothLocksTest extends ClientContract {
+  ContractOnBothLocksTest() {
+    super(Deploy.BOTH);
+  }
+}

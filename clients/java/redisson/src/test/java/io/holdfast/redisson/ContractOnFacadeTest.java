@@ -1,0 +1,7 @@
+package io.holdfast.redisson;
+
+class ContractOnFacadeTest extends ClientContract {
+  ContractOnFacadeTest() {
+    super(Deploy.NEW);
+  }
+}

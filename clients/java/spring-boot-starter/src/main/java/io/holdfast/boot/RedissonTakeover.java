@@ -1,0 +1,48 @@
+package io.holdfast.boot;
+
+import io.holdfast.Holdfast;
+import io.holdfast.boot.HoldfastProperties.Take;
+import io.holdfast.internal.Settings;
+import io.holdfast.redisson.RedissonFacade;
+import java.util.function.Supplier;
+import org.redisson.RedissonReactive;
+import org.redisson.RedissonRx;
+import org.redisson.api.RedissonClient;
+import org.springframework.beans.DirectFieldAccessor;
+import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.util.function.SingletonSupplier;
+
+/** Puts a facade in the place of each {@link RedissonClient} bean. */
+final class RedissonTakeover implements BeanPostProcessor {
+  private final Clients clients;
+
+  RedissonTakeover(Clients clients) {
+    this.clients = clients;
+  }
+
+  @Override
+  public Object postProcessAfterInitialization(Object bean, String name) {
+    if (bean instanceof RedissonClient client && !RedissonFacade.isFacade(client)) {
+      return clients.takesOver(name) ? facade(client) : client;
+    } else if (Transports.extendsClass(bean, Transports.REDISSON_FACTORY)) {
+      // It casts its client to Redisson's own class, and takes no locks.
+      RedissonClient client = Settings.read(bean, "redisson", RedissonClient.class);
+      new DirectFieldAccessor(bean).setPropertyValue("redisson", RedissonFacade.unwrap(client));
+    } else if ((bean instanceof RedissonReactive || bean instanceof RedissonRx)
+        && clients.properties.take() != Take.OLD) {
+      throw new IllegalStateException(
+          "the locks of '"
+              + name
+              + "' would stay Redisson's, and would not exclude Holdfast's: make it by calling"
+              + " reactive() or rxJava() on a RedissonClient bean");
+    }
+    return bean;
+  }
+
+  private RedissonClient facade(RedissonClient client) {
+    // Not yet, because the application's own Holdfast bean may depend on this one.
+    Supplier<Holdfast> holdfast = SingletonSupplier.of(() -> clients.replacing(client));
+    RedissonFacade facade = new RedissonFacade(client, holdfast, clients.properties.prefix());
+    return clients.takesBoth() ? facade.takingBoth() : facade.takingNew();
+  }
+}

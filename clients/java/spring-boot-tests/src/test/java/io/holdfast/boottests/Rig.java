@@ -1,0 +1,66 @@
+package io.holdfast.boottests;
+
+import io.holdfast.testing.Server;
+import io.holdfast.testing.Testbed;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.springframework.boot.WebApplicationType;
+import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.builder.SpringApplicationBuilder;
+import org.springframework.context.ApplicationContextInitializer;
+import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.support.GenericApplicationContext;
+
+/** Starts applications, which end with the test. It names no type that only one Boot has. */
+abstract class Rig {
+  static final String PREFIX = "lock:holdfast:";
+
+  static {
+    System.setProperty("org.springframework.boot.logging.LoggingSystem", "none");
+  }
+
+  @EnableAutoConfiguration
+  static class Application {}
+
+  final Testbed testbed = new Testbed();
+  private final Deque<ConfigurableApplicationContext> started = new ArrayDeque<>();
+
+  @AfterEach
+  void end() {
+    started.forEach(ConfigurableApplicationContext::close);
+    testbed.close();
+  }
+
+  ConfigurableApplicationContext start(Library library, String... properties) {
+    return start(library, context -> {}, properties);
+  }
+
+  /** A property that starts with a dot is under spring.data.redis. */
+  ConfigurableApplicationContext start(
+      Library library, Consumer<GenericApplicationContext> beans, String... properties) {
+    ApplicationContextInitializer<GenericApplicationContext> initializer = beans::accept;
+    SpringApplicationBuilder builder =
+        new SpringApplicationBuilder(Application.class)
+            .web(WebApplicationType.NONE)
+            .registerShutdownHook(false)
+            .initializers(initializer)
+            .properties("spring.main.banner-mode=off", "spring.main.lazy-initialization=true")
+            .properties(library.properties());
+    for (String property : properties) {
+      builder.properties(property.replaceFirst("^\\.", "spring.data.redis."));
+    }
+    started.push(builder.run());
+    return started.peek();
+  }
+
+  static String[] at(Server server, String... more) {
+    return with(more, ".host=" + Server.HOST, ".port=" + server.port());
+  }
+
+  static String[] with(String[] properties, String... more) {
+    return Stream.concat(Stream.of(properties), Stream.of(more)).toArray(String[]::new);
+  }
+}
