@@ -1,7 +1,7 @@
 #!/bin/sh
 # Usage: init.sh [bitnami SERVICE | valkey FILE]
 # Runs in the init container. It copies the module, the command and the exporter's script into the
-# volume at HOLDFAST_VOLUME, or /holdfast. It then gives a chart's servers their users, by secure.sh.
+# volume at HOLDFAST_VOLUME, or /holdfast. With a chart's name, it also has secure.sh write the users.
 #
 #   bitnami SERVICE  Writes users.conf and sentinel-users.conf there, for Sentinels that watch SERVICE
 #   valkey FILE      Adds the users to the file that the chart has written

@@ -57,7 +57,7 @@ test-operations: toolchain server module
 COMPOSE := $(TARGET_DIR)/compose/bin/docker-compose
 
 test-packages: package package-musl testbed $(COMPOSE)
-	@scripts/need.sh git jq python3-venv
+	@scripts/need.sh fakeroot git jq python3-venv
 	export CARGO_TARGET_DIR="$(TARGET_DIR)/test-packages" COMPOSE="$(COMPOSE)" && \
 		$(BATS) $(addprefix tests/packages/,packages.bats jars.bats go.bats node.bats docker.bats)
 	MAVEN_CACHE="$(TARGET_DIR)/spring-boot-maven" $(PYTEST) 0 tests/spring_boot
@@ -66,11 +66,11 @@ test-packages: package package-musl testbed $(COMPOSE)
 		HOLDFAST_MODULE="$(MUSL_BIN)/libholdfast.so" $(CARGO_TEST) --test module -- \
 		--skip other_modules:: --skip failed_saves:: --skip a_panic_becomes
 
-# Under emulation. The tests that are left out load code that is built for this machine.
+# Under emulation. The tests that are left out load code that is built for this machine, or work in bulk.
 test-arm64: package-arm64
 	export HOLDFAST_SERVER && HOLDFAST_SERVER=$$(scripts/server-path.sh redis-arm64) && $(BATS) tests/packages/arm64.bats && \
 		HOLDFAST_MODULE="$(ARM64_BIN)/libholdfast.so" $(CARGO_TEST) --test module -- --test-threads 4 $(ONLY) \
-		--skip other_modules:: --skip failed_saves:: --skip a_panic_becomes --skip clock::
+		--skip other_modules:: --skip failed_saves:: --skip a_panic_becomes --skip backlog::
 
 $(COMPOSE):
 	micromamba create --yes --quiet --prefix "$(TARGET_DIR)/compose" --override-channels --channel conda-forge docker-compose=5

@@ -35,5 +35,5 @@ def test_the_readme_leads_to_every_page_of_the_manual():
 def test_every_make_target_exists(page):
     rules = "".join((ROOT / name).read_text() for name in tracked("Makefile", "*.mk"))
     code = "\n".join(page.inline_code() + page.blocks("sh"))
-    named = re.findall(r"^(?:sudo )?make ([a-z-]+)", code, re.M)
-    assert [it for it in named if not re.search(rf"^([a-z-]+ )*{it}\b[a-z -]*:", rules, re.M)] == []
+    named = re.findall(r"^(?:sudo )?make ([\w-]+)", code, re.M)
+    assert [it for it in named if not re.search(rf"^([\w-]+ )*{it}\b[\w -]*:", rules, re.M)] == []
