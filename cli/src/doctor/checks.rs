@@ -22,7 +22,6 @@ pub fn all(node: &Facts, deployment: &[&Facts]) -> Vec<Checked> {
     }
     verdicts.extend(node.cluster.as_ref().map(|it| ("cluster", it.verdict())));
     verdicts.extend(Patience::of_cluster(node, deployment).map(|it| it.check(deployment)));
-    verdicts.extend((node.sentinel_denial.as_ref()).map(|it| ("sentinel", it.verdict())));
     verdicts.push(("eviction", eviction(node)));
     verdicts.extend(replication(node).map(|verdict| ("replication", verdict)));
     verdicts.extend(group::all(node, deployment));

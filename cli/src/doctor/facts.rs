@@ -10,7 +10,7 @@ use redis::{Connection, InfoDict, RedisResult, cmd};
 
 use super::cluster::ClusterView;
 use super::probe::Probe;
-use super::sentinel_rights::Denial;
+use super::rights::Logins;
 
 const CLOCK_SAMPLES: usize = 5;
 
@@ -31,8 +31,8 @@ pub struct Facts {
     pub clock: Clock,
     /// `None` outside a cluster, and where the node will not say.
     pub cluster: Option<ClusterView>,
-    /// `None` if the Sentinels may do all that they must, and where the node will not say.
-    pub sentinel_denial: Option<Denial>,
+    /// Empty where the node will not say.
+    pub logins: Logins,
     /// Only of a primary, unless it has already said that it refuses writes.
     pub probe: Option<Probe>,
 }
@@ -62,7 +62,7 @@ impl Facts {
             config: None,
             clock,
             cluster: None,
-            sentinel_denial: None,
+            logins: Logins::ask(connection).unwrap_or_default(),
             probe: None,
         };
         if facts.needs_config() {
@@ -74,8 +74,6 @@ impl Facts {
         }
         if facts.is_in_cluster() {
             facts.cluster = ClusterView::ask(connection).ok();
-        } else {
-            facts.sentinel_denial = Denial::find(connection).ok().flatten();
         }
         let own_slot = facts.cluster.as_ref().and_then(ClusterView::own_slot);
         let is_served = own_slot.is_some() || !facts.is_in_cluster();

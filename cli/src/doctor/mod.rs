@@ -8,7 +8,7 @@ mod failover;
 mod granting;
 mod group;
 mod probe;
-mod sentinel_rights;
+mod rights;
 mod sentinels;
 mod verdict;
 
@@ -59,7 +59,11 @@ pub fn examine(options: &connect::Options, format: &Format) -> Result<u8> {
     let mut checked = Vec::from_iter(sentinels.iter().flat_map(|it| it.verdicts(&deployment)));
     for (index, (node, facts)) in nodes.iter().zip(&gathered).enumerate() {
         let verdicts = match facts {
-            Ok(facts) => checks::all(facts, &deployment),
+            Ok(facts) => {
+                let mut verdicts = checks::all(facts, &deployment);
+                verdicts.extend(rights::all(node, facts, &deployment, timeout));
+                verdicts
+            }
             Err(error) => vec![out_of_reach(error, index < members)],
         };
         checked.extend(verdicts.into_iter().map(|it| (node, it)));
@@ -98,7 +102,7 @@ fn out_of_reach(error: &Error, is_member: bool) -> Checked {
             "is busy running",
             "wait for the script, or end it with SCRIPT KILL or FUNCTION KILL",
         ),
-        ("DENIED", "set a password, or protected-mode no"),
+        ("DENIED", "give it users, with deploy/secure.sh"),
         ("NOPERM", "use a user like oncall in deploy/users.conf"),
         ("authentication", "give every node the same users"),
         (

@@ -198,7 +198,7 @@ impl Watched {
         entries.into_iter().filter_map(read).collect()
     }
 
-    /// Empty for a node that has never given its INFO.
+    /// Empty until the node's next INFO. After a failover, the new primary's can be 10 s away.
     fn id(&self) -> &str {
         self.fields.get("runid").map_or("", String::as_str)
     }
@@ -213,13 +213,11 @@ impl Watched {
 
     /// A refused login counts as silence. The flag alone comes only after down-after-milliseconds.
     fn is_silent(&self) -> bool {
-        self.has_flag("s_down")
-            || self.id().is_empty()
-            || self.number("last-ok-ping-reply") > Some(LONGEST_SILENCE_MS)
+        self.has_flag("s_down") || self.number("last-ok-ping-reply") > Some(LONGEST_SILENCE_MS)
     }
 
     fn may_be_promoted(&self) -> bool {
         let is_barred = self.number("slave-priority") == Some(0);
-        !(is_barred || self.is_silent() || self.has_flag("disconnected"))
+        !(is_barred || self.id().is_empty() || self.is_silent() || self.has_flag("disconnected"))
     }
 }

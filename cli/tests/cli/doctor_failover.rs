@@ -1,7 +1,7 @@
 //! `doctor` fails when a failover could not keep the locks.
 
 use holdfast_testkit::{Cluster, Connection, Deployed, Server, Setup};
-use holdfast_testkit::{password_of, user_line, wait_for};
+use holdfast_testkit::{password_of, user_line, wait_for, wait_until};
 
 use crate::doctor::assert_line;
 use crate::process::{Finished, holdfast};
@@ -104,6 +104,46 @@ fn sentinels_whose_user_may_not_promote_or_that_are_too_slow() {
     assert_says("ok", 0, "in use is 1m 6s");
     renew_with(&mut primary, 65_000);
     assert_line(&assert_says("FAIL", 1, "1m 5s"), "failover", "FAIL", &words);
+}
+
+#[test]
+fn a_new_primary_is_not_taken_for_one_that_is_out_of_reach() {
+    let deployed = sentinel_setup();
+    let mut c = deployed.sentinels[0].connect();
+    c.ok("SENTINEL SET locks failover-timeout 60000");
+    c.ok("SENTINEL FAILOVER locks");
+    let old = format!("address={},", deployed.nodes[0].address());
+    wait_until("the failover has ended", || {
+        !c.call("INFO sentinel").text().contains(&old)
+    });
+    let report = doctor(&deployed).stdout;
+    assert!(report.contains("failover"), "{report}");
+    assert!(!report.contains("cannot reach"), "{report}");
+}
+
+#[test]
+fn a_replica_that_the_others_could_not_follow() {
+    let deployed = sentinel_setup();
+    let replica = &deployed.nodes[1];
+    for (change, command) in [
+        ("SETUSER replication -lock.follow", "LOCK.FOLLOW"),
+        ("DELUSER replication", "REPLCONF"),
+    ] {
+        let reply = replica.connect().call(format!("ACL {change}"));
+        assert_eq!(reply.error_code(), None);
+        let done = doctor(&deployed);
+        let words = [&replica.address(), "log in as replication", command];
+        assert_line(&done, "failover", "FAIL", &words);
+        assert_eq!(done.code, 1);
+    }
+}
+
+#[test]
+fn a_node_that_lacks_a_command_of_the_sentinels() {
+    let node = Server::builder().config("repl-diskless-sync-delay 0\nrename-command CONFIG ''");
+    let deployed = Setup::Sentinel.start(&node);
+    let done = holdfast(&deployed.nodes[0].url(), "doctor");
+    assert_line(&done, "sentinel", "warn", &["CONFIG REWRITE", "renamed"]);
 }
 
 #[test]
