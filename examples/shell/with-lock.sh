@@ -21,8 +21,19 @@ if [[ ${url#*@} == *[?\&]db=* ]]; then
     exit 64
 fi
 
+# Other users of the machine can see arguments, so the login comes out of the URL.
+decoded() { local text=${1//\\/\\\\}; printf %b "${text//%/\\x}"; }
+user='' password=${REDISCLI_AUTH-}
+if [[ $url =~ ^([^/]*//)(([^:]*):)?(.*)@(.*)$ ]]; then
+    url=${BASH_REMATCH[1]}${BASH_REMATCH[5]} user=$(decoded "${BASH_REMATCH[3]}")
+    [[ -z ${BASH_REMATCH[4]} ]] || password=$(decoded "${BASH_REMATCH[4]}")
+fi
+
 # -e turns an error reply into a failure, and ORFAIL turns "busy" into an error reply.
-redis() { redis-cli -u "$url" --no-auth-warning -e --raw "$@"; }
+redis() (
+    [[ -z $user$password ]] || export REDISCLI_AUTH=$password
+    exec redis-cli -u "$url" ${user:+--user "$user"} -e --raw "$@"
+)
 
 # A fresh owner for each run: with a host name, two runs on one host would both get in.
 owner=$(redis LOCK.NEWOWNER) || exit 69

@@ -1,3 +1,7 @@
+import os
+import shutil
+from urllib.parse import quote
+
 import redis
 
 from harness.servers import PATIENCE
@@ -37,6 +41,27 @@ def test_a_database_in_the_url_is_honoured_or_refused(server, launch):
     for database, code in [("/2", 75), ("/2?protocol=3", 75), ("?db=2", 64)]:
         run = launch(SCRIPT, "k", "echo", "ran", REDIS_URL=server.url + database, WAIT_SECONDS="0")
         assert (run.communicate()[0], run.returncode) == ("", code)
+
+
+def test_a_login_works_and_its_password_is_in_no_argument(server, launch, tmp_path):
+    password = r"hush @:/%41\n $(x) &"
+    server.call("ACL", "SETUSER", "app", "on", f">{password}", "~*", "+@all")
+    server.call("ACL", "SETUSER", "default", f">{password}2")
+    spy, seen = tmp_path / "redis-cli", tmp_path / "arguments"
+    spy.write_text(f'#!/bin/sh\necho "$*" >>{seen}\nexec {shutil.which("redis-cli")} "$@"\n')
+    spy.chmod(0o755)
+    encoded = quote(password, safe="")
+    for login, variables in [
+        (f"app:{encoded}@", {}),
+        (f":{encoded}2@", {}),
+        (f"{encoded}2@", {}),
+        ("app:@", {"REDISCLI_AUTH": password}),
+        ("", {"REDISCLI_AUTH": f"{password}2"}),
+    ]:
+        url, path = server.url.replace("//", f"//{login}"), f"{tmp_path}:{os.environ['PATH']}"
+        run = launch(SCRIPT, "k", "echo", "ran", REDIS_URL=url, PATH=path, **variables)
+        assert run.communicate() == ("ran\n", "")
+    assert "hush" not in seen.read_text()
 
 
 def test_a_command_is_stopped_before_the_lease_ends(server, launch):
