@@ -20,6 +20,7 @@ die() {
 
 [ $# = 1 ] || die "name one file, such as /etc/redis/redis.conf"
 [ -f "$1" ] || die "$1 is not a file"
+[ -s "$1" ] || die "$1 is empty. Make it with configure.sh."
 deploy=$(dirname "$(readlink -f "$0")")
 file=$(readlink -f "$1")
 secrets=${HOLDFAST_SECRETS:-/etc/holdfast}

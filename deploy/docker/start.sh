@@ -14,7 +14,7 @@ setup=$deploy/single/redis.conf
 copy=$HOLDFAST_DIR/server.conf
 
 # A plain server would have no password.
-case ${1-} in redis-server | valkey-server | holdfast-start) shift ;; esac
+case /${1-} in */redis-server | */valkey-server | */holdfast-start) shift ;; esac
 case ${1:--} in
 -*) ;;
 *.conf)

@@ -1,6 +1,7 @@
 """Machines on loopback addresses, on which the manual's commands run as they are written.
 
-Only addresses, ports and paths are changed. `systemctl`, `ssh` and `chown` are stand-ins.
+Only addresses, ports and paths are changed, and a primary sends a new replica its keys at once.
+`systemctl`, `ssh` and `chown` are stand-ins.
 """
 
 import os
@@ -54,6 +55,8 @@ class Machines:
         shutil.copytree(ROOT / "deploy", folder / "deploy")
         for file in folder.glob("deploy/*/*.conf"):
             file.write_text(self._with_ports(file.read_text()))
+        for file in folder.glob("deploy/*/redis.conf"):
+            file.write_text(file.read_text() + "repl-diskless-sync-delay 0\n")
         for host in self.hosts:
             for name in "etc", "data":
                 (folder / host / name).mkdir(parents=True)

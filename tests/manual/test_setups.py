@@ -58,7 +58,7 @@ def await_clean_bill(machines, doctor):
         }:
             return
         assert time.monotonic() < deadline, done.stdout
-        time.sleep(1)
+        time.sleep(0.5)
 
 
 def assert_closed(machines, ports, tls):
@@ -173,28 +173,7 @@ def passwords(machines):
     return [it.read_text().strip() for it in machines.secrets.iterdir() if not it.suffix]
 
 
-def test_an_open_setup_is_closed_while_it_runs(machines):
-    first, ports = machines.hosts[0], (machines.port, machines.sentinel_port)
-    as_in_the_last_release = "sed -i '/^user /d; s/^protected-mode .*/protected-mode no/'"
-    secured = ("deploy/secure.sh", as_in_the_last_release)
-    start_each(machines, changed(START, secured))
-    doctor = changed(DOCTOR, ("rediss", "redis"), ("--cacert /etc/holdfast/ca.crt", ""))
-    await_clean_bill(machines, changed(doctor, ("oncall:$(cat /etc/holdfast/oncall)@", "")))
-
-    with lock_kept(sentinels(machines, None, tls=False).master_for("locks"), "before"):
-        machines.run(first, DESCRIPTION + ADD_USERS)
-    client = sentinels(machines, "app", tls=False).master_for("locks")
-    with lock_kept(client, "after"):
-        machines.run(first, DESCRIPTION + SHUT)
-        assert_closed(machines, ports, tls=False)
-        await_clean_bill(machines, doctor)
-        for host in reversed(machines.hosts):
-            machines.run(host, "systemctl restart redis-server redis-sentinel")
-        assert_closed(machines, ports, tls=False)
-        await_clean_bill(machines, doctor)
-    assert not [it for it in passwords(machines) if it in machines.logs()]
-
-
+# A worker of pytest-xdist keeps the test that follows its own, so a short one follows the longest.
 @pytest.mark.parametrize(
     ("setup", "machines"), [("single", 1), ("cluster", 9)], indirect=["machines"]
 )
@@ -225,3 +204,44 @@ def assert_bus_wants_a_certificate(machines):
     with context.wrap_socket(plain, server_hostname=host) as bus:  # noqa: SIM117
         with pytest.raises((ssl.SSLError, ConnectionResetError)):
             bus.recv(1)
+
+
+def test_an_open_setup_is_closed_and_gets_new_passwords_while_it_runs(machines):
+    first, ports = machines.hosts[0], (machines.port, machines.sentinel_port)
+    as_in_the_last_release = "sed -i '/^user /d; s/^protected-mode .*/protected-mode no/'"
+    secured = ("deploy/secure.sh", as_in_the_last_release)
+    start_each(machines, changed(START, secured))
+    doctor = changed(DOCTOR, ("rediss", "redis"), ("--cacert /etc/holdfast/ca.crt", ""))
+    await_clean_bill(machines, changed(doctor, ("oncall:$(cat /etc/holdfast/oncall)@", "")))
+
+    with lock_kept(sentinels(machines, None, tls=False).master_for("locks"), "before"):
+        machines.run(first, DESCRIPTION + ADD_USERS)
+    client = sentinels(machines, "app", tls=False).master_for("locks")
+    with lock_kept(client, "after"):
+        machines.run(first, DESCRIPTION + SHUT)
+        assert_closed(machines, ports, tls=False)
+        await_clean_bill(machines, doctor)
+        for host in reversed(machines.hosts):
+            machines.run(host, "systemctl restart redis-server redis-sentinel")
+        assert_closed(machines, ports, tls=False)
+        await_clean_bill(machines, doctor)
+        change_passwords(machines, doctor)
+    assert not [it for it in passwords(machines) if it in machines.logs()]
+
+
+def change_passwords(machines, doctor):
+    """By the steps of docs/operations.md."""
+    users = "admin", "oncall", "replication", "sentinel"
+    old_logins = [machines.access(user, tls=False) for user in users]
+    login = changed(LOGIN, (" --tls --cacert /etc/holdfast/ca.crt", ""))
+    forget = f"rm /etc/holdfast/{{{','.join(users)}}}\n"
+    machines.run(machines.hosts[0], DESCRIPTION + login + forget + ADD_USERS)
+    secure = "for file in /etc/redis/*.conf; do deploy/secure.sh $file; done"
+    units = "redis-server redis-sentinel"
+    for host in machines.hosts:
+        assert all(redis.Redis(host, machines.port, **it).ping() for it in old_logins)
+        machines.run(host, f"systemctl stop {units}; {secure}; systemctl start {units}")
+        for it in old_logins:
+            with pytest.raises(redis.AuthenticationError):
+                redis.Redis(host, machines.port, **it).ping()
+        await_clean_bill(machines, doctor)

@@ -34,7 +34,7 @@ contain() {
     mkdir -p "$1" "tmp/$1"
     env -i PATH="$PWD/image/usr/local/bin:$PATH" TMPDIR="$PWD/tmp/$1" "${image_env[@]}" "${variables[@]}" \
         HOLDFAST_DIR="$PWD/$1" HOLDFAST_ADDRESS="$network.$2" HOLDFAST_PORT="$port" HOLDFAST_SECRETS="$HOLDFAST_SECRETS" \
-        "$(instruction ENTRYPOINT | jq -r '.[0]')" "${arguments[@]}"
+        "${as_root[@]}" "$(instruction ENTRYPOINT | jq -r '.[0]')" "${arguments[@]}"
 }
 
 # As far as the manual uses it.
@@ -102,18 +102,25 @@ run_as_the_manual_does() {
 }
 
 @test "a mount that root owns is taken over, and the server does not run as root" {
-    ((EUID == 0)) || skip "only root can start a container's command as root"
     lay_out_image
+    ((EUID == 0)) || as_root=(fakeroot)
+    # Only a process under the same fakeroot sees who runs the server, and who owns the files.
+    mv image/usr/local/bin/{redis,real}-server
+    install -m 755 /dev/stdin image/usr/local/bin/redis-server <<'END'
+#!/bin/sh
+echo "user $(id -u), group $(id -g), files of others: $(find "$HOLDFAST_DIR" ! -uid 999 | wc -l)"
+exec real-server "$@"
+END
     mkdir -m 700 holdfast holdfast/lost+found
     run_as_the_manual_does
     [[ $(at 2 LOCK.ACQUIRE k A 600000 | head -n 1) =~ ^[0-9]+$ ]]
-    [[ $(ps -o uid=,gid=,supgid= -p "$(pid_of 2)" | xargs) == '999 999 -' ]]
-    [[ -z $(find holdfast ! -uid 999) && $(stat -c %a holdfast/server.conf) == 600 ]]
+    job_has_said '^user 999, group 999, files of others: 0$'
+    [[ $(stat -c %a holdfast/server.conf) == 600 ]]
 }
 
 @test "no way to start the server does without a password, or takes a sample" {
     lay_out_image
-    for words in '' '--appendonly yes' redis-server 'holdfast-start single/redis.conf' 'sentinel/sentinel.conf --sentinel'; do
+    for words in '' '--appendonly yes' redis-server "$PWD/image/usr/local/bin/redis-server --port 0" 'holdfast-start single/redis.conf' 'sentinel/sentinel.conf --sentinel'; do
         read -ra arguments <<<"$words"
         run -1 contain "refused-$((++count))" 2 "${arguments[@]}"
         [[ $output == *'has no password'* ]]

@@ -74,6 +74,61 @@ assert_refused() {
     done
 }
 
+@test "with the manual's rule, Valkey moves a slot atomically, and its lock too" {
+    server=$("$project/scripts/server-path.sh" valkey-9.1)
+    network=127.$((RANDOM % 200 + 20)).$((RANDOM % 256))
+    PORT=$((20000 + RANDOM % 2500))
+    copy cluster/redis.conf
+    secure
+    serve_two() {
+        for node in 1 2; do
+            mkdir $node
+            serve --dir $node --bind "$network.$node" --bind-source-addr "$network.$node" &
+        done
+        wait
+    }
+    on() { as_admin -h "$network.$1" "${@:2}"; }
+    says() { [[ $(on "$1" "${@:3}" 2>&1) == *"$2"* ]]; }
+    start_job serve_two
+    for node in 1 2; do wait_until says $node PONG PING; done
+    on 1 CLUSTER ADDSLOTSRANGE 0 16382
+    on 2 CLUSTER ADDSLOTS 16383
+    on 1 CLUSTER MEET "$network.2" "$PORT"
+    for node in 1 2; do
+        wait_until says $node cluster_slots_ok:16384 CLUSTER INFO
+        wait_until says $node cluster_state:ok CLUSTER INFO
+    done
+    token=$(on 1 LOCK.ACQUIRE k A 600000 | head -n 1)
+
+    read -ra rule < <(grep -o 'ACL SETUSER replication [^`]*' "$project/docs/setups.md")
+    on 2 "${rule[@]}"
+    slot=$(on 1 CLUSTER KEYSLOT k)
+    on 1 CLUSTER MIGRATESLOTS SLOTSRANGE "$slot" "$slot" NODE "$(on 2 CLUSTER MYID)"
+    wait_until says 1 success CLUSTER GETSLOTMIGRATIONS
+    wait_until says 2 "$token" LOCK.INFO k
+}
+
+@test "with the manual's options, the exporter reads a server over TLS" {
+    copy single/redis.conf
+    "$deploy/make-secrets.sh" 127.0.0.1
+    HOLDFAST_TLS=yes secure
+    ln -s "$HOLDFAST_SECRETS" secrets
+    # shellcheck disable=SC2016  # these are sed's
+    options=$(sed -n 's/.*`\(--redis.addr rediss:[^`]*\)`.*/\1/p' "$project/docs/monitoring.md")
+    serve_and_export() {
+        read -ra options <<<"${options/10.0.0.1:6379/127.0.0.1:$PORT}"
+        REDIS_USER=exporter REDIS_PASSWORD=$(<secrets/exporter) prometheus-redis-exporter "${options[@]/\/etc\/holdfast/secrets}" \
+            --script "$deploy/monitoring/holdfast.lua" --web.listen-address "$web:$PORT" &
+        "$server" server.conf --tls-port "$PORT"
+    }
+    web=127.$((RANDOM % 200 + 20)).$((RANDOM % 256)).1
+    start_on_free_port 'Ready to accept' serve_and_export
+    is_exported() {
+        { printf 'GET /metrics HTTP/1.0\r\n\r\n' >&0 && grep 'holdfast_can_grant"} 1'; } <>"/dev/tcp/$web/$PORT"
+    }
+    wait_until is_exported
+}
+
 @test "a bad password or switch is refused with its cause, and changes nothing" {
     copy sentinel/redis.conf
     long=hush-0123456789-0123456789
@@ -96,6 +151,9 @@ assert_refused() {
     assert_refused 'sentinel has no password' HOLDFAST_SENTINEL_PASSWORD=
     echo 'aclfile users.acl' >>server.conf
     assert_refused aclfile
+    # As after a configure.sh that failed.
+    : >server.conf
+    assert_refused 'server.conf is empty'
 }
 
 @test "one server needs only the password of app, and the file is kept from others" {
