@@ -54,7 +54,10 @@ struct Grant {
 }
 
 pub fn history(client: &Client, options: &Options) -> Result<u8> {
-    let (key, (from, to)) = (&options.key, range(options.from, options.to)?);
+    let (key, (from, to)) = (
+        &options.key,
+        range(options.from.as_ref(), options.to.as_ref())?,
+    );
     if from.zip(to).is_some_and(|(from, to)| from > to) {
         return Err(Error::Invalid("--from is later than --to".into()).into());
     }
@@ -72,20 +75,27 @@ pub fn history(client: &Client, options: &Options) -> Result<u8> {
         more: reply.get("more")?,
         grants: grants.map(Grant::new).collect::<Result<_>>()?,
     };
-    options.format.print(&story, &story.lines())?;
+    let mut lines = story.lines();
+    if client.primaries().is_ok_and(|shards| shards.len() > 1) {
+        lines.push(
+            "\nThis is one shard's history. It lacks what ended before the key's slot moved there."
+                .into(),
+        );
+    }
+    options.format.print(&story, &lines)?;
     Ok(exit::OK)
 }
 
 impl Story<'_> {
     fn lines(&self) -> Vec<String> {
         let (key, node) = (self.key, &self.node);
-        let since = local(self.since_ms, "%F %T %Z");
+        let since = local(self.since_ms, "%F %T %:z");
         let mut lines = vec![format!(
             "The history of {key} on {node} is whole since {since}\n"
         )];
         lines.push(match self.grants.is_empty() {
             true => "No grant matches.".into(),
-            false => "OWNER\tTOKEN\tSTART\tEND\tHELD\tENDING".into(),
+            false => "OWNER\tMODE\tTOKEN\tSTART\tEND\tHELD\tENDING".into(),
         });
         lines.extend(self.grants.iter().map(Grant::row));
         if let Some(Grant { token, .. }) = self.grants.last().filter(|_| self.more) {
@@ -111,10 +121,17 @@ impl Grant {
 
     fn row(&self) -> String {
         let (owner, token, ending) = (&self.owner, self.token, &self.ending);
+        let mode = if self.limit == 1 {
+            "exclusive"
+        } else {
+            "shared"
+        };
         let exactly = |ms| local(ms, "%F %T%.3f");
         let (start, end) = (exactly(self.start_ms), exactly(self.end_ms));
         if ending.0 == b"held" {
-            return format!("{owner}\t{token}\t{start}\t-\t-\theld, with a lease until {end}");
+            return format!(
+                "{owner}\t{mode}\t{token}\t{start}\t-\t-\theld, with a lease until {end}"
+            );
         }
         let detail = match (&self.by, self.kept_until_ms) {
             (Some(by), _) => format!(" by {by}"),
@@ -122,6 +139,6 @@ impl Grant {
             _ => String::new(),
         };
         let held = span(self.end_ms.saturating_sub(self.start_ms));
-        format!("{owner}\t{token}\t{start}\t{end}\t{held}\t{ending}{detail}")
+        format!("{owner}\t{mode}\t{token}\t{start}\t{end}\t{held}\t{ending}{detail}")
     }
 }

@@ -90,14 +90,14 @@ groups:
           runbook_url: docs/monitoring.md#holdfastlocksdestroyed
 
       - alert: HoldfastBurstOfLapses
-        # The second line keeps a steady trickle from firing it.
+        # The second half keeps a steady trickle from firing it.
         expr: >-
-          increase(holdfast_lapses_total[5m]) >= 5
-          and increase(holdfast_lapses_total[5m]) > 0.5 * increase(holdfast_lapses_total[60m])
-          and on (instance) holdfast_primary == 1
+          max by (group) (increase(holdfast_lapses_total[5m])) >= 5
+          and max by (group) (increase(holdfast_lapses_total[5m]))
+          > 0.5 * max by (group) (increase(holdfast_lapses_total[60m]))
         labels: { severity: warning }
         annotations:
-          summary: "Five or more leases on {{ $labels.instance }} have just run out unreleased"
+          summary: "Five or more leases in group {{ $labels.group }} have just run out unreleased"
           runbook_url: docs/monitoring.md#holdfastburstoflapses
 
       - alert: HoldfastLeasesLapsing

@@ -1,7 +1,9 @@
 //! A reply that another thread works out while its client is blocked.
 
+use std::collections::BTreeSet;
 use std::ffi::c_void;
 
+use parking_lot::Mutex;
 use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
 
 use super::api::{OK, api};
@@ -12,6 +14,9 @@ use super::reply::Reply;
 
 /// It is taken out when it is run. The server frees it either way.
 type Writer = Option<Box<dyn FnOnce(Reply<'_>) + Send>>;
+
+/// The handles of the clients that are still there.
+static WANTED: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 /// Its client is blocked until it is sent.
 #[must_use]
@@ -29,12 +34,23 @@ impl LateReply {
         let handle =
             unsafe { api!(RedisModule_BlockClient)(ctx, Some(on_reply), None, Some(on_free), 0) };
         assert!(!handle.is_null(), "the client cannot block");
+        WANTED.lock().insert(handle.addr());
+        // SAFETY: the handle is new.
+        unsafe { api!(RedisModule_SetDisconnectCallback)(handle, Some(on_disconnect)) };
         Self(handle)
     }
 
-    /// Does the work on this thread. `write` then runs on the server's, unless the client has gone.
-    pub fn send<T: Send + 'static>(self, work: impl FnOnce() -> T, write: fn(Reply<'_>, T)) {
-        let writer: Writer = match catch_panic(work) {
+    /// Does the work on this thread, and then has the server's write the result. Neither happens if the client
+    /// has gone, and the work can ask whether it is still there.
+    pub fn send<T: Send + 'static>(
+        self,
+        work: impl FnOnce(&dyn Fn() -> bool) -> T,
+        write: fn(Reply<'_>, T),
+    ) {
+        let is_wanted = || WANTED.lock().contains(&self.0.addr());
+        let result = is_wanted().then(|| catch_panic(|| work(&is_wanted)));
+        WANTED.lock().remove(&self.0.addr());
+        let writer: Writer = match result.flatten() {
             Some(result) => Some(Box::new(move |reply| write(reply, result))),
             None => Some(Box::new(|reply| reply.panicked())),
         };
@@ -56,6 +72,10 @@ unsafe extern "C" fn on_reply(
     };
     catch_panic(|| writer.expect("it is asked once")(reply)).unwrap_or_else(|| reply.panicked());
     OK
+}
+
+extern "C" fn on_disconnect(_: *mut RedisModuleCtx, handle: *mut RedisModuleBlockedClient) {
+    WANTED.lock().remove(&handle.addr());
 }
 
 unsafe extern "C" fn on_free(_: *mut RedisModuleCtx, writer: *mut c_void) {

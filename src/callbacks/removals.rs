@@ -74,9 +74,11 @@ pub(super) fn note_unlinked(context: Context<'_>, name: KeyRef<'_>, lock: &Lock,
         unlinked_at: now,
     });
     if let Some(identity) = identify(lock) {
-        removals()
-            .unlinked
-            .insert(identity, (monotonic_clock(), removal));
+        let earlier = (removals().unlinked).insert(identity, (monotonic_clock(), removal));
+        // It has come from another key just now.
+        if let Some((_, Some(earlier))) = earlier {
+            engine::notify(context, earlier.into_survival(identity.1));
+        }
         REPORT.run_within(context, 0);
     }
 }

@@ -55,7 +55,7 @@ fn trade(call: &Call<'_, '_>, offer: Vec<u8>) -> Result<(), Error> {
     let reply = LateReply::of(call.args());
     node::history::ask(move |reader| {
         reply.send(
-            || reader?.trade(&offer),
+            |_| reader?.trade(&offer),
             |reply, offer| offer.map_or_else(|why| reply.error(why), |it| reply.bytes(&it)),
         );
     });

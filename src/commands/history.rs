@@ -41,8 +41,11 @@ impl Command for History {
         let (key, now) = (KeyName::from(call.key(key)), wall_clock(call.context()));
         let reply = LateReply::of(call.args());
         node::history::ask(move |reader| {
-            let search = || reader?.search(key.as_ref(), request, now.millis());
-            reply.send(search, write);
+            let question = (key.as_ref(), request);
+            reply.send(
+                |is_wanted| reader?.search(question, now.millis(), is_wanted),
+                write,
+            );
         });
         Ok(())
     }

@@ -4,41 +4,37 @@ use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{self, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::UNIX_EPOCH;
 
-use holdfast_core::journal::history::{self, Chapter};
-use parking_lot::Mutex;
+use holdfast_core::UnixMs;
+use holdfast_core::journal::history::{self, Archive, Chapter};
 use rustix::fs::statvfs;
 
 use super::files::require_allowed_size;
 use crate::binding::log;
 use crate::settings;
 
-type Archive = history::Archive<Folder>;
-
-/// The server's thread never takes this after the start, since its holder reads and writes files.
-static ARCHIVE: Mutex<Option<Archive>> = Mutex::new(None);
+static ARCHIVE: OnceLock<Archive<Folder>> = OnceLock::new();
 
 /// Only for a server that has the journal's files, and so is the only one to use this name.
 pub(super) fn open(port: i64) {
     // It stays where it is if `dir` is changed later.
-    let path = path::absolute(format!("holdfast-{port}-history"));
-    let open = |path| Archive::open(Folder(path), settings::history_bytes());
-    *ARCHIVE.lock() = path.ok().map(open);
+    if let Ok(path) = path::absolute(format!("holdfast-{port}-history")) {
+        ARCHIVE.get_or_init(|| Archive::open(Folder(path)));
+    }
 }
 
 /// `None` if the server has no folder. Its history then reaches back only to the last fold.
-pub(super) fn with<T>(work: impl FnOnce(&mut Archive) -> T) -> Option<T> {
-    let mut archive = ARCHIVE.lock();
-    let archive = archive.as_mut()?;
-    archive.set_limit(settings::history_bytes());
-    Some(work(archive))
+pub(super) fn get() -> Option<&'static Archive<Folder>> {
+    ARCHIVE.get()
 }
 
 pub(super) fn add(chapter: Chapter) {
     static IS_FAILING: AtomicBool = AtomicBool::new(false);
-    let failure = with(|archive| archive.add(chapter)).and_then(Result::err);
+    let failure = get().and_then(|archive| archive.add(chapter).err());
     let was_failing = IS_FAILING.swap(failure.is_some(), Relaxed);
     if let Some(why) = failure.filter(|_| !was_failing) {
         log::warning(&format!("The history of locks cannot be written: {why}"));
@@ -61,7 +57,7 @@ impl history::Folder for Folder {
         fs::read(self.0.join(name))
     }
 
-    fn write(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         require_allowed_size(bytes.len())?;
         (DirBuilder::new().recursive(true).mode(0o700)).create(&self.0)?;
         let mut options = File::options();
@@ -69,14 +65,20 @@ impl history::Folder for Folder {
         options.open(self.0.join(name))?.write_all(bytes)
     }
 
-    fn remove(&mut self, name: &str) {
+    fn remove(&self, name: &str) {
         _ = fs::remove_file(self.0.join(name));
     }
 
-    fn room(&self) -> u64 {
+    /// The journal must not run out of room for the history's sake.
+    fn limit(&self, bytes: u64) -> u64 {
         let disk = self.0.parent().and_then(|dir| statvfs(dir).ok());
         // Some file systems give no size at all.
         let disk = disk.filter(|it| it.f_blocks > 0);
-        disk.map_or(u64::MAX, |it| it.f_bavail.saturating_mul(it.f_frsize))
+        let free = disk.map_or(u64::MAX, |it| it.f_bavail.saturating_mul(it.f_frsize));
+        settings::history_bytes().min(free.saturating_add(bytes) / 2)
+    }
+
+    fn now(&self) -> UnixMs {
+        UnixMs(UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64)
     }
 }

@@ -28,7 +28,7 @@ pub fn start() {
         shared::spawn("lock-history", move || {
             match questions.recv_timeout(TRIM_EVERY) {
                 Ok(question) => question(Ok(Reader(()))),
-                Err(_) => _ = archive::with(|_| ()),
+                Err(_) => _ = archive::get().inspect(|it| it.trim()),
             }
         });
         sender
@@ -46,23 +46,26 @@ pub fn ask(question: impl FnOnce(Result<Reader, Error>) + Send + 'static) {
 }
 
 impl Reader {
-    pub fn search(self, name: KeyRef<'_>, request: History, now: UnixMs) -> Result<Story, Error> {
+    pub fn search(
+        self,
+        (name, request): (KeyRef<'_>, History),
+        now: UnixMs,
+        is_wanted: impl Fn() -> bool,
+    ) -> Result<Story, Error> {
         let search = shared::read_journal(|contents| contents.search(name, request, now));
-        let mut search = search.map_err(unreadable)?;
-        while archive::with(|archive| search.step(archive).map_err(unreadable)).transpose()?
-            == Some(true)
-        {}
+        let mut search = search.map_err(failed)?;
+        archive::get().inspect(|archive| search.read_all(archive, is_wanted));
         Ok(search.finish())
     }
 
     /// A primary's side of a trade.
     pub fn trade(self, offer: &[u8]) -> Result<Vec<u8>, Error> {
         let since = shared::with(|node| node.unbroken_since()).flatten();
-        let reply = archive::with(|archive| trade::answer(archive, since, offer));
-        Ok(reply.ok_or(Error::NoHistory)?.map_err(unreadable)?.bytes)
+        let reply = trade::answer(archive::get().ok_or(Error::NoHistory)?, since, offer);
+        Ok(reply.map_err(failed)?.bytes)
     }
 }
 
-fn unreadable(why: impl ToString) -> Error {
+fn failed(why: impl ToString) -> Error {
     Error::HistoryUnreadable(why.to_string().into())
 }

@@ -38,13 +38,14 @@ pub(super) fn start(primary: Primary) {
 
 /// A failure needs no report: `LOCK.HISTORY` says how far back the history is whole.
 fn trade(address: (&str, u16), credentials: &Credentials, since: Moment) -> Option<()> {
-    let mut offer = archive::with(|archive| trade::begin(archive, since))?;
+    let archive = archive::get()?;
+    let mut offer = trade::begin(archive, since);
     let mut connection = Connection::open(address, credentials, |_| Ok(())).ok()?;
     loop {
         let reply = connection
             .call(&[b"LOCK.FOLLOW", b"HISTORY", &offer])
             .ok()?;
-        let next = archive::with(|archive| trade::answer(archive, None, &reply))?.ok()?;
+        let next = trade::answer(archive, None, &reply).ok()?;
         if next.is_empty {
             return Some(());
         }

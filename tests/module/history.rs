@@ -157,7 +157,7 @@ fn a_grant_that_never_reached_its_client_is_undone() {
 fn a_lock_that_moves_is_not_destroyed_and_each_database_has_its_own_history() {
     let (_server, mut c) = start();
     c.pipeline(["A", "B"].map(|owner| format!("LOCK.ACQUIRE old {owner} 90000 SHARED")));
-    c.ok("RENAME old new");
+    c.pipeline(["RENAME old between", "RENAME between new"]);
     wait_until("the move is known", || {
         endings(&mut c, "old") == ["B moved", "A moved"]
     });
@@ -169,6 +169,28 @@ fn a_lock_that_moves_is_not_destroyed_and_each_database_has_its_own_history() {
     assert!(endings(&mut c, "old").is_empty());
     c.ok("FLUSHDB");
     assert_eq!(endings(&mut c, "new"), ["B flushed"]);
+}
+
+#[test]
+fn a_minimum_hold_that_is_cut_short_says_so() {
+    let (_server, mut c) = start();
+    for (owner, command) in [("A", "LOCK.BREAK k ALL"), ("B", "DEL k")] {
+        c.call(format!("LOCK.ACQUIRE k {owner} 90000")).grant();
+        c.call(format!("LOCK.RELEASE k {owner} AFTER 600000")).int();
+        c.call(command);
+    }
+    assert_eq!(endings(&mut c, "k"), ["B destroyed", "A broken"]);
+}
+
+#[test]
+fn swapping_a_large_database_again_and_again_does_not_flood_it() {
+    let (server, mut c) = start();
+    c.pipeline((0..1_100).map(|key| format!("LOCK.ACQUIRE {key} A 90000")));
+    c.pipeline(["SWAPDB 0 1"; 41]);
+    c.ok("DEBUG RELOAD");
+    c.call("LOCK.ACQUIRE recovered A 90000").grant();
+    assert_eq!(endings(&mut c, "7"), ["A moved"]);
+    assert!(bytes(&server) < 4 * 1_100 * 30, "{}", bytes(&server));
 }
 
 #[test]
@@ -298,11 +320,11 @@ fn locks_work_where_the_history_cannot_be_written() {
 }
 
 #[test]
-fn a_question_that_waits_for_a_file_holds_up_no_other_command() {
+fn a_question_that_waits_for_a_file_holds_up_no_command_and_no_recovery() {
     let (server, mut c) = start();
     fold(&server, &mut c);
     // Opening a pipe waits for a writer.
-    let (slow, _) = files(&server).remove(0);
+    let (slow, _) = files(&server).into_iter().max_by_key(|it| it.1).unwrap();
     fs::remove_file(&slow).unwrap();
     assert!(
         std::process::Command::new("mkfifo")
@@ -321,6 +343,9 @@ fn a_question_that_waits_for_a_file_holds_up_no_other_command() {
     crowd[refused].receive().expect_error("TRYAGAIN");
 
     c.call("LOCK.ACQUIRE k A 90000").grant();
+    // That makes it recover, which writes to the history.
+    c.ok("DEBUG RELOAD");
+    c.call("LOCK.RENEW k A 90000").int();
     assert!(!asking.has_input());
     fs::write(slow, "").unwrap();
     assert!(asking.receive().endings().is_empty());

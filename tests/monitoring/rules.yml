@@ -162,16 +162,14 @@ tests:
   - name: a burst of lapses fires at once, and a trickle or a few do not
     interval: 1m
     input_series:
-      - { series: 'holdfast_primary{group="a", instance="bad"}', values: 1x70 }
-      - { series: 'holdfast_primary{group="b", instance="few"}', values: 1x70 }
-      - { series: 'holdfast_primary{group="c", instance="trickle"}', values: 1x70 }
-      - { series: 'holdfast_lapses_total{instance="bad"}', values: 0x59 5x10 }
-      - { series: 'holdfast_lapses_total{instance="few"}', values: 0x59 3x10 }
-      - { series: 'holdfast_lapses_total{instance="trickle"}', values: 0+20x70 }
+      - { series: 'holdfast_lapses_total{group="bad"}', values: 0x59 5x10 }
+      - { series: 'holdfast_lapses_total{group="few"}', values: 0x59 3x10 }
+      - { series: 'holdfast_lapses_total{group="trickle", instance="old"}', values: 0+20x57 1140x12 }
+      - { series: 'holdfast_lapses_total{group="trickle", instance="new"}', values: 0x57 20+20x12 }
     promql_expr_test:
-      - expr: *firing
+      - expr: count by (alertname, group) (ALERTS{alertstate="firing"})
         eval_time: 60m
-        exp_samples: [{ labels: '{alertname="HoldfastBurstOfLapses", instance="bad"}', value: 1 }]
+        exp_samples: [{ labels: '{alertname="HoldfastBurstOfLapses", group="bad"}', value: 1 }]
       - { expr: *firing, eval_time: 66m, exp_samples: [] }
 
   - name: a group whose targets have all gone has no primary

@@ -74,6 +74,8 @@ fn times_are_taken_as_people_type_them_and_shown_in_the_local_zone() {
         let others = [
             time.to_string(),
             time.strftime("%F %T utc").to_string(),
+            time.strftime("%H:%M UTC").to_string(),
+            time.strftime("%d %b %Y %T%.3f +0000").to_string(),
             time.as_second().to_string(),
             time.as_millisecond().to_string(),
             format!("{minutes}m"),
@@ -95,17 +97,26 @@ fn times_are_taken_as_people_type_them_and_shown_in_the_local_zone() {
     assert_eq!(owners(&history_in_zone(&server, &until_soon)), "CB");
 
     let start = history_in_zone(&server, &["--json"]).json()["grants"][0]["start_ms"].as_i64();
-    let start = local(
-        jiff::Timestamp::from_millisecond(start.unwrap()).unwrap(),
-        "%F %T%.3f",
-    );
+    let start = jiff::Timestamp::from_millisecond(start.unwrap()).unwrap();
+    for unit in ["%H:%M", "%T", "%F"].map(|form| local(start, form)) {
+        let within = history_in_zone(&server, &["--json", "--from", &unit, "--to", &unit]);
+        assert!(owners(&within).starts_with('C'), "{unit}");
+    }
+    let start = local(start, "%F %T%.3f");
     let table = history_in_zone(&server, &[]).stdout;
     assert!(
-        table.contains(&start) && table.contains(" IST\n"),
+        table.contains(&start) && table.contains(" +05:30\n"),
         "{table}"
     );
     for (words, cause) in [
         (&["--from", "teatime"][..], "such as 03:12"),
+        (&["--from", "0312"], "such as 03:12"),
+        (&["--from", ""], "such as 03:12"),
+        (&["--from", "2027-02-30"], "such as 03:12"),
+        (
+            &["--from", "2027-01-05T03:12[America/New_York]"],
+            "such as 03:12",
+        ),
         (&["--from", "1h", "--to", "2h"], "later than --to"),
         (&["--count", "1001"], "1..=1000"),
     ] {

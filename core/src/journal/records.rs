@@ -32,7 +32,7 @@ pub(crate) enum Record<'a> {
     /// Drops the locks in these ranges of Cluster slots, which include both their ends.
     DropSlots(Vec<(u16, u16)>),
     /// This and the rest change no lock, and are for the history. It says why the next record ends grants.
-    /// Without it, a `Drop` is a release, and the others are another command's doing.
+    /// Without it, a `Drop` is a release, and a `Put` finds the old holders gone.
     Because(Ending),
     /// The lock with this oldest token, which left this key at this time, was not destroyed.
     Moved(KeyRef<'a>, Token, UnixMs),

@@ -7,26 +7,31 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::frame::encode_onto;
 use crate::format::FormatError;
 
+/// Of the messages between nodes.
 const VERSION: u8 = 1;
 
-pub(crate) fn seal(value: &impl Serialize) -> Vec<u8> {
-    seal_large(value, 0)
+pub(crate) fn seal(message: &impl Serialize) -> Vec<u8> {
+    seal_as(VERSION, message, 0)
 }
 
-/// For a value that is little more than this many bytes, which are then copied only once.
-pub(super) fn seal_large(value: &impl Serialize, len: usize) -> Vec<u8> {
+pub(crate) fn unseal<T: DeserializeOwned>(message: &[u8]) -> Result<T, FormatError> {
+    unseal_as(VERSION, message)
+}
+
+/// If the value is little more than `len` bytes, they are copied only once.
+pub(super) fn seal_as(version: u8, value: &impl Serialize, len: usize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(len + 512);
-    bytes.push(VERSION);
+    bytes.push(version);
     encode_onto(&mut bytes, value);
     bytes.extend(xxh3_64(&bytes).to_le_bytes());
     bytes
 }
 
-pub(crate) fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, FormatError> {
+pub(super) fn unseal_as<T: DeserializeOwned>(version: u8, bytes: &[u8]) -> Result<T, FormatError> {
     let (covered, checksum) = bytes.split_last_chunk().ok_or(FormatError::Truncated)?;
-    match covered {
-        _ if xxh3_64(covered).to_le_bytes() != *checksum => Err(FormatError::Checksum),
-        [VERSION, body @ ..] => postcard::from_bytes(body).or(Err(FormatError::Malformed)),
-        _ => Err(FormatError::Newer),
+    if xxh3_64(covered).to_le_bytes() != *checksum {
+        return Err(FormatError::Checksum);
     }
+    let body = covered.strip_prefix(&[version]).ok_or(FormatError::Newer)?;
+    postcard::from_bytes(body).or(Err(FormatError::Malformed))
 }

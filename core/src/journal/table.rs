@@ -1,6 +1,6 @@
 //! All of a group's locks at one position, and how records are folded into that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ahash::RandomState;
 use hashbrown::HashMap;
@@ -13,6 +13,9 @@ use crate::format::{FormatError, record, snapshot};
 use crate::lock::Lock;
 use crate::name::KeyRef;
 use crate::units::{Token, UnixMs};
+
+/// A swap costs the server little. So that it stays so, one of more locks is told only once in a fold.
+const FEW_LOCKS: usize = 1_000;
 
 #[derive(Debug)]
 pub struct Table {
@@ -37,8 +40,14 @@ impl Value<'_> {
 
     /// Tells of each holder that is not the same in the snapshot that replaces this, if any does.
     #[inline]
-    fn end(self, recorder: &mut Recorder<'_>, name: KeyRef<'_>, next: Option<&[u8]>, why: &Ending) {
-        let sole = match self {
+    fn end(
+        &self,
+        recorder: &mut Recorder<'_>,
+        name: KeyRef<'_>,
+        next: Option<&[u8]>,
+        why: &Ending,
+    ) {
+        let sole = match *self {
             Self::Encoded(bytes) => snapshot::sole_holder(bytes),
             Self::Decoded(_) => None,
         };
@@ -51,7 +60,11 @@ impl Value<'_> {
             // The history must not make a fold fail.
             _ => {
                 let next = next.and_then(|it| decode(it).ok()).unwrap_or_default();
-                for old in self.into_lock().unwrap_or_default().holders() {
+                let lock = match self {
+                    Self::Encoded(bytes) => &decode(bytes).unwrap_or_default(),
+                    Self::Decoded(lock) => lock,
+                };
+                for old in lock.holders() {
                     let same = next.holder_of(old.grant.token);
                     recorder.note(name, old, same.map(|it| it.grant), why);
                 }
@@ -69,6 +82,8 @@ type Database<'a> = HashMap<&'a [u8], Value<'a>, RandomState>;
 pub(super) struct Fold<'a, 's> {
     databases: BTreeMap<i32, Database<'a>>,
     recorder: Option<Recorder<'s>>,
+    /// The large databases whose locks have been told to have moved in a swap.
+    swapped: BTreeSet<i32>,
     /// Records of other keys are then skipped.
     only_key: Option<&'a [u8]>,
 }
@@ -78,6 +93,7 @@ impl<'a, 's> Fold<'a, 's> {
         Self {
             databases: BTreeMap::new(),
             recorder,
+            swapped: BTreeSet::new(),
             only_key,
         }
     }
@@ -110,7 +126,7 @@ impl<'a, 's> Fold<'a, 's> {
                 if self.only_key.is_some_and(|key| key != name.bytes) => {}
             Record::Put(name, lock) => {
                 let old = self.put(name, Value::Encoded(lock));
-                self.end(name, old, Some(lock), why.unwrap_or(&Ending::Destroyed));
+                self.end(name, old, Some(lock), why.unwrap_or(&Ending::Lapsed));
             }
             Record::Drop(name) => {
                 let old = self.take(name);
@@ -173,14 +189,15 @@ impl<'a, 's> Fold<'a, 's> {
     fn swap(&mut self, first: i32, second: i32) {
         let moves = [(first, second), (second, first)];
         for (db, to, locks) in moves.map(|(db, to)| (db, to, self.databases.remove(&db))) {
-            for (&bytes, value) in locks.iter().flatten() {
-                let copy = match value {
-                    Value::Encoded(bytes) => Value::Encoded(bytes),
-                    Value::Decoded(lock) => Value::Decoded(Lock::of(lock.holders())),
-                };
-                self.end(KeyRef { db, bytes }, Some(copy), None, &Ending::Moved);
+            let Some(locks) = locks else { continue };
+            if let Some(recorder) = &mut self.recorder
+                && (locks.len() <= FEW_LOCKS || self.swapped.insert(db))
+            {
+                for (&bytes, old) in &locks {
+                    old.end(recorder, KeyRef { db, bytes }, None, &Ending::Moved);
+                }
             }
-            self.databases.extend(locks.map(|locks| (to, locks)));
+            self.databases.insert(to, locks);
         }
     }
 

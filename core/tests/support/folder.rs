@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 
+use holdfast_core::UnixMs;
 use holdfast_core::journal::history::{Archive, Folder, Moment, Story, trade};
 use holdfast_core::journal::{Done, Job};
 use holdfast_core::syntax::History;
 
-use super::disk::MemoryFile;
+use super::disk::{MemoryFile, START};
 use super::fake::{FakeHost, Name, key_ref};
 
 /// Its clones are the same folder.
@@ -27,23 +28,27 @@ impl Folder for MemoryFolder {
         bytes.ok_or(io::ErrorKind::NotFound.into())
     }
 
-    fn write(&mut self, name: &str, bytes: &[u8]) -> io::Result<()> {
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
         self.0.borrow_mut().insert(name.into(), bytes.into());
         Ok(())
     }
 
-    fn remove(&mut self, name: &str) {
+    fn remove(&self, name: &str) {
         self.0.borrow_mut().remove(name);
     }
 
-    fn room(&self) -> u64 {
+    fn limit(&self, _: u64) -> u64 {
         u64::MAX
+    }
+
+    fn now(&self) -> UnixMs {
+        START.millis()
     }
 }
 
 impl MemoryFolder {
     fn archive(&self) -> Archive<Self> {
-        Archive::open(self.clone(), u64::MAX)
+        Archive::open(self.clone())
     }
 
     pub fn run(&self, job: Job<MemoryFile>) -> Done<MemoryFile> {
@@ -54,8 +59,8 @@ impl MemoryFolder {
     pub fn story(&self, host: &FakeHost, key: Name) -> Story {
         let (_, request) = History::parse([&b"key"[..], b"COUNT", b"1000"].into_iter()).unwrap();
         let search = (host.node.contents()).search(key_ref(&key), request, host.wall.millis());
-        let (mut search, mut archive) = (search.unwrap(), self.archive());
-        while search.step(&mut archive).unwrap() {}
+        let mut search = search.unwrap();
+        search.read_all(&self.archive(), || true);
         search.finish()
     }
 }
@@ -64,11 +69,11 @@ impl MemoryFolder {
 type Side<'a> = (&'a MemoryFolder, Moment);
 
 pub fn trade(replica: Side<'_>, primary: Side<'_>) {
-    let (mut own, mut other) = (replica.0.archive(), primary.0.archive());
+    let (own, other) = (replica.0.archive(), primary.0.archive());
     let mut offer = trade::begin(&own, replica.1);
     loop {
-        let reply = trade::answer(&mut other, Some(primary.1), &offer).unwrap();
-        let next = trade::answer(&mut own, None, &reply.bytes).unwrap();
+        let reply = trade::answer(&other, Some(primary.1), &offer).unwrap();
+        let next = trade::answer(&own, None, &reply.bytes).unwrap();
         if next.is_empty {
             return;
         }

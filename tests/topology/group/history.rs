@@ -89,6 +89,27 @@ fn it_outlives_every_disk_that_it_began_on() {
 }
 
 #[test]
+fn a_replica_with_a_full_history_gives_up_its_oldest_part_for_what_it_has_missed() {
+    let mut group = Group::start(&node().config("lock.history-mb 2"), 3);
+    let keys = String::from_iter((0..1000).map(|n| format!("k{n} ")));
+    let flood = [
+        format!("LOCK.MACQUIRE 1000 {keys}{} 90000", "o".repeat(500)),
+        "FLUSHALL".into(),
+    ];
+    let fill = |primary: &Server| primary.connect().pipeline(flood.iter().cycle().take(40));
+    fill(&group[0]);
+    group[1].kill();
+    fill(&group[0]);
+    lock_and_release(&mut group[0].connect(), "missed");
+    group[1].restart();
+    group.wait_until_formed(0, &[1, 2]);
+    group.hand_over(1);
+    wait_until("it has the newest part", || {
+        history(&group[1], "k").endings() == ["missed released"]
+    });
+}
+
+#[test]
 fn a_lock_that_leaves_with_its_slot_has_moved_and_goes_on_at_the_target() {
     let cluster = two_shards(0);
     for (way, tag) in each_way(&cluster) {

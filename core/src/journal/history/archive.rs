@@ -1,12 +1,15 @@
 //! A node's chapters, each in a file, within a limit.
 
 use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, iter};
 
 use super::chapter::{Chapter, Moment, Span};
-use crate::journal::sealed::{seal_large, unseal};
+use crate::format::FormatError;
+use crate::journal::sealed::{seal_as, unseal_as};
 use crate::units::UnixMs;
 
+const VERSION: u8 = 1;
 /// The next chapter is added to a smaller one, so that slow traffic makes few files.
 const SMALL_BYTES: u64 = 64 << 10;
 /// A file takes a whole number of these.
@@ -20,54 +23,43 @@ pub trait Folder {
     fn read(&self, name: &str) -> io::Result<Vec<u8>>;
 
     /// A failure can leave a part of the file.
-    fn write(&mut self, name: &str, bytes: &[u8]) -> io::Result<()>;
+    fn write(&self, name: &str, bytes: &[u8]) -> io::Result<()>;
 
-    fn remove(&mut self, name: &str);
+    fn remove(&self, name: &str);
 
-    /// How many bytes are free on its disk.
-    fn room(&self) -> u64;
+    /// How many bytes its files may take now, given how many they do.
+    fn limit(&self, bytes: u64) -> u64;
+
+    fn now(&self) -> UnixMs;
 }
 
+/// Any thread may use it. None waits while another touches a file, so no reader can delay a fold.
 pub struct Archive<D> {
     folder: D,
     /// With the room that each takes.
-    chapters: BTreeMap<Span, u64>,
-    bytes: u64,
-    limit: u64,
-    /// When the last chapter from this node's own journal ended.
-    latest: UnixMs,
+    chapters: Mutex<BTreeMap<Span, u64>>,
 }
 
 impl<D: Folder> Archive<D> {
-    pub fn open(folder: D, limit: u64) -> Self {
+    pub fn open(folder: D) -> Self {
         let files = folder.list().into_iter();
         let files = files.filter_map(|(name, len)| Some((Span::of_file_name(&name)?, blocks(len))));
-        let chapters = BTreeMap::from_iter(files);
-        let latest = chapters.keys().map(|span| span.to.time).max();
-        let mut archive = Self {
-            folder,
-            bytes: chapters.values().sum(),
-            chapters,
-            limit,
-            latest: latest.unwrap_or_default(),
-        };
-        archive.set_limit(limit);
-        archive
+        let chapters = Mutex::new(files.collect());
+        Self { folder, chapters }
     }
 
-    pub fn set_limit(&mut self, limit: u64) {
-        self.limit = limit;
-        self.trim_to(limit);
+    /// For when the limit may have fallen.
+    pub fn trim(&self) {
+        self.make_room(None);
     }
 
     /// For a chapter from this node's own journal.
-    pub fn add(&mut self, mut chapter: Chapter) -> io::Result<()> {
+    pub fn add(&self, mut chapter: Chapter) -> io::Result<()> {
         let Span { from, to } = chapter.span;
-        self.latest = to.time;
-        let is_small = |span: &Span| span.to == from && self.chapters[span] < SMALL_BYTES;
-        let small = self.leading_to(from).filter(is_small);
-        if let Some(span) = small.filter(|_| !chapter.span.begins_an_epoch())
-            && let Some(mut earlier) = self.read(span)?
+        let is_small = |span: &Span| self.chapters().get(span) < Some(&SMALL_BYTES);
+        let last = self.leading_to(from).filter(|it| it.to == from);
+        if let Some(span) = last.filter(|it| is_small(it) && !chapter.span.begins_an_epoch())
+            && let Some(mut earlier) = self.read(span)
         {
             earlier.span.to = to;
             earlier.lines.append(&mut chapter.lines);
@@ -77,84 +69,88 @@ impl<D: Folder> Archive<D> {
     }
 
     /// Returns false if it is too old to be kept.
-    pub(super) fn keep(&mut self, chapter: &Chapter) -> io::Result<bool> {
-        let (span, bytes) = (chapter.span, seal_large(chapter, chapter.lines.len()));
-        // The journal must not run out of room for the history's sake.
-        let limit = (self.bytes.saturating_add(self.folder.room()) / 2).min(self.limit);
+    pub(super) fn keep(&self, chapter: &Chapter) -> io::Result<bool> {
+        let (span, bytes) = (chapter.span, seal_as(VERSION, chapter, chapter.lines.len()));
         let size = blocks(bytes.len() as u64);
-        self.bytes += size;
-        self.bytes -= self.chapters.insert(span, size).unwrap_or(0);
-        self.trim_to(limit);
-        if !self.chapters.contains_key(&span) {
+        if !self.make_room(Some((span, size))) {
             return Ok(false);
         }
         (self.folder.write(&span.file_name(), &bytes)).inspect_err(|_| self.remove(span))?;
+        self.chapters().insert(span, size);
         // It was added to, or its fold did not take effect and has been made again.
-        let is_part = |other: &&Span| other.from == span.from && span.leads_to(other.to);
-        let earlier = self.chapters.range(..span).map(|(other, _)| other);
-        for part in Vec::from_iter(earlier.filter(is_part).copied()) {
-            self.remove(part);
-        }
+        let is_part = |it: &Span| *it != span && it.from == span.from && span.leads_to(it.to);
+        (self.spans().into_iter().filter(is_part)).for_each(|part| self.remove(part));
         Ok(true)
     }
 
     /// Where the chain of chapters that leads to this moment starts.
     pub(super) fn reach(&self, moment: Moment) -> Moment {
+        let longest = 1 + self.chapters().len();
         let chain = iter::successors(Some(moment), |&it| Some(self.leading_to(it)?.from));
-        chain.take(1 + self.chapters.len()).last().unwrap_or(moment)
+        chain.take(longest).last().unwrap_or(moment)
     }
 
     /// The chapter that tells what came just before this moment.
-    pub(super) fn before(&mut self, moment: Moment) -> io::Result<Option<Chapter>> {
-        while let Some(span) = self.leading_to(moment) {
-            if let Some(chapter) = self.read(span)? {
-                return Ok(Some(chapter));
-            }
-        }
-        Ok(None)
+    pub(super) fn before(&self, moment: Moment) -> Option<Chapter> {
+        // A fold may replace the file just as it is to be read.
+        (0..2).find_map(|_| self.read(self.leading_to(moment)?))
     }
 
-    pub(super) fn spans(&self) -> impl Iterator<Item = Span> {
-        self.chapters.keys().copied()
+    pub(super) fn spans(&self) -> Vec<Span> {
+        self.chapters().keys().copied().collect()
     }
 
-    /// `None` if its file is gone or damaged. It is then forgotten, so that another node can supply it.
-    pub(super) fn read(&mut self, span: Span) -> io::Result<Option<Chapter>> {
+    /// A file that is gone or damaged is forgotten, so that another node can supply it.
+    pub(super) fn read(&self, span: Span) -> Option<Chapter> {
         let bytes = match self.folder.read(&span.file_name()) {
             Err(why) if why.kind() == io::ErrorKind::NotFound => Vec::new(),
-            bytes => bytes?,
+            bytes => bytes.ok()?,
         };
-        let chapter = unseal(&bytes).ok().filter(|it: &Chapter| it.span == span);
-        if chapter.is_none() {
-            self.remove(span);
+        match unseal_as::<Chapter>(VERSION, &bytes) {
+            Ok(chapter) if chapter.span == span => return Some(chapter),
+            Err(FormatError::Newer) => {}
+            _ => self.remove(span),
         }
-        Ok(chapter)
+        None
+    }
+
+    fn chapters(&self) -> MutexGuard<'_, BTreeMap<Span, u64>> {
+        self.chapters.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn leading_to(&self, moment: Moment) -> Option<Span> {
-        let (to, from) = (moment, Moment::default());
-        let later = self.chapters.range(Span { to, from }..).map(|it| *it.0);
+        let (chapters, to, from) = (self.chapters(), moment, Moment::default());
+        let later = chapters.range(Span { to, from }..).map(|it| *it.0);
         let mut of_epoch = later.take_while(|it| it.to.position.epoch == moment.position.epoch);
         of_epoch.find(|span| span.leads_to(moment))
     }
 
-    fn trim_to(&mut self, limit: u64) {
-        if self.bytes <= limit {
-            return;
+    /// Removes the oldest chapters until the rest fit beside a new one. Returns false if that is one of them.
+    fn make_room(&self, new: Option<(Span, u64)>) -> bool {
+        let mut chapters =
+            Vec::from_iter(self.chapters().iter().map(|(&span, &size)| (span, size)));
+        let mut bytes = chapters.iter().map(|it| it.1).sum();
+        let (limit, now) = (self.folder.limit(bytes), self.folder.now());
+        bytes += new.map_or(0, |(_, size)| size);
+        if bytes > limit {
+            chapters.extend(new);
+            // A clock that was once ahead has left chapters from the future, which must not stay for ever.
+            chapters.sort_by_key(|(it, _)| (u64::MAX - it.to.time.0.abs_diff(now.0), *it));
         }
-        // A clock that was once ahead has left chapters from the future, which must not stay for ever.
-        let mut spans = Vec::from_iter(self.spans());
-        spans.sort_by_key(|span| u64::MAX - span.to.time.0.abs_diff(self.latest.0));
-        for span in spans {
-            if self.bytes <= limit {
+        let mut is_kept = true;
+        for (span, size) in chapters {
+            if bytes <= limit {
                 break;
             }
+            bytes -= size;
+            is_kept &= new != Some((span, size));
             self.remove(span);
         }
+        is_kept
     }
 
-    fn remove(&mut self, span: Span) {
-        self.bytes -= self.chapters.remove(&span).unwrap_or(0);
+    fn remove(&self, span: Span) {
+        self.chapters().remove(&span);
         self.folder.remove(&span.file_name());
     }
 }

@@ -8,11 +8,14 @@ use crate::change::Change;
 use crate::journal::frame::encode_onto;
 use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
-use crate::units::{Token, UnixMs};
+use crate::units::{Millis, Token, UnixMs};
 
 /// With what a small one before it adds, no server can be set to refuse an argument this long.
 const CHAPTER_BYTES: usize = 256 << 10;
 const LONGEST_LINE: usize = 4 << 10;
+
+/// On Redis 7.0, a turn that began before a deadline can find the key expired, and grant it anew.
+const SLOW_TURN: Millis = Millis(100);
 
 /// Takes each chapter as it is finished.
 pub type Store<'s> = &'s mut dyn FnMut(Chapter);
@@ -58,20 +61,27 @@ impl<'s> Recorder<'s> {
         }
     }
 
-    /// `new` is what has become of the holder's grant. If it is gone and had not lapsed, `why` says why.
+    /// `new` is what has become of the holder's grant. If it is gone before its deadline, `why` says why,
+    /// and is `Lapsed` if it was simply found gone.
     #[inline]
     pub fn note(&mut self, name: KeyRef<'_>, old: Holder<'_>, new: Option<Grant>, why: &Ending) {
         let (now, deadline) = (self.at.time, old.grant.deadline);
         let (end, ending) = match new {
-            _ if old.grant.is_remainder() => return,
-            None if deadline <= now => (deadline, &Ending::Lapsed),
+            None if deadline <= now || *why == Ending::Lapsed && deadline <= now + SLOW_TURN => {
+                (deadline, &Ending::Lapsed)
+            }
+            None if *why == Ending::Lapsed => (now, &Ending::Destroyed),
             None => (now, why),
+            Some(_) if old.grant.is_remainder() => return,
             Some(new) if new.is_remainder() => (now, &Ending::KeptUntil(new.deadline)),
             Some(new) if new.deadline < deadline => (new.deadline, &Ending::Disconnected),
             Some(_) => return,
         };
-        let (db, bytes) = (name.db, &stored_key(name.bytes));
-        self.add(&Line::new(KeyRef { db, bytes }, old, end, ending));
+        // A minimum hold's own end was told with its release.
+        if !old.grant.is_remainder() || *ending != Ending::Lapsed {
+            let (db, bytes) = (name.db, &stored_key(name.bytes));
+            self.add(&Line::new(KeyRef { db, bytes }, old, end, ending));
+        }
     }
 
     /// Before the change is applied. It looks only at the holders that the change touches.

@@ -1,12 +1,11 @@
 //! Finding one key's grants, from the newest word on each back to the oldest.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 
 use memchr::memmem;
 
 use super::archive::{Archive, Folder};
-use super::chapter::{Chapter, Moment, Span};
+use super::chapter::{Chapter, Moment};
 use super::line::{Ending, Line, stored_key};
 use crate::journal::frame::decode_all;
 use crate::lock::Lock;
@@ -16,6 +15,7 @@ use crate::units::{Token, UnixMs};
 
 /// A move is told within moments of the lock's leaving, so few are ever unmatched.
 const MOST_MOVES: usize = 1_024;
+const MOST_TOO_EARLY: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PastGrant {
@@ -46,13 +46,12 @@ pub struct Search {
     grants: BTreeMap<Token, PastGrant>,
     /// The newest that there was no room for.
     left_out: Token,
+    /// The newest that ended before the range. A deposed primary may have told of a later end.
+    too_early: BTreeSet<Token>,
     /// The oldest token of each lock that has moved, and when it left.
     moves: BTreeMap<Token, UnixMs>,
     /// The chain has been read back to here.
     reached: Moment,
-    seen: BTreeSet<Span>,
-    /// Once the chain has ended, the chapters beyond the gap or beside the chain, oldest first.
-    others: Option<Vec<Span>>,
 }
 
 impl Search {
@@ -69,10 +68,9 @@ impl Search {
             request,
             grants: BTreeMap::new(),
             left_out: Token(0),
+            too_early: BTreeSet::new(),
             moves: BTreeMap::new(),
             reached: table,
-            seen: BTreeSet::new(),
-            others: None,
         };
         for holder in lock.active() {
             let deadline = holder.grant.deadline;
@@ -83,17 +81,23 @@ impl Search {
         search
     }
 
-    /// Reads one more chapter, so that the archive can change in between. Returns false after the last.
-    pub fn step(&mut self, archive: &mut Archive<impl Folder>) -> io::Result<bool> {
-        let chapter = match &mut self.others {
-            Some(others) => match others.pop() {
-                Some(span) => archive.read(span)?,
-                None => return Ok(false),
-            },
-            None => self.follow_chain(archive)?,
-        };
-        chapter.inspect(|it| self.read(it));
-        Ok(true)
+    /// Reads the archive, for as long as the story is wanted.
+    pub fn read_all(&mut self, archive: &Archive<impl Folder>, is_wanted: impl Fn() -> bool) {
+        let mut seen = BTreeSet::new();
+        while is_wanted()
+            && let Some(chapter) = archive.before(self.reached)
+            && seen.insert(chapter.span)
+        {
+            self.reached = chapter.span.from;
+            self.read(&chapter);
+        }
+        // They lie beyond a gap, or beside the chain.
+        let mut others = archive.spans();
+        others.retain(|span| !seen.contains(span));
+        others.sort_by_key(|span| span.to.time);
+        for span in others.into_iter().rev().take_while(|_| is_wanted()) {
+            archive.read(span).inspect(|chapter| self.read(chapter));
+        }
     }
 
     pub fn finish(self) -> Story {
@@ -102,21 +106,6 @@ impl Search {
             has_more: self.left_out > Token(0),
             grants: self.grants.into_values().rev().collect(),
         }
-    }
-
-    fn follow_chain(&mut self, archive: &mut Archive<impl Folder>) -> io::Result<Option<Chapter>> {
-        let chapter = archive.before(self.reached)?;
-        let chapter = chapter.filter(|it| self.seen.insert(it.span));
-        match &chapter {
-            Some(chapter) => self.reached = chapter.span.from,
-            None => {
-                let mut others =
-                    Vec::from_iter(archive.spans().filter(|it| !self.seen.contains(it)));
-                others.sort_by_key(|span| span.to.time);
-                self.others = Some(others);
-            }
-        }
-        Ok(chapter)
     }
 
     fn read(&mut self, chapter: &Chapter) {
@@ -173,7 +162,13 @@ impl Search {
             Some(Ending::KeptUntil(until)) => until,
             _ => line.end(),
         };
-        if token <= self.left_out || token >= before || line.start() > to || taken_until < from {
+        if token <= self.left_out || token >= before || line.start() > to {
+            return;
+        }
+        if taken_until < from && self.too_early.len() < MOST_TOO_EARLY {
+            self.too_early.insert(token);
+        }
+        if taken_until < from || self.too_early.contains(&token) {
             return;
         }
         self.grants.entry(token).or_insert_with(|| PastGrant {

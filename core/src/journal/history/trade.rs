@@ -37,7 +37,7 @@ pub fn begin(archive: &Archive<impl Folder>, unbroken_since: Moment) -> Vec<u8> 
 }
 
 pub fn answer(
-    archive: &mut Archive<impl Folder>,
+    archive: &Archive<impl Folder>,
     unbroken_since: Option<Moment>,
     offer: &[u8],
 ) -> io::Result<Reply> {
@@ -46,11 +46,8 @@ pub fn answer(
         Some(chapter) => archive.keep(&chapter)?.then_some(chapter.span.from),
         None => unbroken_since.filter(|_| offer.is_first),
     };
-    let gives = offer.wants.map(|moment| archive.before(moment));
-    let (gives, wants) = (
-        gives.transpose()?.flatten(),
-        has_since.map(|it| archive.reach(it)),
-    );
+    let gives = offer.wants.and_then(|moment| archive.before(moment));
+    let wants = has_since.map(|moment| archive.reach(moment));
     Ok(Reply {
         is_empty: wants.is_none() && gives.is_none(),
         bytes: seal(&Offer {
