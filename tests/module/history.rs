@@ -60,6 +60,7 @@ fn each_ending_is_told_from_the_journal_from_the_files_and_after_a_crash() {
         );
         c.call(acquire("cron", "600000 WAIT 60000")).grant();
         c.call(format!("LOCK.RELEASE {key} cron AFTER 1")).int();
+        let_pass(&mut c, 1);
         c.call(acquire("victim", "600000 WAIT 60000")).grant();
         assert_eq!(c.call(["DEL", key]), 1);
         c.call(acquire("last", "600000")).grant();
