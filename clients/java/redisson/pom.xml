@@ -12,7 +12,6 @@
 
   <properties>
     <holdfast.tests-at-once>12</holdfast.tests-at-once>
-    <tested.redisson-3>3.52.0</tested.redisson-3>
   </properties>
 
   <dependencies>
@@ -68,7 +67,7 @@
                 <dependency>
                   <groupId>org.redisson</groupId>
                   <artifactId>redisson</artifactId>
-                  <version>${tested.redisson-3}</version>
+                  <version>3.49.0</version>
                 </dependency>
               </additionalClasspathDependencies>
             </configuration>

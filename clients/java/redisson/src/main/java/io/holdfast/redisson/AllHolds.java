@@ -8,6 +8,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Function;
 
 /** Several locks as one: a multi-lock, or an old lock and then ours. */
@@ -16,10 +17,10 @@ class AllHolds implements Holds {
   private final Duration longestSlack;
 
   /** By lock and thread, how many holds are being renewed. All of a client's locks share it. */
-  private final Map<Object, Integer> renewed;
+  private final Map<Object, AtomicInteger> renewed;
 
   /** {@link Rounds} explains the slack. */
-  AllHolds(List<Holds> parts, Duration longestSlack, Map<Object, Integer> renewed) {
+  AllHolds(List<Holds> parts, Duration longestSlack, Map<Object, AtomicInteger> renewed) {
     this.parts = parts;
     this.longestSlack = longestSlack;
     this.renewed = renewed;
@@ -53,7 +54,7 @@ class AllHolds implements Holds {
         new Rounds<>(steps, wait, lease, longestSlack).result,
         tokens -> {
           if (tokens != null && lease == null) {
-            renewed.merge(slot(thread), 1, Integer::sum);
+            renewed.merge(slot(thread), new AtomicInteger(1), (holds, one) -> add(holds, 1));
           }
           return tokens == null ? null : Collections.max(tokens);
         },
@@ -71,14 +72,17 @@ class AllHolds implements Holds {
   }
 
   private CompletableFuture<Void> leave(long thread, Function<Holds, CompletableFuture<?>> how) {
-    renewed.computeIfPresent(slot(thread), (slot, holds) -> holds == 1 ? null : holds - 1);
+    renewed.computeIfPresent(slot(thread), (slot, holds) -> add(holds, -1));
     return Futures.inReverse(parts.size(), at -> how.apply(parts.get(at)));
+  }
+
+  private static AtomicInteger add(AtomicInteger holds, int change) {
+    return holds.addAndGet(change) == 0 ? null : holds;
   }
 
   @Override
   public CompletableFuture<Integer> count(long thread) {
-    // Only those from before the question, since the thread may get the lock meanwhile.
-    int holds = renewed.getOrDefault(slot(thread), 0);
+    AtomicInteger holds = renewed.get(slot(thread));
     CompletableFuture<Integer> least = completedFuture(Integer.MAX_VALUE);
     for (int at = parts.size() - 1; at >= 0; at--) {
       Holds part = parts.get(at);
@@ -95,8 +99,11 @@ class AllHolds implements Holds {
   /**
    * A holder that hears of a loss does not unlock, and the other parts would be renewed for ever.
    */
-  private CompletableFuture<Integer> drop(long thread, int holds) {
-    return Futures.inReverse(holds, hold -> release(thread)).handle((none, failure) -> 0);
+  private CompletableFuture<Integer> drop(long thread, AtomicInteger holds) {
+    // Another counter, or none, means that the thread has unlocked since the question was asked.
+    boolean isLost = holds != null && renewed.remove(slot(thread), holds);
+    return Futures.inReverse(isLost ? holds.get() : 0, hold -> release(thread))
+        .handle((none, failure) -> 0);
   }
 
   private Object slot(long thread) {

@@ -6,6 +6,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.redisson.RedissonObject;
 import org.redisson.api.RFencedLock;
 import org.redisson.client.codec.LongCodec;
@@ -29,7 +30,7 @@ final class FencedHolds extends AllHolds {
 
   FencedHolds(
       List<Holds> parts,
-      Map<Object, Integer> renewed,
+      Map<Object, AtomicInteger> renewed,
       CommandAsyncExecutor executor,
       RFencedLock old) {
     super(parts, Locks.MIGRATION_SLACK, renewed);

@@ -9,6 +9,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -28,7 +29,7 @@ final class Locks {
   private final Supplier<Holdfast> holdfast;
   private final Redisson redisson;
   private final UnaryOperator<NamedLock> options;
-  private final Map<Object, Integer> renewed = new ConcurrentHashMap<>();
+  private final Map<Object, AtomicInteger> renewed = new ConcurrentHashMap<>();
 
   Locks(Supplier<Holdfast> holdfast, Redisson redisson, UnaryOperator<NamedLock> options) {
     this.holdfast = holdfast;

@@ -126,6 +126,23 @@ class FaultsTest {
 
   @ParameterizedTest
   @EnumSource
+  void onlyOursRefusesALeaseAboveTheServersLimit(Deploy deploy) {
+    Server server = testbed.server("lock.max-lease-ms 15000");
+    try (Deploy.Instance app = deploy.start(server, LONG)) {
+      RLock lock = app.client().getLock("k");
+      if (deploy == Deploy.OLD) {
+        lock.lock(60, SECONDS);
+        lock.unlock();
+      } else {
+        assertThatThrownBy(() -> lock.lock(60, SECONDS)).hasMessageContaining("lock.max-lease-ms");
+      }
+      assertThat(lock.isLocked()).isFalse();
+      assertThat(lock.tryLock()).as("the watchdog's lease shrinks").isTrue();
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
   void withTheServerDownEveryWaiterThrows(Deploy deploy) {
     Server server = testbed.server();
     try (Deploy.Instance app = deploy.start(server, LONG)) {

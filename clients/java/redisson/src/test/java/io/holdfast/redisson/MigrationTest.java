@@ -20,6 +20,7 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Future;
 import java.util.function.BiFunction;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
@@ -146,6 +147,24 @@ class MigrationTest {
       assertThat(on(BOTH).getLock("half").isHeldByCurrentThread()).isFalse();
       assertThat(server.call("EXISTS", "half", DEFAULT_PREFIX + "half")).isEqualTo(0L);
     }
+  }
+
+  @Test
+  void askingAboutAnotherThreadNeverTakesItsLock() throws Exception {
+    RLock lock = on(BOTH).getLock("watched");
+    Future<Void> holder =
+        RLockContract.inThread(
+            () -> {
+              for (int turn = 0; turn < 200; turn++) {
+                lock.lockAsync(-7).get();
+                lock.unlockAsync(-7).get();
+              }
+              return null;
+            });
+    while (!holder.isDone()) {
+      lock.isHeldByThread(-7);
+    }
+    holder.get();
   }
 
   @Test

@@ -18,7 +18,8 @@ import java.util.function.Supplier;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.beans.factory.DisposableBean;
-import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.SmartInitializingSingleton;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.MergedBeanDefinitionPostProcessor;
 import org.springframework.beans.factory.support.RootBeanDefinition;
 import org.springframework.boot.ssl.SslBundles;
@@ -27,21 +28,28 @@ import org.springframework.boot.ssl.SslBundles;
  * Makes a client for each Redis that has locks, and closes every client, also the application's
  * own. Spring makes a post-processor before the other beans, and so destroys it after them.
  */
-final class Clients implements MergedBeanDefinitionPostProcessor, DisposableBean {
+final class Clients
+    implements EarlyProcessor,
+        MergedBeanDefinitionPostProcessor,
+        SmartInitializingSingleton,
+        DisposableBean {
   static final Logger LOG = LoggerFactory.getLogger("io.holdfast");
   static final String BEAN = "autoConfiguredHoldfast";
 
   /** A scheduler interrupts its last jobs, and does not wait for them to unlock. */
   private static final long LAST_UNLOCKS = SECONDS.toNanos(2);
 
+  private static final Set<String> REDISSONS =
+      Set.of("org.redisson.Redisson", "org.redisson.RedissonReactive", "org.redisson.RedissonRx");
+
   final HoldfastProperties properties;
   final Set<Holdfast> all = ConcurrentHashMap.newKeySet();
   final List<LockListener> listeners = new CopyOnWriteArrayList<>();
 
-  private final ListableBeanFactory beans;
+  private final ConfigurableListableBeanFactory beans;
   private final Map<Object, Holdfast> bySettings = new ConcurrentHashMap<>();
 
-  Clients(ListableBeanFactory beans, HoldfastProperties properties) {
+  Clients(ConfigurableListableBeanFactory beans, HoldfastProperties properties) {
     this.beans = beans;
     this.properties = properties;
   }
@@ -101,6 +109,28 @@ final class Clients implements MergedBeanDefinitionPostProcessor, DisposableBean
         },
         bean);
     return properties.take() != Take.OLD;
+  }
+
+  @Override
+  public void afterSingletonsInstantiated() {
+    for (String name : beans.getSingletonNames()) {
+      refuseIfMissed(name, beans.getSingleton(name));
+    }
+  }
+
+  /** Its locks would not exclude those of an instance in which they are Holdfast's. */
+  void refuseIfMissed(String name, Object bean) {
+    String type = bean == null ? "" : bean.getClass().getName();
+    boolean hasOldLocks =
+        REDISSONS.contains(type)
+            || type.equals(RegistryTakeover.OLD)
+            || (type.startsWith(ShedLockTakeover.REDIS_PROVIDERS) && type.endsWith("Provider"));
+    if (hasOldLocks && properties.take() != Take.OLD) {
+      throw new IllegalStateException(
+          "Holdfast cannot take over the locks of '"
+              + name
+              + "': make it in a @Bean method, and get a reactive client from a RedissonClient bean");
+    }
   }
 
   boolean takesBoth() {

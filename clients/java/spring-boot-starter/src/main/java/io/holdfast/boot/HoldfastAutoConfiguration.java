@@ -9,7 +9,7 @@ import io.holdfast.spring.Spring6;
 import io.micrometer.core.instrument.binder.MeterBinder;
 import net.javacrumbs.shedlock.core.LockProvider;
 import org.redisson.api.RedissonClient;
-import org.springframework.beans.factory.ListableBeanFactory;
+import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.boot.actuate.autoconfigure.health.ConditionalOnEnabledHealthIndicator;
 import org.springframework.boot.actuate.health.Health;
 import org.springframework.boot.actuate.health.HealthIndicator;
@@ -32,7 +32,7 @@ import org.springframework.integration.support.locks.LockRegistry;
 public final class HoldfastAutoConfiguration {
   @Bean
   @Role(ROLE_INFRASTRUCTURE)
-  static Clients holdfastClients(ListableBeanFactory beans, Environment environment) {
+  static Clients holdfastClients(ConfigurableListableBeanFactory beans, Environment environment) {
     return new Clients(beans, HoldfastProperties.of(environment));
   }
 

@@ -1,7 +1,6 @@
 package io.holdfast.boot;
 
 import io.holdfast.Holdfast;
-import io.holdfast.boot.HoldfastProperties.Take;
 import io.holdfast.internal.Settings;
 import io.holdfast.redisson.RedissonFacade;
 import java.util.function.Supplier;
@@ -9,11 +8,10 @@ import org.redisson.RedissonReactive;
 import org.redisson.RedissonRx;
 import org.redisson.api.RedissonClient;
 import org.springframework.beans.DirectFieldAccessor;
-import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Puts a facade in the place of each {@link RedissonClient} bean. */
-final class RedissonTakeover implements BeanPostProcessor {
+final class RedissonTakeover implements EarlyProcessor {
   private final Clients clients;
 
   RedissonTakeover(Clients clients) {
@@ -27,14 +25,11 @@ final class RedissonTakeover implements BeanPostProcessor {
     } else if (Transports.extendsClass(bean, Transports.REDISSON_FACTORY)) {
       // It casts its client to Redisson's own class, and takes no locks.
       RedissonClient client = Settings.read(bean, "redisson", RedissonClient.class);
-      new DirectFieldAccessor(bean).setPropertyValue("redisson", RedissonFacade.unwrap(client));
-    } else if ((bean instanceof RedissonReactive || bean instanceof RedissonRx)
-        && clients.properties.take() != Take.OLD) {
-      throw new IllegalStateException(
-          "the locks of '"
-              + name
-              + "' would stay Redisson's, and would not exclude Holdfast's: make it by calling"
-              + " reactive() or rxJava() on a RedissonClient bean");
+      if (RedissonFacade.isFacade(client)) {
+        new DirectFieldAccessor(bean).setPropertyValue("redisson", RedissonFacade.unwrap(client));
+      }
+    } else if (bean instanceof RedissonReactive || bean instanceof RedissonRx) {
+      clients.refuseIfMissed(name, bean);
     }
     return bean;
   }

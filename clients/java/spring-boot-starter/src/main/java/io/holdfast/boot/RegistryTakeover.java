@@ -7,18 +7,17 @@ import io.holdfast.spring.HoldfastLockRegistry;
 import io.holdfast.spring.Spring6;
 import java.time.Duration;
 import java.util.function.UnaryOperator;
-import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.integration.support.locks.RenewableLockRegistry;
 import org.springframework.scheduling.TaskScheduler;
 import org.springframework.util.ClassUtils;
 
 /** Puts a registry with the same settings in the place of each {@code RedisLockRegistry} bean. */
-final class RegistryTakeover implements BeanPostProcessor {
+final class RegistryTakeover implements EarlyProcessor {
   /** Only Spring Integration 7 has it. */
   static final String DISTRIBUTED_LOCK =
       "org.springframework.integration.support.locks.DistributedLock";
 
-  private static final String OLD = "org.springframework.integration.redis.util.RedisLockRegistry";
+  static final String OLD = "org.springframework.integration.redis.util.RedisLockRegistry";
   private static final Duration DEFAULT_EXPIRY = Duration.ofSeconds(60);
 
   private final Clients clients;

@@ -8,12 +8,11 @@ import java.util.List;
 import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.support.KeepAliveLockProvider;
 import org.springframework.beans.DirectFieldAccessor;
-import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.util.ReflectionUtils;
 
 /** Puts a provider with the same settings in the place of each of ShedLock's for Redis. */
-final class ShedLockTakeover implements BeanPostProcessor {
-  private static final String REDIS_PROVIDERS = "net.javacrumbs.shedlock.provider.redis.";
+final class ShedLockTakeover implements EarlyProcessor {
+  static final String REDIS_PROVIDERS = "net.javacrumbs.shedlock.provider.redis.";
 
   private final Clients clients;
 

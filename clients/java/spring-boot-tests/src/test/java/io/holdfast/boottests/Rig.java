@@ -48,6 +48,8 @@ abstract class Rig {
             .registerShutdownHook(false)
             .initializers(initializer)
             .properties("spring.main.banner-mode=off", "spring.main.lazy-initialization=true")
+            // So that a setting which is ignored leads to no server, and not to port 6379.
+            .properties("spring.data.redis.port=" + testbed.freePort())
             .properties(library.properties());
     for (String property : properties) {
       builder.properties(property.replaceFirst("^\\.", "spring.data.redis."));

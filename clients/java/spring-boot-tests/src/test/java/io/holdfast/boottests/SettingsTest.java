@@ -61,7 +61,9 @@ class SettingsTest extends Rig {
   void url(Library library) {
     Server server = withUser(testbed.server());
     String url = "redis://app:p%40ss%20word@" + HOST + ":" + server.port() + "/4";
-    assertLocksOn(server, 4, start(library, ".url=" + url));
+    // Redisson 3's own starter does not read the user from a URL.
+    String user = library == Library.REDISSON ? "app" : "ignored";
+    assertLocksOn(server, 4, start(library, ".url=" + url, ".username=" + user));
   }
 
   @Test

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Holdfast;
+import io.holdfast.redisson.RedissonFacade;
 import io.holdfast.redisson.RedissonTransport;
 import io.holdfast.testing.Server;
 import java.time.Instant;
@@ -14,6 +15,7 @@ import java.util.List;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.locks.Lock;
+import java.util.function.Consumer;
 import net.javacrumbs.shedlock.core.LockConfiguration;
 import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.core.SimpleLock;
@@ -26,8 +28,10 @@ import org.redisson.Redisson;
 import org.redisson.api.RedissonClient;
 import org.redisson.api.RedissonReactiveClient;
 import org.redisson.config.Config;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.support.GenericApplicationContext;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.integration.redis.util.RedisLockRegistry;
@@ -153,8 +157,32 @@ class TakeoverTest extends Rig {
     assertThat(lock.tryLock()).isTrue();
     assertThat(keys(other)).containsExactlyInAnyOrder("k", PREFIX + "k");
     assertThatThrownBy(() -> application.getBean("bare"))
-        .hasMessageContaining("would stay Redisson's");
+        .hasMessageContaining("cannot take over the locks of 'bare'");
     lock.unlock();
+    Consumer<GenericApplicationContext> registered =
+        context -> context.getBeanFactory().registerSingleton("ready", second);
+    assertThatThrownBy(() -> start(Library.LETTUCE, registered, at(server)))
+        .hasMessageContaining("cannot take over the locks of 'ready'");
     second.shutdown();
+  }
+
+  record NeedsRedisson(RedissonClient client) implements BeanPostProcessor {}
+
+  @Test
+  void aClientThatAPostProcessorNeedsIsTakenOverToo() {
+    var application =
+        start(
+            Library.LETTUCE,
+            context -> {
+              Config config = new Config();
+              config.useSingleServer().setAddress(server.url());
+              context.registerBean(
+                  RedissonClient.class,
+                  () -> Redisson.create(config),
+                  it -> it.setDestroyMethodName("shutdown"));
+              context.registerBean(NeedsRedisson.class);
+            },
+            at(server));
+    assertThat(RedissonFacade.isFacade(application.getBean(NeedsRedisson.class).client())).isTrue();
   }
 }

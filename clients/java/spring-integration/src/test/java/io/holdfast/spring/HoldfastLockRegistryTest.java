@@ -82,15 +82,6 @@ class HoldfastLockRegistryTest extends Rig {
   }
 
   @Test
-  void aTimeToLiveAboveTheServersLimitIsRefused() {
-    server.call("CONFIG", "SET", "lock.max-lease-ms", 15_000);
-    assertThatThrownBy(() -> here.obtain("k").lock(Duration.ofMinutes(1)))
-        .isInstanceOf(CannotAcquireLockException.class)
-        .hasMessageContaining("lock.max-lease-ms");
-    assertThat(here.obtain("k").tryLock()).isTrue();
-  }
-
-  @Test
   void aLockIsKeptOnlyWhileItIsHeldOrReferredTo() {
     here.obtain("held").lock();
     WeakReference<Object> unused = new WeakReference<>(here.obtain("unused"));

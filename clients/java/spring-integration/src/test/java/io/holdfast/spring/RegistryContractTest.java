@@ -138,6 +138,39 @@ class RegistryContractTest extends Rig {
   }
 
   @ParameterizedTest
+  @EnumSource(names = {"OLD", "NEW"})
+  void withTheServerDownAnInterruptedLockThrows(Deploy deploy) {
+    var registry =
+        deploy == Deploy.OLD
+            ? start(deploy)
+            : new HoldfastLockRegistry(connect(server.url(), Duration.ofHours(1)), "new");
+    server.kill();
+    Thread.currentThread().interrupt();
+    try {
+      assertThatThrownBy(registry.obtain("k")::lock).isInstanceOf(CannotAcquireLockException.class);
+    } finally {
+      assertThat(Thread.interrupted()).isTrue();
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void onlyOursRefusesATimeToLiveAboveTheServersLimit(Deploy deploy) {
+    server.call("CONFIG", "SET", "lock.max-lease-ms", 15_000);
+    DistributedLock lock = start(deploy).obtain("k");
+    if (deploy == Deploy.OLD) {
+      lock.lock(ofSeconds(60));
+      lock.unlock();
+    } else {
+      assertThatThrownBy(() -> lock.lock(ofSeconds(60)))
+          .isInstanceOf(CannotAcquireLockException.class)
+          .hasMessageContaining("lock.max-lease-ms");
+    }
+    assertThat(server.call("DBSIZE")).isEqualTo(0L);
+    assertThat(lock.tryLock()).as("the default lease shrinks").isTrue();
+  }
+
+  @ParameterizedTest
   @CsvSource({"OLD,BOTH", "BOTH,OLD", "BOTH,NEW", "NEW,BOTH"})
   void leadersOfNeighbouringDeploysTakeTurns(Deploy first, Deploy second) throws Exception {
     var ann = stand("ann", start(first));
