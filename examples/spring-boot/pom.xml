@@ -14,7 +14,7 @@
 
   <properties>
     <holdfast.version>0.3.0</holdfast.version>
-    <!-- Where `make package` puts the jars. -->
+    <!-- Where `make jars` puts the jars. -->
     <holdfast.repository>${project.baseUri}../../dist/maven</holdfast.repository>
   </properties>
 
@@ -27,12 +27,13 @@
 
   <dependencies>
     <dependency>
-      <groupId>org.springframework.boot</groupId>
-      <artifactId>spring-boot-starter-data-redis</artifactId>
+      <groupId>org.redisson</groupId>
+      <artifactId>redisson-spring-boot-starter</artifactId>
+      <version>4.8.0</version>
     </dependency>
     <dependency>
       <groupId>org.springframework.integration</groupId>
-      <artifactId>spring-integration-core</artifactId>
+      <artifactId>spring-integration-redis</artifactId>
     </dependency>
     <dependency>
       <groupId>net.javacrumbs.shedlock</groupId>
@@ -40,18 +41,15 @@
       <version>7.10.1</version>
     </dependency>
     <dependency>
-      <groupId>io.holdfast</groupId>
-      <artifactId>holdfast-lettuce</artifactId>
-      <version>${holdfast.version}</version>
+      <groupId>net.javacrumbs.shedlock</groupId>
+      <artifactId>shedlock-provider-redis-spring</artifactId>
+      <version>7.10.1</version>
     </dependency>
+
+    <!-- The only change for Holdfast. -->
     <dependency>
       <groupId>io.holdfast</groupId>
-      <artifactId>holdfast-shedlock</artifactId>
-      <version>${holdfast.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>io.holdfast</groupId>
-      <artifactId>holdfast-spring-integration</artifactId>
+      <artifactId>holdfast-spring-boot-starter</artifactId>
       <version>${holdfast.version}</version>
     </dependency>
   </dependencies>

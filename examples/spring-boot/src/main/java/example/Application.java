@@ -1,19 +1,21 @@
 package example;
 
-import io.holdfast.Holdfast;
-import io.holdfast.lettuce.LettuceTransport;
-import io.holdfast.shedlock.HoldfastLockProvider;
-import io.holdfast.spring.HoldfastLockRegistry;
 import net.javacrumbs.shedlock.core.LockProvider;
+import net.javacrumbs.shedlock.provider.redis.spring.RedisLockProvider;
 import net.javacrumbs.shedlock.spring.annotation.EnableSchedulerLock;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.context.annotation.Bean;
-import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
+import org.springframework.data.redis.connection.RedisConnectionFactory;
+import org.springframework.integration.redis.util.RedisLockRegistry;
 import org.springframework.integration.support.leader.LockRegistryLeaderInitiator;
+import org.springframework.integration.support.locks.LockRegistry;
 import org.springframework.scheduling.annotation.EnableScheduling;
 
-/** Start several. One of them leads, and each run of the job happens in only one. */
+/**
+ * An application with the locks of Redisson, Spring Integration and ShedLock. Start several. Only
+ * its pom and the property holdfast.take know of Holdfast.
+ */
 @SpringBootApplication
 @EnableScheduling
 @EnableSchedulerLock(defaultLockAtMostFor = "10m")
@@ -24,17 +26,17 @@ public class Application {
   }
 
   @Bean
-  Holdfast holdfast(LettuceConnectionFactory redis) {
-    return Holdfast.create(LettuceTransport.of(redis.getRequiredNativeClient()));
+  LockProvider lockProvider(RedisConnectionFactory redis) {
+    return new RedisLockProvider(redis);
   }
 
   @Bean
-  LockProvider lockProvider(Holdfast holdfast) {
-    return new HoldfastLockProvider(holdfast);
+  LockRegistry<?> lockRegistry(RedisConnectionFactory redis) {
+    return new RedisLockRegistry(redis, "jobs", 15_000);
   }
 
   @Bean
-  LockRegistryLeaderInitiator leaderInitiator(Holdfast holdfast) {
-    return new LockRegistryLeaderInitiator(new HoldfastLockRegistry(holdfast, "jobs"));
+  LockRegistryLeaderInitiator leaderInitiator(LockRegistry<?> registry) {
+    return new LockRegistryLeaderInitiator(registry);
   }
 }
