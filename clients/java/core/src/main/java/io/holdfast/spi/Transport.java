@@ -5,7 +5,9 @@ public interface Transport {
   Deployment deployment();
 
   /** The key's slot in a cluster. */
-  int slotOf(byte[] key);
+  default int slotOf(byte[] key) {
+    return Slots.of(key);
+  }
 
   /** Frees what the transport has made. The application's own client stays open. */
   default void close() {}

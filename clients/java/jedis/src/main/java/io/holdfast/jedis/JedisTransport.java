@@ -29,7 +29,6 @@ import redis.clients.jedis.exceptions.JedisDataException;
 import redis.clients.jedis.providers.ClusterConnectionProvider;
 import redis.clients.jedis.providers.PooledConnectionProvider;
 import redis.clients.jedis.providers.SentineledConnectionProvider;
-import redis.clients.jedis.util.JedisClusterCRC16;
 import redis.clients.jedis.util.Pool;
 
 /**
@@ -206,10 +205,5 @@ public final class JedisTransport implements Transport {
   @Override
   public Deployment deployment() {
     return deployment;
-  }
-
-  @Override
-  public int slotOf(byte[] key) {
-    return JedisClusterCRC16.getSlot(key);
   }
 }

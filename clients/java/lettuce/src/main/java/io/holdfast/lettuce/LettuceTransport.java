@@ -19,7 +19,6 @@ import io.lettuce.core.RedisURI;
 import io.lettuce.core.TimeoutOptions;
 import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.cluster.RedisClusterClient;
-import io.lettuce.core.cluster.SlotHash;
 import io.lettuce.core.codec.StringCodec;
 import io.lettuce.core.metrics.CommandLatencyRecorder;
 import io.lettuce.core.protocol.ProtocolVersion;
@@ -208,11 +207,6 @@ public final class LettuceTransport implements Transport {
   @Override
   public Deployment deployment() {
     return deployment;
-  }
-
-  @Override
-  public int slotOf(byte[] key) {
-    return SlotHash.getSlot(key);
   }
 
   @Override

@@ -42,11 +42,6 @@ class CrowdTest extends Rig {
       }
 
       @Override
-      public int slotOf(byte[] key) {
-        return real.slotOf(key);
-      }
-
-      @Override
       public void close() {
         real.close();
       }
