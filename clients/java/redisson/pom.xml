@@ -67,7 +67,7 @@
                 <dependency>
                   <groupId>org.redisson</groupId>
                   <artifactId>redisson</artifactId>
-                  <version>3.49.0</version>
+                  <version>3.50.0</version>
                 </dependency>
               </additionalClasspathDependencies>
             </configuration>

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReadWriteLock;
 import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -20,6 +21,7 @@ import org.redisson.api.RLockReactive;
 import org.redisson.api.RLockRx;
 import org.redisson.api.RPermitExpirableSemaphore;
 import org.redisson.api.RReadWriteLock;
+import org.redisson.api.RScheduledExecutorService;
 import org.redisson.api.RedissonClient;
 import org.redisson.api.RedissonReactiveClient;
 import org.redisson.api.RedissonRxClient;
@@ -30,7 +32,8 @@ import org.redisson.rx.RxProxyBuilder;
 final class Diversion {
   /** It goes by the type that a method returns, so that it also finds those yet to be written. */
   private static final Pattern LOCK_TYPE =
-      Pattern.compile(".*(Lock(?![a-z])|Locks|PermitExpirable).*|Redisson\\w+Client");
+      Pattern.compile(
+          ".*(Lock(?![a-z])|Locks|PermitExpirable).*|Redisson\\w+Client|.*ExecutorService");
 
   private final Redisson redisson;
   private final Supplier<Holdfast> holdfast;
@@ -92,6 +95,8 @@ final class Diversion {
         var semaphore = (RPermitExpirableSemaphore) old(method, arguments);
         return SemaphoreAdapter.of(
             semaphore, new Permits(holdfast.get(), keyOf(semaphore), semaphore, takesOld));
+      case "getExecutorService":
+        return Workers.giving(client(), (RScheduledExecutorService) old(method, arguments));
       case "reactive":
         return reactive((RedissonReactive) redisson.reactive());
       case "rxJava":
@@ -153,7 +158,9 @@ final class Diversion {
   }
 
   /** As in Redisson, a reactive lock is the plain one behind a proxy. */
-  private <T> T face(Class<T> type, T real, BiFunction<Object, Class<?>, Object> proxy) {
+  private <T> T face(Class<T> type, T real, BiFunction<Object, Class<?>, Object> theirs) {
+    BiFunction<Object, Class<?>, Object> proxy =
+        (lock, kind) -> Forwarder.marking(kind, theirs.apply(lock, kind));
     return Forwarder.of(
         type,
         real,
@@ -177,9 +184,9 @@ final class Diversion {
   private Object plainLock(Method method, Object[] arguments) throws Throwable {
     Object first = arguments.length == 1 ? arguments[0] : null;
     if (first instanceof RLockReactive[]) {
-      return multiLockOf(Stream.of((RLockReactive[]) first).map(RLockReactive::getName));
+      return multiLockOf((RLockReactive[]) first, RLockReactive::getName);
     } else if (first instanceof RLockRx[]) {
-      return multiLockOf(Stream.of((RLockRx[]) first).map(RLockRx::getName));
+      return multiLockOf((RLockRx[]) first, RLockRx::getName);
     }
     try {
       return divert(
@@ -189,9 +196,15 @@ final class Diversion {
     }
   }
 
-  /** Redisson too takes these as plain locks, whatever their kind. */
-  private RLock multiLockOf(Stream<String> names) {
+  /** Redisson too takes these as plain locks. One that a map gave must stay Redisson's. */
+  private <T> RLock multiLockOf(T[] parts, Function<T, String> name) {
     return locks.multiLock(
-        names.map(name -> lock(redisson.getLock(name), false, true)).toArray(RLock[]::new));
+        Stream.of(parts)
+            .map(
+                part -> {
+                  RLock old = redisson.getLock(name.apply(part));
+                  return RedissonFacade.isFacade(part) ? lock(old, false, true) : old;
+                })
+            .toArray(RLock[]::new));
   }
 }

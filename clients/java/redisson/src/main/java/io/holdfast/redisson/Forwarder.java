@@ -31,6 +31,11 @@ final class Forwarder implements InvocationHandler {
         Proxy.newProxyInstance(type.getClassLoader(), types, new Forwarder(real, takes, handler)));
   }
 
+  /** It takes no call, and only shows that the object is ours. */
+  static <T> T marking(Class<T> type, Object real) {
+    return of(type, real, method -> false, null);
+  }
+
   static Object call(Object target, Method method, Object... arguments) throws Throwable {
     try {
       return method.invoke(target, arguments);

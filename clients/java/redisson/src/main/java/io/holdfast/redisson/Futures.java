@@ -127,6 +127,23 @@ final class Futures {
     }
   }
 
+  /** After an interrupt, which stays set, the wait goes on only if the question is answered. */
+  static <T> T awaitUnlessOut(CompletableFuture<T> wait, Supplier<CompletableFuture<?>> question) {
+    try {
+      return wait.get();
+    } catch (ExecutionException failure) {
+      throw translate(failure.getCause());
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      CompletableFuture<Boolean> answered =
+          CompletableFuture.completedFuture(null)
+              .thenCompose(none -> question.get().thenApply(answer -> true));
+      RedisException outage = new RedisException("interrupted while no server answers", e);
+      var unused = orElse(answered, () -> wait.completeExceptionally(outage));
+      return await(wait);
+    }
+  }
+
   /** An interrupt cancels the wait. One that comes too late for that stays set. */
   static <T> T awaitInterruptibly(Supplier<CompletableFuture<T>> begin)
       throws InterruptedException {

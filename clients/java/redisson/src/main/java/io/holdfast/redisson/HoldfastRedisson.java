@@ -40,9 +40,11 @@ public final class HoldfastRedisson {
     locks = new Locks(() -> holdfast, UNUSED, requireNonNull(options, "options"));
   }
 
+  @SuppressWarnings("deprecation")
   private static Redisson unusedClient() {
     Config config = new Config().setLazyInitialization(true).setThreads(1).setNettyThreads(1);
-    config.useSingleServer().setAddress("redis://127.0.0.1:0");
+    // With its random default, Redisson 3.49 fails to start once in a hundred times.
+    config.useSingleServer().setAddress("redis://127.0.0.1:0").setRetryInterval(1000);
     Redisson client = (Redisson) Redisson.create(config);
     client.shutdown(0, 1, SECONDS);
     return client;

@@ -51,9 +51,9 @@ interface Holds {
     return Futures.awaitInterruptibly(() -> acquire(currentThread(), wait, lease));
   }
 
-  /** The wait is none, or without end. */
+  /** The wait is none, or without end. An interrupt ends it only if a server is out. */
   default Long lockUninterruptibly(Duration wait, Duration lease) {
-    return Futures.await(acquire(currentThread(), wait, lease));
+    return Futures.awaitUnlessOut(acquire(currentThread(), wait, lease), this::timeToLive);
   }
 
   default void unlock() {

@@ -7,6 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import org.redisson.RedissonFairLock;
 import org.redisson.RedissonObject;
 import org.redisson.api.RExpirableAsync;
 import org.redisson.api.RLock;
@@ -20,10 +21,15 @@ final class RedissonHolds implements Holds {
   /** Redisson goes on with a cancelled wait until it next wakes, so none is long. */
   private static final Duration SLICE = Duration.ofSeconds(10);
 
+  /** Each slice joins a fair lock's queue at the back. Redisson keeps a place for this long. */
+  private static final Duration FAIR_SLICE = Duration.ofMinutes(5);
+
   private final RLock lock;
+  private final Duration longestWait;
 
   RedissonHolds(RLock lock) {
     this.lock = lock;
+    longestWait = lock instanceof RedissonFairLock ? FAIR_SLICE : SLICE;
   }
 
   @Override
@@ -34,7 +40,7 @@ final class RedissonHolds implements Holds {
   @Override
   public CompletableFuture<Long> acquire(long thread, Duration wait, Duration lease) {
     long millis = lease == null ? -1 : lease.toMillis();
-    long slice = Collections.min(List.of(wait, SLICE)).toMillis();
+    long slice = Collections.min(List.of(wait, longestWait)).toMillis();
     CompletableFuture<Boolean> taken =
         lock.tryLockAsync(slice, millis, MILLISECONDS, thread).toCompletableFuture();
     CompletableFuture<Long> result = new CompletableFuture<>();

@@ -73,7 +73,7 @@ public final class RedissonTransport {
     var fixed = Settings.read(config, "masterSlaveServersConfig", MasterSlaveServersConfig.class);
     if (fixed == null) {
       throw new IllegalArgumentException(
-          "locks cannot follow Redisson's replicated mode; give them a URL of their own");
+          "in Redisson's replicated mode, the locks need a URL of their own");
     }
     return List.of(fixed.getMasterAddress());
   }

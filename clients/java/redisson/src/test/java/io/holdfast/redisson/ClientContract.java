@@ -110,6 +110,10 @@ abstract class ClientContract extends RLockContract {
     assertThat(there.whole().getLock("beside").tryLock()).isFalse();
     both.unlock();
     assertThat(ofMap.isLocked()).isFalse();
+
+    RedissonReactiveClient reactive = here.whole().reactive();
+    reactive.getMultiLock(reactive.getMap("map").getLock("entry")).lock(7).block();
+    assertThat(there.whole().getMap("map").getLock("entry").tryLock()).isFalse();
   }
 
   @Test

@@ -36,8 +36,11 @@ enum Deploy {
   Instance start(Config config) {
     RedissonClient real = Redisson.create(config);
     Holdfast holdfast = Holdfast.create(RedissonTransport.of(real));
+    return new Instance(of(real, holdfast), holdfast);
+  }
+
+  RedissonClient of(RedissonClient real, Holdfast holdfast) {
     RedissonFacade facade = new RedissonFacade(real, holdfast);
-    return new Instance(
-        this == OLD ? real : this == BOTH ? facade.takingBoth() : facade.takingNew(), holdfast);
+    return this == OLD ? real : this == BOTH ? facade.takingBoth() : facade.takingNew();
   }
 }

@@ -162,16 +162,35 @@ class FaultsTest {
   }
 
   @ParameterizedTest
-  @EnumSource(names = {"OLD", "NEW"})
+  @EnumSource(names = {"OLD", "BOTH"})
+  void aLongWaitKeepsItsPlaceInAFairLocksQueue(Deploy deploy) throws Exception {
+    Server server = testbed.server();
+    try (Deploy.Instance app = deploy.start(server, LONG);
+        Deploy.Instance old = Deploy.OLD.start(server, LONG)) {
+      RLock held = old.client().getFairLock("k");
+      held.lock();
+      Future<Void> first = app.client().getFairLock("k").lockAsync(-1);
+      until("one waits", () -> server.call("LLEN", "redisson_lock_queue:{k}").equals(1L));
+      Future<Void> second = held.lockAsync(-2);
+      assertThat(held.tryLockAsync(11, -1, SECONDS, -3).get()).isFalse();
+      held.unlock();
+      until("one has it", () -> first.isDone() || second.isDone());
+      assertThat(second).isNotDone();
+    }
+  }
+
+  @ParameterizedTest
+  @EnumSource
   void withTheServerDownAnInterruptEndsLock(Deploy deploy) throws Exception {
     Server server = testbed.server();
-    try (Deploy.Instance app = Deploy.OLD.start(server, LONG);
+    Config config = Deploy.config(LONG);
+    config.useSingleServer().setAddress(server.url()).setRetryAttempts(1000);
+    // Whichever client has the first lock would outlast the test.
+    Duration timeout = deploy == Deploy.NEW ? LONG : Duration.ofSeconds(4);
+    try (Deploy.Instance app = Deploy.OLD.start(config);
         Holdfast patient =
-            Holdfast.builder(RedissonTransport.of(app.client())).timeout(LONG).build()) {
-      RedissonClient client =
-          deploy == Deploy.OLD
-              ? app.client()
-              : new RedissonFacade(app.client(), patient).takingNew();
+            Holdfast.builder(RedissonTransport.of(app.client())).timeout(timeout).build()) {
+      RedissonClient client = deploy.of(app.client(), patient);
       server.kill();
       FutureTask<Boolean> wait =
           new FutureTask<>(

@@ -12,6 +12,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.testing.Server;
 import io.holdfast.testing.Testbed;
+import java.io.Serializable;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
@@ -20,6 +21,7 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.function.BiFunction;
 import java.util.stream.Stream;
@@ -29,6 +31,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.redisson.Redisson;
+import org.redisson.api.RExecutorService;
 import org.redisson.api.RFencedLock;
 import org.redisson.api.RFuture;
 import org.redisson.api.RLock;
@@ -36,6 +39,8 @@ import org.redisson.api.RPermitExpirableSemaphore;
 import org.redisson.api.RedissonClient;
 import org.redisson.api.RedissonReactiveClient;
 import org.redisson.api.RedissonRxClient;
+import org.redisson.api.WorkerOptions;
+import org.redisson.api.annotation.RInject;
 import org.redisson.config.Config;
 
 /** Instances of neighbouring deploys, side by side on one server. */
@@ -149,6 +154,43 @@ class MigrationTest {
     }
   }
 
+  static final class TryingTask implements Callable<Boolean>, Serializable {
+    private static final long serialVersionUID = 1;
+
+    @RInject transient RedissonClient client;
+
+    @Override
+    public Boolean call() {
+      return client.getLock("tasks").tryLock();
+    }
+  }
+
+  @Test
+  void aTaskOfAnExecutorHasTheSameLocks() throws Exception {
+    on(NEW).getLock("tasks").lock();
+    RExecutorService executor = on(NEW).getExecutorService("executor");
+    executor.registerWorkers(WorkerOptions.defaults());
+    assertThat(executor.submit(new TryingTask()).get()).isFalse();
+    on(NEW).getLock("tasks").unlock();
+    assertThat(executor.submit(new TryingTask()).get()).isTrue();
+  }
+
+  @Test
+  void lockOutlastsAnInterruptWhileTheServersAnswer() throws Exception {
+    RLock held = on(OLD).getLock("interrupted");
+    held.lock();
+    Future<Boolean> waiter =
+        RLockContract.inThread(
+            () -> {
+              Thread.currentThread().interrupt();
+              on(BOTH).getLock("interrupted").lock();
+              return Thread.interrupted();
+            });
+    until("it waits", () -> !server.call("PUBSUB", "CHANNELS", "*{interrupted}").equals(List.of()));
+    held.unlock();
+    assertThat(waiter.get()).isTrue();
+  }
+
   @Test
   void askingAboutAnotherThreadNeverTakesItsLock() throws Exception {
     RLock lock = on(BOTH).getLock("watched");
@@ -237,7 +279,10 @@ class MigrationTest {
       for (Method method : type.getMethods()) {
         assertThat(Diversion.givesLocks(method))
             .as("%s", method)
-            .isEqualTo(method.getName().matches(".*Lock|.*PermitExpirable.*|reactive|rxJava"));
+            .isEqualTo(
+                method
+                    .getName()
+                    .matches(".*Lock|.*PermitExpirable.*|.*ExecutorService|reactive|rxJava"));
       }
     }
   }

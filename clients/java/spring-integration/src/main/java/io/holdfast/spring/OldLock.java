@@ -73,10 +73,18 @@ final class OldLock {
 
   /** Throws {@link IllegalStateException} if it has lapsed. */
   void renew(Duration ttl) {
-    if (registry != null && ttl == null) {
-      registry.renewLock(key);
-    } else if (registry != null) {
-      registry.renewLock(key, ttl);
+    // Lettuce would fail for an interrupt that lock() has put off.
+    boolean wasInterrupted = Thread.interrupted();
+    try {
+      if (registry != null && ttl == null) {
+        registry.renewLock(key);
+      } else if (registry != null) {
+        registry.renewLock(key, ttl);
+      }
+    } finally {
+      if (wasInterrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 

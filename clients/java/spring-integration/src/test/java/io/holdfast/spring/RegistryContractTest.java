@@ -33,12 +33,15 @@ class RegistryContractTest extends Rig {
     NEW
   }
 
+  private Duration idleBetweenTries = Duration.ofMillis(100);
+
   private RenewableLockRegistry<DistributedLock> start(Deploy deploy) {
     if (deploy == Deploy.OLD) {
       LettuceConnectionFactory redis = new LettuceConnectionFactory(Server.HOST, server.port());
       redis.afterPropertiesSet();
       endings.push(redis::destroy);
       RedisLockRegistry old = new RedisLockRegistry(redis, "old");
+      old.setIdleBetweenTries(idleBetweenTries);
       endings.push(old::destroy);
       return old;
     }
@@ -102,6 +105,36 @@ class RegistryContractTest extends Rig {
     assertThat(rival.tryLock()).as("the outer hold has it").isFalse();
     lock.unlock();
     assertThat(rival.tryLock()).isTrue();
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void lockOutlastsAnInterrupt(Deploy deploy) throws Exception {
+    // So that the interrupt finds it asleep. During a command, it would fail the original too.
+    idleBetweenTries = ofSeconds(3);
+    DistributedLock held = start(deploy == Deploy.NEW ? deploy : Deploy.OLD).obtain("k");
+    DistributedLock lock = start(deploy).obtain("k");
+    held.lock();
+    FutureTask<Boolean> work =
+        new FutureTask<>(
+            () -> {
+              lock.lock();
+              boolean wasInterrupted = Thread.currentThread().isInterrupted();
+              lock.unlock();
+              return wasInterrupted;
+            });
+    Thread waiter = new Thread(work);
+    waiter.start();
+    until(
+        "it waits",
+        () ->
+            deploy == Deploy.NEW
+                ? server.call("LOCK.INFO", "new:k").toString().contains("waited-ms")
+                : List.of(waiter.getStackTrace()).toString().matches(".*Thread.sleep.*SpinLock.*"));
+    waiter.interrupt();
+    held.unlock();
+    assertThat(work.get()).isTrue();
+    awaitFree();
   }
 
   @ParameterizedTest
