@@ -108,7 +108,7 @@
       <id>oldest-libraries</id>
       <properties>
         <tested.boot>3.5.16</tested.boot>
-        <tested.redisson>3.49.0</tested.redisson>
+        <tested.redisson>3.50.0</tested.redisson>
         <tested.shedlock>6.10.0</tested.shedlock>
         <lettuce.version>6.6.0.RELEASE</lettuce.version>
         <jedis.version>6.0.0</jedis.version>

@@ -76,8 +76,20 @@ final class Clients
   }
 
   private Holdfast on(Object source) {
-    Object origin = Transports.originOf(source);
-    return made(origin, () -> Transports.of(origin));
+    try {
+      Object origin = Transports.originOf(source);
+      return made(origin, () -> Transports.of(origin));
+    } catch (IllegalArgumentException e) {
+      throw new IllegalStateException(cannotUse(source, e.getMessage()), e);
+    } catch (LinkageError e) {
+      // As a cause, it would have Boot print its own advice in place of ours.
+      throw new IllegalStateException(cannotUse(source, "its version is not supported: " + e));
+    }
+  }
+
+  private static String cannotUse(Object source, String reason) {
+    return "Holdfast cannot use the settings of a %s (%s): set holdfast.url, or holdfast.take=old"
+        .formatted(source.getClass().getName(), reason);
   }
 
   private Holdfast made(Object settings, Supplier<Transport> transport) {

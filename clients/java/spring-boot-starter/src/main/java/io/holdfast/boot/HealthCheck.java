@@ -15,6 +15,8 @@ record HealthCheck(String status, Map<String, String> details) {
     if (clients.properties.take() == Take.OLD) {
       // A rollback must work while the server for the new locks does not.
       return new HealthCheck("UNKNOWN", Map.of("take", "old"));
+    } else if (clients.all.isEmpty()) {
+      return new HealthCheck("UNKNOWN", Map.of("locks", "not in use"));
     }
     try {
       clients.all.forEach(client -> probe(client, clients.properties.healthKey()));

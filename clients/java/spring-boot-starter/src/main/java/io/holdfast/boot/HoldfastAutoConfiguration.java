@@ -14,12 +14,15 @@ import org.springframework.boot.actuate.autoconfigure.health.ConditionalOnEnable
 import org.springframework.boot.actuate.health.Health;
 import org.springframework.boot.actuate.health.HealthIndicator;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.AutoConfigureOrder;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnClass;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingClass;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.context.annotation.Lazy;
 import org.springframework.context.annotation.Role;
+import org.springframework.core.Ordered;
 import org.springframework.core.env.Environment;
 import org.springframework.integration.support.locks.LockRegistry;
 
@@ -27,8 +30,12 @@ import org.springframework.integration.support.locks.LockRegistry;
  * Makes a {@link Holdfast} from the application's Redis settings. It takes over the locks of
  * Redisson, {@code RedisLockRegistry} and ShedLock's Redis providers, as {@code holdfast.take}
  * says.
+ *
+ * <p>It comes last, so that a provider or registry from another library's configuration is taken
+ * over, and not left out. Its beans are lazy, so an application that takes no locks always starts.
  */
 @AutoConfiguration
+@AutoConfigureOrder(Ordered.LOWEST_PRECEDENCE)
 public final class HoldfastAutoConfiguration {
   @Bean
   @Role(ROLE_INFRASTRUCTURE)
@@ -37,6 +44,7 @@ public final class HoldfastAutoConfiguration {
   }
 
   @Bean(Clients.BEAN)
+  @Lazy
   @ConditionalOnMissingBean
   Holdfast holdfast(Clients clients) {
     return clients.fromSettings();
@@ -74,6 +82,7 @@ public final class HoldfastAutoConfiguration {
   @ConditionalOnClass(name = RegistryTakeover.DISTRIBUTED_LOCK)
   static class WithIntegration7 {
     @Bean
+    @Lazy
     @ConditionalOnMissingBean(LockRegistry.class)
     HoldfastLockRegistry holdfastLockRegistry(
         Holdfast holdfast, Clients clients, Environment environment) {
@@ -86,6 +95,7 @@ public final class HoldfastAutoConfiguration {
   @ConditionalOnMissingClass(RegistryTakeover.DISTRIBUTED_LOCK)
   static class WithIntegration6 {
     @Bean
+    @Lazy
     @ConditionalOnMissingBean(LockRegistry.class)
     Spring6 holdfastLockRegistry(Holdfast holdfast, Clients clients, Environment environment) {
       return Spring6.lockRegistry(holdfast, registryKey(clients, environment));
@@ -101,6 +111,7 @@ public final class HoldfastAutoConfiguration {
     }
 
     @Bean
+    @Lazy
     @ConditionalOnMissingBean(LockProvider.class)
     HoldfastLockProvider holdfastLockProvider(Holdfast holdfast, Clients clients) {
       HoldfastProperties properties = clients.properties;
@@ -117,14 +128,13 @@ public final class HoldfastAutoConfiguration {
     }
   }
 
-  /** The parameter {@code holdfast} has the client made, even where beans are lazy. */
   @Configuration(proxyBeanMethods = false)
   @ConditionalOnClass(HealthIndicator.class)
   @ConditionalOnEnabledHealthIndicator("holdfast")
   static class WithHealthOfBoot3 {
     @Bean
     @ConditionalOnMissingBean(name = "holdfastHealthIndicator")
-    HealthIndicator holdfastHealthIndicator(Holdfast holdfast, Clients clients) {
+    HealthIndicator holdfastHealthIndicator(Clients clients) {
       return () -> {
         HealthCheck check = HealthCheck.of(clients);
         return Health.status(check.status()).withDetails(check.details()).build();
@@ -140,7 +150,7 @@ public final class HoldfastAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean(name = "holdfastHealthIndicator")
     org.springframework.boot.health.contributor.HealthIndicator holdfastHealthIndicator(
-        Holdfast holdfast, Clients clients) {
+        Clients clients) {
       return () -> {
         HealthCheck check = HealthCheck.of(clients);
         return org.springframework.boot.health.contributor.Health.status(check.status())

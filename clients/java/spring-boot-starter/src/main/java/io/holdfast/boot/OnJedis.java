@@ -51,8 +51,7 @@ final class OnJedis {
             "createSentinelClientConfig",
             SentinelConfiguration.class);
     if (create == null) {
-      throw new IllegalStateException(
-          "Holdfast cannot read this Spring Data's Sentinel settings: set holdfast.url");
+      throw new IllegalArgumentException("this Spring Data hides its Sentinel settings");
     }
     ReflectionUtils.makeAccessible(create);
     return (JedisClientConfig)

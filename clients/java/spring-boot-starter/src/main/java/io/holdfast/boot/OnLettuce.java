@@ -18,8 +18,8 @@ final class OnLettuce {
   static Transport ofFactory(Object source) {
     if (Settings.read(source, "configuration", Object.class)
         instanceof RedisStaticMasterReplicaConfiguration) {
-      throw new IllegalStateException(
-          "locks cannot follow a static list of a primary and replicas: set holdfast.url");
+      throw new IllegalArgumentException(
+          "locks cannot follow a static list of a primary and replicas");
     }
     LettuceConnectionFactory factory = (LettuceConnectionFactory) source;
     // One without an early start has no client yet.

@@ -79,10 +79,7 @@ final class Transports {
     } else if (extendsClass(origin, SPRING + "jedis.JedisConnectionFactory")) {
       return OnJedis.ofFactory(origin);
     }
-    throw new IllegalStateException(
-        "Holdfast cannot read the settings of a "
-            + origin.getClass().getName()
-            + ": set holdfast.url");
+    throw new IllegalArgumentException("it is not Lettuce's, Jedis's or Redisson's");
   }
 
   /** By name alone, since Spring Data has a factory even for a library that is missing. */

@@ -18,7 +18,7 @@ import org.springframework.context.ApplicationContext;
 class ActuatorTest extends Rig {
   private final Server server = testbed.server();
 
-  private static String health(ApplicationContext application) throws Exception {
+  static String health(ApplicationContext application) throws Exception {
     Object indicator = application.getBean("holdfastHealthIndicator");
     return indicator.getClass().getInterfaces()[0].getMethod("health").invoke(indicator).toString();
   }

@@ -4,6 +4,7 @@ import static io.holdfast.testing.Await.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.holdfast.Grant;
 import io.holdfast.Holdfast;
 import io.holdfast.lettuce.LettuceTransport;
 import io.holdfast.testing.Server;
@@ -19,7 +20,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.DependsOn;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
@@ -109,6 +112,39 @@ class ShutdownTest extends Rig {
     application.close();
     job.get();
     assertThat(server.call("KEYS", "*")).isEqualTo(List.of());
+    assertThatThrownBy(holdfast.lock("k")::tryAcquire).hasMessageContaining("closed");
+  }
+
+  static class PlainSpring {
+    @Bean
+    @DependsOn("holdfast")
+    Scheduler scheduler() {
+      return patient();
+    }
+  }
+
+  @Test
+  void withoutTheStarterASchedulerThatDependsOnTheClientEndsFirst() throws Exception {
+    var context = new AnnotationConfigApplicationContext();
+    context.registerBean(PlainSpring.class);
+    context.registerBean(
+        LettuceConnectionFactory.class,
+        () -> new LettuceConnectionFactory(Server.HOST, server.port()));
+    context.registerBean(OwnClient.class);
+    context.refresh();
+    Scheduler scheduler = context.getBean(Scheduler.class);
+    Holdfast holdfast = context.getBean(Holdfast.class);
+    Grant grant = holdfast.lock("k").acquire();
+    Future<?> job =
+        scheduler.submit(
+            () -> {
+              scheduler.destroying.await();
+              grant.release();
+              return null;
+            });
+    context.close();
+    job.get();
+    assertThat(server.exists("k")).isFalse();
     assertThatThrownBy(holdfast.lock("k")::tryAcquire).hasMessageContaining("closed");
   }
 

@@ -29,6 +29,9 @@ import org.redisson.api.RedissonClient;
 import org.redisson.api.RedissonReactiveClient;
 import org.redisson.config.Config;
 import org.springframework.beans.factory.config.BeanPostProcessor;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
+import org.springframework.boot.autoconfigure.ImportAutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.support.GenericApplicationContext;
@@ -127,6 +130,30 @@ class TakeoverTest extends Rig {
         .containsExactlyInAnyOrder(PREFIX + "shop:k", PREFIX + "job-lock:default:j");
     job.unlock();
     obtain(application, "k").unlock();
+  }
+
+  /** By its name, it would come after the starter's. */
+  @AutoConfiguration
+  static class CompanyLibrary {
+    @Bean
+    @ConditionalOnMissingBean
+    LockProvider provider(RedisConnectionFactory redis) {
+      return new RedisLockProvider(redis, "company");
+    }
+  }
+
+  @ImportAutoConfiguration(CompanyLibrary.class)
+  static class WithCompanyLibrary {}
+
+  @Test
+  void aProviderThatAnotherLibraryConfiguresIsTakenOverAndNotLeftOut() {
+    var application =
+        start(
+            Library.LETTUCE, context -> context.registerBean(WithCompanyLibrary.class), at(server));
+    SimpleLock job = job(application.getBean(LockProvider.class));
+    assertThat(keys(server))
+        .containsExactlyInAnyOrder("job-lock:company:j", PREFIX + "job-lock:company:j");
+    job.unlock();
   }
 
   @Test
