@@ -24,12 +24,13 @@ fn bytes(server: &Server) -> u64 {
 
 /// Each pair takes a little over 500 bytes of the history.
 fn churn(c: &mut Connection, key: &str, pairs: usize) {
-    let owner = "o".repeat(500);
-    let pair = [
-        format!("LOCK.ACQUIRE {key} {owner} 9000"),
-        format!("LOCK.RELEASE {key} {owner}"),
-    ];
-    c.pipeline(pair.iter().cycle().take(2 * pairs));
+    let pair = |owner| {
+        [
+            format!("LOCK.ACQUIRE {key} {owner:0500} 9000"),
+            format!("LOCK.RELEASE {key} {owner:0500}"),
+        ]
+    };
+    c.pipeline((0..pairs).flat_map(pair));
 }
 
 fn fold(server: &Server, c: &mut Connection) {
@@ -192,6 +193,50 @@ fn swapping_a_large_database_again_and_again_does_not_flood_it() {
     c.call("LOCK.ACQUIRE recovered A 90000").grant();
     assert_eq!(endings(&mut c, "7"), ["A moved"]);
     assert!(bytes(&server) < 4 * 1_100 * 30, "{}", bytes(&server));
+}
+
+#[test]
+fn owners_come_back_as_they_were_and_the_clients_own_take_little_room() {
+    let (mut server, mut c) = start();
+    let uuid = c.call("LOCK.NEWOWNER").text();
+    let of_host = |n| {
+        format!(
+            "a-host-with-a-long-name-{}:4711:{n:08x}{}",
+            n % 20,
+            &uuid[8..]
+        )
+    };
+    let mut owners = Vec::from_iter((0..900).map(of_host));
+    let (capitals, plain) = (uuid.to_uppercase(), uuid.replace('-', ""));
+    owners.extend(
+        [
+            &uuid,
+            &capitals,
+            &format!("four{plain}"),
+            &uuid[1..],
+            "A",
+            "A",
+        ]
+        .map(String::from),
+    );
+    // A restart folds the journal.
+    for owners in owners.chunks(500) {
+        let pair = |it| {
+            [
+                format!("LOCK.ACQUIRE k {it} 9000"),
+                format!("LOCK.RELEASE k {it}"),
+            ]
+        };
+        server.connect().pipeline(owners.iter().flat_map(pair));
+        server.restart();
+    }
+    let expected = Vec::from_iter(owners.iter().rev().map(|it| format!("{it} released")));
+    assert_eq!(endings(&mut server.connect(), "k COUNT 1000"), expected);
+    assert!(
+        bytes(&server) < 45 * owners.len() as u64,
+        "{}",
+        bytes(&server)
+    );
 }
 
 #[test]

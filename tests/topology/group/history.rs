@@ -14,6 +14,16 @@ fn history(primary: &Server, key: &str) -> Reply {
     })
 }
 
+fn long_key(number: usize) -> String {
+    format!("{number:0500}")
+}
+
+/// Half a megabyte of history, once they end.
+fn acquire_long_keys(batch: usize) -> String {
+    let keys = Vec::from_iter((1000 * batch..).take(1000).map(long_key));
+    format!("LOCK.MACQUIRE 1000 {} A 90000", keys.join(" "))
+}
+
 fn lock_and_release(c: &mut Connection, owner: &str) {
     c.call(acquire("k", owner)).grant();
     assert_eq!(c.call(format!("LOCK.RELEASE k {owner}")), 0);
@@ -59,14 +69,8 @@ fn it_outlives_every_disk_that_it_began_on() {
     let mut group = Group::of(3);
     let since = history(&group[0], "k").field("since-ms").int();
     // One entry then ends more grants than a file holds.
-    let keys = Vec::from_iter((0..3).map(|batch| (0..1000).map(move |n| format!("k{batch}-{n} "))));
-    for keys in keys {
-        let request = format!(
-            "LOCK.MACQUIRE 1000 {}{} 90000",
-            String::from_iter(keys),
-            "o".repeat(500)
-        );
-        group[0].connect().call(request).grants();
+    for batch in 0..3 {
+        group[0].connect().call(acquire_long_keys(batch)).grants();
     }
     group[0].connect().ok("FLUSHALL");
     let mut expected = Vec::new();
@@ -83,7 +87,7 @@ fn it_outlives_every_disk_that_it_began_on() {
         assert_eq!(history(&group[next], "k").endings(), expected);
         group.wait_until_formed(next, &[primary, 3 - primary - next]);
     }
-    for key in (0..1000).step_by(97).map(|n| format!("k{}-{n}", n % 3)) {
+    for key in (0..3000).step_by(97).map(long_key) {
         assert!(history(&group[0], &key).endings()[0].ends_with(" flushed"));
     }
 }
@@ -91,11 +95,7 @@ fn it_outlives_every_disk_that_it_began_on() {
 #[test]
 fn a_replica_with_a_full_history_gives_up_its_oldest_part_for_what_it_has_missed() {
     let mut group = Group::start(&node().config("lock.history-mb 2"), 3);
-    let keys = String::from_iter((0..1000).map(|n| format!("k{n} ")));
-    let flood = [
-        format!("LOCK.MACQUIRE 1000 {keys}{} 90000", "o".repeat(500)),
-        "FLUSHALL".into(),
-    ];
+    let flood = [acquire_long_keys(0), "FLUSHALL".into()];
     let fill = |primary: &Server| primary.connect().pipeline(flood.iter().cycle().take(40));
     fill(&group[0]);
     group[1].kill();

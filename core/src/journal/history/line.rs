@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::lock::Holder;
+use crate::lock::Grant;
 use crate::name::KeyRef;
 use crate::units::{Token, UnixMs};
 
@@ -46,14 +46,14 @@ impl Ending {
     }
 }
 
-/// One with no owner says that a lock which seemed destroyed had only moved. It has that lock's oldest
+/// Its [`Owner`](super::owner::Owner) follows it.
+///
+/// One with an empty owner says that a lock which seemed destroyed had only moved. It has that lock's oldest
 /// token, and ends when the lock left.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Line<'a> {
     #[serde(borrow)]
     pub key: KeyRef<'a>,
-    #[serde(with = "serde_bytes")]
-    pub owner: &'a [u8],
     #[serde(with = "postcard::fixint::le")]
     token: u64,
     /// Both count from the token's own millisecond, which keeps them short.
@@ -66,11 +66,9 @@ pub(super) struct Line<'a> {
 impl<'a> Line<'a> {
     /// The key must be as [`stored_key`] gives it.
     #[inline]
-    pub fn new(key: KeyRef<'a>, holder: Holder<'a>, end: UnixMs, ending: &'a Ending) -> Self {
-        let Holder { owner, grant } = holder;
+    pub fn new(key: KeyRef<'a>, grant: Grant, end: UnixMs, ending: &'a Ending) -> Self {
         Self {
             key,
-            owner,
             token: grant.token.0,
             start: offset(grant.token, grant.granted_at),
             end: offset(grant.token, end),
@@ -82,7 +80,6 @@ impl<'a> Line<'a> {
     pub fn of_move(key: KeyRef<'a>, oldest: Token, left_at: UnixMs) -> Self {
         Self {
             key,
-            owner: &[],
             token: oldest.0,
             start: 0,
             end: offset(oldest, left_at),

@@ -8,6 +8,7 @@
 mod archive;
 mod chapter;
 mod line;
+mod owner;
 mod recorder;
 mod search;
 pub mod trade;

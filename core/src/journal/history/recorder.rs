@@ -4,6 +4,7 @@ use std::mem;
 
 use super::chapter::{Chapter, Moment, Span};
 use super::line::{Ending, Line, stored_key};
+use super::owner::Labels;
 use crate::change::Change;
 use crate::journal::frame::encode_onto;
 use crate::lock::{Grant, Holder, Lock};
@@ -25,6 +26,7 @@ pub(in crate::journal) struct Recorder<'s> {
     /// The entry that is being told.
     at: Moment,
     lines: Vec<u8>,
+    labels: Labels,
     store: Store<'s>,
 }
 
@@ -38,6 +40,7 @@ impl<'s> Recorder<'s> {
             from: nothing_to_tell,
             at: nothing_to_tell,
             lines: Vec::new(),
+            labels: Labels::NONE,
             store,
         }
     }
@@ -80,7 +83,10 @@ impl<'s> Recorder<'s> {
         // A minimum hold's own end was told with its release.
         if !old.grant.is_remainder() || *ending != Ending::Lapsed {
             let (db, bytes) = (name.db, &stored_key(name.bytes));
-            self.add(&Line::new(KeyRef { db, bytes }, old, end, ending));
+            self.add(
+                &Line::new(KeyRef { db, bytes }, old.grant, end, ending),
+                old.owner,
+            );
         }
     }
 
@@ -117,16 +123,17 @@ impl<'s> Recorder<'s> {
 
     pub fn note_move(&mut self, name: KeyRef<'_>, oldest: Token, left_at: UnixMs) {
         let (db, bytes) = (name.db, &stored_key(name.bytes));
-        self.add(&Line::of_move(KeyRef { db, bytes }, oldest, left_at));
+        self.add(&Line::of_move(KeyRef { db, bytes }, oldest, left_at), &[]);
     }
 
     #[inline]
-    fn add(&mut self, line: &Line<'_>) {
+    fn add(&mut self, line: &Line<'_>, owner: &[u8]) {
         if self.lines.is_empty() {
             // Growing it would touch twice as much fresh memory, which costs more than the lines do.
             self.lines.reserve(CHAPTER_BYTES + LONGEST_LINE);
         }
         encode_onto(&mut self.lines, line);
+        self.labels.write(&mut self.lines, owner);
         if self.lines.len() >= CHAPTER_BYTES {
             self.cut(self.at.part + 1);
         }

@@ -7,7 +7,7 @@ use memchr::memmem;
 use super::archive::{Archive, Folder};
 use super::chapter::{Chapter, Moment};
 use super::line::{Ending, Line, stored_key};
-use crate::journal::frame::decode_all;
+use super::owner::Owner;
 use crate::lock::Lock;
 use crate::name::KeyRef;
 use crate::syntax::History;
@@ -74,8 +74,12 @@ impl Search {
         };
         for holder in lock.active() {
             let deadline = holder.grant.deadline;
-            let line = Line::new(name, holder, deadline, &Ending::Lapsed);
-            search.add(&line, (deadline <= now).then_some(Ending::Lapsed));
+            let line = Line::new(name, holder.grant, deadline, &Ending::Lapsed);
+            search.add(
+                &line,
+                || holder.owner.into(),
+                (deadline <= now).then_some(Ending::Lapsed),
+            );
         }
         chapters.iter().rev().for_each(|it| search.read(it));
         search
@@ -112,22 +116,33 @@ impl Search {
         if memmem::find(&chapter.lines, &self.key).is_none() {
             return;
         }
-        let lines = decode_all::<Line>(&chapter.lines).filter_map(|it| Some(it.ok()?.0));
-        let is_of_key = |line: &Line| line.key.db == self.db && line.key.bytes == self.key;
-        for line in Vec::from_iter(lines.filter(is_of_key)).iter().rev() {
-            self.heed(line);
+        let (mut rest, mut of_key) = (&chapter.lines[..], Vec::new());
+        while let Ok((line, at_owner)) = postcard::take_from_bytes::<Line>(rest)
+            && let Ok((owner, after)) = postcard::take_from_bytes::<Owner>(at_owner)
+        {
+            if line.key.db == self.db && line.key.bytes == self.key {
+                of_key.push((line, owner, chapter.lines.len() - at_owner.len()));
+            }
+            rest = after;
+        }
+        for (line, owner, offset) in of_key.iter().rev() {
+            match owner.is_empty() {
+                true => self.note_move(line),
+                false => self.heed(line, || owner.to_bytes(&chapter.lines[..*offset])),
+            }
         }
     }
 
-    fn heed(&mut self, line: &Line<'_>) {
+    fn note_move(&mut self, line: &Line<'_>) {
+        self.moves.insert(line.token(), line.end());
+        if self.moves.len() > MOST_MOVES {
+            self.moves.pop_last();
+        }
+    }
+
+    fn heed(&mut self, line: &Line<'_>, owner: impl FnOnce() -> Vec<u8>) {
         let token = line.token();
         match &*line.ending {
-            _ if line.owner.is_empty() => {
-                self.moves.insert(token, line.end());
-                if self.moves.len() > MOST_MOVES {
-                    self.moves.pop_last();
-                }
-            }
             Ending::Disconnected => {
                 let grant = self
                     .grants
@@ -137,8 +152,8 @@ impl Search {
                     grant.ending = Some(Ending::Disconnected);
                 }
             }
-            Ending::Destroyed if self.has_moved(line) => self.add(line, Some(Ending::Moved)),
-            ending => self.add(line, Some(ending.clone())),
+            Ending::Destroyed if self.has_moved(line) => self.add(line, owner, Some(Ending::Moved)),
+            ending => self.add(line, owner, Some(ending.clone())),
         }
     }
 
@@ -148,7 +163,7 @@ impl Search {
     }
 
     /// Unless a later word on that grant has been heard.
-    fn add(&mut self, line: &Line<'_>, ending: Option<Ending>) {
+    fn add(&mut self, line: &Line<'_>, owner: impl FnOnce() -> Vec<u8>, ending: Option<Ending>) {
         let (
             History {
                 from,
@@ -172,7 +187,7 @@ impl Search {
             return;
         }
         self.grants.entry(token).or_insert_with(|| PastGrant {
-            owner: line.owner.into(),
+            owner: owner(),
             token,
             limit: line.limit,
             start: line.start(),
