@@ -4,6 +4,7 @@ mod client;
 mod contention;
 pub mod dead_holder;
 mod group;
+mod history;
 mod leaks;
 mod memory;
 mod outages;
@@ -34,6 +35,8 @@ pub enum Section {
     Recovery,
     /// Server CPU for an acquire and release
     Uncontended,
+    /// What keeping the history adds to that
+    History,
     /// What the Rust client adds to an acquire and release
     Client,
     /// Bytes for a held lock, in memory and on disk, and for a blocked waiter
@@ -58,6 +61,7 @@ impl Section {
             Self::Outages => Ok(vec![outages::run(options, products)?]),
             Self::Recovery => Ok(recovery::run(options, products)),
             Self::Uncontended => uncontended::run(options, products),
+            Self::History => Ok(vec![history::run(options, products)?]),
             Self::Client => Ok(vec![client::run(options, products)?]),
             Self::Memory => Ok(vec![memory::run(options, products)]),
             Self::Leaks => Ok(vec![leaks::run(products)?]),

@@ -17,7 +17,7 @@ use crate::table::Table;
 const ROUNDS_BETWEEN_RESTARTS: usize = 7;
 
 /// The journal's thread does its work once a second.
-const JOURNAL_CATCHES_UP: Duration = Duration::from_millis(1100);
+pub(super) const JOURNAL_CATCHES_UP: Duration = Duration::from_millis(1100);
 
 /// The first is the base of the ratios.
 const RECIPES: [Recipe; 6] = [
@@ -31,8 +31,7 @@ const RECIPES: [Recipe; 6] = [
 
 struct Row {
     recipe: Recipe,
-    /// What differs from the first row of this recipe, if this is not that.
-    variant: Option<&'static str>,
+    is_other_build: bool,
     server: Builder,
     /// Microseconds for a pair, in each round.
     micros: Samples,
@@ -66,9 +65,9 @@ fn tabulate(rows: &[Row], mut cell: impl FnMut(&str, String)) {
     );
     for row in &rows[1..] {
         let label = row.recipe.label();
-        if let Some(variant) = row.variant {
+        if row.is_other_build {
             let ratios = of(row.recipe).micros.over(&row.micros);
-            cell(&format!("{label}, over {variant}"), ratios.spread());
+            cell(&format!("{label}, over the other build"), ratios.spread());
         } else {
             cell(label, row.micros.over(&base.micros).spread());
         }
@@ -85,23 +84,16 @@ fn tabulate(rows: &[Row], mut cell: impl FnMut(&str, String)) {
 fn rows(options: &Options, product: &Product) -> Vec<Row> {
     let mut rows = Vec::new();
     for recipe in RECIPES.into_iter().filter(|it| it.runs_on(product)) {
-        let row = |variant, server| Row {
+        let row = |is_other_build, server| Row {
             recipe,
-            variant,
+            is_other_build,
             server,
             micros: Samples::default(),
             background_micros: Samples::default(),
         };
-        rows.push(row(None, product.builder_for(recipe)));
+        rows.push(row(false, product.builder_for(recipe)));
         if let Some(module) = options.against.as_ref().filter(|_| recipe.is_ours()) {
-            rows.push(row(
-                Some("the other build"),
-                product.builder().module(module),
-            ));
-        }
-        if recipe == Recipe::HoldfastClient {
-            let server = product.builder().config("lock.history-mb 0");
-            rows.push(row(Some("the same with no history"), server));
+            rows.push(row(true, product.builder().module(module)));
         }
     }
     rows
