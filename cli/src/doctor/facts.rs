@@ -9,8 +9,8 @@ use holdfast_client::{Node, Result};
 use redis::{Connection, InfoDict, RedisResult, cmd};
 
 use super::cluster::ClusterView;
+use super::logins::Logins;
 use super::probe::Probe;
-use super::rights::Logins;
 
 const CLOCK_SAMPLES: usize = 5;
 

@@ -7,6 +7,7 @@ mod facts;
 mod failover;
 mod granting;
 mod group;
+mod logins;
 mod probe;
 mod rights;
 mod sentinels;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use holdfast_client::Node;
-use redis::{Connection, RedisResult, cmd};
+use redis::{Connection, cmd};
 
 use super::facts::Facts;
 use super::verdict::{Checked, Verdict, fail, warn};
@@ -21,31 +21,6 @@ const FOR_SENTINELS: [&str; 8] = [
     "EXEC",
 ];
 const FOR_REPLICAS: [&str; 3] = ["REPLCONF", "PSYNC ? -1", "LOCK.FOLLOW report"];
-
-/// The users as whom other servers are logged in to a node.
-#[derive(Default)]
-pub struct Logins {
-    sentinels: BTreeSet<String>,
-    replicas: BTreeSet<String>,
-}
-
-impl Logins {
-    pub fn ask(connection: &mut Connection) -> RedisResult<Self> {
-        let clients: String = cmd("CLIENT").arg("LIST").query(connection)?;
-        let mut logins = Self::default();
-        for client in clients.lines() {
-            let field = |name| client.split(' ').find_map(|word| word.strip_prefix(name));
-            let user = field("user=").map(str::to_owned);
-            // A Sentinel names its connection `sentinel-ID-cmd`.
-            if field("name=sentinel-").is_some_and(|rest| rest.ends_with("-cmd")) {
-                logins.sentinels.extend(user);
-            } else if field("flags=").is_some_and(|it| it.contains('S') && !it.contains('O')) {
-                logins.replicas.extend(user);
-            }
-        }
-        Ok(logins)
-    }
-}
 
 /// Nothing if all is allowed, and where the node will not say.
 pub fn all(node: &Node, facts: &Facts, deployment: &[&Facts], timeout: Duration) -> Vec<Checked> {

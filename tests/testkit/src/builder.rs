@@ -81,6 +81,12 @@ impl Builder {
         self
     }
 
+    /// Has deploy/secure.sh close the server: each user gets its [`password_of`](users::password_of).
+    pub fn passwords(mut self) -> Self {
+        self.has_passwords = true;
+        self
+    }
+
     /// Starts on one of the files in deploy/, in place of the tests' usual settings.
     pub(crate) fn deploy_file(mut self, name: &str, primary_port: Option<u16>) -> Self {
         self.deploy_file = Some((name.to_owned(), primary_port));

@@ -196,6 +196,17 @@ impl Server {
         format!("redis://{}", self.address())
     }
 
+    pub fn url_of(&self, user: &str) -> String {
+        format!("redis://{user}:{}@{}", password_of(user), self.address())
+    }
+
+    #[track_caller]
+    pub fn connect_as(&self, user: &str) -> Connection {
+        let mut connection = Connection::open(self.port());
+        connection.ok(["AUTH", user, &password_of(user)]);
+        connection
+    }
+
     #[track_caller]
     pub fn pid(&self) -> u32 {
         self.process.as_ref().expect("the server is running").id()

@@ -5,28 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::{Builder, Connection, Server, project_root};
-
-impl Builder {
-    /// Has deploy/secure.sh close the server: each user gets its [`password_of`].
-    pub fn passwords(mut self) -> Self {
-        self.has_passwords = true;
-        self
-    }
-}
-
-impl Server {
-    pub fn url_of(&self, user: &str) -> String {
-        format!("redis://{user}:{}@{}", password_of(user), self.address())
-    }
-
-    #[track_caller]
-    pub fn connect_as(&self, user: &str) -> Connection {
-        let mut connection = Connection::open(self.port());
-        connection.ok(["AUTH", user, &password_of(user)]);
-        connection
-    }
-}
+use crate::project_root;
 
 pub fn password_of(user: &str) -> String {
     format!("the-secret-of-{user}")
