@@ -209,7 +209,11 @@ impl<'a> Host for Server<'a> {
     fn journal(&mut self, entry: &Entry, now: Monotonic) -> Receipt {
         let context = self.context;
         node::append(entry, now, |node| {
-            followers::wake_those_with_orders(context, node, now)
+            followers::wake_those_with_orders(context, node, now);
+            // Or else the write could time out first, and the replicas be blamed.
+            if node.cannot_store() {
+                node::poll_soon(context);
+            }
         })
     }
 

@@ -96,6 +96,12 @@ impl<F: File> Node<F> {
         self.common.journal.has_urgent_job()
     }
 
+    /// If so, a [`poll`](Self::poll) tells the engine why.
+    #[inline]
+    pub fn cannot_store(&self) -> bool {
+        self.common.journal.trouble().is_some()
+    }
+
     pub fn next_sync(&mut self, now: Monotonic) -> Option<Job<F>> {
         self.common.journal.next_sync(now)
     }
