@@ -5,9 +5,6 @@ use std::path::PathBuf;
 
 use crate::support::*;
 
-/// Enough for the journal to be folded, so that what came before is read from the history's files.
-const PAIRS_FOR_A_FOLD: usize = 1_200;
-
 fn endings(c: &mut Connection, key: &str) -> Vec<String> {
     c.call(format!("LOCK.HISTORY {key}")).endings()
 }
@@ -33,10 +30,12 @@ fn churn(c: &mut Connection, key: &str, pairs: usize) {
     c.pipeline((0..pairs).flat_map(pair));
 }
 
-fn fold(server: &Server, c: &mut Connection) {
-    let before = files(server);
-    churn(c, "churn", PAIRS_FOR_A_FOLD);
-    wait_until("the journal is folded", || files(server) != before);
+/// Adds over half a megabyte, and returns once all so far is in the history's files.
+fn fold(c: &mut Connection) {
+    churn(c, "churn", 1_200);
+    // That makes it recover, and a request waits for the recovery's fold.
+    c.ok("DEBUG RELOAD");
+    c.call("LOCK.RELEASE churn nobody").expect_error("NOTHELD");
 }
 
 #[test]
@@ -81,7 +80,7 @@ fn each_ending_is_told_from_the_journal_from_the_files_and_after_a_crash() {
         assert_eq!(endings(&mut c, key), expected);
         told.push((key, c.call(["LOCK.HISTORY", key])));
     }
-    fold(&server, &mut c);
+    fold(&mut c);
     for _ in 0..2 {
         for (key, reply) in &told {
             assert_eq!(server.connect().call(["LOCK.HISTORY", key]), *reply);
@@ -131,7 +130,7 @@ fn a_grant_has_its_owner_token_and_times_and_who_broke_it() {
 
 #[test]
 fn a_lapse_ends_at_the_deadline_even_if_nothing_has_touched_the_key() {
-    let (server, mut c) = start();
+    let (_server, mut c) = start();
     c.ok("DEBUG SET-ACTIVE-EXPIRE 0");
     lapsed_grant(&mut c, "k", "A", "");
     let told = c.call("LOCK.HISTORY k");
@@ -141,7 +140,7 @@ fn a_lapse_ends_at_the_deadline_even_if_nothing_has_touched_the_key() {
         grant.field("start-ms").int() + 5
     );
     assert_eq!(told.endings(), ["A lapsed"]);
-    fold(&server, &mut c);
+    fold(&mut c);
     assert_eq!(c.call("LOCK.HISTORY k"), told);
 }
 
@@ -241,13 +240,13 @@ fn owners_come_back_as_they_were_and_the_clients_own_take_little_room() {
 
 #[test]
 fn long_keys_that_start_alike_are_told_apart() {
-    let (server, mut c) = start();
+    let (_server, mut c) = start();
     let keys = ["A", "B"].map(|owner| (owner, "k".repeat(5_000) + owner));
     for (owner, key) in &keys {
         c.call(format!("LOCK.ACQUIRE {key} {owner} 90000")).grant();
         c.call(format!("LOCK.RELEASE {key} {owner}")).int();
     }
-    fold(&server, &mut c);
+    fold(&mut c);
     for (owner, key) in &keys {
         assert_eq!(endings(&mut c, key), [format!("{owner} released")]);
     }
@@ -315,7 +314,7 @@ fn the_files_stay_within_the_setting_and_the_reply_says_how_far_back_they_reach(
     let released_by = now_ms(&mut c);
     let since = |c: &mut Connection| c.call("LOCK.HISTORY old").field("since-ms").int();
     while since(&mut c) <= released_by {
-        fold(&server, &mut c);
+        fold(&mut c);
         assert!(bytes(&server) <= 2 << 20);
     }
     assert!(endings(&mut c, "old").is_empty());
@@ -337,7 +336,7 @@ fn a_damaged_file_costs_only_its_own_grants_and_the_reply_says_so() {
             format!("LOCK.RELEASE k {owner}"),
         ]);
         times.push(now_ms(&mut c));
-        fold(&server, &mut c);
+        fold(&mut c);
     }
     for (path, len) in files(&server) {
         if String::from_utf8_lossy(&fs::read(&path).unwrap()).contains("within") {
@@ -368,7 +367,7 @@ fn locks_work_where_the_history_cannot_be_written() {
 #[test]
 fn a_question_that_waits_for_a_file_holds_up_no_command_and_no_recovery() {
     let (server, mut c) = start();
-    fold(&server, &mut c);
+    fold(&mut c);
     // Opening a pipe waits for a writer.
     let (slow, _) = files(&server).into_iter().max_by_key(|it| it.1).unwrap();
     fs::remove_file(&slow).unwrap();
@@ -379,8 +378,8 @@ fn a_question_that_waits_for_a_file_holds_up_no_command_and_no_recovery() {
             .unwrap()
             .success()
     );
-    let mut asking = block(&server, "LOCK.HISTORY k");
-    close(&server, block(&server, "LOCK.HISTORY k"));
+    let mut asking = block(&server, "LOCK.HISTORY other");
+    close(&server, block(&server, "LOCK.HISTORY other"));
     let mut crowd = Vec::from_iter((0..70).map(|_| server.connect()));
     crowd.iter_mut().for_each(|it| it.send("LOCK.HISTORY k"));
     let refused = wait_for("one is refused", || {

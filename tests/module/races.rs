@@ -60,8 +60,11 @@ fn no_wake_up_is_lost_and_each_wait_gets_one_reply() {
         }
     });
     wait_until("nothing is left", || {
+        // The replica's own call is blocked nearly all the time.
+        let is_waiter = |it: &str| it.contains(" flags=b ") && !it.contains(" cmd=lock.follow ");
         c.call("DBSIZE") == 0
-            && ["lock_waiters", "lock_tracked_keys", "blocked_clients"]
+            && !c.call("CLIENT LIST").text().lines().any(is_waiter)
+            && ["lock_waiters", "lock_tracked_keys"]
                 .iter()
                 .all(|gauge| c.info_int(gauge) == 0)
     });

@@ -96,7 +96,10 @@ fn it_outlives_every_disk_that_it_began_on() {
 fn a_replica_with_a_full_history_gives_up_its_oldest_part_for_what_it_has_missed() {
     let mut group = Group::start(&node().config("lock.history-mb 2"), 3);
     let flood = [acquire_long_keys(0), "FLUSHALL".into()];
-    let fill = |primary: &Server| primary.connect().pipeline(flood.iter().cycle().take(40));
+    let fill = |primary: &Server| {
+        let mut c = primary.connect();
+        flood.iter().cycle().take(40).for_each(|it| _ = c.call(it));
+    };
     fill(&group[0]);
     group[1].kill();
     fill(&group[0]);
