@@ -15,7 +15,10 @@ local GAUGES = {
   "quorum_nodes", "epoch", "is_member", "following",
   "members", "members_present", "group_settled", "failures_tolerated", "journal_bytes",
 }
-local MILLISECONDS = { "cannot_grant", "grace_left", "floor_lead" }
+local MILLISECONDS = {
+  "cannot_grant", "grace_left", "floor_lead", "shortest_lease",
+  "max_lease", "grace", "quorum_timeout", "cluster_node_timeout",
+}
 local HISTOGRAMS = { "wait", "hold", "confirm" }
 
 local info = {}
