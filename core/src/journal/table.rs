@@ -150,11 +150,9 @@ impl<'a, 's> Fold<'a, 's> {
                     self.end(name, Some(Value::Decoded(lock)), None, &Ending::Destroyed);
                 }
             }
-            Record::Flush(db) => {
-                self.remove_all(&Ending::Flushed, |it| db.is_none_or(|db| db == it.db))
-            }
+            Record::Flush(db) => self.remove_all(db, &Ending::Flushed, |_| true),
             Record::Swap(first, second) => self.swap(first, second),
-            Record::DropSlots(ranges) => self.remove_all(&Ending::Moved, |name| {
+            Record::DropSlots(ranges) => self.remove_all(None, &Ending::Moved, |name| {
                 let slot = name.slot();
                 (ranges.iter()).any(|&(first, last)| first <= slot && slot <= last)
             }),
@@ -176,8 +174,15 @@ impl<'a, 's> Fold<'a, 's> {
         change.apply_to(lock);
     }
 
-    fn remove_all(&mut self, why: &Ending, is_gone: impl Fn(KeyRef<'_>) -> bool) {
-        for (&db, locks) in &mut self.databases {
+    /// `None` is every database.
+    fn remove_all(
+        &mut self,
+        of_db: Option<i32>,
+        why: &Ending,
+        is_gone: impl Fn(KeyRef<'_>) -> bool,
+    ) {
+        let dbs = of_db.map_or(i32::MIN..=i32::MAX, |db| db..=db);
+        for (&db, locks) in self.databases.range_mut(dbs) {
             for (bytes, old) in locks.extract_if(|&bytes, _| is_gone(KeyRef { db, bytes })) {
                 if let Some(recorder) = &mut self.recorder {
                     old.end(recorder, KeyRef { db, bytes }, None, why);
