@@ -62,12 +62,17 @@ impl Addresses {
             list => list.map_err(|error| node.error(error))?,
         };
         let entry = |line: &str| {
-            let field = |name| line.split(' ').find_map(|word| word.strip_prefix(name));
+            let field = |name| client_field(line, name);
             let address = text(field("addr=")?.as_bytes());
             Some((field("id=")?.parse().ok()?, address))
         };
         Ok(Self(list.lines().filter_map(entry).collect()))
     }
+}
+
+/// What follows `start` in a word of one line of `CLIENT LIST`.
+pub fn client_field<'a>(line: &'a str, start: &str) -> Option<&'a str> {
+    line.split(' ').find_map(|word| word.strip_prefix(start))
 }
 
 pub fn info_command(key: &[u8], count: u32) -> Cmd {

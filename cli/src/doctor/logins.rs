@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use redis::{Connection, RedisResult, cmd};
 
+use crate::locks::client_field;
+
 /// The users as whom other servers are logged in to a node.
 #[derive(Default)]
 pub struct Logins {
@@ -16,7 +18,7 @@ impl Logins {
         let clients: String = cmd("CLIENT").arg("LIST").query(connection)?;
         let mut logins = Self::default();
         for client in clients.lines() {
-            let field = |name| client.split(' ').find_map(|word| word.strip_prefix(name));
+            let field = |name| client_field(client, name);
             let user = field("user=").map(str::to_owned);
             // A Sentinel names its connection `sentinel-ID-cmd`.
             if field("name=sentinel-").is_some_and(|rest| rest.ends_with("-cmd")) {

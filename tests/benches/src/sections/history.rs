@@ -4,11 +4,11 @@ use std::thread::sleep;
 
 use anyhow::Result;
 
-use super::uncontended::JOURNAL_CATCHES_UP;
+use super::uncontended::{JOURNAL_CATCHES_UP, connect};
 use crate::Options;
 use crate::machine::{Core, CpuMicros};
 use crate::product::Product;
-use crate::recipe::{self, DEPTH, Recipe, keys};
+use crate::recipe::{DEPTH, Recipe, keys};
 use crate::stats::{Samples, paired_rounds};
 use crate::table::Table;
 
@@ -31,13 +31,7 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Table> {
 /// All that each server's threads use, while the two take turns.
 fn measure(product: &Product) -> Result<[f64; 2]> {
     let servers = ["", "lock.history-mb 0"].map(|it| product.builder().config(it).start());
-    let mut connections = servers.each_ref().map(|server| {
-        recipe::prepare(server);
-        let mut c = server.connect();
-        // Other keys keep the server's tables from shrinking and growing with each batch.
-        Recipe::SetDel.acquire_all(&mut c, &keys(1_000_000..1_001_100));
-        c
-    });
+    let mut connections = servers.each_ref().map(connect);
     let used = || {
         let cpu = servers.each_ref().map(|server| CpuMicros::of(server.pid()));
         cpu.map(|it| it.main_thread + it.other_threads)

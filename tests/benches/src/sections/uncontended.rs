@@ -127,9 +127,13 @@ fn measure(rows: &mut [Row], rounds: usize, keys: &[String], depth: usize) -> Re
 
 fn start(row: &Row) -> (Recipe, Connection, Server) {
     let server = row.server.clone().start();
-    recipe::prepare(&server);
+    (row.recipe, connect(&server), server)
+}
+
+pub(super) fn connect(server: &Server) -> Connection {
+    recipe::prepare(server);
     let mut c = server.connect();
     // Other keys keep the server's tables from shrinking and growing with each batch.
     Recipe::SetDel.acquire_all(&mut c, &keys(1_000_000..1_001_100));
-    (row.recipe, c, server)
+    c
 }
