@@ -1,4 +1,4 @@
-# `make help` lists the main targets, and docs/development.md the others.
+# `make help` lists the main targets, and docs/dev/development.md the others.
 # Each installs what it needs, and says so first.
 
 .DEFAULT_GOAL := help
@@ -17,7 +17,7 @@ export HOLDFAST_MODULE
 
 help:
 	@awk -F ':.*## ' '/^## / { print substr($$0, 4) } /^[a-z-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
-	@echo "docs/development.md has the others."
+	@echo "docs/dev/development.md has the others."
 
 ## Try it, on loopback
 

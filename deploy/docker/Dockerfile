@@ -1,7 +1,7 @@
 # From the top of a checkout:
 #   docker build -f deploy/docker/Dockerfile -t holdfast .
 #   docker build -f deploy/docker/Dockerfile -t holdfast --build-arg BASE=valkey/valkey:9.1 .
-# docs/setups.md#docker says how to run it.
+# docs/install.md#docker says how to run it.
 ARG BASE=redis:8.8
 
 # What is built on Debian 12 also runs on the images that are built on Debian 13.

@@ -1,5 +1,5 @@
 # Values for Bitnami's Redis chart: three pods, each with a node, a Sentinel and a volume.
-# docs/kubernetes.md has the steps.
+# docs/install.md#kubernetes has the steps.
 #
 # The chart's own images of a fixed version are now in the repositories bitnamilegacy/redis and
 # bitnamilegacy/redis-sentinel. Any image with glibc 2.34 and OpenSSL 3 can load the module.

@@ -1,4 +1,4 @@
-# Values for the official Valkey chart: a primary and two replicas, each with a volume. docs/kubernetes.md has the steps.
+# Values for the official Valkey chart: a primary and two replicas, each with a volume. docs/install.md#kubernetes has the steps.
 #
 # This chart never fails over. Pod 0 is always the primary, and nothing is granted or renewed while it is away.
 

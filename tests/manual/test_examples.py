@@ -16,13 +16,12 @@ from harness.servers import PATIENCE
 READ_BY = {
     ("docs/commands.md", "transcript"): "tests/module/reference.rs",
     ("docs/operations.md", "sh"): "tests/module/uninstall.rs",
-    ("docs/setups.md", "sh"): "tests/manual/test_setups.py",
+    ("docs/install.md", "sh"): "tests/manual/test_setups.py",
     ("docs/upgrading.md", "sh"): "tests/chaos/src/drill/manual.rs",
     ("docs/monitoring.md", "promql"): "tests/monitoring/stack.rs",
     ("docs/monitoring.md", "sh"): "tests/monitoring/stack.rs",
     ("docs/java.md", "java"): "clients/java/tests/src/test/java/io/holdfast/tests/ManualTest.java",
     ("docs/java.md", "xml"): "tests/packages/jars.bats",
-    ("docs/kubernetes.md", "sh"): "tests/scripts/kubernetes.bats",
     ("docs/go.md", "sh"): "tests/packages/go.bats",
     ("docs/node.md", "ts"): "clients/node/tests/manual.test.mjs",
 }
@@ -30,8 +29,8 @@ READ_BY = {
 COPIED_FROM = {
     ("docs/rust.md", "rust"): ["clients/rust/tests"],
     ("docs/go.md", "go"): ["clients/go/tests/manual_test.go"],
-    ("docs/recipes.md", "java"): ["tests/recipes/java"],
-    ("docs/java-adapters.md", "java"): ["clients/java/*/src/test/*", "examples/spring-boot/src"],
+    ("docs/using.md", "java"): ["tests/recipes/java"],
+    ("docs/migration.md", "java"): ["clients/java/*/src/test/*", "examples/spring-boot/src"],
 }
 SENTINEL_PORTS = (7103, 7104, 7105)
 JAVA_PROGRAM = """
@@ -133,7 +132,7 @@ def test_a_server_starts_with_the_settings(page, start):
 
 
 def test_the_fenced_read_and_write_refuse_a_stale_holder():
-    (statements,) = Page("docs/recipes.md").blocks("sql")
+    (statements,) = Page("docs/using.md").blocks("sql")
     read, write = statements.splitlines()
     with closing(sqlite3.connect(":memory:")) as database:
         database.execute("CREATE TABLE documents AS SELECT 'a' name, 0 token, 'old' body")
@@ -163,4 +162,4 @@ def test_no_block_is_left_without_a_test(page):
         if block in READ_BY:
             assert page.name in (ROOT / READ_BY[block]).read_text()
         else:
-            assert block in COPIED_FROM or block == ("docs/recipes.md", "sql")
+            assert block in COPIED_FROM or block == ("docs/using.md", "sql")

@@ -20,9 +20,10 @@ def test_every_link_within_the_project_resolves(page):
 
 
 def test_every_page_that_a_source_file_names_exists():
-    sources = tracked("*.rs", "*.py", "*.java", "*.yml", "*.conf", "*.sh", "*.mk", "*.bats")
+    endings = "rs py java go ts mjs yml yaml conf lua txt sh mk bats"
+    sources = tracked("Makefile", "*Dockerfile", *(f"*.{it}" for it in endings.split()))
     text = "".join((ROOT / name).read_text() for name in sources)
-    links = set(re.findall(r"docs/[\w-]+\.md(?:#[\w-]+)?", text))
+    links = set(re.findall(r"docs/[\w/-]+\.md(?:#[\w-]+)?", text))
     assert links
     assert [link for link in links if not resolves(ROOT, urlsplit(link))] == []
 

@@ -1,4 +1,4 @@
-"""The commands of docs/setups.md and docs/upgrading.md, with users and TLS.
+"""The commands of docs/install.md and docs/upgrading.md, with users and TLS.
 
 tests/packages/docker.bats has those for Docker.
 """
@@ -18,8 +18,8 @@ from pages import ROOT, Page
 
 import holdfast
 
-SETUPS, UPGRADING = Page("docs/setups.md"), Page("docs/upgrading.md")
-MAKE_SECRETS, START, DOCTOR = SETUPS.blocks_under("Starting one")
+SETUPS, UPGRADING = Page("docs/install.md"), Page("docs/upgrading.md")
+MAKE_SECRETS, START, DOCTOR = SETUPS.blocks_under("Three nodes with Sentinel")
 (CREATE_CLUSTER,) = SETUPS.blocks_under("One server, or a Cluster")
 DESCRIPTION, LOGIN = UPGRADING.blocks_under("Describe the group")
 (HAND_OVER,) = UPGRADING.blocks_under("Hand over")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The commands of the Dockerfile, the Compose file and docs/setups.md#docker, run on loopback. Each
+# The commands of the Dockerfile, the Compose file and docs/install.md#docker, run on loopback. Each
 # container is a process with its own directory and loopback address. No image is built.
 # shellcheck disable=SC2030,SC2031  # each test has its own variables
 
@@ -85,7 +85,7 @@ assert_closed() { [[ $(unset REDISCLI_AUTH && at "$1" PING) == NOAUTH* ]]; }
 
 run_as_the_manual_does() {
     # shellcheck disable=SC2016  # these are sed's
-    eval "$(sed -n '/^## Docker/,$ { /^```sh/,/^```$/ { /^```/!p } }' "$project/docs/setups.md")"
+    eval "$(sed -n '/^## Docker/,/^## Kubernetes/ { /^```sh/,/^```$/ { /^```/!p } }' "$project/docs/install.md")"
     export REDISCLI_AUTH=$HOLDFAST_APP_PASSWORD
 }
 

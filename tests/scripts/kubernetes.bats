@@ -12,7 +12,7 @@ value() { yq -r "$2" "$kubernetes/$1.yaml" | sed -E "s#(^| )/(holdfast|data)/#\1
 # The image's files, and the Secret as the manual makes it.
 lay_out_pod() {
     DESTDIR=image PREFIX=/usr/local HOLDFAST_TOOL=/bin/true "$project/scripts/packaging/install.sh"
-    grep make-secrets.sh "$project/docs/kubernetes.md" | (HOME=$PWD && cd "$project" && sh -e)
+    grep 'holdfast-secrets deploy/make-secrets.sh' "$project/docs/install.md" | (HOME=$PWD && cd "$project" && sh -e)
     mkdir -p holdfast data/conf
 }
 
@@ -121,7 +121,7 @@ assert_node_is_closed() {
 }
 
 @test "the manual's commands name files that exist" {
-    mapfile -t files < <(grep -o 'deploy/[A-Za-z./-]*' "$project/docs/kubernetes.md")
+    mapfile -t files < <(grep -o 'deploy/[A-Za-z./-]*' "$project/docs/install.md")
     cd "$project"
     ls -d "${files[@]:?}"
 }

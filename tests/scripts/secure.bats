@@ -100,7 +100,7 @@ assert_refused() {
     done
     token=$(on 1 LOCK.ACQUIRE k A 600000 | head -n 1)
 
-    read -ra rule < <(grep -o 'ACL SETUSER replication [^`]*' "$project/docs/setups.md")
+    read -ra rule < <(grep -o 'ACL SETUSER replication [^`]*' "$project/docs/install.md")
     on 2 "${rule[@]}"
     slot=$(on 1 CLUSTER KEYSLOT k)
     on 1 CLUSTER MIGRATESLOTS SLOTSRANGE "$slot" "$slot" NODE "$(on 2 CLUSTER MYID)"

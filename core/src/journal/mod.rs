@@ -2,7 +2,7 @@
 //!
 //! [`Journal`] keeps it in two [`File`]s that take turns. The live one holds a [`Table`] of locks, and
 //! then one entry for each later change. What a fold leaves behind goes to the [`history`].
-//! docs/formats.md describes the bytes.
+//! docs/dev/formats.md describes the bytes.
 
 mod contents;
 mod file;

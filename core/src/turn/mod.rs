@@ -1,5 +1,5 @@
 //! What the engine does. Commands, timers and events all take one path: open the key, which brings
-//! it up to date; decide; commit the change; serve the queue. docs/design.md argues why that is
+//! it up to date; decide; commit the change; serve the queue. docs/dev/design.md argues why that is
 //! correct.
 //!
 //! The files are layers, and each calls only those above it in this list:

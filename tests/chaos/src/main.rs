@@ -1,4 +1,4 @@
-//! Faults strike real deployments while locks are held. docs/campaign.md describes the method.
+//! Faults strike real deployments while locks are held. docs/dev/campaign.md describes the method.
 //!
 //! | Run | What happens | What is checked |
 //! |---|---|---|

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::Server;
 use crate::tls::TLS_DIR;
 
-// The words of a journal file's header, as in docs/formats.md.
+// The words of a journal file's header, as in docs/dev/formats.md.
 const STATE: u64 = 1;
 const BOOT: u64 = 3;
 const WRITTEN: u64 = 4;

@@ -1,4 +1,4 @@
-//! The set-ups in deploy/, started from their files and by the steps of docs/setups.md.
+//! The set-ups in deploy/, started from their files and by the steps of docs/install.md.
 
 use std::process::Command;
 

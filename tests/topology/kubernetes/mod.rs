@@ -1,4 +1,4 @@
-//! What the charts of docs/kubernetes.md do to their pods, on loopback, while clients hold and take locks.
+//! What the charts of docs/install.md#kubernetes do to their pods, on loopback, while clients hold and take locks.
 
 mod bitnami;
 mod clients;

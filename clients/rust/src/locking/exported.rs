@@ -1,4 +1,4 @@
-//! A grant as text, in the form that docs/clients.md gives for every language.
+//! A grant as text, in the form that docs/dev/clients.md gives for every language.
 
 use std::sync::Arc;
 use std::time::Duration;
