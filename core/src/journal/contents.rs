@@ -71,7 +71,7 @@ impl<F: File> Contents<F> {
     ) -> Result<Search, String> {
         let mut chapters = Vec::new();
         let mut store = |chapter| chapters.push(chapter);
-        let recorder = Some(Recorder::new(&mut store));
+        let recorder = Some(Recorder::new::<F>(&mut store));
         let (lock, table) = self.fold(recorder, Some(name.bytes), |mut fold, table| {
             fold.tell(Recorder::end_chapter);
             Ok((fold.take_lock(name)?, table))

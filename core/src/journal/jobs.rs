@@ -124,7 +124,7 @@ impl<F: File> Rewrite<F> {
     }
 
     fn fold(&self, recipe: Recipe, history: Option<Store<'_>>) -> Result<Table, String> {
-        let recorder = history.map(Recorder::new);
+        let recorder = history.map(Recorder::new::<F>);
         let locks = match &recipe.base {
             Base::Own => (self.contents).fold(recorder, None, |it, _| self.finish(&recipe, it))?,
             Base::Locks(locks) => {

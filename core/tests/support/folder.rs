@@ -68,10 +68,11 @@ impl MemoryFolder {
 /// A folder, and when its node was last given a table.
 type Side<'a> = (&'a MemoryFolder, Moment);
 
-pub fn trade(replica: Side<'_>, primary: Side<'_>) {
+/// The connection breaks after this many calls.
+pub fn trade(replica: Side<'_>, primary: Side<'_>, calls: usize) {
     let (own, other) = (replica.0.archive(), primary.0.archive());
     let mut offer = trade::begin(&own, replica.1);
-    loop {
+    for _ in 0..calls {
         let reply = trade::answer(&other, Some(primary.1), &offer).unwrap();
         let next = trade::answer(&own, None, &reply.bytes).unwrap();
         if next.is_empty {

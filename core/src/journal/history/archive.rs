@@ -58,7 +58,9 @@ impl<D: Folder> Archive<D> {
         let Span { from, to } = chapter.span;
         let is_small = |span: &Span| self.chapters().get(span) < Some(&SMALL_BYTES);
         let last = self.leading_to(from).filter(|it| it.to == from);
-        if let Some(span) = last.filter(|it| is_small(it) && !chapter.span.begins_an_epoch())
+        if let Some(span) = last.filter(is_small)
+            && !chapter.span.begins_an_epoch()
+            && !to.is_cut()
             && let Some(mut earlier) = self.read(span)
         {
             earlier.span.to = to;
@@ -78,8 +80,8 @@ impl<D: Folder> Archive<D> {
         (self.folder.write(&span.file_name(), &bytes)).inspect_err(|_| self.remove(span))?;
         self.chapters().insert(span, size);
         // It was added to, or its fold did not take effect and has been made again.
-        let is_part = |it: &Span| *it != span && it.from == span.from && span.leads_to(it.to);
-        (self.spans().into_iter().filter(is_part)).for_each(|part| self.remove(part));
+        let replaced = self.spans().into_iter().filter(|&it| span.replaces(it));
+        replaced.for_each(|it| self.remove(it));
         Ok(true)
     }
 
@@ -90,7 +92,7 @@ impl<D: Folder> Archive<D> {
         chain.take(longest).last().unwrap_or(moment)
     }
 
-    /// The chapter that tells what came just before this moment.
+    /// The next chapter to read, on the way back from this moment.
     pub(super) fn before(&self, moment: Moment) -> Option<Chapter> {
         // A fold may replace the file just as it is to be read.
         (0..2).find_map(|_| self.read(self.leading_to(moment)?))
@@ -118,11 +120,19 @@ impl<D: Folder> Archive<D> {
         self.chapters.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The chapter that ends at this moment, or else the last chapter of a fold that passes it. Only from
+    /// its end backwards does a fold tell everything.
     fn leading_to(&self, moment: Moment) -> Option<Span> {
-        let (chapters, to, from) = (self.chapters(), moment, Moment::default());
-        let later = chapters.range(Span { to, from }..).map(|it| *it.0);
-        let mut of_epoch = later.take_while(|it| it.to.position.epoch == moment.position.epoch);
-        of_epoch.find(|span| span.leads_to(moment))
+        let (chapters, from) = (self.chapters(), Moment::default());
+        let ending_from = |to| chapters.range(Span { to, from }..).map(|it| *it.0);
+        let ending_at = |to| ending_from(to).next().filter(|it| it.to == to);
+        let earlier_in_fold = |it: &Span| ending_at(it.from).filter(|_| it.from.is_cut());
+        let passes = |&last: &Span| {
+            let mut fold = iter::successors(Some(last), earlier_in_fold).take(chapters.len());
+            !last.to.is_cut() && fold.any(|it| it.starts_before(moment))
+        };
+        let is_of_epoch = |it: &Span| it.to.position.epoch == moment.position.epoch;
+        ending_at(moment).or_else(|| ending_from(moment).take_while(is_of_epoch).find(passes))
     }
 
     /// Removes the oldest chapters until the rest fit beside a new one. Returns false if that is one of them.

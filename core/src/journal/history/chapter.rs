@@ -1,16 +1,17 @@
 //! The grants that ended in one stretch of the journal. The order of fields is the stored format.
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::journal::frame::Head;
 use crate::journal::ids::{Epoch, Id, Position};
 use crate::units::UnixMs;
 
-/// How far into the journal the history has been told. The same moment is the same on every node.
+/// How far into the journal the history has been told.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Moment {
     pub(super) position: Position,
-    /// One entry can end more grants than a chapter holds. This counts the chapters that end within it.
+    /// 0 is before anything that the entry ended, and `ALL_PARTS` after it all. Others are [cuts](Self::is_cut).
     pub(super) part: u32,
     /// The entry's.
     pub(super) time: UnixMs,
@@ -33,6 +34,18 @@ impl Moment {
             part: Self::ALL_PARTS,
             ..Self::before(head)
         }
+    }
+
+    /// A fold cuts its lines into chapters. Each node's fold tells them in another order, and tells lapses
+    /// late, so a cut is named by a hash of the chapter that it ends. No other fold's chapter fits there.
+    pub(super) fn is_cut(self) -> bool {
+        self.part != 0 && self.part != Self::ALL_PARTS
+    }
+
+    pub(super) fn cut_after(self, from: Self, lines: &[u8]) -> Self {
+        let hash = xxh3_64_with_seed(lines, from.part.into()) as u32;
+        let part = hash.clamp(1, Self::ALL_PARTS - 1);
+        Self { part, ..self }
     }
 
     fn numbers(self) -> [u64; 5] {
@@ -65,11 +78,19 @@ impl Span {
         self.from.position.epoch != self.to.position.epoch
     }
 
-    /// Whether it tells what came just before this moment.
-    pub fn leads_to(self, moment: Moment) -> bool {
-        moment.position.epoch == self.to.position.epoch
-            && moment <= self.to
-            && (self.begins_an_epoch() || self.from < moment)
+    /// The moment must be of the epoch that it ends in.
+    pub fn starts_before(self, moment: Moment) -> bool {
+        self.begins_an_epoch()
+            || match self.from.is_cut() {
+                true => self.from.position < moment.position,
+                false => self.from < moment,
+            }
+    }
+
+    /// Whether it has all that another chapter has.
+    pub fn replaces(self, other: Self) -> bool {
+        let is_longer = other.to.position.epoch == self.to.position.epoch && other.to < self.to;
+        other.from == self.from && is_longer && !self.to.is_cut()
     }
 
     pub fn file_name(self) -> String {

@@ -6,13 +6,12 @@ use super::chapter::{Chapter, Moment, Span};
 use super::line::{Ending, Line, stored_key};
 use super::owner::Labels;
 use crate::change::Change;
+use crate::journal::file::File;
 use crate::journal::frame::encode_onto;
 use crate::lock::{Grant, Holder, Lock};
 use crate::name::KeyRef;
 use crate::units::{Millis, Token, UnixMs};
 
-/// With what a small one before it adds, no server can be set to refuse an argument this long.
-const CHAPTER_BYTES: usize = 256 << 10;
 const LONGEST_LINE: usize = 4 << 10;
 
 /// On Redis 7.0, a turn that began before a deadline can find the key expired, and grant it anew.
@@ -27,11 +26,12 @@ pub(in crate::journal) struct Recorder<'s> {
     at: Moment,
     lines: Vec<u8>,
     labels: Labels,
+    chapter_bytes: usize,
     store: Store<'s>,
 }
 
 impl<'s> Recorder<'s> {
-    pub fn new(store: Store<'s>) -> Self {
+    pub fn new<F: File>(store: Store<'s>) -> Self {
         let nothing_to_tell = Moment {
             part: Moment::ALL_PARTS,
             ..Moment::default()
@@ -41,6 +41,8 @@ impl<'s> Recorder<'s> {
             at: nothing_to_tell,
             lines: Vec::new(),
             labels: Labels::NONE,
+            // No server can be set to refuse an argument this long.
+            chapter_bytes: F::SPARE_BYTES / 4,
             store,
         }
     }
@@ -60,7 +62,8 @@ impl<'s> Recorder<'s> {
 
     pub fn end_chapter(&mut self) {
         if self.at.part != Moment::ALL_PARTS {
-            self.cut(Moment::ALL_PARTS);
+            self.at.part = Moment::ALL_PARTS;
+            self.store_chapter();
         }
     }
 
@@ -130,18 +133,18 @@ impl<'s> Recorder<'s> {
     fn add(&mut self, line: &Line<'_>, owner: &[u8]) {
         if self.lines.is_empty() {
             // Growing it would touch twice as much fresh memory, which costs more than the lines do.
-            self.lines.reserve(CHAPTER_BYTES + LONGEST_LINE);
+            self.lines.reserve(self.chapter_bytes + LONGEST_LINE);
         }
         encode_onto(&mut self.lines, line);
         self.labels.write(&mut self.lines, owner);
-        if self.lines.len() >= CHAPTER_BYTES {
-            self.cut(self.at.part + 1);
+        if self.lines.len() >= self.chapter_bytes {
+            self.at = self.at.cut_after(self.from, &self.lines);
+            self.store_chapter();
         }
     }
 
     #[cold]
-    fn cut(&mut self, part: u32) {
-        self.at.part = part;
+    fn store_chapter(&mut self) {
         let (from, to) = (mem::replace(&mut self.from, self.at), self.at);
         (self.store)(Chapter {
             span: Span { to, from },

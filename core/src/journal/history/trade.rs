@@ -42,12 +42,14 @@ pub fn answer(
     offer: &[u8],
 ) -> io::Result<Reply> {
     let offer: Offer = unseal(offer).map_err(io::Error::other)?;
-    let has_since = match offer.gives {
-        Some(chapter) => archive.keep(&chapter)?.then_some(chapter.span.from),
-        None => unbroken_since.filter(|_| offer.is_first),
+    let wants = match offer.gives {
+        Some(chapter) if !archive.keep(&chapter)? => None,
+        // The rest of that fold. Going on through a fold of its own could lead back to this chapter.
+        Some(chapter) if chapter.span.from.is_cut() => Some(chapter.span.from),
+        Some(chapter) => Some(archive.reach(chapter.span.from)),
+        None => (unbroken_since.filter(|_| offer.is_first)).map(|it| archive.reach(it)),
     };
     let gives = offer.wants.and_then(|moment| archive.before(moment));
-    let wants = has_since.map(|moment| archive.reach(moment));
     Ok(Reply {
         is_empty: wants.is_none() && gives.is_none(),
         bytes: seal(&Offer {

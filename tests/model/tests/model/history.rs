@@ -17,21 +17,21 @@ pub struct Told(pub Name, pub Token, pub Time);
 
 impl World {
     /// As a replica's own thread does after each new table.
-    pub fn trade_history(&mut self, at: usize, primary: usize) {
+    pub fn trade_history(&mut self, at: usize, primary: usize, calls: usize) {
         if !self.is_awake(primary) || !self.status(at).is_following {
             return;
         }
         let [own, other] = [at, primary].map(|at| self.process(at).host.node.unbroken_since());
         if let (Some(own), Some(other)) = (own, other) {
             let folders = [at, primary].map(|at| &self.servers[at].history);
-            trade((folders[0], own), (folders[1], other));
+            trade((folders[0], own), (folders[1], other), calls);
         }
     }
 
     pub fn judge_history(&mut self, primary: usize) {
         for at in 0..self.plan.servers {
             if at != primary && self.is_up(at) {
-                self.trade_history(at, primary);
+                self.trade_history(at, primary, usize::MAX);
             }
         }
         // The times are then on clocks that disagree.

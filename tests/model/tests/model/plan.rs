@@ -53,6 +53,8 @@ pub struct Plan {
     /// The servers run with `appendfsync always`.
     pub syncs_aof: bool,
     pub piece_bytes: usize,
+    /// How many chapters of the history a replica trades at a time.
+    pub trade_calls: usize,
     /// The longest that a message, and a job, usually takes.
     pub network_ms: u64,
     pub disk_ms: u64,
@@ -71,6 +73,7 @@ impl Plan {
             leases: &[4_000],
             syncs_aof: false,
             piece_bytes: 100,
+            trade_calls: usize::MAX,
             network_ms: 1,
             disk_ms: 2,
         }
@@ -100,6 +103,7 @@ impl Plan {
             piece_bytes: *[30, 100, 1_000].choose(rng).unwrap(),
             network_ms: *[1, 1, 10, 60].choose(rng).unwrap(),
             disk_ms: *[2, 20, 200].choose(rng).unwrap(),
+            trade_calls: *[0, 1, 2, usize::MAX].choose(rng).unwrap(),
             ..Self::calm(setup, servers)
         }
     }

@@ -313,7 +313,9 @@ impl World {
         match self.servers[at].primary {
             Some(primary) => {
                 self.replicate(at, primary);
-                self.trade_history(at, primary);
+                // A slow trade is often cut short by a failover.
+                let calls = self.plan.trade_calls;
+                self.trade_history(at, primary, calls);
             }
             None => {
                 let key = self.pick(b"xyz");
