@@ -105,7 +105,7 @@ static SETTINGS: [(&str, Setting); 7] = [
 pub fn policy(server_may_evict: bool) -> Policy {
     Policy {
         max_lease: max_lease(),
-        caps_time_left: quorum_nodes() > 1,
+        caps_time_left: quorum_nodes() > 1 && grace() > Millis(0),
         timeout: timeout(),
         eviction_risk: server_may_evict && !ALLOW_EVICTION.load(Relaxed),
     }

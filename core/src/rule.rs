@@ -17,6 +17,8 @@ macro_rules! rules {
 rules! {
     /// A reply waits until most members of every list have its entry.
     ConfirmByMostMembers,
+    /// So does one that changed nothing, since a later primary may have made the grant that it denies.
+    ConfirmDenials,
     /// A node follows no epoch below its promise.
     RefuseOlderEpochs,
     /// A promise is synced before anybody hears of it.
@@ -63,9 +65,11 @@ rules! {
     SyncTestimony,
     /// A witness answers only under an id that its own file holds.
     WitnessKeepsItsIds,
-    /// With `lock.quorum-nodes`, every count also needs most of that many members.
+    /// With `lock.quorum-nodes`, a new group needs most of that many nodes.
+    FoundWithMostNodes,
+    /// With `lock.grace-ms` too, every count also needs most of that many members.
     CountMostOfAllNodes,
-    /// With `lock.quorum-nodes`, a new group's nodes have first been out of any other for a whole lease.
+    /// With `lock.grace-ms` too, a new group's nodes have first been out of any other for a whole lease.
     WaitBeforeFounding,
 }
 

@@ -14,10 +14,8 @@ commonConfiguration: |-
   loadmodule /holdfast/libholdfast.so
   include /holdfast/users.conf
   # The chart can start a pod that has lost its disk as the primary, before the others can find it.
-  # See docs/guarantees.md#disks-that-do-not-last. Never run more pods than the first line says.
+  # This keeps it from granting alone. Without volumes, also see docs/guarantees.md#disks-that-do-not-last.
   lock.quorum-nodes 3
-  lock.max-lease-ms 60000
-  lock.grace-ms 61000
   # For the exporter and the probe, with or without TLS.
   unixsocket /holdfast/server.sock
   unixsocketperm 660
@@ -89,7 +87,7 @@ sentinel:
   enabled: true
   masterSet: locks
   # The chart's own minute would outlast most leases. These are the times of ../sentinel/sentinel.conf.
-  downAfterMilliseconds: 2000
+  downAfterMilliseconds: 1000
   failoverTimeout: 3000
   parallelSyncs: 2
   # Otherwise a stopping primary can keep its clients paused for 20 s, if its own Sentinel exits first.

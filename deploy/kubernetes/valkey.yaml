@@ -9,10 +9,8 @@ auth:
 valkeyConfig: |-
   loadmodule /holdfast/libholdfast.so
   # The chart can start a pod that has lost its disk as the primary, before the others can find it.
-  # See docs/guarantees.md#disks-that-do-not-last. Never run more pods than the first line says.
+  # This keeps it from granting alone. Without volumes, also see docs/guarantees.md#disks-that-do-not-last.
   lock.quorum-nodes 3
-  lock.max-lease-ms 60000
-  lock.grace-ms 61000
   # For the exporter, with or without TLS.
   unixsocket /holdfast/server.sock
   unixsocketperm 660

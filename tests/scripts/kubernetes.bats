@@ -48,7 +48,7 @@ assert_node_is_closed() {
     POD_NAME=locks-redis-node-0 run -0 bash -c "$probe"
     POD_NAME=locks-redis-node-1 run -1 bash -c "$probe"
     # Now it is the one member of a group.
-    as admin CONFIG SET lock.quorum-nodes 0 lock.grace-ms 0
+    as admin CONFIG SET lock.quorum-nodes 0
     POD_NAME=locks-redis-node-1 wait_until bash -c "$probe"
 }
 

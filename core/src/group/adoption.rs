@@ -7,7 +7,7 @@ use super::common::Common;
 use super::message::Download;
 use super::peers::Peer;
 use crate::journal::history::Moment;
-use crate::journal::{Base, File, Head, Member, Position, Recipe, most_of};
+use crate::journal::{Base, File, Head, Member, Position, Recipe};
 use crate::rule::Rule;
 use crate::units::{ClientId, ClockLead, Clocks, Monotonic, UnixMs};
 
@@ -36,7 +36,7 @@ pub(super) struct Adoption {
     /// Of the source's clock, if any node knows it.
     pub clock: Option<ClockLead>,
     pub keyspace: Keyspace,
-    /// For a new group of a fixed size: it takes the followers that have waited since then, or any.
+    /// For a new group that needs several founders: it takes the followers that have waited since then, or any.
     pub invites: Option<Option<Monotonic>>,
     /// The least grace period that the table gets.
     pub grace_ends: Option<Monotonic>,
@@ -81,9 +81,7 @@ impl Adoption {
             }
         }
         let founders = 1 + common.peers.present(now.monotonic).count();
-        if self.invites.is_some()
-            && founders < common.facts.settings.fixed_size().map_or(0, most_of)
-        {
+        if self.invites.is_some() && founders < common.facts.settings.founders() {
             return Progress::Failed;
         }
         if matches!(self.keyspace, Keyspace::Got(_)) && self.has_founders(common) {
@@ -92,11 +90,11 @@ impl Adoption {
         Progress::Waiting
     }
 
-    /// Makes the list of a new group of a fixed size, once enough nodes have left their old one for it.
+    /// Makes the list of a new group that needs several founders, once enough have joined it.
     fn has_founders<F: File>(&mut self, common: &Common<F>) -> bool {
-        let (Some(_), Some(size)) = (self.invites, common.facts.settings.fixed_size()) else {
+        if self.invites.is_none() {
             return true;
-        };
+        }
         let members = &mut self.head.lists.current.members;
         members.truncate(1);
         for peer in common.peers.all() {
@@ -108,7 +106,7 @@ impl Adoption {
                 self.head.floor = self.head.floor.max(state.floor);
             }
         }
-        members.len() >= most_of(size)
+        members.len() >= common.facts.settings.founders()
     }
 
     fn write<F: File>(&mut self, common: &mut Common<F>, now: Clocks) {
@@ -129,6 +127,7 @@ impl Adoption {
             _ => Vec::new(),
         };
         head.time = now.wall.millis();
+        head.is_unused &= self.invites.is_none();
         common.journal.replace(Recipe {
             adopted_from: Some(self.continues.unwrap_or(Moment::before(&head))),
             head,

@@ -4,7 +4,7 @@ use crate::journal::{Name, most_of};
 use crate::rule::Rule;
 use crate::units::{Millis, Token, limits};
 
-/// Invariant: with two nodes or more, the grace period covers the longest lease and the timeout.
+/// Invariant: with two nodes or more, any grace period covers the longest lease and the timeout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Settings {
     nodes: usize,
@@ -15,14 +15,14 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BadSettings {
     #[error(
-        "lock.quorum-nodes above 1 needs lock.grace-ms to be at least {}, which is \
+        "lock.quorum-nodes above 1 needs lock.grace-ms to be 0, or at least {}, which is \
          lock.max-lease-ms + lock.quorum-timeout-ms",
         .0.0
     )]
     ShortGrace(Millis),
     #[error(
-        "lock.quorum-nodes above 1 needs a short lock.max-lease-ms, and a lock.grace-ms of at least \
-         that + lock.quorum-timeout-ms: for example 15000 and {}",
+        "lock.quorum-nodes above 1 needs lock.grace-ms to be 0, or else a short lock.max-lease-ms and a \
+         lock.grace-ms of at least that + lock.quorum-timeout-ms: for example 15000 and {}",
         15_500 + .timeout.0
     )]
     UnboundedLease { timeout: Millis },
@@ -37,16 +37,17 @@ impl Settings {
         grace: Millis,
     ) -> Result<Self, BadSettings> {
         let least_grace = Millis(max_lease.0 + timeout.0);
-        match nodes {
-            2.. if least_grace.0 > limits::DURATION_MS => {
+        let settings = Self {
+            nodes,
+            timeout,
+            grace,
+        };
+        match settings.fixed_size() {
+            Some(_) if least_grace.0 > limits::DURATION_MS => {
                 Err(BadSettings::UnboundedLease { timeout })
             }
-            2.. if grace < least_grace => Err(BadSettings::ShortGrace(least_grace)),
-            _ => Ok(Self {
-                nodes,
-                timeout,
-                grace,
-            }),
+            Some(_) if grace < least_grace => Err(BadSettings::ShortGrace(least_grace)),
+            _ => Ok(settings),
         }
     }
 
@@ -55,9 +56,17 @@ impl Settings {
         self.nodes == 1
     }
 
-    /// The number of nodes, if the operator has given it because their disks may not last.
+    /// The number of nodes, if most of their disks may be lost. A new group then waits out the old one's leases.
     pub fn fixed_size(&self) -> Option<usize> {
-        Some(self.nodes).filter(|&nodes| nodes > 1)
+        Some(self.nodes).filter(|&nodes| nodes > 1 && self.grace > Millis(0))
+    }
+
+    /// The fewest nodes that found a group. With more than one, a primary that lost its disk cannot.
+    pub(super) fn founders(&self) -> usize {
+        match Rule::FoundWithMostNodes.holds() {
+            true => most_of(self.nodes),
+            false => 1,
+        }
     }
 
     /// The fewest members that make any majority.

@@ -36,7 +36,8 @@ pub(crate) enum Record<'a> {
     Because(Ending),
     /// The lock with this oldest token, which left this key at this time, was not destroyed.
     Moved(KeyRef<'a>, Token, UnixMs),
-    /// It only shows that the entry's time has come, so that the leases until then have lapsed.
+    /// It shows that the entry's time has come, so that the leases until then have lapsed. Once it is
+    /// confirmed, it also shows that its primary still led.
     Tick,
 }
 

@@ -64,8 +64,6 @@ pub(crate) struct Trust {
     pub hidden: BTreeMap<(i32, Vec<u8>), Lock>,
     /// The last deadline among those.
     pub hidden_until: UnixMs,
-    /// The last entry, until it is confirmed.
-    pub unconfirmed: Option<u64>,
     /// An entry that was not confirmed in time, and has not been since.
     pub overdue: Option<u64>,
     pub grace_until: UnixMs,
@@ -80,7 +78,6 @@ impl Trust {
             handed_over: Vec::new(),
             hidden: BTreeMap::new(),
             hidden_until: UnixMs(0),
-            unconfirmed: None,
             overdue: None,
             grace_until: UnixMs(0),
             doubted_through: Token(0),

@@ -73,10 +73,12 @@ impl<H: Host> Turn<'_, H> {
         }
         let gate = self.gate();
         if terms.only_reenters() {
-            // Before NOTHELD, which a server that is cut off has no right to say.
             gate.clone()?;
         }
-        self.validate(keys, owner, terms)?;
+        match self.validate(keys, owner, terms) {
+            Err(Error::NotHeld(why)) => return self.respond_idly(client, Answer::NotHeld(why)),
+            other => other?,
+        }
         let place = if keys.iter().any(|key| key.id().is_some()) {
             self.matching_place(keys, owner, terms.share)?
         } else {

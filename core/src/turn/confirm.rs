@@ -4,7 +4,9 @@ use super::context::Turn;
 use crate::error::Error;
 use crate::group::{Receipt, Shut};
 use crate::host::Host;
+use crate::journal::Record;
 use crate::outcome::{Answer, Response};
+use crate::rule::Rule;
 use crate::state::{Held, Trust, Walk};
 use crate::units::ClientId;
 
@@ -69,26 +71,30 @@ impl<H: Host> Turn<'_, H> {
         }
     }
 
-    /// The response to a release, downgrade or break that found nothing to do. That may be because of
-    /// its own first copy, which a failover could still lose.
+    /// The response to a command that has changed nothing. A later primary may know better, or a failover
+    /// may undo what it saw, so an empty entry is confirmed first.
     pub(super) fn respond_idly(
         &mut self,
         client: Option<ClientId>,
         answer: Answer,
     ) -> Result<Response, Error> {
-        self.seal();
         self.gate()?;
-        match (
-            self.engine.trust.unconfirmed.zip(self.holdable(client)),
-            answer,
-        ) {
-            (Some((seq, client)), answer) => {
-                self.engine.stats.notheld += u64::from(matches!(answer, Answer::NotHeld(_)));
-                self.await_confirmation(seq, client);
-                Ok(Response::Held(answer))
+        let may_be_stale = !self.engine.trust.is_alone() && Rule::ConfirmDenials.holds();
+        if let Some(client) = self.holdable(client).filter(|_| may_be_stale) {
+            self.engine.entry.add(&Record::Tick);
+            match self.seal() {
+                Receipt::Pending(seq) | Receipt::NeedsSync(seq) => {
+                    self.engine.stats.notheld += u64::from(matches!(answer, Answer::NotHeld(_)));
+                    self.await_confirmation(seq, client);
+                    return Ok(Response::Held(answer));
+                }
+                Receipt::Refused => return Err(Error::Unconfirmed),
+                Receipt::Confirmed => {}
             }
-            (None, Answer::NotHeld(why)) => Err(Error::NotHeld(why)),
-            (None, answer) => Ok(Response::Now(answer)),
+        }
+        match answer {
+            Answer::NotHeld(why) => Err(Error::NotHeld(why)),
+            answer => Ok(Response::Now(answer)),
         }
     }
 
@@ -114,10 +120,6 @@ impl<H: Host> Turn<'_, H> {
 
     pub(super) fn confirm_through(&mut self, confirmed: u64) {
         self.engine.trust.overdue.take_if(|seq| *seq <= confirmed);
-        self.engine
-            .trust
-            .unconfirmed
-            .take_if(|seq| *seq <= confirmed);
         while let Some((held, client)) =
             (self.engine.held_replies).take_first_if(|held| held.seq <= confirmed)
         {

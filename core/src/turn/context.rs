@@ -64,9 +64,6 @@ impl<'t, H: Host> Turn<'t, H> {
             self.engine.entry.time = self.now;
             self.receipt = self.host.journal(&self.engine.entry, self.monotonic);
             self.engine.entry.clear();
-            if let Receipt::Pending(seq) = self.receipt {
-                self.engine.trust.unconfirmed = Some(seq);
-            }
         }
         self.receipt
     }

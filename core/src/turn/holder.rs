@@ -26,7 +26,10 @@ impl<H: Host> Turn<'_, H> {
             turn.require_holdable(client)?;
             turn.validate_lease(request.lease, request.clamp)?;
             turn.gate()?;
-            let mut grant = key.claim(owner, token).map_err(Error::NotHeld)?;
+            let mut grant = match key.claim(owner, token) {
+                Ok(held) => held,
+                Err(why) => return Ok(Answer::NotHeld(why)),
+            };
             grant.extend(turn.now, turn.clamped(request.lease));
             turn.commit(key, Change::Update(Holder { owner, grant }));
             turn.engine.stats.renewals += 1;

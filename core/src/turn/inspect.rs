@@ -73,13 +73,13 @@ impl<H: Host> Turn<'_, H> {
         if self.must_wait(client)? {
             return Ok(Response::PutOff);
         }
-        self.counted(self.gate().map_err(Error::from))?;
         let (key, id) = (self.peek(name)?, self.engine.keys.find(name));
         let holder = key.lock().and_then(|lock| lock.holder_of(token));
         let active = holder.filter(|holder| !holder.grant.is_remainder());
         let live = active.and_then(|holder| self.if_live(id, holder));
         let left = live.map_or(Millis(0), |holder| self.time_left(holder.grant.deadline));
-        Ok(Response::Now(Answer::TimeLeft(left)))
+        let response = self.respond_idly(client, Answer::TimeLeft(left));
+        self.counted(response)
     }
 
     pub fn info(

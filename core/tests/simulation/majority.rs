@@ -36,10 +36,6 @@ impl Group {
         self.lacks_majority || self.overdue > self.confirmed
     }
 
-    pub fn lags(&self) -> bool {
-        self.last_entry > Some(self.confirmed)
-    }
-
     fn standing(&self) -> Standing {
         let shut = self.lacks_majority.then(|| Shut::TooFew("replica".into()));
         Standing::Leading {

@@ -199,7 +199,6 @@ impl World {
         expected: Expected<Answer>,
         writes: bool,
     ) {
-        let may_repeat = !(self.host.keyspace.borrow().running_command).starts_with("RENEW");
         let is_idle = match &expected {
             Ok(answer) => *answer == Answer::Broken(Vec::new()),
             Err(code) => *code == "NOTHELD",
@@ -208,13 +207,11 @@ impl World {
             _ if is_idle && self.model.gate_is_shut => Err("NOQUORUM"),
             expected => expected.map(Some),
         };
-        // It may repeat a request whose entry is not confirmed yet.
-        let waits = is_idle && may_repeat && self.group.lags();
         let reply = match reply {
             Err(Error::NotHeld(why)) => Ok(Response::Now(Answer::NotHeld(why))),
             reply => reply,
         };
-        let must_hold = waits || writes && !is_idle;
+        let must_hold = writes || is_idle;
         let reply = match reply.map(|response| self.take_answer(client, response, must_hold)) {
             Ok(Some(Answer::NotHeld(_))) => Err("NOTHELD"),
             reply => reply.map_err(|error| code(&error)),
@@ -250,7 +247,10 @@ impl World {
         } else {
             self.model.acquire(request.clone(), self.host.may_block)
         };
-        let reply = reply.map(|response| self.take_answer(client, response, true));
+        let reply = reply.and_then(|response| match self.take_answer(client, response, true) {
+            Some(Answer::NotHeld(why)) => Err(Error::NotHeld(why)),
+            answer => Ok(answer),
+        });
         match (reply, expected) {
             (Ok(Some(Answer::Granted(grants))), Ok(Decision::Grant)) => {
                 self.model

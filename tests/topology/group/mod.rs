@@ -3,6 +3,7 @@
 mod admin;
 mod clocks;
 mod confirming;
+mod counted;
 mod fixed_size;
 mod gate;
 mod grace;

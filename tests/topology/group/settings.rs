@@ -7,7 +7,7 @@ use crate::support::wait_for_reason;
 #[test]
 fn settings_that_disagree_stop_the_start_and_name_a_value_that_would_do() {
     for (settings, advice) in [
-        ("quorum-nodes 3", "15000 and 16000"),
+        ("quorum-nodes 3 grace-ms 9000", "15000 and 16000"),
         (
             "quorum-nodes 3 max-lease-ms 1000 grace-ms 1499",
             "at least 1500",

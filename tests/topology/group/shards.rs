@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use holdfast_testkit::{Cluster, Server, is_formed, wait_for_members, wait_until};
+use holdfast_testkit::{Cluster, Connection, Server, is_formed, wait_for_members, wait_until};
 
 use super::rig::{id_of, wait_for_member};
 use crate::support::*;
@@ -149,11 +149,20 @@ fn a_replica_stays_connected_while_the_cluster_is_down() {
     wait_until("the cluster is down", || {
         c.call("CLUSTER INFO").text().contains("cluster_state:fail")
     });
+    // The replica also comes and goes on another connection, to trade history.
+    let following = |c: &mut Connection| {
+        let clients = c.call("CLIENT LIST").text();
+        let lines = clients
+            .lines()
+            .filter(|it| it.contains(" cmd=lock.follow "));
+        Vec::from_iter(lines.filter_map(|it| Some(it.split(' ').next()?.to_owned())))
+    };
+    let before = following(&mut c);
     c.ok("CONFIG RESETSTAT");
     wait_until("the replica has called five times", || {
         let stats = c.info_field("cmdstat_lock.follow").unwrap_or_default();
         let calls = stats.split([',', '=']).nth(1).map(str::parse::<u32>);
         calls.is_some_and(|calls| calls.unwrap() >= 5)
     });
-    assert_eq!(c.info_int("total_connections_received"), 0);
+    assert!(following(&mut c).iter().any(|id| before.contains(id)));
 }

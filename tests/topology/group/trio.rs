@@ -130,6 +130,36 @@ fn requests_wait_while_the_new_primary_recovers_and_are_then_served_in_order() {
 }
 
 #[test]
+fn a_deposed_primary_neither_denies_its_successors_grant_nor_vouches_for_its_own() {
+    for request in [
+        "LOCK.CHECK old OLD",
+        "LOCK.CHECK new NEW",
+        "LOCK.RENEW new A 9000",
+        "LOCK.ACQUIRE new A 9000 TOKEN NEW",
+        "LOCK.RELEASE new A",
+    ] {
+        let mut trio = Group::of(3);
+        let old = hold(&trio[0], "old").to_string();
+        // It does not see its replicas go.
+        trio.stall_links();
+        trio.promote(1);
+        trio.follow(2, 1);
+        let new = hold(&trio[1], "new").to_string();
+        assert_eq!(trio[1].connect().call("LOCK.RELEASE old A"), 0);
+        set_timeout(&trio[0], SHORT_TIMEOUT);
+        let request = request
+            .replace("OLD", &old)
+            .replace(" NEW", &format!(" {new}"));
+        let reply = trio[0].connect().call(&request);
+        let code = reply.error_code();
+        assert!(
+            matches!(code, Some("UNCONFIRMED" | "NOQUORUM")),
+            "{request}: {reply:?}"
+        );
+    }
+}
+
+#[test]
 fn a_primary_that_cannot_recover_answers_no_question_about_a_holder() {
     let mut trio = Group::of(3);
     let token = hold(&trio[0], "k");

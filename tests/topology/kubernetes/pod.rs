@@ -7,21 +7,17 @@ use std::time::Duration;
 use holdfast_testkit::{Builder, Server, Status, project_root, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{LONG, QUICK_SYNC};
+use crate::support::QUICK_SYNC;
 
 /// The pause in a loop that asks the servers much.
 pub const PACE: Duration = Duration::from_millis(80);
 
-/// The module's settings in a values file. Its limit on leases is raised, so that none ends in a test.
+/// The module's settings in a values file.
 pub fn settings_of(values: &str) -> String {
     let path = project_root().join("deploy/kubernetes").join(values);
     let text = fs::read_to_string(path).expect("the values file is there");
     let lines = text.lines().map(str::trim);
-    let shipped = Vec::from_iter(lines.filter(|line| line.starts_with("lock."))).join("\n");
-    format!(
-        "{shipped}\nlock.max-lease-ms {LONG}\nlock.grace-ms {}",
-        2 * LONG
-    )
+    Vec::from_iter(lines.filter(|line| line.starts_with("lock."))).join("\n")
 }
 
 /// How the other pods call a pod.
@@ -85,9 +81,6 @@ impl Pod {
             pod.publish_name();
             pods.push(pod);
         }
-        // This skips the grace period of a first start.
-        let mut c = pods[0].server.connect();
-        wait_until("the group grants", || c.call("LOCK.RECOVER FORCE") == 0);
         wait_until("the group is whole", || pods[0].leads_all_three());
         pods
     }

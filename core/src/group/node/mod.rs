@@ -251,7 +251,8 @@ impl<F: File> Node<F> {
             Role::Recovering(recovery) => recovery.shut == Shut::Recovering,
             role => matches!(role, Role::Leading(_)),
         };
-        let founds = common.group().is_none() || common.journal.meta.is_lone_copy;
+        let founds = common.group().is_none() && common.facts.settings.founders() == 1
+            || common.journal.meta.is_lone_copy;
         let is_alone = common.is_alone() || founds || common.facts.settings.opts_out();
         may_lead
             && is_alone

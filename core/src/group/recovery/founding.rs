@@ -19,6 +19,7 @@ impl Recovery {
         let primary = common.id();
         self.has_founded =
             !self.is_forced && !settings.opts_out() && settings.fixed_size().is_none();
+        let is_from_nothing = self.has_founded && best.is_none();
         let mut head = Head {
             group: common.fresh_id(),
             position: Position {
@@ -30,7 +31,7 @@ impl Recovery {
             floor: answers.iter().map(floor_of).max().unwrap_or_default(),
             grace_until: UnixMs(0),
             doubted_through: Token(0),
-            is_unused: self.has_founded && best.is_none(),
+            is_unused: is_from_nothing,
         };
         let (mut grace_ends, keyspace_floor) = (None, common.facts.keyspace_floor);
         let mut continues = None;
@@ -44,6 +45,7 @@ impl Recovery {
                 head.doubted_through = keyspace_floor;
             }
         }
+        let needs_founders = settings.fixed_size().is_some() || is_from_nothing;
         let waited_since = (!self.is_forced).then_some(self.since);
         Adoption {
             head,
@@ -51,7 +53,7 @@ impl Recovery {
             continues,
             clock: best.and_then(|it| it.clock),
             keyspace: keyspace_if(keyspace_floor > best.map_or(Token(0), |it| it.state.floor)),
-            invites: settings.fixed_size().map(|_| waited_since),
+            invites: (needs_founders && settings.founders() > 1).then_some(waited_since),
             grace_ends,
             is_written: false,
         }

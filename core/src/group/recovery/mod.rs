@@ -8,7 +8,7 @@ use super::common::Common;
 use super::message::{Download, Order, State};
 use super::peers::Peer;
 use crate::journal::history::Moment;
-use crate::journal::{Bound, Epoch, File, Head, Id, List, Lists, Position, most_of};
+use crate::journal::{Bound, Epoch, File, Head, Id, List, Lists, Position};
 use crate::rule::Rule;
 use crate::shut::Shut;
 use crate::units::{ClientId, ClockLead, Clocks, Millis, Monotonic};
@@ -138,17 +138,20 @@ impl Recovery {
             },
             None => (common.journal.meta.is_displaced).then_some(Shut::UnknownGroup),
         };
-        let Some(size) = settings.fixed_size() else {
+        // A node that has only said that it is busy may be an old member.
+        let founders =
+            || (common.peers.present(now)).filter(|it| it.may_join && it.state.is_some());
+        let (present, needed) = (1 + founders().count(), settings.founders());
+        let too_few = Shut::TooFewToFound { present, needed };
+        if settings.fixed_size().is_none() {
+            let shut = shut.or((present < needed && !self.is_forced).then_some(too_few));
             return shut.map_or_else(|| Ok(self.found(common, now)), Err);
-        };
+        }
 
-        let founders = || common.peers.present(now).filter(|peer| peer.may_join);
-        let (present, needed) = (1 + founders().count(), most_of(size));
         let waited = founders()
             .filter(|peer| has_waited(common, peer, self.since))
             .count();
         if present < needed {
-            let too_few = Shut::TooFewToFound { present, needed };
             Err(shut
                 .filter(|it| matches!(it, Shut::TooFew(_)))
                 .unwrap_or(too_few))

@@ -3,12 +3,13 @@
 //! | Assumption | Here |
 //! |---|---|
 //! | A primary without its file is new, or hears from an old member first | [`World::is_sheltered`] |
+//! | With `lock.quorum-nodes` alone, most nodes are never without their files | [`World::may_lose_disk`] |
 //! | Fsync works, and no file is overwritten | A disk keeps all that a successful sync covered |
 //! | Clocks agree after a reboot | [`World::may_reboot`], [`World::may_step_clocks`] |
-//! | Clocks agree across groups | No clock is stepped with `lock.quorum-nodes` |
+//! | Clocks agree across groups | No clock is stepped with `lock.grace-ms` |
 //! | No slot moves during a failover | No slot moves |
 //! | `FORCE` leaves out only nodes that are gone | It is sent only once the clients have stopped |
-//! | With `lock.quorum-nodes` N, at most N nodes run | There are N servers |
+//! | With `lock.grace-ms`, at most `lock.quorum-nodes` nodes run | There are that many servers |
 
 use std::collections::BTreeSet;
 
@@ -70,10 +71,17 @@ impl World {
 
     /// A blank primary hears nothing until an old member reports to it. `lock.quorum-nodes` lifts this.
     pub fn is_sheltered(&self, at: usize) -> bool {
-        self.plan.setup != Setup::FixedSize
+        matches!(self.plan.setup, Setup::Stock | Setup::Cluster)
             && self.servers[at].primary.is_none()
             && self.assumptions.blank.contains(&at)
             && !self.assumptions.warned.contains(&at)
+    }
+
+    pub fn may_lose_disk(&mut self, at: usize) -> bool {
+        let (setup, servers) = (self.plan.setup, self.plan.servers);
+        let has_files =
+            |&other: &usize| other != at && self.is_up(other) && self.is_old_member(other, other);
+        setup != Setup::Counted || 2 * (0..servers).filter(has_files).count() >= servers
     }
 
     /// In a Cluster its list must also name the primary, or it could be from another shard.

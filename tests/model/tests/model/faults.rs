@@ -1,7 +1,5 @@
 //! What can go wrong, and drawing it from the seed.
 
-use std::mem;
-
 use holdfast_core::group::Presence;
 use rand::prelude::*;
 
@@ -63,7 +61,7 @@ impl World {
                 drop(files);
                 self.count("power losses");
             }
-            Fault::LoseDisk(at) => {
+            Fault::LoseDisk(at) if self.may_lose_disk(at) => {
                 self.note_lost_disk(at);
                 self.kill(at);
                 (self.servers[at].disk, self.servers[at].saved) = (Disk::blank(), Data::default());
@@ -91,7 +89,8 @@ impl World {
                     self.process(at).host.node.facts().may_join = may_join;
                 }
             }
-            Fault::Remove(at) if !mem::replace(&mut self.servers[at].is_removed, true) => {
+            Fault::Remove(at) if !self.servers[at].is_removed && self.may_lose_disk(at) => {
+                self.servers[at].is_removed = true;
                 self.inject(Fault::LoseDisk(at));
             }
             Fault::Add(at) => {

@@ -81,7 +81,8 @@ impl World {
             if at < self.plan.servers {
                 self.set_primary(at, (at != primary).then_some(primary));
             }
-            let is_needed = at == primary || self.plan.setup == Setup::FixedSize;
+            let is_needed =
+                at == primary || matches!(self.plan.setup, Setup::Counted | Setup::FixedSize);
             self.servers[at].is_removed &= !is_needed;
             self.start(at);
         }

@@ -1,6 +1,6 @@
 //! What the history promises: after the time that it gives, no grant is missing, and none overlaps another.
 
-use holdfast_core::journal::history::{Ending, PastGrant};
+use holdfast_core::journal::history::{Ending, Folder, PastGrant};
 use holdfast_core::{Token, UnixMs};
 
 use crate::plan::{Kind, Setup};
@@ -29,9 +29,14 @@ impl World {
     }
 
     pub fn judge_history(&mut self, primary: usize) {
-        for at in 0..self.plan.servers {
-            if at != primary && self.is_up(at) {
-                self.trade_history(at, primary, usize::MAX);
+        // One replica's chapters can lead to another's.
+        let mut before = None;
+        while before != Some(self.servers[primary].history.list()) {
+            before = Some(self.servers[primary].history.list());
+            for at in 0..self.plan.servers {
+                if at != primary && self.is_up(at) {
+                    self.trade_history(at, primary, usize::MAX);
+                }
             }
         }
         // The times are then on clocks that disagree.

@@ -22,8 +22,6 @@ pub struct Belief {
     key: Name,
     pub token: Token,
     pub until: Time,
-    /// The group and the epoch that last confirmed it.
-    confirmed_in: (Option<Id>, u64),
 }
 
 /// The highest that clients have been given.
@@ -56,7 +54,9 @@ impl World {
         let (token, ttl) = match outcome {
             Ok(Answer::Granted(grants)) => (grants[0].token, grants[0].ttl),
             Ok(Answer::TimeLeft(ttl)) => (old.expect("it renewed").token, *ttl),
-            Err(Error::NotHeld(_)) if request.command != Command::Release => {
+            Err(Error::NotHeld(_)) | Ok(Answer::NotHeld(_))
+                if request.command != Command::Release =>
+            {
                 return self.judge_denial(old.expect("it gave a token"), request.server);
             }
             Err(Error::MaybeStale) => return self.count("doubted grants"),
@@ -77,7 +77,6 @@ impl World {
             key,
             token,
             until: (old.filter(|it| it.token == token)).map_or(until, |it| it.until.max(until)),
-            confirmed_in: (status.group, status.epoch),
         });
 
         let believes = |it: &Belief| it.key == key && self.now < it.until;
@@ -120,13 +119,9 @@ impl World {
         if belief.until <= self.now {
             return;
         }
-        let (status, process) = (self.status(server), self.process(server));
-        let (group, epoch) = belief.confirmed_in;
+        let process = self.process(server);
         if process.host.wall.millis() < process.grace_until {
             self.count("NOTHELD in a grace period");
-        } else if status.group != group || status.epoch < epoch {
-            // It does not know yet that it has been deposed.
-            self.count("NOTHELD from an earlier primary");
         } else {
             self.violate(format!("s{server} denies {belief:?}"));
         }

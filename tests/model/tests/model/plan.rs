@@ -10,6 +10,8 @@ pub const TIMEOUT: Millis = Millis(500);
 pub enum Setup {
     Stock,
     /// `lock.quorum-nodes` is the number of servers.
+    Counted,
+    /// The same, with `lock.grace-ms`.
     FixedSize,
     /// A shard of a Cluster, beside two servers of other shards.
     Cluster,
@@ -81,10 +83,12 @@ impl Plan {
 
     pub fn random(rng: &mut SmallRng) -> Self {
         use Setup::*;
-        let setup = *[Stock, Stock, FixedSize, Cluster].choose(rng).unwrap();
+        let setup = *[Stock, Stock, Counted, FixedSize, Cluster]
+            .choose(rng)
+            .unwrap();
         let sizes: &[usize] = match setup {
             Stock => &[1, 2, 2, 3, 3, 3, 4, 5],
-            FixedSize => &[2, 3, 3, 3, 4, 5],
+            Counted | FixedSize => &[2, 3, 3, 3, 4, 5],
             Cluster => &[2, 2, 2, 3],
         };
         let servers = *sizes.choose(rng).unwrap();
@@ -92,7 +96,10 @@ impl Plan {
             FixedSize => &[&[300, 4_000], &[4_000]],
             _ => &[&[300, 4_000], &[4_000], &[300, 9_000], &[300, 70_000]],
         };
-        let least = if setup == FixedSize { servers / 2 } else { 0 } + 1;
+        let least = match setup {
+            Counted | FixedSize => servers / 2 + 1,
+            _ => 1,
+        };
         Self {
             founders: rng.random_range(least..=2 * servers).min(servers),
             kinds: Vec::from_iter(KINDS.into_iter().filter(|_| rng.random_bool(0.45))),
@@ -115,6 +122,7 @@ impl Plan {
     pub fn settings(&self) -> Settings {
         let (nodes, grace) = match self.setup {
             Setup::FixedSize => (self.servers, self.max_lease().0 + TIMEOUT.0),
+            Setup::Counted => (self.servers, 0),
             _ => (0, 0),
         };
         Settings::new(nodes, TIMEOUT, self.max_lease(), Millis(grace)).unwrap()

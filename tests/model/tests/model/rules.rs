@@ -14,6 +14,7 @@ fn story_for(rule: Rule) -> fn(u64) {
     use Rule::*;
     match rule {
         ConfirmByMostMembers | OnlyReplicaVotesInPair => a_primary_is_cut_off,
+        ConfirmDenials => a_holder_renews_at_a_deposed_primary,
         RefuseOlderEpochs => a_replica_returns_to_its_old_primary,
         SyncPromises => a_replica_loses_power_just_after_it_promised,
         HearMostVoters | AdoptHighestJournal => a_replica_that_lags_is_promoted,
@@ -37,6 +38,7 @@ fn story_for(rule: Rule) -> fn(u64) {
         JoinUnderNewId => a_node_returns_from_a_new_group_to_a_primary_that_was_frozen,
         SyncTestimony => the_witness_loses_power,
         WitnessKeepsItsIds => the_witness_loses_its_disk,
+        FoundWithMostNodes => a_primary_returns_without_its_disk_and_is_cut_off,
         CountMostOfAllNodes => two_of_five_nodes_are_cut_off_as_two_more_arrive,
         WaitBeforeFounding => a_new_group_is_founded_during_a_lease,
     }

@@ -84,6 +84,14 @@ pub fn a_primary_is_cut_off(seed: u64) {
     world.take(RIVAL, 1);
 }
 
+pub fn a_holder_renews_at_a_deposed_primary(seed: u64) {
+    let mut world = World::formed(Stock, 3, seed);
+    world.partition(&[0]);
+    world.fail_over(1, &[2]);
+    world.take(HOLDER, 1);
+    world.ask(HOLDER, 0, b'x', Command::Renew { lease: 4_000 });
+}
+
 pub fn a_replica_returns_to_its_old_primary(seed: u64) {
     let mut world = World::formed(Stock, 3, seed);
     world.partition(&[0]);
@@ -284,6 +292,15 @@ pub fn a_primary_returns_without_its_disk(seed: u64) {
     world.run_until(1_000 * MS, |it| it.status(0).followers > 0);
     world.inject(Kill(1));
     world.inject(Kill(2));
+    world.take(RIVAL, 0);
+}
+
+pub fn a_primary_returns_without_its_disk_and_is_cut_off(seed: u64) {
+    let mut world = World::formed(Counted, 3, seed);
+    world.take(HOLDER, 0);
+    world.inject(LoseDisk(0));
+    world.partition(&[0]);
+    world.inject(Start(0));
     world.take(RIVAL, 0);
 }
 
