@@ -57,6 +57,8 @@ class Machines:
             file.write_text(self._with_ports(file.read_text()))
         for file in folder.glob("deploy/*/redis.conf"):
             file.write_text(file.read_text() + "repl-diskless-sync-delay 0\n")
+        steps = folder / "deploy/group-steps.sh"
+        steps.write_text(self._with_paths(steps.read_text()))
         for host in self.hosts:
             for name in "etc", "data":
                 (folder / host / name).mkdir(parents=True)
@@ -76,15 +78,17 @@ class Machines:
         text = re.sub(r"\b6379\b", str(self.port), text)
         return re.sub(r"\b26379\b", str(self.sentinel_port), text)
 
+    def _with_paths(self, text):
+        text = text.replace("/etc/holdfast", str(self.secrets))
+        return text.replace("/etc/redis", "etc").replace("/var/lib/redis", "data")
+
     def install(self, module):
         """Replaces the file, as a package manager does."""
         shutil.copy(module, self.folder / "new.so")
         (self.folder / "new.so").rename(self.folder / "libholdfast.so")
 
     def attempt(self, host, script):
-        script = self._with_ports(script).replace("10.0.0.", self.network)
-        script = script.replace("/etc/holdfast", str(self.secrets))
-        script = script.replace("/etc/redis", "etc").replace("/var/lib/redis", "data")
+        script = self._with_paths(self._with_ports(script).replace("10.0.0.", self.network))
         environment = os.environ | {
             "SERVER": SERVER,
             "HOLDFAST_SECRETS": str(self.secrets),

@@ -28,8 +28,13 @@ def test_every_page_that_a_source_file_names_exists():
     assert [link for link in links if not resolves(ROOT, urlsplit(link))] == []
 
 
-def test_the_readme_leads_to_every_page_of_the_manual():
-    assert set(tracked("docs/*.md")) - set(Page("README.md").links()) == set()
+@pytest.mark.parametrize(
+    ("index", "folder"), [("README.md", "docs"), ("docs/dev/development.md", "docs/dev")]
+)
+def test_the_first_page_leads_to_every_other(index, folder):
+    page = Page(index)
+    reached = {page.path} | {page.path.parent / urlsplit(it).path for it in page.links()}
+    assert {ROOT / it for it in tracked(f":(glob){folder}/*.md")} - reached == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=str)

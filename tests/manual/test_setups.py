@@ -22,7 +22,6 @@ SETUPS, UPGRADING = Page("docs/install.md"), Page("docs/upgrading.md")
 MAKE_SECRETS, START, DOCTOR = SETUPS.blocks_under("Three nodes with Sentinel")
 (CREATE_CLUSTER,) = SETUPS.blocks_under("One server, or a Cluster")
 DESCRIPTION, LOGIN = UPGRADING.blocks_under("Describe the group")
-(HAND_OVER,) = UPGRADING.blocks_under("Hand over")
 ADD_USERS, SHUT = UPGRADING.blocks_under("Close an open set-up")
 
 # Shorter than any of the tests, so that a lock lasts only if it is renewed.
@@ -139,7 +138,7 @@ def test_sentinel_keeps_its_locks_through_a_failover_a_rollback_and_an_upgrade(m
     def take_step(heading, module):
         machines.install(module)
         (step,) = UPGRADING.blocks_under(heading)
-        machines.run(first, described(machines) + LOGIN + HAND_OVER + step)
+        machines.run(first, described(machines) + LOGIN + step)
         infos = [machines.ask(it, ports[0], "INFO lock", "oncall", True) for it in machines.hosts]
         return {"lock_node_id" in str(it) for it in infos}
 

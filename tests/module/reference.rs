@@ -61,9 +61,6 @@ fn run(transcript: &str) {
         let mut c = connections
             .remove(connection)
             .unwrap_or_else(|| server.connect());
-        if input == "(disconnects)" {
-            continue;
-        }
         let words = shlex::split(input).unwrap();
         if output == ["(blocks)"] {
             c = block_on(&server, c, words);
@@ -88,6 +85,6 @@ fn every_example_gives_the_replies_that_are_printed() {
     let transcripts: Vec<_> = blocks
         .map(|block| block.split("```").next().unwrap())
         .collect();
-    assert!(transcripts.len() > 10);
+    assert!(!transcripts.is_empty());
     transcripts.into_iter().for_each(run);
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use holdfast_testkit::{Connection, FakeClock, Server, build_debug_module};
 
-use crate::stack::{MANUAL, RULES, Stack, lock_and_release, node, repeat_until, trio};
+use crate::stack::{RULES, Stack, lock_and_release, node, repeat_until, trio};
 
 /// A group in which a client locks and releases all the time.
 struct Watched {
@@ -277,14 +277,12 @@ fn the_module_panics() {
 }
 
 #[test]
-fn each_alert_has_a_runbook_entry_and_both_kinds_of_test() {
+fn each_alert_says_what_to_do_and_has_both_kinds_of_test() {
     let rules = Vec::from_iter(RULES.split("- alert: ").skip(1));
-    assert_eq!(rules.len(), MANUAL.matches("\n### Holdfast").count());
+    assert!(!rules.is_empty());
     for rule in rules {
         let name = rule.lines().next().unwrap();
-        let link = format!("runbook_url: docs/monitoring.md#{}\n", name.to_lowercase());
-        assert!(rule.contains(&link), "{name}");
-        assert!(MANUAL.contains(&format!("\n### {name}\n")), "{name}");
+        assert!(rule.contains("description: "), "{name}");
         assert!(
             include_str!("alerts.rs").contains(&format!("&[\"{name}\"")),
             "{name}"

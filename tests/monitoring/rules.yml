@@ -63,7 +63,7 @@ tests:
           - exp_labels: { severity: critical, group: two, instance: stuck }
             exp_annotations:
               summary: "stuck grants no lock: recovering"
-              runbook_url: docs/monitoring.md#holdfastcannotgrant
+              description: Run holdfast doctor, which gives the cause and its cure.
 
   - name: rates
     interval: 1m

@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
-# A Go module outside the checkout installs the client as docs/go.md says, and runs its first example.
+# A Go module outside the checkout installs the client as docs/go.md says, and takes a lock.
 
 source "$BATS_TEST_DIRNAME/../scripts/helpers.bash"
 
-# Usage: block LANGUAGE NUMBER
-block() {
-    awk -v fence="\`\`\`$1" -v wanted="$2" \
-        '/^```/ { inside = ($0 == fence && ++count == wanted); next } inside' "$project/docs/go.md"
+# Usage: commands NUMBER
+commands() {
+    awk -v wanted="$1" '/^```/ { inside = ($0 == "```sh" && ++count == wanted); next } inside' "$project/docs/go.md" |
+        sed "s|/path/to/holdfast|$project|"
 }
 
 # The new module has an empty cache, so no earlier build of this version is found. Its proxy is the usual cache.
@@ -32,14 +32,12 @@ import (
 )
 
 func main() {
-	if err := example(context.Background(), os.Args[1]); err != nil {
+	locks, _ := holdfast.New(redis.NewClient(&redis.Options{Addr: os.Args[1]}), nil)
+	grant, err := locks.Lock(context.Background(), "job")
+	if err != nil {
 		panic(err)
 	}
-}
-
-func example(ctx context.Context, address string) error {
-$(block go 1)
-	return nil
+	fmt.Println("fencing token", grant.Token())
 }
 EOF
 }
@@ -52,9 +50,15 @@ assert_takes_a_lock() {
     run -1 grep -E 'gocron|redsync' go.mod go.sum
 }
 
+@test "the client takes a lock when it comes from a checkout" {
+    start_module
+    bash -euc "$(commands 1)"
+    assert_takes_a_lock
+}
+
 @test "the package takes a lock, and brings in neither gocron nor redsync" {
     start_module
-    PACKAGE=$project/dist/go bash -euc "$(block sh 1)"
+    bash -euc "$(commands 2)"
     assert_takes_a_lock
 }
 
@@ -64,6 +68,6 @@ assert_takes_a_lock() {
     local url=file://$PWD/repository.git
     start_module
     export GIT_ALLOW_PROTOCOL=file:https
-    URL=$url bash -euc "$(block sh 2)"
+    URL=$url bash -euc "$(commands 3)"
     assert_takes_a_lock
 }

@@ -8,9 +8,9 @@ source "$BATS_TEST_DIRNAME/../scripts/helpers.bash"
 write_pom() {
     {
         echo '<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>'
-        sed -e '1,/^```xml/d' -e '/^```/,$d' "$project/docs/java.md" | sed \
-            -e "s|/path/to/dist|$project/dist|" -e "s|holdfast-lettuce|$1|" \
-            -e "s|</dependencies>|<dependency><groupId>$2</groupId><artifactId>$3</artifactId><version>$4</version></dependency>&|"
+        sed -e '1,/^```xml/d' -e '/<\/dependency>/q' "$project/docs/java.md" |
+            sed -e "s|/path/to/holdfast|$project|" -e "s|holdfast-spring-boot-starter|$1|"
+        echo "<dependency><groupId>$2</groupId><artifactId>$3</artifactId><version>$4</version></dependency></dependencies>"
         echo '</project>'
     } >pom.xml
 }

@@ -4,13 +4,14 @@
 source "$BATS_TEST_DIRNAME/../scripts/helpers.bash"
 
 # Usage: install_as_printed WORD LIBRARY
-# Runs the command in docs/node.md that has this word.
+# Runs the command in docs/node.md that has this word, with this library.
 install_as_printed() {
     local command
     command=$(grep -o "npm install [^\`]*$1[^\`]*" "$project/docs/node.md")
+    command=${command% ioredis}
     command=${command/\/path\/to\/holdfast/$project}
     echo '{"private":true}' >package.json
-    bash -c "${command/\/path\/to/$project} $2 --no-audit --no-fund"
+    bash -c "$command $2 --no-audit --no-fund"
 }
 
 # Usage: assert_takes_a_lock FILE IMPORTS CLIENT

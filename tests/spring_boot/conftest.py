@@ -13,33 +13,41 @@ ROOT = Path(__file__).resolve().parents[2]
 STARTER = r"<dependency>\s*<groupId>io\.holdfast</groupId>.*?</dependency>"
 
 
-def build(folder, edit):
-    project = folder / "jobs"
-    shutil.copytree(ROOT / "examples/spring-boot", project, ignore=shutil.ignore_patterns("target"))
-    pom = project / "pom.xml"
-    pom.write_text(edit(pom.read_text()))
-    # Maven would prefer the jars that it kept from an earlier run.
-    cache = Path(os.environ["MAVEN_CACHE"])
-    shutil.rmtree(cache / "io/holdfast", ignore_errors=True)
-    packages = (ROOT / "dist/maven").as_uri()
-    settings = [f"-Dmaven.repo.local={cache}", f"-Dholdfast.repository={packages}"]
-    run(["mvn", "-B", "-q", *settings, "package"], cwd=project, check=True)
-    return project / "target/jobs.jar"
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    def build(edit_pom, sources=None):
+        """`sources` has the files to put in place of the example's own."""
+        project = tmp_path_factory.mktemp("jar") / "jobs"
+        left_out = shutil.ignore_patterns("target", *(["*.java"] if sources else []))
+        shutil.copytree(ROOT / "examples/spring-boot", project, ignore=left_out)
+        for name, text in (sources or {}).items():
+            (project / "src/main" / name).write_text(text)
+        pom = project / "pom.xml"
+        pom.write_text(edit_pom(pom.read_text()))
+        # Maven would prefer the jars that it kept from an earlier run.
+        cache = Path(os.environ["MAVEN_CACHE"])
+        shutil.rmtree(cache / "io/holdfast", ignore_errors=True)
+        packages = (ROOT / "dist/maven").as_uri()
+        settings = [f"-Dmaven.repo.local={cache}", f"-Dholdfast.repository={packages}"]
+        run(["mvn", "-B", "-q", *settings, "package"], cwd=project, check=True)
+        return project / "target/jobs.jar"
+
+    return build
 
 
 @pytest.fixture(scope="session")
-def jar(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("jar"), lambda pom: pom)
+def jar(build):
+    return build(lambda pom: pom)
 
 
 @pytest.fixture(scope="session")
-def jar_without_holdfast(tmp_path_factory):
+def jar_without_holdfast(build):
     def remove_starter(pom):
         pom, count = re.subn(STARTER, "", pom, flags=re.S)
         assert count == 1
         return pom
 
-    return build(tmp_path_factory.mktemp("jar"), remove_starter)
+    return build(remove_starter)
 
 
 @pytest.fixture

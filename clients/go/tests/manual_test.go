@@ -2,45 +2,19 @@ package tests
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
 	"github.com/go-co-op/gocron/v2"
-	"github.com/redis/go-redis/v9"
 
 	"holdfast.invalid/holdfast"
 	"holdfast.invalid/holdfast/cron"
 	"holdfast.invalid/holdfast/redsync"
 )
 
-// The examples of docs/go.md. tests/manual checks that the page has the same text.
+// tests/manual checks that docs/go.md has the same text as the scheduler's example.
 
-func firstLock(ctx context.Context, address string) error {
-	rdb := redis.NewClient(&redis.Options{Addr: address})
-	locks, err := holdfast.New(rdb, nil)
-	if err != nil {
-		return err
-	}
-	defer locks.Close()
-
-	grant, err := locks.Lock(ctx, "invoice:42")
-	if err != nil {
-		return err
-	}
-	defer grant.Unlock()
-	fmt.Println("fencing token", grant.Token())
-	return nil
-}
-
-func TestTheManualsFirstLock(t *testing.T) {
-	r := start(t)
-	r.ok(firstLock(r.ctx, r.addr))
-	equal(r, r.stat("lock_grants"), 1)
-	equal(r, r.held("invoice:42"), false)
-}
-
-func TestTheManualsDo(t *testing.T) {
+func TestDoHoldsItsPermits(t *testing.T) {
 	r := start(t)
 	ctx, locks := r.ctx, r.locks
 	train := func(ctx context.Context, token int64) error {
@@ -54,7 +28,7 @@ func TestTheManualsDo(t *testing.T) {
 	r.ok(err)
 }
 
-func TestTheManualsWatch(t *testing.T) {
+func TestAWatchGivesTheLeaderAndEndsAtClose(t *testing.T) {
 	r := start(t)
 	ctx, locks := r.ctx, r.locks
 	r.occupy("leader")
@@ -72,7 +46,7 @@ func TestTheManualsWatch(t *testing.T) {
 	equal(r, seen, "other")
 }
 
-func TestTheManualsMutex(t *testing.T) {
+func TestAMutexGivesItsToken(t *testing.T) {
 	r := start(t)
 	locks := r.locks
 	r.ok(func() error {

@@ -1,4 +1,4 @@
-// Type-checks and runs the examples of docs/node.md, with the ports of servers that it starts.
+// Type-checks and runs the TypeScript of docs/node.md, with the port of a server that it starts.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -29,20 +29,17 @@ async function node(...words) {
 
 test("the examples have the right types, and each prints what its comments say", async () => {
   const { port } = await testbed.order("server");
-  const { sentinels } = await testbed.order("sentinel", { replicas: 0 });
-  const ports = { 6379: port, 7103: sentinels[0], 7104: sentinels[1], 7105: sentinels[2] };
   // The blocks are one program, in which each goes on from the ones before it.
-  const program = blocks.join("").replace(/\b(6379|710[345])\b/g, (printed) => ports[printed]);
+  const program = blocks.join("").replaceAll("6379", port);
   writeFileSync(`${folder}/page.mts`, program);
   const options =
     "--strict --skipLibCheck --module node16 --target es2022 --lib esnext --types node";
   await node(`${PACKAGE}/node_modules/typescript/bin/tsc`, ...options.split(" "), "page.mts");
 
-  const anyToken = (line) => line.replace(/\b\d{16}\b/, "TOKEN");
   const promised = [...program.matchAll(/console\.log.* \/\/ (.*)/g)].flatMap((match) =>
     match[1].split("; "),
   );
   assert.ok(promised.length >= blocks.length && blocks.length > 0);
   const printed = (await node("page.mjs")).trimEnd().split("\n");
-  assert.deepEqual(printed.map(anyToken), promised.map(anyToken));
+  assert.deepEqual(printed, promised);
 });

@@ -1,7 +1,7 @@
 //! How a group of nodes keeps one journal through crashes and failovers. It reads no clock, and opens
 //! no file or socket.
 //!
-//! [`Node`] is the state machine, and its comment is the calling contract. docs/guarantees.md argues
+//! [`Node`] is the state machine, and its comment is the calling contract. docs/dev/design.md argues
 //! why the rules are safe, and `tests/model/` runs this very code under faults.
 //!
 //! | File | Job |

@@ -18,13 +18,13 @@ pub fn follow(heading: &str, deployed: &mut Deployed, group: &[usize], transcrip
     let parts = [
         block("Describe the group"),
         local(deployed, group),
-        block("Hand over"),
         block(heading),
     ];
 
     let (output, printer) = io::pipe().expect("a pipe");
     let mut script = Command::new("timeout")
         .args([LIMIT, "bash", "-c", &parts.join("\n"), heading])
+        .current_dir(project_root())
         .stdin(Stdio::piped())
         .stdout(printer.try_clone().expect("a second handle"))
         .stderr(printer)

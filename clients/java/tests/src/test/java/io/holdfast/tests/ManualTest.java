@@ -20,9 +20,9 @@ import org.springframework.data.redis.connection.RedisStandaloneConfiguration;
 import org.springframework.data.redis.connection.jedis.JedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 
-/** Compiles and runs the examples of docs/java.md, in order. */
+/** Compiles and runs the examples of docs/java.md. tests/spring_boot has the one with imports. */
 class ManualTest extends Rig {
-  private static final Pattern EXAMPLE = Pattern.compile("(?s)```java\n(.*?)```");
+  private static final Pattern EXAMPLE = Pattern.compile("(?s)```java\n(?!import)(.*?)```");
 
   /** It has what the examples take for granted. */
   private static final String PROGRAM =
@@ -33,8 +33,6 @@ class ManualTest extends Rig {
       import io.lettuce.core.RedisClient;
       import java.time.Duration;
       import java.util.*;
-      import java.util.concurrent.*;
-      import java.util.concurrent.locks.*;
       import org.springframework.data.redis.connection.*;
       import org.springframework.data.redis.connection.jedis.*;
       import org.springframework.data.redis.connection.lettuce.*;
@@ -47,9 +45,7 @@ class ManualTest extends Rig {
         public static void run(RedisClient redisClient, LettuceConnectionFactory lettuceConnectionFactory,
             JedisConnectionFactory jedisConnectionFactory, Map<String, Long> written) throws Exception {
           Store store = written::put;
-          ExecutorService executor = ForkJoinPool.commonPool();
           %s
-          done.join();
           onLettuce.close();
           holdfast.close();
         }
@@ -77,8 +73,8 @@ class ManualTest extends Rig {
         .getMethod("run", RedisClient.class, lettuce.getClass(), jedis.getClass(), Map.class)
         .invoke(null, redis, lettuce, jedis, written);
 
-    assertThat(written.keySet()).containsExactly("paid", "report", "sent", "led");
+    assertThat(written.keySet()).containsExactly("paid", "sent");
     assertThat(List.copyOf(written.values())).isSorted().doesNotHaveDuplicates();
-    assertThat(server.call("KEYS", "*")).as("the minimum hold").isEqualTo(List.of("report"));
+    assertThat(server.call("KEYS", "*")).isEqualTo(List.of());
   }
 }
