@@ -35,18 +35,15 @@ upgrade_group() {
     restart_old_primary add_new_rules
 }
 
-# The primary comes last.
-remove_old_settings() {
-    local node
-    for node in "${GROUP[@]:1}" "${GROUP[0]}"; do
-        cli "$node" CONFIG SET lock.quorum-nodes 0 lock.grace-ms 0 lock.max-lease-ms 31622400000
-        cli "$node" CONFIG REWRITE
-    done
-}
+# lock.quorum-nodes stays, so that a primary that loses its disk still cannot grant alone.
+remove_old_settings() { set_everywhere lock.grace-ms 0 lock.max-lease-ms 31622400000; }
 
 # To 0.2.0.
 roll_back_group() {
     remove_old_settings
+    # That version does not start with this setting alone.
+    set_everywhere lock.quorum-nodes 0
+    slow_down_sentinels
     restart_replicas remove_new_parts
     hand_over
     restart_old_primary remove_new_parts
@@ -88,11 +85,30 @@ cli() { redis-cli -e "${LOGIN[@]}" -h "${1%:*}" -p "${1##*:}" "${@:2}"; }
 shows() { cli "$1" INFO everything 2>/dev/null | grep "^$2" >/dev/null; }
 await() { until shows "$@"; do sleep 0.1; done; }
 
+# Usage: set_everywhere SETTING VALUE...
+# The primary comes last.
+set_everywhere() {
+    local node
+    for node in "${GROUP[@]:1}" "${GROUP[0]}"; do
+        cli "$node" CONFIG SET "$@"
+        cli "$node" CONFIG REWRITE
+    done
+}
+
 add_new_rules() { edit_users "$1" 's/ \+psync/& +lock.follow/; s/ \+lock.break/& +lock.history/'; }
 
 remove_new_parts() {
     delete_journal "$1"
     edit_users "$1" 's/ [+-]lock.(follow|history|forget|recover)//g'
+}
+
+# Under 0.2.0 a needless failover can lose locks, so its set-up waited for 2 s of silence.
+slow_down_sentinels() {
+    local sentinel wait
+    for sentinel in "${SENTINELS[@]}"; do
+        wait=$(cli "$sentinel" SENTINEL MASTER "$SERVICE" | sed -n '/^down-after-milliseconds$/{n;p}')
+        ((wait >= 2000)) || cli "$sentinel" SENTINEL SET "$SERVICE" down-after-milliseconds 2000
+    done
 }
 
 # Usage: await_replica REPLICA PRIMARY
@@ -119,7 +135,19 @@ restart_replicas() {
     done
 }
 
-# Promotes a replica, and sets NEW to it.
+# Waits until a former replica is a primary, and sets NEW to it.
+find_new_primary() {
+    local node
+    NEW=
+    until [[ $NEW ]]; do
+        sleep 0.02
+        for node in "${GROUP[@]:1}"; do
+            if shows "$node" role:master; then NEW=$node; fi
+        done
+    done
+}
+
+# Promotes a replica.
 hand_over() {
     local node
     if ((${#SENTINELS[@]})); then
@@ -129,13 +157,7 @@ hand_over() {
     else
         cli "${GROUP[1]}" CLUSTER FAILOVER
     fi
-    NEW=
-    until [[ $NEW ]]; do
-        sleep 0.02
-        for node in "${GROUP[@]:1}"; do
-            if shows "$node" role:master; then NEW=$node; fi
-        done
-    done
+    find_new_primary
     if ((${#SENTINELS[@]} == 0)); then
         # Redis 8.8 can leave the other replicas following the old primary.
         for node in "${GROUP[@]:2}"; do
@@ -149,7 +171,10 @@ restart_old_primary() {
     local old=${GROUP[0]} sentinel
     stop "$old"
     "$1" "$old"
-    for sentinel in "${SENTINELS[@]}"; do await "$sentinel" "master.*address=$NEW,"; done
+    for sentinel in "${SENTINELS[@]}"; do
+        # The Sentinels may have failed over a second time.
+        until shows "$sentinel" "master.*address=$NEW,"; do find_new_primary; done
+    done
     start "$old"
     if ((${#SENTINELS[@]})); then
         cli "$old" REPLICAOF "${NEW%:*}" "${NEW##*:}"
@@ -161,11 +186,11 @@ restart_old_primary() {
 # Usage: set_users SERVER SAMPLE-FILE
 set_users() {
     local copy words
-    copy=$(mktemp)
+    copy=$(mktemp -d)/$2
     cp "$DEPLOY/sentinel/$2" "$copy"
     "$DEPLOY/secure.sh" "$copy"
     grep '^user [a-z]* on ' "$copy" | while read -ra words; do cli "$1" ACL SETUSER "${words[@]:1}"; done
-    rm "$copy"
+    rm -r "${copy%/*}"
 }
 
 # Usage: with_password USER SERVER COMMAND...

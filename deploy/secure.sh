@@ -8,6 +8,7 @@
 #   HOLDFAST_APP_PASSWORD       A password, in place of that file. Each user has such a variable.
 #   HOLDFAST_APP_PASSWORD_FILE  Another file to read it from
 #   HOLDFAST_TLS                `yes` puts every link on TLS, on the same port. `no` takes it off.
+#   HOLDFAST_IN_CONTAINER       If it is set, FILE may be in a directory that everybody can enter.
 #
 # `app` needs a password, and so does each user that FILE has. Any other without one is left out.
 set -eu
@@ -33,6 +34,9 @@ lower() { printf %s "$1" | tr '[:upper:]' '[:lower:]'; }
 # Usage: values_of SETTING
 # The word after it, from each line of FILE that has it.
 values_of() { printf '%s\n' "$settings" | sed -n "s/^$1 \([^ ]*\).*/\1/Ip"; }
+
+# Usage: is_on SETTING
+is_on() { [ "$(lower "$(values_of "$1" | tail -n 1)")" = yes ]; }
 
 # Usage: read_password USER
 # Sets `password`, which is empty if none is given.
@@ -109,6 +113,18 @@ print_tls() {
     [ "$(values_of tls-auth-clients)" ] || echo 'tls-auth-clients no'
 }
 
+# Whether one of the directories above FILE keeps other users out.
+is_out_of_reach() {
+    directory=$file
+    while directory=${directory%/*} && [ "$directory" ]; do
+        [ "$(find "$directory" -prune -perm -001)" ] || return 0
+    done
+    return 1
+}
+
+# The file's own mode is no protection: a server that rewrites it takes the new mode from its umask.
+[ "${HOLDFAST_IN_CONTAINER-}" ] || is_out_of_reach ||
+    die "other users could read the passwords once the server rewrites $1. Keep it in a directory that they cannot enter: chmod o-x DIRECTORY"
 [ -z "$(values_of aclfile)" ] || die "$1 has an aclfile, so it cannot have users of its own"
 service=$(values_of 'sentinel monitor')
 case $service in
@@ -123,7 +139,11 @@ replaced='protected-mode|requirepass|(master|primary)(user|auth)|sentinel\s+(aut
 replaced="$replaced|user\s+($(sed -n 's/^user \([a-z]*\).*/\1/p' "$users" | paste -s -d '|'))"
 
 case $(lower "${HOLDFAST_TLS-}" | tr -d '[:space:]') in
-'') listening= ;;
+'')
+    listening=
+    ! is_on cluster-enabled || is_on tls-cluster ||
+        die "a Cluster's bus takes no password. Set HOLDFAST_TLS=yes, or HOLDFAST_TLS=no if only the nodes can reach port $((port + 10000))."
+    ;;
 yes | true | on | 1) listening=$(print_tls) ;;
 no | false | off | 0) listening="port $port" ;;
 *) die "HOLDFAST_TLS must be yes or no" ;;

@@ -2,6 +2,9 @@
 # Usage: start.sh [FILE] [SERVER-ARGUMENT...]
 # Starts a container's server on a set-up's file, by default single/redis.conf. Any other command,
 # such as `sh` or `holdfast`, runs as it is.
+#
+# Each start has secure.sh write the users into the server's file, unless HOLDFAST_KEEP_USERS is `yes`. With that, an
+# open group can be upgraded one container at a time, and then closed while it runs.
 set -eu
 
 # The server's user in both base images.
@@ -23,6 +26,7 @@ case ${1:--} in
     ;;
 *) exec "$@" ;;
 esac
+# The server rewrites its file, passwords included, with the mode that this allows.
 umask 077
 
 # The server keeps its role in its own copy of the file, so the copy is made only once.
@@ -39,7 +43,7 @@ if is_root && [ -f "$HOLDFAST_SECRETS/tls.key" ] && ! (as_server test -r "$HOLDF
     chown $server_user "$readable" "$readable"/*.crt "$readable/tls.key"
     export HOLDFAST_SECRETS="$readable"
 fi
-"$deploy/secure.sh" "$copy"
+[ "${HOLDFAST_KEEP_USERS-}" = yes ] || HOLDFAST_IN_CONTAINER=yes "$deploy/secure.sh" "$copy"
 
 is_root || exec redis-server "$copy" "$@"
 find "$HOLDFAST_DIR" ! -user $server_user -exec chown -h $server_user:$server_user {} +

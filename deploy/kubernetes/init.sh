@@ -17,7 +17,7 @@ secure() {
     file=$1
     shift
     printf '\nuser %s off\n' "$@" >>"$file"
-    "$deploy/secure.sh" "$file"
+    HOLDFAST_IN_CONTAINER=yes "$deploy/secure.sh" "$file"
 }
 
 case $#:${1-} in

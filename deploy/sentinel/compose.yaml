@@ -22,6 +22,7 @@ x-node: &node
   command: [sentinel/redis.conf]
   environment: &environment
     HOLDFAST_TLS: ${HOLDFAST_TLS:-}
+    HOLDFAST_KEEP_USERS: ${HOLDFAST_KEEP_USERS:-}
   restart: unless-stopped
 
 x-replica: &replica

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use holdfast_testkit::{Cluster, Connection, Server};
+use holdfast_testkit::{Cluster, Connection, Server, password_of};
 
 use crate::stack::{Daemon, MANUAL, Stack, lock_and_release, node, repeat_until};
 
@@ -130,6 +130,23 @@ fn a_server_in_trouble_is_still_scraped() {
         "{}",
         exporter.log()
     );
+}
+
+#[test]
+fn the_exporter_gives_its_password_to_no_other_server_page_or_log() {
+    let (mut server, other) = (node().start(), node().start());
+    let exporter = Daemon::exporter(&server);
+    let mut c = other.connect();
+    exporter.get("scrape", &[("target", &other.address())]);
+    assert!(c.info_int("total_connections_received") > 1);
+    assert_eq!(c.info_field("cmdstat_auth"), None);
+
+    let mut shown = exporter.get("metrics", &[]);
+    assert!(shown.contains("\nredis_up 1\n"), "{}", exporter.log());
+    server.kill();
+    shown += &exporter.get("metrics", &[]);
+    shown += &exporter.log();
+    assert!(!shown.contains(&password_of("exporter")), "{shown}");
 }
 
 #[test]

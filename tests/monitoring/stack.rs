@@ -52,13 +52,12 @@ impl Daemon {
 
     pub fn exporter(server: &Server) -> Self {
         let mut lines = MANUAL.lines().map(str::trim);
-        let line = lines.find(|line| line.starts_with("prometheus-redis-exporter "));
-        let line = line.unwrap().replace("6379", &server.port().to_string());
-        let mut words = line.split(' ');
-        let mut command = Command::new(words.next().unwrap());
-        command.args(words);
-        command.env("REDIS_USER", "exporter");
-        command.env("REDIS_PASSWORD", password_of("exporter"));
+        let line = lines.find(|line| line.contains(" prometheus-redis-exporter "));
+        let line = (line.unwrap().replace("10.0.0.1:6379", &server.address()))
+            .replace("$(cat /etc/holdfast/exporter)", &password_of("exporter"));
+        // `env` takes the line's variables, and then becomes the program.
+        let mut command = Command::new("env");
+        command.args(line.split(' '));
         let (dir, script) = (TempDir::new().unwrap(), "holdfast.lua");
         let shipped = project_root().join("deploy/monitoring").join(script);
         fs::copy(shipped, dir.path().join(script)).unwrap();

@@ -131,15 +131,31 @@ END
     [[ $(contain other 2 echo hello) == hello ]]
 }
 
-@test "a volume from the last release is closed, and keeps its settings" {
-    lay_out_image
+make_volume_of_last_release() {
     mkdir holdfast
     git -C "$project" show cc2c120:deploy/single/redis.conf >old.conf
     env "${image_env[@]}" HOLDFAST_DIR="$PWD/holdfast" HOLDFAST_ADDRESS="$network.2" HOLDFAST_PORT="$port" \
         "$project/deploy/configure.sh" old.conf >holdfast/server.conf
+}
+
+@test "a volume from the last release is closed, and keeps its settings" {
+    lay_out_image
+    make_volume_of_last_release
     run_as_the_manual_does
     assert_closed 2
     shows 2 aof_enabled:1
+}
+
+@test "HOLDFAST_KEEP_USERS leaves an open volume open, and opens no new one" {
+    lay_out_image
+    variables=(HOLDFAST_KEEP_USERS=yes)
+    run -1 contain new 2
+    [[ $output == *'no passwords yet'* ]]
+
+    make_volume_of_last_release
+    start_job contain holdfast 2
+    wait_until job_has_said 'Ready to accept connections'
+    [[ $(at 2 LOCK.ACQUIRE k A 1000 | head -n 1) =~ ^[0-9]+$ ]]
 }
 
 @test "the Compose file builds that image, on either base, and mounts the data and the secrets" {

@@ -79,7 +79,7 @@ assert_refused() {
     network=127.$((RANDOM % 200 + 20)).$((RANDOM % 256))
     PORT=$((20000 + RANDOM % 2500))
     copy cluster/redis.conf
-    secure
+    HOLDFAST_TLS=no secure
     serve_two() {
         for node in 1 2; do
             mkdir $node
@@ -113,12 +113,12 @@ assert_refused() {
     "$deploy/make-secrets.sh" 127.0.0.1
     HOLDFAST_TLS=yes secure
     ln -s "$HOLDFAST_SECRETS" secrets
-    # shellcheck disable=SC2016  # these are sed's
-    options=$(sed -n 's/.*`\(--redis.addr rediss:[^`]*\)`.*/\1/p' "$project/docs/monitoring.md")
+    cp "$deploy/monitoring/holdfast.lua" .
+    page=$project/docs/monitoring.md
+    command="$(grep ' prometheus-redis-exporter ' "$page") $(grep -o -- '--tls-ca-cert-file [a-z/.]*' "$page")"
     serve_and_export() {
-        read -ra options <<<"${options/10.0.0.1:6379/127.0.0.1:$PORT}"
-        REDIS_USER=exporter REDIS_PASSWORD=$(<secrets/exporter) prometheus-redis-exporter "${options[@]/\/etc\/holdfast/secrets}" \
-            --script "$deploy/monitoring/holdfast.lua" --web.listen-address "$web:$PORT" &
+        eval "$(sed "s|redis://|rediss://|; s|10.0.0.1:6379|127.0.0.1:$PORT|; s|/etc/holdfast|secrets|g" <<<"$command")" \
+            --web.listen-address "$web:$PORT" &
         "$server" server.conf --tls-port "$PORT"
     }
     web=127.$((RANDOM % 200 + 20)).$((RANDOM % 256)).1
@@ -164,6 +164,29 @@ assert_refused() {
     HOLDFAST_APP_PASSWORD=$awkward secure
     [[ $(stat -c %a server.conf) == 640 ]]
     [[ $(grep '^user ' server.conf | cut -d ' ' -f 2,3 | xargs) == 'default off app on' ]]
+}
+
+@test "a file is refused where others could read it after a rewrite" {
+    # The test's own directory is in one that others cannot enter.
+    open=$(TMPDIR='' mktemp -d)
+    chmod 755 "$open"
+    mkdir "$open/conf"
+    copy single/redis.conf
+    mv server.conf "$open/conf"
+    cd "$open/conf"
+    assert_refused 'other users could read'
+    chmod o-x "$open"
+    secure
+    rm -r "$open"
+}
+
+@test "a Cluster's node needs a choice about TLS, until it has TLS" {
+    copy cluster/redis.conf
+    assert_refused 'only the nodes can reach port 16379'
+    "$deploy/make-secrets.sh" localhost
+    HOLDFAST_TLS=yes secure
+    secure
+    grep -qx 'tls-cluster yes' server.conf
 }
 
 @test "a later run replaces its own lines, however they were written, and no others" {

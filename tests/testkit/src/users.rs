@@ -1,6 +1,7 @@
 //! The users of deploy/users.conf.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -22,6 +23,7 @@ pub fn user_line(user: &str) -> String {
 
 pub(crate) fn secured(config: &str) -> String {
     let dir = TempDir::with_prefix("holdfast-").expect("a temporary directory");
+    fs::set_permissions(&dir, Permissions::from_mode(0o700)).expect("the directory is ours");
     let file = dir.path().join("redis.conf");
     let write = |path: &_, text: &str| fs::write(path, text).expect("the directory is writable");
     write(&file, config);
@@ -34,6 +36,7 @@ pub(crate) fn secured(config: &str) -> String {
         .arg(&file)
         .env_clear()
         .env("HOLDFAST_SECRETS", dir.path())
+        .env("HOLDFAST_TLS", "no")
         .output()
         .expect("the script runs");
     assert!(output.status.success(), "{output:?}");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use holdfast_testkit::{
-    Connection, NEWEST_RELEASE, Setup, module_path, released_module, wait_until,
+    Connection, NEWEST_RELEASE, Server, Setup, module_path, released_module, wait_until,
 };
 use tempfile::TempDir;
 
@@ -40,7 +40,7 @@ pub fn run(drill: &Drill) -> Drilled {
     let package = Package::with(&release);
     let mut node = drill.programs.server().module(package.module());
     // As in that release's set-ups, but with a shorter lease.
-    node = node.config("appendonly yes\nrepl-diskless-sync-delay 0");
+    node = node.config("appendonly yes\nrepl-diskless-sync-delay 0\nlock.quorum-nodes 0");
     if drill.majority_mode {
         let grace_ms = LONGEST_LEASE_MS + 1000;
         node = node.config(format!(
@@ -83,11 +83,19 @@ fn take(rig: &mut Rig, step: &'static str, tag: &'static str) {
             Vec::from_iter(nodes.map(module_version))
         };
         let old_versions = versions(rig);
+        let quorum_nodes = |node: &Server| node.connect().info_int("lock_quorum_nodes");
+        let old_quorum_nodes = quorum_nodes(&rig.deployed.nodes[group[0]]);
         manual::follow(step, &mut rig.deployed, &group, &mut rig.transcript);
         let is_new = |it| !old_versions.contains(it);
         assert_eq!(versions(rig).iter().all(is_new), step != REMOVE_SETTINGS);
         for node in group.iter().map(|&it| &rig.deployed.nodes[it]) {
-            assert!(step == UPGRADE || node.connect().info_int("lock_quorum_nodes") == 0);
+            let expected = if step == ROLL_BACK {
+                0
+            } else {
+                old_quorum_nodes
+            };
+            assert_eq!(quorum_nodes(node), expected);
+            assert!(step != REMOVE_SETTINGS || node.connect().info_int("lock_grace_ms") == 0);
             assert_eq!(node.journal_files().is_empty(), step == ROLL_BACK);
         }
     });
