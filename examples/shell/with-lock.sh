@@ -3,6 +3,8 @@
 # Runs COMMAND under a lock, with the fencing token in HOLDFAST_TOKEN. Nothing renews the lease,
 # so COMMAND is stopped before it ends. Settings: REDIS_URL, LEASE_SECONDS, WAIT_SECONDS.
 # Exits as COMMAND does, or with 75 if the lock is busy, 69 if Redis fails, 124 if time ran out.
+# COMMAND cannot read from a terminal. For TLS, put the path of ca.crt in SSL_CERT_FILE.
+# An acquire is not resent after NOQUORUM or UNCONFIRMED. For that, or for renewals, use `holdfast run`.
 set -euo pipefail
 
 lease=${LEASE_SECONDS:-60}
