@@ -241,13 +241,15 @@ fn an_idle_module_does_not_look_for_a_reset_and_still_counts_what_follows_one() 
 fn the_shortest_lease_is_one_that_has_been_renewed_as_it_was_granted() {
     let (_server, mut c) = start_with("lock.max-lease-ms 80000");
     let token = c.call("LOCK.ACQUIRE k A 50000").grant().token;
-    let reentry = format!("LOCK.ACQUIRE k A 60000 TOKEN {token} EPHEMERAL 10");
+    let reentry = |linger| format!("LOCK.ACQUIRE k A 60000 TOKEN {token} EPHEMERAL {linger}");
     for (request, shortest) in [
         ("LOCK.ACQUIRE k A 40000", 0),
         ("LOCK.RENEW k A 90000 CLAMP", 80000),
-        (&reentry, 60000),
+        (&reentry(0), 60000),
+        (&reentry(70000), 60000),
         ("LOCK.RENEW k A 70000", 60000),
         ("LOCK.RENEW k B 10", 60000),
+        (&reentry(3000), 3000),
     ] {
         c.call(request);
         assert_eq!(c.info_int("lock_shortest_lease_ms"), shortest, "{request}");

@@ -169,9 +169,10 @@ impl<H: Host> Turn<'_, H> {
         grant.client = client.or(grant.client);
         self.commit(key, Change::Update(Holder { owner, grant }));
         self.engine.stats.reentries += 1;
-        // That is how clients renew an ephemeral grant.
+        // That is how clients renew an ephemeral grant. They count on no more than its linger.
         if terms.token.is_some() && terms.linger.is_some() {
-            self.note_renewal(terms.lease);
+            let linger = terms.linger.filter(|linger| linger.0 > 0);
+            self.note_renewal(linger.map_or(terms.lease, |linger| linger.min(terms.lease)));
         }
         grant
     }
