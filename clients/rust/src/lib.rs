@@ -12,6 +12,15 @@
 //! A [`Client`] makes a [`Lock`], which says what to take and how. Acquiring it gives a [`Guard`],
 //! whose lease is renewed until the guard is dropped. These block. The feature `tokio` adds the
 //! module `tokio`, with the same types for async code. [`generic`] documents both.
+//!
+//! Resends and losses are logged through `tracing`.
+//!
+//! # TLS
+//!
+//! For `rediss://`, turn on the `redis` crate's `tls-rustls` or `tokio-rustls-comp`, and a provider
+//! such as `rustls`'s `ring`. For certificates of your own, make a `ConnectionInfo` with
+//! `redis::Client::build_with_tls`, and give it to [`Client::open`] or [`Client::sentinel`].
+//! With TLS, the blocking client has a thread for each connection.
 
 // The layers, each of which imports only those before it:
 // - `io` has a driver for threads and one for tokio;
@@ -37,5 +46,5 @@ pub use error::{Error, Loss, Result};
 pub use event::{Event, EventKind};
 pub use locking::holders::Holder;
 pub use locking::session::host_label;
-pub use net::deployment::{Address, Deployment, Service, parse_url};
+pub use net::deployment::{Address, Deployment, Service};
 pub use net::node::Node;

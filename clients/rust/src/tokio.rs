@@ -8,8 +8,10 @@
 //! # }
 //! ```
 //!
-//! Any future here may be dropped: a wait leaves the queue, and a release goes on. A client belongs
-//! to the runtime in which it is first used.
+//! Any future here may be dropped: a wait leaves the queue, and a release goes on. If the runtime
+//! shuts down before a release is over, that is sent once more, which can block for a second or two.
+//!
+//! Renewals run in the runtime in which the client is first used. If that is blocked, locks are lost.
 
 use std::sync::Arc;
 use std::time::Duration;

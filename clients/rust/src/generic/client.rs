@@ -9,6 +9,7 @@ use super::lock::Lock;
 use super::watcher::Watcher;
 use crate::error::Result;
 use crate::event::Event;
+use crate::io::cancel::Cancel;
 use crate::io::driver::Driver;
 use crate::locking::claims::Claims;
 use crate::locking::grant::Grant;
@@ -18,6 +19,9 @@ use crate::net::deployment::{Address, Deployment, Service};
 use crate::net::node::Node;
 
 /// A deployment's address, idle connections and watchdog. Clones share them.
+///
+/// At most 8 of a client's waiters for one lock wait at the server, and 128 for all locks. The others
+/// queue in the client, where a later waiter of another process can overtake them.
 #[derive(Clone)]
 pub struct Client<D> {
     pub(crate) session: Arc<Session>,
@@ -34,6 +38,12 @@ pub trait HasDriver {
 
 impl<D: Api> Client<D> {
     /// For a server, any node of a cluster, or a URL of Sentinels. It connects when first used.
+    ///
+    /// - `redis://USER:PASSWORD@HOST:PORT/DATABASE`, or `rediss://` for [TLS](crate#tls)
+    /// - `unix://USER:PASSWORD@/PATH?db=DATABASE`
+    /// - `redis-sentinel://USER:PASSWORD@HOST:PORT,HOST:PORT/DATABASE#NAME`, or `rediss-sentinel://`
+    ///
+    /// Percent-encode any `/`, `?`, `#`, `&` or `%` in the password. An unknown parameter is refused.
     pub fn open(url: impl Address) -> Result<Self> {
         Ok(Self {
             session: Session::new(D::driver(), url.deployment()?)?.into(),
@@ -71,6 +81,8 @@ impl<D: Api> Client<D> {
     }
 
     /// How long a call is sent again before it fails, unless its wait is longer. The default is 5 seconds.
+    ///
+    /// Raise it if a failover can take longer. A release that fails goes on in the background, for ten minutes.
     #[must_use]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         Arc::make_mut(&mut self.session).timeout = timeout.min(LONGEST);
@@ -104,7 +116,7 @@ impl<D: Api> Client<D> {
             session: Arc::clone(&self.session),
             claims: Arc::clone(&self.claims),
             terms: Terms::of(keys),
-            cancel: None,
+            cancel: Cancel::default(),
             api: PhantomData,
         }
     }

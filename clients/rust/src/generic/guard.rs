@@ -12,6 +12,13 @@ use crate::locking::hold::Hold;
 use crate::locking::terms::Mode;
 
 /// One hold of a lock, which is released when this is dropped. Any thread or task may have it.
+///
+/// Dropping a blocking guard waits for the release: with a silent server, for the client's
+/// [timeout](super::Client::timeout). A tokio guard is released in the background.
+///
+/// The lock is lost when the server says that it is gone, or when nine tenths of the lease pass
+/// without a renewal. Nothing interrupts the holder: use [`check`](Self::check) or
+/// [`on_loss`](Self::on_loss).
 #[must_use = "the lock is released as soon as the guard is dropped"]
 pub struct Guard<D>(pub(crate) Hold, PhantomData<D>);
 
@@ -75,6 +82,7 @@ impl<D> Guard<D> {
     /// ends. Renewals stop, and this guard no longer holds or releases anything.
     ///
     /// A grant that is ephemeral or has several holds is refused, and stays as it was.
+    /// A minimum or maximum hold does not travel.
     pub fn export(&self) -> Result<String> {
         export(self.grant())
     }

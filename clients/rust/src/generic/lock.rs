@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::guard::Guard;
 use crate::error::{Error, Result};
+use crate::io::cancel::Cancel;
 use crate::locking::acquisition::acquire;
 use crate::locking::claims::Claims;
 use crate::locking::grant::Grant;
@@ -18,13 +19,15 @@ use crate::locking::session::Session;
 use crate::locking::terms::{FOREVER, Terms};
 
 /// A lock's keys and options. It holds nothing itself, and can be acquired again and again.
+///
+/// Each acquire is a new contender, even on one thread. Nested code calls the guard's `reenter`.
 #[derive(Clone)]
 #[must_use = "nothing is locked until it is acquired"]
 pub struct Lock<D> {
     pub(super) session: Arc<Session>,
     pub(super) claims: Arc<Claims<Grant>>,
     pub(super) terms: Terms,
-    pub(super) cancel: Option<Arc<AtomicBool>>,
+    pub(super) cancel: Cancel,
     pub(super) api: PhantomData<D>,
 }
 
@@ -62,7 +65,9 @@ impl<D> Lock<D> {
     }
 
     /// How long the lock outlives its last renewal. The default is 60 seconds, or the server's
-    /// `lock.max-lease-ms` if that is less.
+    /// `lock.max-lease-ms` if that is less. It can be from 1 ms to 366 days.
+    ///
+    /// It is renewed at each third. The lock outlasts an outage of up to half the lease.
     pub fn lease(mut self, lease: Duration) -> Self {
         self.terms.chosen_lease = Some(lease);
         self
@@ -70,8 +75,9 @@ impl<D> Lock<D> {
 
     /// Names the holder, in place of a fresh one for each acquire.
     ///
-    /// An owner is one piece of work: whoever acquires with the same owner is let in too. If the
-    /// server leaves one of its acquires unanswered, it is refused those keys for two minutes.
+    /// An owner is one piece of work, so put a UUID in it: whoever has the same owner is let in too.
+    /// It cannot hold a key through two different lists of keys. If the server leaves one of its
+    /// acquires unanswered, it is refused those keys for two minutes.
     pub fn owner(mut self, owner: impl AsRef<[u8]>) -> Self {
         (self.terms.owner, self.terms.is_named) = (owner.as_ref().to_vec(), true);
         self
@@ -79,8 +85,9 @@ impl<D> Lock<D> {
 
     /// Binds the grant to a connection of its own, and ends it `linger` after that one closes.
     ///
-    /// The holder is safe for only `linger` after each renewal, so renewals come that much more
-    /// often. With zero, the grant can end at any moment, and only tokens protect the resource.
+    /// The lock is renewed as if `linger` were its lease, so an outage of over half of it can lose the
+    /// lock. Ten seconds outlast a failover of the set-ups in `deploy/`. With zero, the grant can end
+    /// at any moment, and only tokens protect the resource.
     pub fn ephemeral(mut self, linger: Duration) -> Self {
         self.terms.linger = Some(linger);
         self
@@ -94,7 +101,7 @@ impl<D> Lock<D> {
 
     /// Gives the lock up as lost this long before an unrenewed lease can end, to leave time to
     /// stop. The default is a tenth of the lease, and the most is half. If the default lease
-    /// shrinks to fit the server, so does this.
+    /// shrinks to fit the server, so does this. A long notice makes renewals more frequent.
     pub fn notice(mut self, notice: Duration) -> Self {
         self.terms.chosen_notice = Some(notice);
         self
@@ -108,7 +115,7 @@ impl<D> Lock<D> {
 
     /// Ends a wait with [`Error::Cancelled`] once another thread has set `flag`.
     pub fn cancel_on(mut self, flag: Arc<AtomicBool>) -> Self {
-        self.cancel = Some(flag);
+        self.cancel = Cancel(Some(flag));
         self
     }
 

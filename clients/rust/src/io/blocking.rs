@@ -7,6 +7,7 @@ use event_listener::{EventListener, Listener};
 use redis::{ConnectionAddr, ConnectionInfo, RedisResult};
 
 use super::driver::{Driver, Stream, Task};
+use super::plain;
 use super::socket::SocketStream;
 use super::tls::TlsStream;
 
@@ -24,7 +25,7 @@ impl Driver for Threads {
                     Box::new(SocketStream::tcp(host, *port, &info, timeout)?)
                 }
                 ConnectionAddr::Unix(path) => Box::new(SocketStream::unix(path, timeout)?),
-                _ => Box::new(TlsStream::new(plain_connection(info, timeout)?)),
+                _ => Box::new(TlsStream::new(plain::connect(info, timeout)?)),
             };
             Ok(stream)
         })
@@ -41,12 +42,4 @@ impl Driver for Threads {
     fn finish(&self, task: Task<'static>) {
         pollster::block_on(task);
     }
-}
-
-/// A connection of the `redis` crate's, on which each read and write may take `timeout`.
-pub fn plain_connection(info: ConnectionInfo, timeout: Duration) -> RedisResult<redis::Connection> {
-    let connection = redis::Client::open(info)?.get_connection_with_timeout(timeout)?;
-    connection.set_read_timeout(Some(timeout))?;
-    connection.set_write_timeout(Some(timeout))?;
-    Ok(connection)
 }

@@ -10,6 +10,7 @@ use std::{io, thread};
 use redis::{Pipeline, RedisResult, Value};
 
 use super::driver::{Stream, Task};
+use super::plain::exchange;
 
 pub struct TlsStream {
     requests: Sender<(Pipeline, Duration)>,
@@ -27,18 +28,6 @@ impl TlsStream {
         });
         Self { requests, replies }
     }
-}
-
-fn exchange(
-    connection: &mut redis::Connection,
-    commands: &Pipeline,
-    timeout: Duration,
-) -> RedisResult<Vec<Value>> {
-    connection.set_read_timeout(Some(timeout))?;
-    connection.send_packed_command(&commands.get_packed_pipeline())?;
-    (0..commands.len())
-        .map(|_| connection.recv_response())
-        .collect()
 }
 
 impl Stream for TlsStream {

@@ -2,7 +2,6 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use event_listener::{Event, EventListener};
@@ -18,6 +17,7 @@ use super::session::Session;
 use super::terms::Terms;
 use crate::error::{Error, Loss, Result};
 use crate::event::EventKind;
+use crate::io::cancel::Cancel;
 
 /// A wait is sent in slices, so that a silent connection is noticed.
 const LONGEST_SLICE: Duration = Duration::from_secs(2);
@@ -45,12 +45,13 @@ pub async fn acquire(
     claims: &Arc<Claims<Grant>>,
     terms: Terms,
     wait: Duration,
-    cancel: Option<Arc<AtomicBool>>,
+    cancel: Cancel,
 ) -> Result<Hold> {
     terms.validate()?;
-    let mut call = Call::new(session, &Arc::new(terms), Purpose::Other);
+    let mut call = Call::new(session, &Arc::new(terms), Purpose::Acquire);
     let started_at = call.sent_at.monotonic;
-    (call.deadline, call.cancel) = (call.deadline.max(started_at + wait), cancel);
+    call.deadline = call.deadline.max(started_at + wait);
+    (call.cancel, call.most_kept) = (cancel, 1);
     let mut claim = None;
     while call.terms.is_named && claim.is_none() {
         match await_claim(claims, &mut call).await? {
@@ -86,7 +87,7 @@ pub async fn await_claim(
         match claims.claim(&call.terms, has_claim)? {
             Claimed::New(claim) => return Ok(Ok(claim)),
             Claimed::Taken(Some(grant)) => return Ok(Err(grant)),
-            Claimed::Taken(None) if Instant::now() < call.deadline => call.check_cancelled()?,
+            Claimed::Taken(None) if Instant::now() < call.deadline => call.cancel.check()?,
             Claimed::Taken(None) => {
                 let address = "the server".to_owned();
                 let cause = "this owner's earlier acquire or release is not over".to_owned();
@@ -125,7 +126,11 @@ impl Acquisition {
                     let cause = "its lease was over when the reply came".to_owned();
                     return Err(Loss::NotRenewed { cause }.into());
                 }
-                Err(error) => self.call.prepare_resend(error).await?,
+                Err(error) => {
+                    // A release needs to follow only a request that is unanswered.
+                    self.call.kept.retain(|connection| connection.is_busy());
+                    self.call.prepare_resend(error).await?;
+                }
             }
         }
     }
@@ -140,8 +145,6 @@ impl Acquisition {
             Some(place) if call.await_turn(place, until).await? => slice_of(&session),
             _ => Duration::ZERO,
         };
-        let is_crowded = !may_wait || (place.is_some() && slice < LONGEST_SLICE);
-        call.keeps = usize::from(!is_crowded);
         let (wait, is_last) = (slice.min(time_left(until)), time_left(until) <= slice);
         let command = |_: &Call| Ok(terms.acquire(wait, (!is_last).then_some(KEEP)));
         let grants: Option<Vec<Granted>> = match terms.keys.len() {
@@ -152,6 +155,8 @@ impl Acquisition {
             _ => call.send(0, wait, command).await?,
         };
         let Some(grants) = grants else {
+            // The server answers again, so a release would reach it on any connection.
+            self.call.kept.clear();
             if !wait.is_zero() {
                 self.keeps_place = !is_last;
             }
@@ -164,8 +169,8 @@ impl Acquisition {
         Ok(Some((grants.iter().map(|it| it.0).collect(), lease)))
     }
 
-    /// If a request may have left something at the server, it is withdrawn in the background. The end
-    /// of that is the event that this returns.
+    /// If a request may have left something at the server, withdraws it in the background, and
+    /// returns the event that comes when that is over.
     fn end(&mut self, granted: bool) -> Option<EventListener> {
         let waited = self.started_at.take()?.elapsed();
         let call = &mut self.call;

@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use redis::{Cmd, FromRedisValue, RedisError, RedisResult, Value};
+use redis::{Cmd, FromRedisValue, RedisError, Value};
 
 use super::lease::Moment;
 use super::queue::Place;
@@ -13,20 +12,22 @@ use super::session::{Session, log};
 use super::terms::Terms;
 use crate::error::{Error, Result, timed_out};
 use crate::event::EventKind;
-use crate::net::connection::Connection;
+use crate::io::cancel::Cancel;
+use crate::net::connection::{Connection, last_reply};
 use crate::net::node::Node;
 
 const MOST_REDIRECTIONS: usize = 5;
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// Far below the 2 seconds for which the server keeps an absent waiter's place.
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
-/// Calls of different purposes never wait for each other's connections.
+/// It decides how a call gets its connection.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    Other,
+    Acquire,
+    /// It never queues behind other calls.
     Renewal,
     Release,
+    Other,
 }
 
 pub struct Call {
@@ -35,14 +36,16 @@ pub struct Call {
     pub purpose: Purpose,
     /// Nothing is resent after it.
     pub deadline: Instant,
+    /// How long a reply may be overdue before its connection counts as silent.
     pub patience: Duration,
-    pub cancel: Option<Arc<AtomicBool>>,
+    pub cancel: Cancel,
     /// The connection to use next. Afterwards, the one that answered or has yet to.
     pub connection: Option<Connection>,
-    /// Connections that failed after they may have changed a lock. Up to `keeps` of them stay open.
+    /// Connections that failed after they may have changed a lock. They stay open, because an
+    /// ephemeral grant may be bound to one, or a release may have to follow an acquire on it.
     pub kept: Vec<Connection>,
-    pub keeps: usize,
-    /// Of the latest request.
+    pub most_kept: usize,
+    /// When the latest request was sent.
     pub sent_at: Moment,
     /// A request that failed may have taken effect.
     pub may_have_run: bool,
@@ -65,10 +68,10 @@ impl Call {
             purpose,
             deadline: now.monotonic + session.timeout,
             patience: session.patience(),
-            cancel: None,
+            cancel: Cancel::default(),
             connection: None,
             kept: Vec::new(),
-            keeps: 0,
+            most_kept: 0,
             sent_at: now,
             may_have_run: false,
             may_run_late: false,
@@ -94,7 +97,7 @@ impl Call {
 
     /// Sends a command for each key until it is answered, and gives each reply with its time of sending.
     /// `failed` hears of each error, and can end the call. The keys take turns, so that one which
-    /// fails does not hold up the others.
+    /// is refused does not hold up the others.
     pub async fn send_each(
         &mut self,
         left: &mut KeysLeft,
@@ -112,7 +115,9 @@ impl Call {
                 Err(error) => {
                     failed(&error, self)?;
                     if error.may_pass() {
-                        left.push_back((key, self.may_have_run));
+                        // The other keys would meet the same silence.
+                        let place = if self.code.is_none() { 0 } else { left.len() };
+                        left.insert(place, (key, self.may_have_run));
                         self.prepare_resend(error).await?;
                     }
                 }
@@ -147,10 +152,23 @@ impl Call {
         }
         let mut is_asking = false;
         for redirections in 0.. {
-            self.check_cancelled()?;
-            let is_reused = self.connect(&node).await?;
-            let reply = self.exchange(is_asking, command(self)?, wait).await?;
-            let error = match reply.and_then(|it| Ok(T::from_redis_value(it)?)) {
+            self.cancel.check()?;
+            let is_reused = self.connection.is_some();
+            if !is_reused {
+                self.connection = Some(self.connect(&node).await?);
+            }
+            let mut commands = redis::pipe();
+            if is_asking {
+                commands.cmd("ASKING");
+            }
+            commands.add_command(command(self)?);
+            self.sent_at = Moment::now();
+            let connection = self.connection.as_mut().expect("it is connected");
+            let replies = (connection.exchange(commands, wait + self.patience, &self.cancel)).await;
+            if replies.is_err() {
+                self.cancel.check()?;
+            }
+            let error = match replies.and_then(last_reply) {
                 Ok(reply) => {
                     self.failures = 0;
                     return Ok(reply);
@@ -169,7 +187,7 @@ impl Call {
             if !is_asking {
                 router.slot_moved(key, &node);
             }
-            match is_reused && self.kept.len() < self.keeps {
+            match is_reused && self.kept.len() < self.most_kept {
                 true => self.kept.push(connection),
                 false => router.pool.put_back(connection),
             }
@@ -189,19 +207,19 @@ impl Call {
         self.failures += 1;
         let pause = Duration::from_millis(1 << self.failures.min(10));
         self.session.sleep(pause.min(LONGEST_PAUSE)).await;
-        self.check_cancelled()
+        self.cancel.check()
     }
 
-    /// Whether the place got inside by that time.
+    /// Waits in a queue, and tells whether the turn came in time.
     pub async fn await_turn(&mut self, place: &Place<'_>, until: Instant) -> Result<bool> {
         while let Some(admission) = place.admission() {
-            self.check_cancelled()?;
+            self.cancel.check()?;
             if Instant::now() >= until {
                 return Ok(false);
             }
             self.session
                 .driver
-                .wait(admission, self.next_look(until))
+                .wait(admission, self.cancel.next_look(until))
                 .await;
         }
         Ok(true)
@@ -213,66 +231,23 @@ impl Call {
         }
     }
 
-    pub fn check_cancelled(&self) -> Result<()> {
-        match &self.cancel {
-            Some(flag) if flag.load(Ordering::SeqCst) => Err(Error::Cancelled),
-            _ => Ok(()),
-        }
-    }
-
-    /// Makes sure of [`Self::connection`], and tells whether the call had it already.
-    async fn connect(&mut self, node: &Node) -> Result<bool> {
-        if self.connection.is_some() {
-            return Ok(true);
-        }
-        let router = &self.session.router;
-        let connection = match self.purpose {
-            // A release that met a closed connection would count as one that may have run.
-            Purpose::Release => router.pool.take_open(node, self.patience).await,
-            _ => router.pool.take(node, self.patience).await,
-        };
-        self.connection = Some(connection.inspect_err(|_| router.distrust(node))?);
-        Ok(false)
-    }
-
-    /// Only a cancellation is the outer error.
-    async fn exchange(
-        &mut self,
-        is_asking: bool,
-        command: Cmd,
-        wait: Duration,
-    ) -> Result<RedisResult<Value>> {
-        let mut commands = redis::pipe();
-        if is_asking {
-            commands.cmd("ASKING");
-        }
-        commands.add_command(command);
-        self.sent_at = Moment::now();
-        let timeout = wait + self.patience;
-        let until = self.sent_at.monotonic + timeout;
-        let mut sent = self
-            .connection
-            .as_mut()
-            .expect("it is connected")
-            .send(commands, timeout);
-        while sent.is_ok() {
-            let look_at = self.next_look(until);
-            sent = match self
-                .connection
-                .as_mut()
-                .expect("it is connected")
-                .receive(look_at)
-                .await
-            {
-                Ok(Some(mut replies)) => {
-                    return Ok(replies.pop().unwrap_or_default().extract_error());
-                }
-                Ok(None) if look_at == until => Err(timed_out()),
-                Ok(None) => Ok(self.check_cancelled()?),
-                Err(error) => Err(error),
+    async fn connect(&mut self, node: &Node) -> Result<Connection> {
+        let (router, purpose, patience) = (&self.session.router, self.purpose, self.patience);
+        let cancel = &self.cancel;
+        let connection = async {
+            let mut connection = match purpose {
+                // A release that met a closed connection would count as one that may have run.
+                Purpose::Release => router.pool.take_open(node, patience).await?,
+                _ => router.pool.take(node, patience).await?,
             };
-        }
-        Ok(sent.map(|()| Value::Nil))
+            // An acquire that goes unanswered keeps its connection open. A crowd must not be able
+            // to open one for each waiter while the server is stopped.
+            if purpose == Purpose::Acquire {
+                connection.greet(patience, cancel).await?;
+            }
+            Ok(connection)
+        };
+        connection.await.inspect_err(|_| router.distrust(node))
     }
 
     fn fail(&mut self, connection: Connection, is_reused: bool, cause: RedisError) -> Error {
@@ -291,17 +266,10 @@ impl Call {
         }
         self.session.router.distrust(&connection.node);
         let is_open = is_silent || !is_unanswered;
-        if is_open && (may_have_run || is_reused) && self.kept.len() < self.keeps {
+        if is_open && (may_have_run || is_reused) && self.kept.len() < self.most_kept {
             self.kept.push(connection);
         }
         error
-    }
-
-    fn next_look(&self, until: Instant) -> Instant {
-        match self.cancel {
-            Some(_) => until.min(Instant::now() + CANCEL_POLL),
-            None => until,
-        }
     }
 }
 

@@ -52,7 +52,7 @@ pub struct State {
     pub on_loss: Vec<Box<dyn FnOnce(Loss) + Send>>,
     /// `None` while a renewal is under way, and without a watchdog.
     renew_at: Option<Moment>,
-    /// Of the last renewal, with the server's code.
+    /// Why the last renewal failed, with the server's code if it gave one.
     failure: Option<(Error, Option<String>)>,
     alarm: Option<Alarm>,
 }
@@ -94,9 +94,9 @@ impl Grant {
         claim: Option<Claim<Self>>,
     ) -> Arc<Self> {
         let (terms, began_at) = (&call.terms, Moment::now());
-        let unused = lease.end.monotonic - began_at.monotonic;
-        let renew_at =
-            began_at + (lease.period / 3).min(unused.saturating_sub(lease.period * 2 / 3));
+        // The reply may have been long on its way.
+        let used = (lease.period).saturating_sub(lease.end.monotonic - began_at.monotonic);
+        let renew_at = began_at + lease.renewal_interval(terms).saturating_sub(used);
         let grant = Arc::new(Self {
             session: Arc::clone(&call.session),
             terms: Arc::clone(terms),
@@ -189,7 +189,7 @@ impl Grant {
         } else {
             // An old connection stays open until another has surely taken all of the keys over.
             let mut binding = self.binding.lock().await;
-            (call.connection, call.keeps) =
+            (call.connection, call.most_kept) =
                 (binding.pop_if(|it| !it.is_busy()), MOST_SPARE_BINDINGS);
             let mut outcome = self.change(&mut call, command(true)).await;
             if outcome.is_ok() {
@@ -262,9 +262,9 @@ impl Grant {
         }
         self.update(|state| {
             state.renew_at = Some(match outcome {
-                Ok(Lease { period, .. }) => {
-                    state.lease.period = period;
-                    started_at + period / 3
+                Ok(lease) => {
+                    state.lease.period = lease.period;
+                    started_at + lease.renewal_interval(&self.terms)
                 }
                 Err(_) => Moment::now() + state.lease.period / 20,
             });

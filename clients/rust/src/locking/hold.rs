@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use super::call::{Call, Purpose};
 use super::grant::{End, Grant};
 use super::release::Release;
+use super::shutdown::LastTry;
 use super::terms::{LONGEST, Mode};
 use crate::error::{Error, Result};
 use crate::event::EventKind;
@@ -67,8 +68,9 @@ impl Hold {
             };
             (was_held, Some(release))
         });
+        let release = release.map(|release| (LastTry::new(&grant, &release), release));
         Box::pin(async move {
-            let Some(release) = release else {
+            let Some((last_try, release)) = release else {
                 return was_held;
             };
             let Grant { session, terms, .. } = &*grant;
@@ -76,6 +78,7 @@ impl Hold {
             let outcome = release
                 .send(Call::new(session, terms, Purpose::Release))
                 .await;
+            last_try.dismiss();
             // If the release failed, closing its connection is another way to end an ephemeral grant.
             let binding = grant
                 .binding

@@ -88,6 +88,14 @@ impl Lease {
         (terms.chosen_notice).map_or(self.period / 10, |notice| notice.mul_f64(shrunk))
     }
 
+    /// A third of the lease. With a long notice it is less, so that the lock still outlasts an outage
+    /// of half the lease. `holdfast doctor` counts on that.
+    pub fn renewal_interval(&self, terms: &Terms) -> Duration {
+        let outage = self.period.mul_f64(0.55);
+        let spare = self.period.saturating_sub(outage + self.notice(terms));
+        spare.clamp(self.period / 10, self.period / 3)
+    }
+
     /// When the lock counts as lost, unless it is renewed first.
     pub fn gives_up_at(&self, terms: &Terms) -> Instant {
         self.end.instant() - self.notice(terms)

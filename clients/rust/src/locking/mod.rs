@@ -11,6 +11,7 @@ mod lease;
 mod queue;
 mod release;
 pub mod session;
+mod shutdown;
 pub mod terms;
 mod watchdog;
 mod workers;

@@ -7,8 +7,9 @@ use redis::Cmd;
 
 use super::call::{Call, KeysLeft};
 use super::session::log;
-use super::terms::option;
+use super::terms::{Terms, option};
 use crate::error::{Error, Result};
+use crate::io::cancel::Cancel;
 use crate::net::connection::Connection;
 
 /// How long a release that nobody waits for is resent. A stopped server may run an acquire that late.
@@ -29,7 +30,7 @@ pub struct Release {
 }
 
 impl Release {
-    /// Fails with a loss if a key was gone before. After the session's timeout, it fails and goes on.
+    /// Fails with a loss if a key was gone before. If it fails for lack of time, it goes on in the background.
     pub async fn send(self, mut call: Call) -> Result<()> {
         let mut left = call.all_keys();
         let outcome = self.free(&mut call, &mut left).await;
@@ -51,12 +52,16 @@ impl Release {
     /// the acquire before it, even if this process has gone by then and no other connection got through.
     pub async fn leave_on(&self, mut connection: Connection, call: &mut Call) {
         let (mut commands, moment) = (redis::pipe(), Duration::from_millis(10));
-        for key in 0..call.terms.keys.len() {
-            commands.add_command(self.command(call, key));
+        // The server would find the connection closed before it had read a release for each key. So
+        // a re-entry ties the others to the connection. The bar on the first refuses a later acquire.
+        if call.terms.keys.len() > 1 {
+            let mut tied = Terms::clone(&call.terms);
+            tied.keys.remove(0);
+            tied.linger = Some(Duration::ZERO);
+            commands.add_command(tied.acquire(Duration::ZERO, None));
         }
-        if connection.send(commands, moment).is_ok() {
-            let _ = connection.receive(Instant::now() + moment).await;
-        }
+        commands.add_command(self.command(call, 0));
+        let _ = (connection.exchange(commands, moment, &Cancel::default())).await;
     }
 
     async fn free(&self, call: &mut Call, left: &mut KeysLeft) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::panic::{self, AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
 use std::process;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use event_listener::Event as Signal;
@@ -30,11 +31,14 @@ pub struct Session {
     pub watchdog: Arc<Watchdog>,
     pub renewals: Arc<Workers>,
     pub releases: Arc<Workers>,
-    /// Among those who wait for the same keys.
+    /// Limits the waiters that are at the server for the same keys.
     pub key_queue: Arc<WaitQueue>,
-    /// For the connections that wait, and for each server's others, so that neither starves the other.
+    /// Limits the connections that wait.
     pub wait_queue: Arc<WaitQueue>,
+    /// Limits each server's other connections, apart from those of renewals.
     pub call_queue: Arc<WaitQueue>,
+    /// Set once a release has failed at shutdown, so that a silent server delays that only once.
+    pub last_try_has_failed: Arc<AtomicBool>,
     pub timeout: Duration,
     pub label: String,
     pub hook: Option<Hook>,
@@ -61,6 +65,7 @@ impl Session {
             key_queue: WaitQueue::new(8).into(),
             wait_queue: WaitQueue::new(128).into(),
             call_queue: WaitQueue::new(64).into(),
+            last_try_has_failed: Arc::default(),
             timeout: Duration::from_secs(5),
             label: host_label(),
             hook: None,

@@ -5,10 +5,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use redis::{ConnectionAddr, ConnectionInfo, Pipeline, RedisConnectionInfo, RedisError, Value};
+use redis::{ConnectionAddr, ConnectionInfo, Pipeline, RedisConnectionInfo};
+use redis::{RedisError, RedisResult, Value};
 
 use crate::error::{Error, Result};
-use crate::io::blocking::plain_connection;
+use crate::io::driver::Task;
+use crate::io::plain;
 
 /// A server of the deployment. It displays as its address, without credentials.
 #[derive(Clone)]
@@ -57,14 +59,11 @@ impl Node {
 
     /// Opens a plain connection, on which each read and write may take `timeout`.
     pub fn connect(&self, timeout: Duration) -> Result<redis::Connection> {
-        let error = |error| self.error(error);
-        let mut connection = plain_connection(self.without_login(), timeout).map_err(error)?;
-        let is_open = self.may_need_no_login && redis::cmd("PING").exec(&mut connection).is_ok();
-        if let Some(login) = self.login().filter(|_| !is_open) {
-            (connection.send_packed_command(&login.get_packed_pipeline())).map_err(error)?;
-            let replies = (0..login.len()).map(|_| connection.recv_response().map_err(error));
-            self.check_login(replies.collect::<Result<_>>()?)?;
-        }
+        let connection = plain::connect(self.without_login(), timeout);
+        let mut connection = connection.map_err(|error| self.error(error))?;
+        pollster::block_on(self.log_in(&mut connection, |it, commands| {
+            Box::pin(async move { plain::exchange(it, &commands, timeout) })
+        }))?;
         Ok(connection)
     }
 
@@ -73,14 +72,29 @@ impl Node {
         Error::from_redis(error, self.to_string())
     }
 
-    /// The `redis` crate's own login drops the codes of errors, so it is sent as ordinary commands.
+    /// For a connection that [`Self::log_in`] then completes.
     pub(crate) fn without_login(&self) -> ConnectionInfo {
         let tcp = self.info.tcp_settings().clone().set_nodelay(true);
         let redis = RedisConnectionInfo::default().set_skip_set_lib_name();
         (self.info().clone().set_tcp_settings(tcp)).set_redis_settings(redis)
     }
 
-    pub(crate) fn login(&self) -> Option<Pipeline> {
+    /// Logs in, and selects the database. The `redis` crate's own login drops the codes of errors.
+    pub(crate) async fn log_in<C>(
+        &self,
+        connection: &mut C,
+        exchange: impl Fn(&mut C, Pipeline) -> Task<'_, RedisResult<Vec<Value>>>,
+    ) -> Result<()> {
+        let check = |replies: RedisResult<Vec<Value>>| {
+            let outcome = replies.and_then(|it| Value::Array(it).extract_error());
+            outcome.map(drop).map_err(|error| self.error(error))
+        };
+        if self.may_need_no_login {
+            match check(exchange(connection, redis::pipe().cmd("PING").clone()).await) {
+                Err(Error::Authentication(_)) => {}
+                outcome => return outcome,
+            }
+        }
         let (settings, mut login) = (self.info.redis_settings(), redis::pipe());
         if let Some(password) = settings.password() {
             login.cmd("AUTH").arg(settings.username()).arg(password);
@@ -88,12 +102,10 @@ impl Node {
         if settings.db() != 0 {
             login.cmd("SELECT").arg(settings.db());
         }
-        (!login.is_empty()).then_some(login)
-    }
-
-    pub(crate) fn check_login(&self, replies: Vec<Value>) -> Result<()> {
-        let outcome = Value::Array(replies).extract_error();
-        outcome.map(drop).map_err(|error| self.error(error))
+        if login.is_empty() {
+            return Ok(());
+        }
+        check(exchange(connection, login).await)
     }
 }
 

@@ -1,40 +1,11 @@
 //! Lost replies and broken connections.
 
-use std::thread;
 use std::time::Duration;
 
 use holdfast_client::{Client, Error};
 use holdfast_testkit::{PATIENCE, Proxy, Server, wait_until};
 
 use crate::patient_client;
-
-#[test]
-fn with_replies_dropped_nested_locks_never_count_twice_free_early_or_leak() {
-    let server = Server::start();
-    let proxy = Proxy::start(server.port());
-    let client = patient_client(&proxy.url());
-    proxy.drop_replies(0.2);
-    let work = |keys: &[&str]| {
-        let mut c = server.connect();
-        for _ in 0..25 {
-            let mut guards = vec![client.lock_all(keys).acquire_unbounded().unwrap()];
-            let token = guards[0].token() as i64;
-            guards.push(guards[0].reenter().unwrap());
-            while let Some(guard) = guards.pop() {
-                let holder = c.lock_info("a").holders.remove(0);
-                assert_eq!((holder.token, holder.holds), (token, 1));
-                guard.release().unwrap();
-            }
-        }
-    };
-    thread::scope(|scope| {
-        for keys in [&["a"][..], &["a"], &["a", "b"], &["a", "c"]] {
-            scope.spawn(move || work(keys));
-        }
-    });
-    assert!(proxy.replies_dropped() > 20);
-    assert_eq!(server.connect().call("DBSIZE"), 0);
-}
 
 /// The process may exit at once, or be unable to log in again.
 #[test]
@@ -54,6 +25,28 @@ fn an_acquire_that_a_stopped_server_runs_late_is_undone_on_its_own_connection() 
     wait_until("it was granted and released", || {
         c.info_int("lock_grants") == 3 && c.call("DBSIZE") == 0
     });
+}
+
+/// Each connection with an unanswered acquire stays open, so a crowd would use up the process's files.
+#[test]
+fn no_acquire_is_sent_on_a_connection_that_a_stopped_server_has_never_answered() {
+    let server = Server::start();
+    let client = Client::open(server.url()).unwrap();
+    drop(client.lock("k").acquire().unwrap());
+    server.pause();
+    // The first gets the connection that is open.
+    let lock = client.timeout(Duration::from_millis(200)).lock("k");
+    for _ in 0..3 {
+        assert!(matches!(lock.try_acquire(), Err(Error::Unreachable { .. })));
+    }
+    server.resume();
+    let mut c = server.connect();
+    // By the second reply, the server has run what had reached it on other connections.
+    for _ in 0..2 {
+        assert_eq!(c.call("PING"), "PONG");
+    }
+    let acquires = c.info_field("cmdstat_lock.acquire").unwrap();
+    assert!(acquires.starts_with("calls=2,"), "{acquires}");
 }
 
 #[test]

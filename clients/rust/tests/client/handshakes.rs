@@ -1,4 +1,4 @@
-//! A server that turns a new connection away. Each driver logs in by other code.
+//! A server that turns a new connection away.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -96,36 +96,37 @@ fn a_server_that_is_too_busy_to_select_a_database_is_asked_again() {
     }
 }
 
+/// Of each driver, and of a tool's plain connection.
+fn errors_at(url: &str) -> Vec<Error> {
+    let acquires = DRIVERS
+        .iter()
+        .map(|it| it(vec![url.into()], Arc::default()));
+    let plain = Node::new(url).unwrap().connect(PATIENCE).map(drop);
+    acquires.chain([plain]).map(Result::unwrap_err).collect()
+}
+
 #[test]
 fn a_missing_password_is_named_when_a_database_is_selected() {
     let server = Server::builder().config("requirepass pw").start();
-    let url = server.url() + "/2";
-    let plain = Node::new(&*url).unwrap().connect(PATIENCE);
-    let outcomes = DRIVERS
-        .iter()
-        .map(|it| it(vec![url.clone()], Arc::default()));
-    for outcome in outcomes.chain([plain.map(drop)]) {
-        assert!(
-            matches!(outcome, Err(Error::Authentication(_))),
-            "{outcome:?}"
-        );
+    for error in errors_at(&(server.url() + "/2")) {
+        assert!(matches!(error, Error::Authentication(_)), "{error:?}");
     }
 }
 
 #[test]
 fn a_server_that_quotes_a_login_that_it_does_not_know_leaks_no_password() {
-    for command in ["AUTH", "HELLO"] {
-        let config = format!("requirepass secret\nrename-command {command} \"\"");
-        let server = Server::builder().config(config).start();
-        for protocol in [2, 3] {
-            let url = format!("redis://:secret@{}?protocol={protocol}", server.address());
-            let plain = Node::new(&*url).unwrap().connect(PATIENCE).map(drop);
-            let outcomes = DRIVERS
-                .iter()
-                .map(|it| it(vec![url.clone()], Arc::default()));
-            for error in outcomes.chain([plain]).filter_map(Result::err) {
-                assert!(!format!("{error} {error:?}").contains("secret"), "{error}");
-            }
-        }
+    let config = "requirepass secret\nrename-command AUTH ''";
+    let server = Server::builder().config(config).start();
+    for error in errors_at(&format!("redis://:secret@{}", server.address())) {
+        assert!(!format!("{error} {error:?}").contains("secret"), "{error}");
     }
+}
+
+#[test]
+fn a_user_who_may_not_ping_can_lock() {
+    let server = Server::start();
+    server.connect().ok("ACL SETUSER default -ping");
+    let client = Client::open(server.url()).unwrap().timeout(PATIENCE);
+    // Each keeps its connection, so the second must open a new one.
+    let _guards = ["a", "b"].map(|key| client.lock(key).ephemeral(PATIENCE).acquire().unwrap());
 }

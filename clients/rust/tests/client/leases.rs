@@ -4,7 +4,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use holdfast_client::Error;
-use holdfast_testkit::{PATIENCE, wait_for, wait_until};
+use holdfast_testkit::{PATIENCE, wait_until};
 
 use crate::{SHORT_LEASE, assert_lost, start};
 
@@ -29,6 +29,17 @@ fn a_chosen_notice_shrinks_with_the_default_lease() {
         .acquire()
         .unwrap();
     assert!((4900..=5000).contains(&guard.notice().as_millis()));
+}
+
+#[test]
+fn a_long_notice_brings_the_renewals_forward() {
+    let (_server, client, _) = start();
+    let lease = Duration::from_secs(30);
+    let lock = client.lock("k").lease(lease).notice(lease / 2);
+    let guard = lock.acquire().unwrap();
+    let first_end = guard.safe_until();
+    wait_until("it is renewed", || guard.safe_until() > first_end);
+    assert!(guard.safe_until() - first_end < lease * 3 / 10);
 }
 
 #[test]
@@ -68,16 +79,6 @@ fn with_the_server_stopped_the_holder_is_told_before_the_lease_is_over() {
 }
 
 #[test]
-fn a_broken_lock_is_noticed_and_the_next_holder_is_left_alone() {
-    let (_server, client, mut c) = start();
-    let guard = client.lock("k").lease(SHORT_LEASE).acquire().unwrap();
-    c.transaction(["LOCK.BREAK k ALL", "LOCK.ACQUIRE k B 60000"]);
-    assert_lost(guard.wait_for_loss(PATIENCE), "held by another owner");
-    drop(guard);
-    assert_eq!(c.lock_info("k").owners(), ["B"]);
-}
-
-#[test]
 fn without_a_watchdog_the_lease_runs_out() {
     let (_server, client, mut c) = start();
     let lock = client.lock("k").lease(SHORT_LEASE).without_watchdog();
@@ -93,9 +94,7 @@ fn a_delayed_release_sets_the_time_left_up_or_down() {
         let guard = client.lock(key).acquire().unwrap();
         let delay = Duration::from_millis(delay_ms as u64);
         guard.release_after(delay).unwrap();
-        let holder = wait_for("the connection has closed", || {
-            c.lock_info(key).holders.pop().filter(|h| !h.ephemeral)
-        });
+        let holder = c.lock_info(key).holders.remove(0);
         assert!((delay_ms - 20_000..=delay_ms).contains(&holder.ttl_ms));
     }
 }

@@ -6,9 +6,11 @@ use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use holdfast_client::host_label;
 use holdfast_client::tokio::Client;
-use holdfast_testkit::{Connection, PATIENCE, Server};
+use holdfast_client::{Error, host_label};
+use holdfast_testkit::{Connection, PATIENCE, Server, wait_until};
+use tokio::runtime::Runtime;
+use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::{SHORT_LEASE, assert_lost};
@@ -17,8 +19,12 @@ use crate::{SHORT_LEASE, assert_lost};
 fn with_client(test: impl AsyncFnOnce(Client, Connection)) {
     let server = Server::start();
     let client = Client::open(server.url()).unwrap().timeout(PATIENCE);
+    runtime().block_on(test(client, server.connect()));
+}
+
+fn runtime() -> Runtime {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
-    (runtime.enable_all().build().unwrap()).block_on(test(client, server.connect()));
+    runtime.enable_all().build().unwrap()
 }
 
 async fn until(what: &str, mut condition: impl FnMut() -> bool) {
@@ -114,6 +120,52 @@ fn a_guard_can_be_dropped_outside_the_runtime() {
         thread::spawn(|| drop(guard)).join().unwrap();
         until("it is released", || c.call("DBSIZE") == 0).await;
     });
+}
+
+#[test]
+fn a_guard_that_is_dropped_as_its_runtime_ends_is_released() {
+    let server = Server::start();
+    // Its release has not begun, or is under way.
+    for yields in 0..4 {
+        let client = Client::open(server.url()).unwrap().timeout(PATIENCE);
+        runtime().block_on(async {
+            drop(client.lock_all(["a", "b"]).acquire().await.unwrap());
+            for _ in 0..yields {
+                tokio::task::yield_now().await;
+            }
+        });
+        assert_eq!(server.connect().call("DBSIZE"), 0);
+    }
+}
+
+#[test]
+fn a_crowd_that_gives_up_on_a_stopped_server_and_exits_leaves_no_holder() {
+    // No new connection gets past the login.
+    let server = Server::builder().config("user app on >pw ~* +@all").start();
+    server.wait_until_no_longer_new();
+    let client = Client::open(format!("redis://app:pw@{}", server.address())).unwrap();
+    let crowd = |client: Client| {
+        let take = |key: u32| {
+            let lock = client.lock(key.to_string()).lease(PATIENCE * 10);
+            async move { lock.acquire_within(SHORT_LEASE).await?.release().await }
+        };
+        JoinSet::from_iter((0..200).map(take)).join_all()
+    };
+    runtime().block_on(async {
+        // So that there are connections on which acquires reach the stopped server.
+        let outcomes = crowd(client.clone().timeout(PATIENCE)).await;
+        outcomes.into_iter().for_each(Result::unwrap);
+        server.pause();
+        let outcomes = crowd(client.timeout(Duration::from_secs(1))).await;
+        assert!((outcomes.iter()).all(|it| matches!(it, Err(Error::Unreachable { .. }))));
+    });
+    server.resume();
+    let mut c = server.connect();
+    wait_until("the server has read all that was sent", || {
+        c.info_int("connected_clients") == 1
+    });
+    assert!(c.info_int("lock_grants") > 200);
+    assert_eq!(c.call("DBSIZE"), 0);
 }
 
 #[test]

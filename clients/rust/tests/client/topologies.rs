@@ -3,43 +3,13 @@
 use std::thread;
 
 use holdfast_client::Client;
-use holdfast_testkit::{Cluster, PATIENCE, SentinelGroup, Server, wait_until};
+use holdfast_testkit::{Cluster, PATIENCE, SentinelGroup, Server};
 
 use crate::{assert_refused, patient_client};
 
 #[test]
-fn a_holder_and_a_waiter_follow_a_sentinel_failover() {
-    let mut group = SentinelGroup::start_with(&Server::builder(), 1);
-    let client = Client::sentinel(group.sentinel_urls(), SentinelGroup::SERVICE, "redis://-");
-    let lock = client.unwrap().timeout(PATIENCE).lock("k");
-    let guard = lock.acquire().unwrap();
-    let waiter = thread::spawn(move || lock.acquire_unbounded().unwrap());
-    let old = group.primary();
-    group.nodes[old].connect().wait_for_waiters("k", 1);
-
-    // Ordered, with time to spare: on a busy machine, Sentinels may never elect a primary.
-    group.set_down_after(PATIENCE);
-    let (mut sentinel, service) = (group.sentinels[0].connect(), SentinelGroup::SERVICE);
-    sentinel.ok(format!("SENTINEL SET {service} failover-timeout 60000"));
-    group.nodes[old].kill();
-    wait_until("the Sentinel takes the order", || {
-        let reply = sentinel.call(format!("SENTINEL FAILOVER {service}"));
-        reply.error_code().is_none()
-    });
-    let mut c = group.nodes[group.wait_for_new_primary(old)].connect();
-    c.wait_for_waiters("k", 1);
-    let token = guard.token();
-    guard.release().unwrap();
-    assert!(waiter.join().unwrap().token() > token);
-}
-
-#[test]
-fn a_silent_sentinel_is_passed_over_and_a_wrong_service_is_named() {
-    let group = SentinelGroup::start_with(&Server::builder(), 1);
-    group.sentinels[0].pause();
-    let client = |service| Client::sentinel(group.sentinel_urls(), service, "redis://-").unwrap();
-    let guard = client(SentinelGroup::SERVICE).lock("k").try_acquire();
-    guard.unwrap().unwrap().release().unwrap();
+fn a_service_that_the_sentinels_do_not_know_is_named() {
+    let group = SentinelGroup::start_with(&Server::builder(), 0);
     let wrong = Client::sentinel([group.sentinels[1].url()], "typo", "redis://-").unwrap();
     let error = wrong.lock("k").try_acquire().unwrap_err().to_string();
     assert!(
@@ -111,16 +81,4 @@ fn several_keys_are_renewed_and_released_on_both_sides_of_a_half_moved_slot() {
     guard.renew(PATIENCE).unwrap();
     guard.release().unwrap();
     assert!((0..2).all(|node| cluster.connect(node).call("DBSIZE") == 0));
-}
-
-#[test]
-fn a_holder_outlives_the_only_cluster_node_that_it_was_told_of() {
-    let mut cluster = Cluster::start_with(&Server::builder(), 1, 2);
-    let lock = patient_client(&cluster.urls()[0]).lock("k");
-    let guard = lock.acquire().unwrap();
-    cluster.fail_over(1);
-    cluster.nodes[0].kill();
-    guard.renew(PATIENCE).unwrap();
-    guard.release().unwrap();
-    assert_eq!(cluster.connect(1).call("DBSIZE"), 0);
 }

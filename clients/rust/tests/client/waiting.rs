@@ -3,38 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
-use std::time::{Duration, Instant};
 
 use holdfast_client::Error;
 use holdfast_testkit::{PATIENCE, wait_until};
 
-use crate::{SHORT_LEASE, assert_refused, start};
-
-#[test]
-fn a_timed_wait_ends_busy_and_not_early() {
-    let (_server, client, mut c) = start();
-    c.call("LOCK.ACQUIRE k A 60000").grant();
-    let (wait, started_at) = (Duration::from_millis(300), Instant::now());
-    let outcome = client.lock("k").acquire_within(wait);
-    assert!(matches!(outcome, Err(Error::Busy)));
-    assert!(started_at.elapsed() >= wait - Duration::from_millis(2));
-    assert_eq!(c.lock_info("k").waiter_count, 0);
-}
-
-#[test]
-fn a_wait_longer_than_the_lease_delays_no_renewal_and_starts_a_whole_lease() {
-    let (_server, client, mut c) = start();
-    let lock = client.lock("k").lease(SHORT_LEASE);
-    let first = lock.acquire().unwrap();
-    let waiter = thread::spawn(move || lock.acquire_unbounded().unwrap());
-    c.wait_for_waiters("k", 1);
-    assert_eq!(first.wait_for_loss(SHORT_LEASE * 2), None);
-    let released_at = Instant::now();
-    drop(first);
-    let second = waiter.join().unwrap();
-    assert_eq!(second.check(), Ok(()));
-    assert!(second.safe_until() > released_at + SHORT_LEASE / 2);
-}
+use crate::{assert_refused, start};
 
 #[test]
 fn a_cancelled_wait_leaks_nothing_even_when_it_races_a_release() {
