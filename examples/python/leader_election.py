@@ -31,7 +31,8 @@ def serve_one_term(client: redis.Redis, key: str, name: str, lease: float) -> No
         owner=f"{name}@{socket.gethostname()}/{uuid.uuid4()}",
         lease=lease,
         wait=None,
-        # A leader that dies is replaced after the linger, not after the lease.
+        # A leader that dies is replaced after the linger, not after the lease. A live one outlasts
+        # an outage of half the linger, which must be enough for a failover.
         ephemeral=True,
         linger=lease / 3,
         on_lost=lambda _: deposed.set(),
@@ -40,7 +41,7 @@ def serve_one_term(client: redis.Redis, key: str, name: str, lease: float) -> No
         lead(election.token, deposed)
 
 
-def main(key: str, name: str, lease: str = "15") -> None:
+def main(key: str, name: str, lease: str = "30") -> None:
     client = holdfast.from_url(os.environ.get("REDIS_URL", "redis://127.0.0.1:6379"))
     while True:
         try:

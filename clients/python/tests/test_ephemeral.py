@@ -29,6 +29,12 @@ def test_the_holder_relies_on_the_linger_only_and_binds_a_new_connection(server,
         assert holder["ttl-ms"] > 3_000_000
 
 
+def test_the_default_linger_is_ten_seconds(server, actor):
+    with actor(server).lock("k", ephemeral=True) as lock:
+        lock.renew()
+    assert server.stat("shortest_lease_ms") == 10_000
+
+
 def test_with_no_linger_a_closed_connection_is_reported_as_a_loss(server, actor):
     losses = SimpleQueue()
     actor(server).lock("k", lease=3600, ephemeral=True, linger=0, on_lost=losses.put).acquire()

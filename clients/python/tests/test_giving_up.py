@@ -3,8 +3,10 @@
 import subprocess
 import sys
 from pathlib import Path
+from queue import SimpleQueue
 
 import pytest
+import redis
 
 import holdfast
 from harness.proxy import first
@@ -36,7 +38,28 @@ def test_a_lost_reply_does_not_bar_an_owner_that_the_caller_named(server, actor,
     assert (lossy.dropped, server.stat("grants")) == (1, 2)
 
 
-def test_such_an_owners_next_acquire_waits_for_its_release(start, actor):
+def test_nor_does_a_stall_after_which_the_server_answers_every_copy(server, actor):
+    events = SimpleQueue()
+    lock = actor(server).lock("k", owner="job", wait=0, retry_for=PATIENCE, on_event=events.put)
+    lock.locked()
+    server.pause()
+    wait = lock.start_acquire()
+    assert events.get(timeout=PATIENCE).kind == "resend"
+    server.resume()
+    assert wait.result(PATIENCE)
+    lock.release()
+    assert lock.acquire()
+
+
+def test_a_copy_that_stays_unanswered_cannot_take_the_lock_after_the_release(server, actor, proxy):
+    lossy = proxy(server, drop=first(b"LOCK.ACQUIRE"), silent=True)
+    with actor(lossy).lock("k", owner="job", wait=0, retry_for=PATIENCE):
+        pass
+    with pytest.raises(redis.ResponseError, match="barred"):
+        server.call("LOCK.ACQUIRE", "k", "job", 60_000, "HOLDS", 1)
+
+
+def test_a_named_owners_next_acquire_waits_for_its_release(start, actor):
     group = Group(start)
     lock = actor(group.primary).lock("k", owner="job", retry_for=0)
     lock.acquire()

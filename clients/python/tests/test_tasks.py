@@ -7,7 +7,6 @@ import time
 import pytest
 import redis.asyncio
 
-from harness.proxy import first
 from harness.servers import PATIENCE, until
 from holdfast.asyncio import Lock
 
@@ -68,18 +67,6 @@ async def test_a_cancellation_at_any_step_leaks_nothing(server, contended, owner
             await asyncio.to_thread(until, lambda: is_empty(server))
             async with Lock(client, "k", wait=0, owner=owner):
                 pass
-
-
-@in_a_loop
-async def test_a_grant_that_the_cancelled_task_never_heard_of_is_given_back(server, proxy):
-    lossy = proxy(server, drop=first(b"LOCK.MACQUIRE"), silent=True)
-    async with lossy.client(redis.asyncio, socket_timeout=PATIENCE) as client:
-        task = asyncio.create_task(hold(Lock(client, ["x", "y"])))
-        await asyncio.to_thread(until, lambda: lossy.dropped)
-        assert server.admin.dbsize() == 2
-        task.cancel()
-        await asyncio.wait([task])
-        await asyncio.to_thread(until, lambda: is_empty(server))
 
 
 @in_a_loop

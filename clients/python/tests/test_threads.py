@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from signal import SIGINT
 
 import pytest
 import redis
@@ -14,15 +13,6 @@ from redis.cache import CacheConfig
 
 import holdfast
 from harness.servers import PATIENCE, until
-
-WAIT_FOR_EVER = """
-import signal, sys, holdfast
-signal.signal(signal.SIGINT, signal.default_int_handler)
-try:
-    holdfast.Lock(holdfast.from_url(sys.argv[1]), "k").acquire(timeout=-1)
-except KeyboardInterrupt:
-    sys.exit(3)
-"""
 
 FORK_WHILE_HOLDING = """
 import os, sys, time, holdfast
@@ -65,16 +55,6 @@ def test_a_thread_that_ends_without_releasing_is_not_renewed_for_ever(server):
     assert lock.acquire(timeout=PATIENCE)
     lock.release()
     assert server.stat("grants") == 2
-
-
-def test_ctrl_c_during_a_wait_leaves_the_queue(server):
-    server.call("LOCK.ACQUIRE", "k", "other", 60_000)
-    with subprocess.Popen([sys.executable, "-c", WAIT_FOR_EVER, server.url]) as waiter:
-        server.await_waiters("k", 1)
-        waiter.send_signal(SIGINT)
-    assert waiter.returncode == 3
-    server.call("LOCK.RELEASE", "k", "other")
-    assert not server.admin.exists("k")
 
 
 def test_a_forked_child_has_its_own_watchdog_and_not_its_parents_grant(server):

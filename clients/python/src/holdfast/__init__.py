@@ -1,4 +1,19 @@
-"""Fair, fenced locks on Redis. `holdfast.asyncio` has the same for asyncio."""
+"""Fair, fenced locks on Redis. `holdfast.asyncio` has the same for asyncio.
+
+`Settings` describes the options of every kind of lock. Resends and losses go to the logger
+`holdfast`. A forked child holds nothing.
+
+The locks open connections of their own, in the way that your client does: with its connection
+class, TLS settings, credential provider and connect function. Its `retry`, timeouts, cache and pool
+size do not apply. They close when the client is collected or its event loop ends.
+
+Ctrl-C, a task's cancellation or any exception from a signal handler ends a wait, and leaves no
+holder. One that comes at the very start of `__exit__` or `release()` prevents the release.
+
+A wrong argument raises a `TypeError` or `ValueError` that names it. Any failure that
+`holdfast.errors` does not list is redis-py's own error, even with valkey-py. If a `with` block
+raises, its exception gets through, and a failure to release is only logged.
+"""
 
 from holdfast import compat
 from holdfast._blocking.functions import Hold, acquire, from_url, holders, resume, watch

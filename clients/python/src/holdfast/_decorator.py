@@ -41,6 +41,12 @@ def locked(
 ) -> Callable[[Function], Function]:
     """Hold a lock during each call. It is not reentrant. Put it directly above `def`.
 
+    That is below `@app.task`, `@classmethod` or `@app.route`, since a decorator below this one may
+    keep the function and call it without the lock. It raises `TypeError` for any other callable
+    object, and for work that would run later: a generator, a coroutine that a plain function
+    returns, or a `@contextmanager` block. A lazy value, such as a `map` or a generator expression,
+    is returned as it is, and so is read after the release.
+
     Args:
         client: For a coroutine function, an asyncio client.
         name: The key or keys, or a function of the call's arguments that returns them.

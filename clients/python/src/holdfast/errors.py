@@ -14,11 +14,14 @@ __all__ = [
 
 
 class NotAcquiredError(LockError):
-    """The lock was still busy when a `with` statement's wait ended."""
+    """The lock was still busy when the wait ended. The `acquire()` methods return False instead."""
 
 
 class LockLostError(LockNotOwnedError):
-    """The grant has ended other than by its release. The message says why."""
+    """The grant has ended other than by its release. The message says why.
+
+    Each hold still needs its release.
+    """
 
 
 class DeadlockError(LockError):
@@ -26,7 +29,7 @@ class DeadlockError(LockError):
 
 
 class NotConfirmedError(LockError):
-    """The server could not confirm the call with its group, however often it was sent."""
+    """The server could not confirm the call with its replicas within `retry_for`."""
 
 
 class ModuleMissingError(ResponseError):

@@ -18,7 +18,16 @@ from holdfast._core.terms import Terms
 
 
 def from_url(url: str, **settings: Any) -> redis.Redis:
-    """Make a client for any URL of docs/using.md#urls. `settings` are redis-py's."""
+    """Make a redis-py client for a server, any node of a cluster, a Unix socket or Sentinels.
+
+    With a cluster's node, locks reach the whole cluster, and your own commands only that node.
+    With TLS, the host name is checked unless you turn that off. No `repr` shows the password.
+
+    Args:
+        url: Such as `redis://USER:PASSWORD@HOST:PORT/DATABASE`, `unix:///PATH` or
+            `redis-sentinel://HOST:PORT,HOST:PORT#NAME`. Its query may have redis-py's parameters.
+        settings: redis-py's, for what the URL leaves out. `ssl=True` turns TLS on.
+    """
     client: redis.Redis = client_for(BlockingRuntime, redis, url, settings)
     return client
 

@@ -18,7 +18,7 @@ class _Blocking(BaseLock):
     _runtime = current
 
     def acquire(self, blocking: bool = True, timeout: float | None = None) -> bool:
-        """Take the lock; False if it stayed busy. `timeout` overrides `wait`."""
+        """Take the lock; False if it stayed busy. `timeout` overrides `wait`; -1 is for ever."""
         hold = self._new_hold()
         return guarded(hold, self._acquire, hold, self._wait_for(blocking, timeout))
 
@@ -69,7 +69,14 @@ class _Blocking(BaseLock):
 
 
 class Lock(_Blocking, ReentrantLock):
-    """A reentrant lock that belongs to the thread which acquired it, like `threading.RLock`."""
+    """A reentrant lock that belongs to the thread which acquired it, like `threading.RLock`.
+
+    Two objects are two contenders. A nested acquire asks the server nothing, so it sees only a loss
+    that is already known. Only the holder can read the properties: give other threads `grant`.
+
+    Each kind of lock works in a `threading.Condition`. Its `notify` wakes only this process's
+    threads, and its `wait` returns with a new token.
+    """
 
     def renew(self, lease: float | None = None) -> None:
         """Make the grant last at least `lease` from now. This never re-acquires."""
@@ -95,11 +102,17 @@ class _Plain(_Blocking):
 
 
 class Mutex(_Plain):
-    """A lock that is not reentrant and that any thread may release, like `threading.Lock`."""
+    """A lock that is not reentrant and that any thread may release, like `threading.Lock`.
+
+    It suits FastAPI's `Depends`, or any pool of threads. A `with` statement gives its `Grant`.
+    """
 
 
 class Semaphore(_Plain, BaseSemaphore):
-    """`value` permits, of which each acquire takes `weight`, like `threading.BoundedSemaphore`."""
+    """`value` permits, of which each acquire takes `weight`, like `threading.BoundedSemaphore`.
+
+    It waits for ever by default. A `with` statement gives its `Grant`.
+    """
 
     def release(self, n: int = 1) -> None:
         """Undo `n` acquires."""

@@ -1,6 +1,7 @@
 """An outermost acquire: wait for a grant, and leave nothing behind unless it comes."""
 
 import time
+from collections.abc import Awaitable, Callable
 
 from holdfast._core.connection import Connection
 from holdfast._core.lease import Lease
@@ -54,8 +55,7 @@ class Acquisition(Wait):
         if granted is None:
             await self.abandon()
         elif self.unanswered or terms.ephemeral:
-            # A name that the caller chose may be used again, and the server is not silent.
-            owner.must_bar = self.unanswered and terms.owner is None
+            owner.must_bar = await self._needs_bar(self._is_answered)
             await (owner.binding.settle() if terms.ephemeral else owner.binding.close())
         return granted
 
@@ -91,19 +91,34 @@ class Acquisition(Wait):
             return
         if self._withdrawal is None:
             self._withdrawal = Release(owner, dict.fromkeys(owner.terms.keys))
+            # First, in case an interrupt ends the questions.
             owner.must_bar = self.unanswered
-            if self.unanswered and owner.terms.owner is not None:
-                owner.must_bar = not all([await self._ends(it) for it in self._outstanding()])
+            owner.must_bar = await self._needs_bar(self._ends)
         # A process that exits now still gets this through, even to a server that is stopped.
         outstanding = self._outstanding()
         for connection in outstanding:
-            requests = [connection.pack(*call.words()) for call in self._withdrawal.calls]
-            await connection.ask([part for request in requests for part in request], 0)
+            request = connection.pack(*self._withdrawal.calls[0].words())
+            # The server would find the connection closed before it had read a release for each key.
+            # So a re-entry ties the others to it. The bar on the first refuses a later acquire.
+            if others := owner.terms.keys[1:]:
+                request = connection.pack(*owner.terms.tied(others).acquire(owner.name)) + request
+            await connection.ask(request, 0)
         await owner.binding.close()
         await self._withdrawal.abandon(try_first=not outstanding)
 
     def _outstanding(self) -> list[Connection]:
         return [it for it in self.owner.binding.connections if it.awaits_reply and it.socket()]
+
+    async def _needs_bar(self, is_over: Callable[[Connection], Awaitable[bool]]) -> bool:
+        """A name that the caller chose may be used again, so it is barred only as a last resort."""
+        if not self.unanswered or self.owner.terms.owner is None:
+            return self.unanswered
+        return not all([await is_over(it) for it in self._outstanding()])
+
+    async def _is_answered(self, connection: Connection) -> bool:
+        # Any reply will do, even if the request never left or its own reply has been read.
+        await connection.ask(connection.pack("PING"), 0.1)
+        return connection not in self._outstanding()
 
     async def _ends(self, connection: Connection) -> bool:
         """Cancel the request on this connection without a bar, and tell whether it has ended."""
@@ -114,9 +129,7 @@ class Acquisition(Wait):
             await release.attempt()
             if any(call.unanswered for call in release.calls):
                 return False
-            # Any reply will do, even if the request never left or its own reply has been read.
-            await connection.ask(connection.pack("PING"), 0.1)
-            if connection not in self._outstanding():
+            if await self._is_answered(connection):
                 return True
             if not release.calls[0].is_done:
                 break

@@ -10,14 +10,18 @@ Kind = Literal["wait", "hold", "loss", "resend"]
 
 @dataclass(frozen=True)
 class Event:
-    """Something to count or to time."""
+    """What `on_event` is told.
+
+    Attributes:
+        kind: "wait" when an acquire ends, "hold" at a grant's last release, "loss" or "resend".
+        seconds: How long the wait lasted, or the grant.
+        granted: Whether a wait ended with a grant.
+        cause: The reason for a loss. For a resend, the error's code, or None if there was no reply.
+    """
 
     kind: Kind
     keys: tuple[str | bytes, ...]
     owner: str | bytes
     seconds: float = 0
-    """How long the wait lasted, or the grant."""
     granted: bool = False
-    """Whether a wait ended with a grant."""
     cause: str | None = None
-    """The reason for a loss. For a resend, the error's code, or None if there was no reply."""

@@ -29,7 +29,15 @@ class AnyHold(Protocol):
 
 
 class Grant:
-    """One holder's time in a lock. Any thread or task may read it; none of it does I/O."""
+    """One holder's time in a lock. Any thread or task may read it; none of it does I/O.
+
+    It is lost when the server says that it is gone, or when nine tenths of the lease pass without a
+    renewal. Nothing interrupts the holder: poll `lost`, or pass `on_lost`.
+
+    Attributes:
+        owner: The holder's name on the server.
+        tokens: The fencing token of each key.
+    """
 
     _loss: str | None = None
     _is_released = False

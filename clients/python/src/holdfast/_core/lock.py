@@ -34,7 +34,7 @@ class BaseLock:
 
         Args:
             client: Of redis-py or valkey-py, for one server, a Sentinel's primary or a cluster.
-            name: The key, or several keys to take together.
+            name: The key, or up to 1,000 to take together. In a cluster, they need one hash tag.
             options: See `holdfast.Settings`.
         """
         check_client(client, asyncio=self._is_asyncio)
@@ -198,7 +198,11 @@ class BaseHold:
         return self.grant.lost
 
     def export(self) -> str:
-        """Stop renewing, and return text with which any client can resume the grant."""
+        """Stop renewing, and return text with which any client can resume the grant.
+
+        Resume it before its lease ends. A minimum or maximum hold does not travel. An ephemeral
+        or re-entered grant cannot be exported.
+        """
         return self._own().export()
 
     def _own(self) -> Hold:

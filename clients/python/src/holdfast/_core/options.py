@@ -25,40 +25,51 @@ _OPTIONAL |= {"shared", "detect", "ephemeral"}
 
 
 class Settings(TypedDict, total=False):
-    """The keyword arguments of every kind of lock. All times are in seconds."""
+    """The keyword arguments of every kind of lock. Times are in seconds, up to 366 days.
+
+    Attributes:
+        lease: How long a grant lasts unless it is renewed. The default is 60, or the server's
+            limit if that is less. The lock outlasts an outage of up to half of it.
+        wait: How long an acquire waits. The default is 10. 0 tries once, and None waits for ever.
+        shared: Hold the lock together with other shared holders, as a reader.
+        limit: The lock has this many permits, up to 100,000. It must have one key.
+        weight: How many of the permits to take. The default is 1.
+        owner: Names one piece of work, in place of a new name for each outermost acquire. Put a
+            UUID in it, because two processes with one owner both get in. If the server leaves one
+            of its acquires unanswered, it is refused those keys for two minutes.
+        label: What a new owner starts with. The default is HOST:PID, and False gives nothing.
+        detect: Raise `DeadlockError` where waiting would close a cycle. It needs `owner`.
+        watchdog: Renew at each third of the lease, which is the default. Renewal also stops when
+            nobody is left to release: the thread or task has ended, or the object was collected.
+            Code that blocks the event loop, or gevent's hub, blocks the renewals too.
+        min_hold: Keep others out for this long from the grant, even after the release.
+        max_hold: Stop renewing this long after the grant, and report a loss.
+        on_lost: Called once with the `LockLostError`, on another thread or task, if the grant is
+            lost. With asyncio, it may be a coroutine function.
+        on_event: Called with an `Event` for each wait, hold, loss and resend. It must not block.
+        ephemeral: Tie the grant to a connection of its own, so that a crash frees the lock soon.
+        linger: How long an ephemeral grant outlives its connection. The default is 10. An outage
+            of over half of it can lose the lock. With 0, only tokens protect the work.
+        retry_for: How long a failed call is resent, even if `wait` is shorter. The default is 5.
+            A release that still fails goes on in the background, for ten minutes.
+    """
 
     lease: float | None
-    """How long a grant lasts unless it is renewed: by default 60, or the server's limit."""
     wait: float | None
-    """How long an acquire waits; None is for ever."""
     shared: bool
-    """Hold it together with other shared holders, as a reader."""
     limit: int | None
-    """The lock has this many permits."""
     weight: int
-    """How many of the permits to take."""
     owner: Key | None
-    """Names one piece of work; by default, a new one is made for each outermost acquire."""
     label: str | bool
-    """What a new owner starts with: by default HOST:PID, and with False nothing."""
     detect: bool
-    """Raise `DeadlockError` where waiting would close a cycle. Needs `owner`."""
     watchdog: bool
-    """Renew at each third of the lease, until the release."""
     min_hold: float
-    """Keep others out for this long from the grant, even after the release."""
     max_hold: float | None
-    """Stop renewing this long after the grant, and report a loss."""
     on_lost: Callable[[LockLostError], object] | None
-    """Called once, beside the holder, if the grant is lost."""
     on_event: Callable[[Event], object] | None
-    """Told of each wait, hold, loss and resend. It must not block."""
     ephemeral: bool
-    """Tie the grant to a connection of its own."""
     linger: float
-    """How long an ephemeral grant outlives its connection."""
     retry_for: float
-    """How long a call is resent once it has first failed."""
 
 
 def check_type(name: str, value: object, kinds: Any, wanted: str) -> None:

@@ -18,7 +18,7 @@ _MOST_HOLDERS = 100_000
 
 @dataclass(frozen=True)
 class Holder:
-    """Somebody's grant, as the server saw it."""
+    """Somebody's grant, as the server saw it. `ttl` is in seconds."""
 
     owner: str
     token: int

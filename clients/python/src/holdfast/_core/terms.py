@@ -31,7 +31,7 @@ class Terms:
     on_lost: Callable[[LockLostError], object] | None = None
     on_event: Callable[[Event], object] | None = None
     ephemeral = False
-    linger: float = 3
+    linger: float = 10
     retry_for: float = 5
 
     def __init__(self, keys: tuple[Key, ...], settings: Mapping[str, Any]) -> None:
@@ -43,6 +43,8 @@ class Terms:
             raise ValueError("limit works with one key only")
         if self.weight > (self.limit or 1):
             raise ValueError(f"weight {self.weight} needs a limit of at least as many permits")
+        if "linger" in settings and "ephemeral" not in settings:
+            raise ValueError("linger needs ephemeral=True")
         if self.detect and self.owner is None:
             raise ValueError("detect needs an owner, shared by all the locks of one transaction")
 
@@ -59,6 +61,12 @@ class Terms:
         mode = copy.copy(self)
         mode.shared, mode.limit, mode.weight = shared, None, 1
         return mode
+
+    def tied(self, keys: tuple[Key, ...]) -> "Terms":
+        """Return the terms of a grant that ends as soon as its connection closes."""
+        terms = copy.copy(self)
+        terms.keys, terms.ephemeral, terms.linger = keys, True, 0
+        return terms
 
     def wait_for(self, blocking: bool = True, timeout: float | None = None) -> float:
         """Turn the arguments of `acquire`, which follow `threading.RLock`, into seconds."""

@@ -17,6 +17,7 @@ from holdfast.asyncio._runtime import AsyncioRuntime, current, guarded
 
 
 def from_url(url: str, **settings: Any) -> redis.asyncio.Redis:
+    """See `holdfast.from_url`."""
     client: redis.asyncio.Redis = client_for(AsyncioRuntime, redis.asyncio, url, settings)
     return client
 
@@ -51,21 +52,25 @@ class Hold(BaseHold):
 
 
 async def acquire(client: Any, name: Name, **options: Unpack[Settings]) -> Hold:
+    """See `holdfast.acquire`."""
     hold = Hold(session_of(current(), client))
     return await guarded(hold._hold, hold._acquire, Terms(keys_of(name), options))
 
 
 async def resume(client: Any, text: str, **options: Unpack[Settings]) -> Hold:
+    """See `holdfast.resume`."""
     hold = Hold(session_of(current(), client))
     await hold._hold.resume(text, options)
     return hold
 
 
 async def holders(client: Any, name: Key, *, retry_for: float = 5) -> list[Holder]:
+    """See `holdfast.holders`."""
     return await queries.holders(session_of(current(), client), queries.terms_of(name, retry_for))
 
 
 async def watch(client: Any, name: Key, *, retry_for: float = 5) -> AsyncIterator[Holder | None]:
+    """See `holdfast.watch`."""
     leader = queries.Watch(session_of(current(), client), queries.terms_of(name, retry_for))
     while True:
         yield await leader.next()

@@ -80,7 +80,7 @@ class Mutex(_Plain):
 
 
 class Semaphore(_Plain, BaseSemaphore):
-    """`value` permits, of which each acquire takes `weight`."""
+    """`value` permits, of which each acquire takes `weight`. It waits for ever by default."""
 
     async def release(self, n: int = 1) -> None:
         async with AsyncExitStack() as releases:
