@@ -12,9 +12,13 @@ use crate::{breaking, connect, exit, history, inspect, run, top, watch};
 /// For those who type what redis-cli takes.
 const USE_URL: &str = "give the server as --url redis://[USER:PASSWORD@]HOST[:PORT][/DB]";
 
+const NOTES: &str = "\
+A TIME is 500ms, 30s, 1h30m or a number of seconds, and at most 366 days.
+Put a URL with a password in REDIS_URL, since other users of the machine can see arguments.";
+
 /// Runs commands under locks in Redis, and shows who holds them.
 #[derive(Parser)]
-#[command(name = "holdfast", version)]
+#[command(name = "holdfast", version, after_help = NOTES)]
 pub struct Args {
     #[command(subcommand)]
     pub action: Action,

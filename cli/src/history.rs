@@ -25,7 +25,7 @@ pub struct Options {
     /// Only grants older than the one with this token, for the next page
     #[arg(long, value_name = "TOKEN", value_parser = clap::value_parser!(u64).range(1..1 << 53))]
     before: Option<u64>,
-    /// How many of the newest to list
+    /// How many of the newest to list, up to 1000
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
     count: u16,
     #[command(flatten)]
@@ -34,6 +34,7 @@ pub struct Options {
 
 #[derive(Serialize)]
 struct Story<'a> {
+    #[serde(flatten, serialize_with = "crate::output::key_field")]
     key: &'a Name,
     node: String,
     since_ms: u64,
@@ -43,6 +44,7 @@ struct Story<'a> {
 
 #[derive(Serialize)]
 struct Grant {
+    #[serde(flatten, serialize_with = "crate::output::owner_field")]
     owner: Name,
     token: u64,
     limit: u64,

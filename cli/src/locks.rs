@@ -15,6 +15,7 @@ pub const EVERYONE: u32 = 100_000;
 
 #[derive(Serialize)]
 pub struct LockState {
+    #[serde(flatten, serialize_with = "crate::output::key_field")]
     pub key: Name,
     pub node: String,
     pub mode: String,
@@ -26,6 +27,7 @@ pub struct LockState {
 
 #[derive(Serialize)]
 pub struct Holder {
+    #[serde(flatten, serialize_with = "crate::output::owner_field")]
     pub owner: Name,
     pub token: u64,
     pub holds: u64,
@@ -42,6 +44,7 @@ pub struct Holder {
 
 #[derive(Serialize)]
 pub struct Waiter {
+    #[serde(flatten, serialize_with = "crate::output::owner_field")]
     pub owner: Name,
     pub limit: u64,
     pub weight: u64,
@@ -100,7 +103,7 @@ impl LockState {
                 token: entry.get("token")?,
                 holds: entry.get("holds")?,
                 limit: entry.get("limit")?,
-                weight: entry.weight(),
+                weight: entry.get("weight")?,
                 age_ms: entry.get("age-ms")?,
                 ttl_ms: entry.get("ttl-ms")?,
                 expires_at_ms: entry.get("expires-at-ms")?,
@@ -113,7 +116,7 @@ impl LockState {
             Ok(Waiter {
                 owner: Name(entry.get("owner")?),
                 limit: entry.get("limit")?,
-                weight: entry.weight(),
+                weight: entry.get("weight")?,
                 waited_ms: entry.get("waited-ms")?,
                 address: address(&entry)?,
             })
@@ -141,11 +144,6 @@ impl FromRedisValue for Fields {
 }
 
 impl Fields {
-    /// A server that has yet to be upgraded knows no weights.
-    fn weight(&self) -> u64 {
-        self.get("weight").unwrap_or(1)
-    }
-
     pub fn get<T: FromRedisValue>(&self, name: &str) -> Result<T> {
         let value = self.0.get(name);
         let value = value.with_context(|| format!("the server's reply has no field {name}"))?;

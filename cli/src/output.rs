@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
+use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use tabwriter::TabWriter;
 
@@ -93,6 +94,29 @@ impl Serialize for Name {
             Err(_) => json.collect_str(&self.0.escape_ascii()),
         }
     }
+}
+
+/// Writes the field `key`. Use it with `flatten`.
+pub fn key_field<S: Serializer>(key: &Name, json: S) -> Result<S::Ok, S::Error> {
+    name_field("key", Some(key), json)
+}
+
+/// Writes the field `owner`, of a `Name` or an `Option` of one. Use it with `flatten`.
+pub fn owner_field<'a, S: Serializer>(
+    owner: impl Into<Option<&'a Name>>,
+    json: S,
+) -> Result<S::Ok, S::Error> {
+    name_field("owner", owner.into(), json)
+}
+
+/// An escaped name is marked, or a program would take it for another name that has those backslashes.
+fn name_field<S: Serializer>(field: &str, name: Option<&Name>, json: S) -> Result<S::Ok, S::Error> {
+    let mut fields = json.serialize_map(None)?;
+    fields.serialize_entry(field, &name)?;
+    if name.is_some_and(|name| str::from_utf8(&name.0).is_err()) {
+        fields.serialize_entry(&format!("{field}_escaped"), &true)?;
+    }
+    fields.end()
 }
 
 /// Bytes as printable text. Backslashes are escaped too, so that no two names look the same.

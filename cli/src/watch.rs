@@ -21,7 +21,9 @@ pub struct Options {
 #[derive(Serialize)]
 struct Change {
     time: String,
+    #[serde(flatten, serialize_with = "crate::output::key_field")]
     key: Name,
+    #[serde(flatten, serialize_with = "crate::output::owner_field")]
     owner: Option<Name>,
     token: Option<u64>,
 }

@@ -108,7 +108,7 @@ impl Facts {
         self.info_number(field).unwrap_or(0)
     }
 
-    /// Why the module says that it cannot grant. Empty for one that is too old to say.
+    /// Why the module says that it cannot grant, or `none`.
     pub fn reason(&self) -> String {
         self.info("lock_cannot_grant_reason").unwrap_or_default()
     }

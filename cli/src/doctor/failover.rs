@@ -33,10 +33,10 @@ impl Patience {
         let lease_ms = in_use.unwrap_or_else(|| default_lease(deployment));
         let (outage, lease) = (span(outage_ms), span(lease_ms));
         let which = match in_use {
-            Some(_) => "the shortest lease in use",
+            Some(_) => "the shortest lease or linger in use",
             None => "the clients' default lease",
         };
-        // A holder renews after a third of its lease, and gives up some time before the end.
+        // A holder outlasts an outage of half its lease. The rest is for renewing, and for stopping.
         let needed_ms = outage_ms.saturating_mul(2);
         if lease_ms >= needed_ms {
             let detail = format!("it takes up to {outage}, and {which} is {lease}");
@@ -45,12 +45,16 @@ impl Patience {
         let problem = format!(
             "with {setting} {value} it takes up to {outage}, so holders can lose locks: {which} is {lease}"
         );
-        let cure = format!("lower it, or use leases of {} or more", span(needed_ms));
+        let cure = format!(
+            "lower it, or use leases and lingers of {} or more",
+            span(needed_ms)
+        );
         ("failover", fail_if(in_use.is_some(), problem, cure))
     }
 }
 
-/// Of those that were renewed lately. A failover takes nothing from a holder that never renews.
+/// Of those that were renewed lately, with an ephemeral grant's linger as its lease.
+/// A failover takes nothing from a holder that never renews.
 fn shortest_lease_in_use(deployment: &[&Facts]) -> Option<u64> {
     let leases = (deployment.iter()).map(|node| node.count("lock_shortest_lease_ms"));
     leases.filter(|&lease_ms| lease_ms > 0).min()

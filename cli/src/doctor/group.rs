@@ -6,13 +6,6 @@ use super::verdict::{Checked, Verdict, fail, pass, problem_and_cure, warn};
 /// The value of `lock.quorum-nodes` that makes each primary a group of one.
 const OPTED_OUT: u64 = 1;
 
-/// With a fixed number of nodes, these decide when a new group may be founded.
-const FOUNDING_SETTINGS: [&str; 3] = [
-    "lock.quorum-timeout-ms",
-    "lock.max-lease-ms",
-    "lock.grace-ms",
-];
-
 pub fn all(node: &Facts, deployment: &[&Facts]) -> Vec<Checked> {
     if !node.has_journal() {
         return Vec::new();
@@ -84,15 +77,18 @@ fn part<'a>(line: &'a str, name: &str) -> &'a str {
 }
 
 fn difference(node: &Facts, other: &Facts) -> Option<String> {
-    let differs = |name: &str, here: u64, there: u64| {
+    let differs = |name: &&str| {
+        let (here, there) = (node.setting_number(name)?, other.setting_number(name)?);
         let address = &other.address;
         (here != there).then(|| format!("{name} is {here} here and {there} on {address}"))
     };
-    let nodes = node.quorum_nodes();
-    let in_config = |name| {
-        let here = node.setting_number(name).filter(|_| nodes > OPTED_OUT)?;
-        differs(name, here, other.setting_number(name)?)
-    };
-    differs("lock.quorum-nodes", nodes, other.quorum_nodes())
-        .or_else(|| FOUNDING_SETTINGS.into_iter().find_map(in_config))
+    let mut shared = vec!["lock.quorum-nodes"];
+    if node.quorum_nodes() > OPTED_OUT {
+        shared.push("lock.grace-ms");
+        // With a grace period, a primary founds a new group once the others' leases must be over.
+        if node.setting_number("lock.grace-ms") > Some(0) {
+            shared.extend(["lock.max-lease-ms", "lock.quorum-timeout-ms"]);
+        }
+    }
+    shared.iter().find_map(differs)
 }

@@ -1,5 +1,5 @@
 //! An acquire with a lease that is no number. The server makes every check that comes before a
-//! grant, whatever its module's release, and the module then refuses it and changes nothing.
+//! grant, and the module then refuses it and changes nothing.
 
 use redis::cluster_routing::Slot;
 use redis::{Connection, RedisResult, cmd};

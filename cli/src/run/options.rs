@@ -48,9 +48,9 @@ pub struct Options {
     /// How long the lock outlives its last renewal [default: 60s, or the server's limit if less]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     lease: Option<Duration>,
-    /// Free the lock this long after our connection closes, if we are killed [default: 3s]
+    /// Free the lock this long after our connection closes; an outage of half that can lose it [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "3s")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "10s")]
     ephemeral: Option<Duration>,
     /// Share the lock with nobody, which is the default
     #[arg(
@@ -64,14 +64,14 @@ pub struct Options {
     /// Share the lock with other sharers
     #[arg(short, long)]
     shared: bool,
-    /// Take one of the lock's N permits
+    /// Take one of the lock's N permits, of which it can have 100000
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     limit: Option<u32>,
     /// Take N of --limit's permits, instead of one
     #[arg(long, value_name = "N", requires = "limit")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     weight: Option<u32>,
-    /// On a loss, the time from SIGTERM to SIGKILL [default: a quarter of the lease, up to 10s]
+    /// On a loss, the time from SIGTERM to SIGKILL; at most a third of the lease [default: a quarter, up to 10s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     kill_after: Option<Duration>,
     /// The exit code for a busy lock; with 0, nothing is printed either
@@ -145,7 +145,7 @@ impl Options {
         !self.shared && self.limit.is_none()
     }
 
-    /// The wait that the user asked for in so many words.
+    /// The wait that --wait or --no-wait gives.
     pub fn stated_wait(&self) -> Option<Duration> {
         self.wait.or(self.no_wait.then_some(Duration::ZERO))
     }

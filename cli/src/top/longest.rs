@@ -30,8 +30,10 @@ pub struct Longest {
 /// A lock, and its oldest holder.
 #[derive(Serialize)]
 pub struct Hold {
+    #[serde(flatten, serialize_with = "crate::output::key_field")]
     pub key: Name,
     pub node: String,
+    #[serde(flatten, serialize_with = "crate::output::owner_field")]
     pub owner: Name,
     pub age_ms: u64,
     pub ttl_ms: u64,

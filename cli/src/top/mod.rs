@@ -19,13 +19,13 @@ use view::View;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The time between refreshes
+    /// The time between refreshes, of at least 100ms
     #[arg(short = 'd', long, value_name = "TIME", default_value = "2s", value_parser = interval)]
     interval: Duration,
     /// Exit after this many refreshes
     #[arg(short = 'n', long, value_name = "N")]
     iterations: Option<NonZeroUsize>,
-    /// How many keys each table has
+    /// How many keys each table has, up to 1000
     #[arg(long, value_name = "N", default_value_t = 5)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1000))]
     rows: u16,

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use holdfast_client::{Error, Node};
+use anyhow::Result;
+use holdfast_client::Node;
 use redis::{InfoDict, RedisResult, cmd};
 use serde::Serialize;
 
@@ -23,6 +23,7 @@ pub struct Reading {
 
 #[derive(Serialize)]
 pub struct Contended {
+    #[serde(flatten, serialize_with = "crate::output::key_field")]
     pub key: Name,
     pub node: String,
     pub waiter_count: u64,
@@ -42,12 +43,7 @@ impl Reading {
         let (info, time) = (info.map_err(|error| node.error(error))?, Instant::now());
 
         let contended = (cmd("LOCK.CONTENDED").arg("COUNT").arg(rows)).query(&mut connection);
-        let contended: Vec<Fields> = match contended.map_err(|error| node.error(error)) {
-            Err(Error::NoModule(_)) if info.contains_key(&"lock_grants") => {
-                bail!("the module on {node} is too old for top; upgrade it")
-            }
-            contended => contended?,
-        };
+        let contended: Vec<Fields> = contended.map_err(|error| node.error(error))?;
         let row = |fields: Fields| {
             Ok(Contended {
                 key: Name(fields.get("key")?),

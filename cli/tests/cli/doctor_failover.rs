@@ -161,4 +161,10 @@ fn a_cluster_whose_node_timeout_outlasts_the_leases() {
         node.connect().ok("CONFIG SET cluster-node-timeout 8000");
     }
     assert_eq!(doctor().code, 0);
+
+    let mut c = cluster.connect_for("k");
+    let token = c.lock_info("k").holders[0].token;
+    let renewal = format!("LOCK.ACQUIRE k A 600000 TOKEN {token} EPHEMERAL 10000");
+    c.call(renewal).grant();
+    assert_line(&doctor(), "failover", "FAIL", &["linger in use is 10s"]);
 }

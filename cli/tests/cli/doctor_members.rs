@@ -143,3 +143,12 @@ fn nodes_with_a_fixed_number_must_agree_on_their_settings() {
         replica.ok(format!("CONFIG SET lock.{name} {own}"));
     }
 }
+
+#[test]
+fn without_a_grace_period_their_longest_leases_may_differ() {
+    let group = start_group(&Server::builder().module_args("quorum-nodes 3"), 3);
+    group[1].connect().ok("CONFIG SET lock.max-lease-ms 90000");
+    for node in &group {
+        assert_eq!(assert_findings(&group[0].url(), node, &[]), 0);
+    }
+}

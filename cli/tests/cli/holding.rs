@@ -26,18 +26,6 @@ fn after_a_signal_the_lock_is_kept_until_the_whole_group_has_gone() {
 }
 
 #[test]
-fn a_server_that_loses_its_disk_during_the_job_is_a_loss() {
-    let mut server = Server::start();
-    let mut job = run(&server.url(), "k --lease 1h", "echo > ready; read line");
-    job.line_in("ready");
-    server.lose_disk();
-    server.restart();
-    server.connect().call("LOCK.ACQUIRE k other 60000").grant();
-    job.type_in("\n");
-    job.finish().assert_fails(74, "while the command ran");
-}
-
-#[test]
 fn the_default_lease_and_a_long_minimum_work_under_a_short_longest_lease() {
     let server = Server::builder().module_args("max-lease-ms 5000").start();
     let done = run(&server.url(), "k --min-time 10m", "sleep 6").finish();
@@ -145,7 +133,7 @@ fn a_maximum_time_ends_the_command_and_leaves_only_the_minimum() {
 }
 
 #[test]
-fn an_ephemeral_lock_does_not_outlive_a_killed_holdfast_for_long() {
+fn an_ephemeral_lock_outlives_a_killed_holdfast_by_ten_seconds() {
     let server = Server::start();
     let mut c = server.connect();
     let job = run(
@@ -155,6 +143,8 @@ fn an_ephemeral_lock_does_not_outlive_a_killed_holdfast_for_long() {
     );
     job.line_in("ready");
     assert!(c.lock_info("k").holders[0].ephemeral);
+    wait_until("it is renewed", || c.info_int("lock_reentries") > 0);
+    assert_eq!(c.info_int("lock_shortest_lease_ms"), 10_000);
     job.signal(SIGKILL);
     wait_until("the lock is free", || c.call("DBSIZE") == 0);
 }

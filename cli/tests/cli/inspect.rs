@@ -109,6 +109,11 @@ fn control_bytes_in_keys_and_owners_stay_text() {
     let lock = with_name("show NAME --json").json();
     let in_json = name.escape_ascii().to_string();
     assert_eq!([&lock["key"], &lock["holders"][0]["owner"]], [&in_json; 2]);
+    let flags = [&lock["key_escaped"], &lock["holders"][0]["owner_escaped"]];
+    assert_eq!(flags, [true; 2]);
+    let lookalike = Process::start(&server.url(), HOLDFAST, ["show", "--json", &in_json]).finish();
+    assert_eq!(lookalike.json()["key"], in_json);
+    assert_eq!(lookalike.json().get("key_escaped"), None);
     for line in [
         "ls",
         "top -n 1 -d 100ms",

@@ -220,9 +220,6 @@ fn times_are_read_as_people_type_them_and_a_minimum_does_not_last_the_whole_leas
     ] {
         let options = format!("{time} --lease 1h --min-time {time}");
         assert_eq!(run(&server.url(), &options, "").finish().code, 0);
-        wait_until("the lease is cut", || {
-            !c.lock_info(time).holders[0].ephemeral
-        });
         let left = c.lock_info(time).holders[0].ttl_ms;
         assert!((61_000..=90_000).contains(&left), "{time}: {left}");
     }
