@@ -22,7 +22,10 @@ const (
 // Lock waits in a fair queue until it has the lock, or until ctx ends. The caller must Unlock the grant.
 // Once Lock has returned, ctx has no effect on the grant.
 //
-// Locks are not reentrant: a second Lock of the same key waits for the first.
+// The lock is renewed in the background. It is not reentrant: a second Lock of the same key waits for the first.
+//
+// If ctx ends the wait, the error matches ctx.Err(), and nothing stays at the server. Eight of a client's
+// waiters for one key are in the server's queue. The rest queue in the client, where other processes can overtake them.
 func (c *Client) Lock(ctx context.Context, key string, options ...Option) (*Grant, error) {
 	terms, err := newTerms(key, options)
 	if err != nil {
@@ -41,11 +44,13 @@ func (c *Client) Lock(ctx context.Context, key string, options ...Option) (*Gran
 	}
 	waiting, cancel := c.whileOpen(ctx)
 	defer cancel()
+	a.sockets().beginAcquire(a.owner)
 	tokens, lease, err := a.run(waiting)
 	if err != nil {
 		a.withdraw()
 		return nil, err
 	}
+	a.sockets().endAcquire(a.owner, nil)
 	return newGrant(ctx, a, tokens, lease), nil
 }
 
@@ -82,6 +87,8 @@ type acquisition struct {
 	keeping  bool    // The server may be holding others back for this owner.
 }
 
+func (a *acquisition) sockets() *sockets { return cmp.Or(a.private, a.client.calls).sockets }
+
 func (a *acquisition) run(ctx context.Context) ([]int64, lease, error) {
 	// A wait that ends before its turn still asks once, so that its answer is the server's.
 	leave, _ := a.client.keyQueues.take(ctx, strings.Join(a.keys, "\x00"), a.waitEnds)
@@ -114,16 +121,7 @@ func (a *acquisition) run(ctx context.Context) ([]int64, lease, error) {
 
 // ask sends one slice of the wait, and reports whether that was the last. The reply is nil if the lock is busy.
 func (a *acquisition) ask(ctx context.Context, mayWait bool) (reply any, last bool, err error) {
-	args := append(make([]any, 0, 16), "LOCK.ACQUIRE")
-	if len(a.keys) > 1 {
-		args = append(args[:0], "LOCK.MACQUIRE", len(a.keys))
-	}
-	for _, key := range a.keys {
-		args = append(args, key)
-	}
-	args = a.terms.appendMode(appendLease(append(args, a.owner), a.terms.lease))
-
-	router, slice := a.client.calls, time.Duration(0)
+	args, router, slice := a.terms.acquire(a.owner), a.client.calls, time.Duration(0)
 	if mayWait && time.Until(a.waitEnds) > 0 {
 		leave, taken := a.client.connectionQueue.take(ctx, "", a.waitEnds)
 		defer leave()
@@ -170,12 +168,31 @@ func (a *acquisition) read(reply any) (tokens []int64, first lease) {
 
 // withdraw takes back whatever a failed acquire may have left at the server.
 func (a *acquisition) withdraw() {
+	a.sockets().endAcquire(a.owner, a.undo())
 	if a.private != nil {
 		go a.private.close()
 	}
 	if a.mayHaveRun || a.keeping {
-		for _, key := range a.keys {
-			a.client.releaseInBackground(release{key: key, owner: a.owner, bar: a.unanswered})
+		releases := make([]release, len(a.keys))
+		for i, key := range a.keys {
+			releases[i] = release{key: key, owner: a.owner, bar: a.unanswered}
 		}
+		a.client.releaseInBackground(releases...)
 	}
+}
+
+// undo is written behind a request that went unanswered. A stopped server runs both when it goes on,
+// even if this process has exited by then.
+func (a *acquisition) undo() (commands [][]any) {
+	if !a.unanswered {
+		return nil
+	}
+	if len(a.keys) > 1 {
+		// The server would drop the closed connection before it had run a release for each key.
+		// So the other keys are made to end with the connection. The first may be barred by then.
+		others := *a.terms
+		others.keys, others.ephemeral, others.linger = a.keys[1:], true, 0
+		commands = append(commands, others.acquire(a.owner))
+	}
+	return append(commands, release{key: a.keys[0], owner: a.owner, bar: true}.args())
 }

@@ -38,23 +38,29 @@ var (
 type Config struct {
 	// Label starts each owner's name, to show who holds a lock. The default is HOST:PID.
 	Label string
-	// Timeout is how long a failed call is resent. The default is 5 s.
+	// Timeout is how long a failed call is resent. The default is 5 s. Raise it if a failover can take longer.
+	// A wait is resent for as long as it lasts.
 	Timeout time.Duration
-	// WaitConnections is how many connections may wait at once. The default is 128.
+	// WaitConnections is how many connections may wait for locks or watch them at once. The default is 128.
+	// More waiters take turns and keep their places, but a hand-off to one can then take up to a second.
 	WaitConnections int
-	// Logger hears of resends and losses. The default is [slog.Default].
+	// Logger gets a warning for each loss, and for the first resend of a call. Later resends are at
+	// the debug level. The default is [slog.Default].
 	Logger *slog.Logger
 }
 
 // A Client takes locks, on connections of its own. Goroutines should share one.
+//
+// Beside the connections that wait, each server gets at most 16 for calls and 8 for renewals.
+// Each ephemeral lock has one more.
 type Client struct {
 	config    Config
 	wallClock func() time.Time
 
 	// Each has its own connections, so that none is held up by another.
 	waits, calls, renewals *router
-	// For the connections that wait, and among those who wait for the same keys.
-	connectionQueue, keyQueues *waitQueues
+	connectionQueue        *waitQueues // For the connections that wait. It has one queue, named "".
+	keyQueues              *waitQueues // Among those who wait for the same keys.
 
 	open       context.Context // Ends when Close begins.
 	markClosed context.CancelFunc
@@ -63,9 +69,11 @@ type Client struct {
 }
 
 // New makes a client with the settings of a [redis.Client] or a [redis.ClusterClient], such as its
-// addresses, TLS, credentials and database. It does not connect yet.
+// addresses, dialer, TLS, credentials and database. Its pool, timeouts, retries, hooks and cache do
+// not apply. New does not connect yet.
 //
-// A failover client works too, but is slow to leave a Sentinel that has gone silent. Prefer [NewSentinel].
+// For Sentinel, use [NewSentinel]. A failover client works here too, but go-redis hides its Sentinels.
+// So with the default timeouts, it can take over 15 s to leave one that has gone silent.
 func New(rdb redis.UniversalClient, config *Config) (*Client, error) {
 	switch rdb := rdb.(type) {
 	case interface{ Options() *redis.Options }:
@@ -76,7 +84,8 @@ func New(rdb redis.UniversalClient, config *Config) (*Client, error) {
 	return nil, fmt.Errorf("%w: New needs a *redis.Client or a *redis.ClusterClient, not %T", ErrInvalid, rdb)
 }
 
-// NewSentinel makes a client of the primary that these Sentinels name. It does not connect yet.
+// NewSentinel makes a client of the primary that these Sentinels name. List all of them, because it
+// asks no others. It does not connect yet.
 func NewSentinel(options *redis.FailoverOptions, config *Config) (*Client, error) {
 	if options == nil || options.MasterName == "" || len(options.SentinelAddrs) == 0 {
 		return nil, fmt.Errorf("%w: NewSentinel needs MasterName and SentinelAddrs", ErrInvalid)
@@ -93,7 +102,10 @@ func newClient(pools poolMaker, config *Config) (*Client, error) {
 	c.config.Label = cmp.Or(c.config.Label, fmt.Sprintf("%s:%d", host, os.Getpid()))
 	c.config.Timeout = cmp.Or(c.config.Timeout, 5*time.Second)
 	waits := cmp.Or(c.config.WaitConnections, 128)
-	shared := func(size int) *router { return &router{makePool: pools, size: size, maxIdle: time.Minute} }
+	sockets := newSockets()
+	shared := func(size int) *router {
+		return &router{makePool: pools, size: size, maxIdle: time.Minute, sockets: sockets}
+	}
 	c.waits, c.calls, c.renewals = shared(waits), shared(16), shared(8)
 	c.connectionQueue, c.keyQueues = newWaitQueues(waits), newWaitQueues(waitsPerKey)
 	c.open, c.markClosed = context.WithCancel(context.Background())
@@ -102,6 +114,7 @@ func newClient(pools poolMaker, config *Config) (*Client, error) {
 
 // Close ends all waits, gives releases up to the Timeout to finish, and closes the connections.
 // Grants that are still held are lost. They are not released, because their holders may be at work.
+// [Grant.Unlock] still frees them.
 func (c *Client) Close() error {
 	c.mu.Lock()
 	c.markClosed()

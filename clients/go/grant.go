@@ -55,7 +55,7 @@ func (g *Grant) Tokens() []int64 { return slices.Clone(g.tokens) }
 // Owner is the name under which the server lists this grant.
 func (g *Grant) Owner() string { return g.owner }
 
-// Context ends when the lock is lost or unlocked, and [context.Cause] says why.
+// Context ends when the lock is lost or unlocked, and [context.Cause] says why. Pass it to your work.
 // It has the values of the context that took the lock.
 func (g *Grant) Context() context.Context {
 	g.Err()

@@ -13,7 +13,7 @@ const (
 	forever = 100 * longest
 )
 
-// An Option changes how a lock is taken or held.
+// An Option changes how a lock is taken or held. A time can be from 1 ms to 366 days.
 type Option func(*terms)
 
 type terms struct {
@@ -36,6 +36,7 @@ func Wait(d time.Duration) Option {
 }
 
 // Lease is how long the lock lasts without a renewal. The default is a minute, or the server's limit if that is less.
+// The lock is renewed at each third of it, and is lost if nine tenths pass without a renewal.
 func Lease(d time.Duration) Option {
 	return func(t *terms) { t.lease = t.checked("Lease", d, time.Millisecond) }
 }
@@ -45,7 +46,7 @@ func Shared() Option {
 	return func(t *terms) { t.shared = true }
 }
 
-// Permits takes weight permits of a semaphore that has limit of them.
+// Permits takes weight permits of a semaphore that has limit of them. It cannot go with [Also].
 func Permits(weight, limit int) Option {
 	return func(t *terms) {
 		t.shared, t.weight, t.limit = true, weight, limit
@@ -55,7 +56,7 @@ func Permits(weight, limit int) Option {
 	}
 }
 
-// Also takes more keys with the first, all at once. In a Cluster, they need one hash tag.
+// Also takes more keys with the first, all at once, up to 1,000 in all. In a Cluster, they need one hash tag.
 func Also(keys ...string) Option {
 	return func(t *terms) { t.keys = append(t.keys, keys...) }
 }
@@ -71,6 +72,7 @@ func MaxHold(d time.Duration) Option {
 }
 
 // Ephemeral gives the lock a connection of its own, and frees it this long after that closes, as in a crash.
+// An outage of more than half the linger can lose the lock. A linger of 10 s outlasts a failover.
 // With a linger of 0, the holder may hear of a loss too late, so only tokens protect the work.
 func Ephemeral(linger time.Duration) Option {
 	return func(t *terms) { t.ephemeral, t.linger = true, t.checked("Ephemeral", linger, 0) }
@@ -102,6 +104,18 @@ func checkSpan(name string, d, least time.Duration) error {
 		return fmt.Errorf("%w: %s must be from 1ms to 366 days, not %v", ErrInvalid, name, d)
 	}
 	return nil
+}
+
+// acquire is the command that takes the lock, without a wait.
+func (t *terms) acquire(owner string) []any {
+	args := append(make([]any, 0, 16), "LOCK.ACQUIRE")
+	if len(t.keys) > 1 {
+		args = append(args[:0], "LOCK.MACQUIRE", len(t.keys))
+	}
+	for _, key := range t.keys {
+		args = append(args, key)
+	}
+	return t.appendMode(appendLease(append(args, owner), t.lease))
 }
 
 // appendLease appends the lease. Only the default one may be shortened to the server's limit.

@@ -37,9 +37,9 @@ func (r release) args() []any {
 }
 
 // release resends until the server confirms. It returns ErrLost if the grant was gone before.
-func (c *Client) release(r release, timeout time.Duration) error {
+func (c *Client) release(router *router, r release, timeout time.Duration) error {
 	call := c.newCall(timeout, r.key)
-	_, err := call.do(context.Background(), c.calls, r.args)
+	_, err := call.do(context.Background(), router, r.args)
 	switch {
 	case !gone(err):
 		return err
@@ -49,11 +49,13 @@ func (c *Client) release(r release, timeout time.Duration) error {
 	return fmt.Errorf("%w: %w", ErrLost, err)
 }
 
-// releaseInBackground must be called between startWork and work.Done.
-func (c *Client) releaseInBackground(r release) {
+// releaseInBackground sends them one after another. It must be called between startWork and work.Done.
+func (c *Client) releaseInBackground(releases ...release) {
 	c.work.Go(func() {
-		if err := c.release(r, backgroundTimeout); err != nil && !errors.Is(err, ErrLost) {
-			c.logger().Warn("holdfast: gave up a release", "keys", []string{r.key}, "owner", r.owner, "error", err)
+		for _, r := range releases {
+			if err := c.release(c.calls, r, backgroundTimeout); err != nil && !errors.Is(err, ErrLost) {
+				c.logger().Warn("holdfast: gave up a release", "keys", []string{r.key}, "owner", r.owner, "error", err)
+			}
 		}
 	})
 }
@@ -62,7 +64,7 @@ func (c *Client) releaseInBackground(r release) {
 // It takes no context, because a release must go out even when the caller's work was cancelled.
 //
 // It returns [ErrLost] if the lock was lost before. After [ErrUnavailable], the release is still
-// resent in the background.
+// resent in the background, for 10 minutes or until the client is closed.
 func (g *Grant) Unlock() error {
 	g.unlock.Do(func() {
 		g.Err()
@@ -79,15 +81,19 @@ func (g *Grant) Unlock() error {
 }
 
 func (g *Grant) releaseKeys() error {
-	c := g.client
-	if !c.startWork() {
-		return ErrClosed
+	c, router := g.client, g.client.calls
+	open := c.startWork()
+	if open {
+		defer c.work.Done()
+	} else {
+		// Close has told the holder to stop, and now it has.
+		router = router.private()
+		defer router.close()
 	}
-	defer c.work.Done()
 	return g.eachKey(func(i int, key string) error {
 		r := release{key, g.owner, g.tokens[i], g.grantedAt.Add(g.terms.minHold), g.unanswered}
-		err := c.release(r, c.config.Timeout)
-		if errors.Is(err, ErrUnavailable) {
+		err := c.release(router, r, c.config.Timeout)
+		if open && errors.Is(err, ErrUnavailable) {
 			c.releaseInBackground(r)
 		}
 		return err

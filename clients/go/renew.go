@@ -114,6 +114,10 @@ func (g *Grant) noteFailure(err error) {
 func (g *Grant) extend(renewed lease) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if g.private != nil && g.failure == nil {
+		// Nothing has failed since the last renewal, so one connection has carried every key.
+		g.private.sockets.closeEarlier()
+	}
 	g.renewAt, g.failure = renewed.renewAt(), nil
 	if g.ctx.Err() == nil && renewed.end().After(g.lease.end()) {
 		g.lease = renewed

@@ -21,6 +21,8 @@ type router struct {
 	makePool poolMaker
 	size     int
 	maxIdle  time.Duration
+	sockets  *sockets
+	binds    bool // It carries one ephemeral grant.
 
 	mu       sync.Mutex
 	pool     *pool // Nil until it is needed.
@@ -34,11 +36,11 @@ type pool struct {
 	users int
 }
 
-// private returns a router with one connection, which is never closed for being idle.
+// private returns a router with one connection of its own, which is never closed for being idle.
 func (r *router) private() *router {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &router{makePool: r.makePool, size: 1, maxIdle: off, failures: r.failures}
+	return &router{makePool: r.makePool, size: 1, maxIdle: off, sockets: newSockets(), binds: true, failures: r.failures}
 }
 
 // process sends the request once, and reads its reply.
@@ -48,6 +50,9 @@ func (r *router) process(ctx context.Context, request *request) error {
 		return ErrClosed
 	}
 	err := p.Process(ctx, request)
+	if r.binds && (err == nil || errorCode(err) == "UNCONFIRMED") {
+		r.sockets.bind()
+	}
 	_, cluster := p.UniversalClient.(*redis.ClusterClient)
 	if code := errorCode(err); cluster && (code == "MOVED" || code == "ASK") {
 		err = errors.New("the nodes disagree about the key's slot")
@@ -64,6 +69,7 @@ func (r *router) borrow() *pool {
 	}
 	if r.pool == nil {
 		r.pool = &pool{UniversalClient: r.makePool(r.size, r.maxIdle, r.failures), made: time.Now()}
+		r.sockets.adopt(r.pool.UniversalClient)
 	}
 	r.pool.users++
 	return r.pool
@@ -93,6 +99,9 @@ func (r *router) close() {
 	p := r.pool
 	r.pool, r.closed = nil, true
 	r.mu.Unlock()
+	if r.binds {
+		r.sockets.close()
+	}
 	if p != nil {
 		p.Close()
 	}

@@ -1,4 +1,7 @@
 // Package cron has a Locker and an Elector for github.com/go-co-op/gocron, which it does not import.
+//
+// gocron cannot give a job the token, nor stop it at a loss. If the job needs either, call
+// [holdfast.Client.Do] inside it.
 package cron
 
 import (

@@ -1,5 +1,12 @@
 // Package redsync has the Mutex of github.com/go-redsync/redsync, on a Holdfast lock.
-// As there, a lock ends at its expiry unless it is extended. Waiters are served in order.
+// As there, a lock ends at its expiry unless it is extended. These differ:
+//
+//   - Old and new locks cannot share a key.
+//   - [Mutex.Token] gives the fencing token.
+//   - Waiters are served in order. The options for tries and delays only add up to the length of the wait.
+//   - [WithExpiry] is the only other option. So there is no WithValue to pass a lock to another process.
+//   - [Mutex.Until] is a tenth of the expiry before its end. After that, Extend and Unlock fail.
+//   - Unlock of a lock that is gone gives [ErrLockAlreadyExpired], even if another has taken it.
 package redsync
 
 import (

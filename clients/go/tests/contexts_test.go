@@ -108,7 +108,7 @@ func TestAWatchEndsWithItsContext(t *testing.T) {
 	r.waitForStat("lock_observers", 0)
 }
 
-func TestCloseEndsWaitsAndTellsHoldersButReleasesNothing(t *testing.T) {
+func TestCloseEndsWaitsAndLeavesTheReleaseToTheHolder(t *testing.T) {
 	r := start(t)
 	grant := must(r.locks.Lock(r.ctx, "k"))
 	holding := grant.Context()
@@ -122,5 +122,8 @@ func TestCloseEndsWaitsAndTellsHoldersButReleasesNothing(t *testing.T) {
 	r.is(failure(r.locks.TryLock(r.ctx, "j")), holdfast.ErrClosed)
 	equal(r, r.stat("lock_waiters"), 0)
 	equal(r, r.held("k"), true)
+	r.is(grant.Unlock(), holdfast.ErrLost)
+	equal(r, r.held("k"), false)
+	r.waitForStat("connected_clients", 1)
 	r.ok(r.locks.Close())
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"holdfast.invalid/holdfast"
-	"holdfast.invalid/holdfast/tests/testbed"
 )
 
 func (r *rig) mentions(err error, text string) {
@@ -71,17 +70,6 @@ func TestASilentServerIsUnavailableAndNotTheCallersDeadline(t *testing.T) {
 	err := failure(locks.TryLock(r.ctx, "k"))
 	r.is(err, holdfast.ErrUnavailable)
 	equal(r, errors.Is(err, context.DeadlineExceeded), false)
-}
-
-func TestAnUnlockThatFailedIsStillResent(t *testing.T) {
-	r := start(t)
-	proxy := r.order(order{"op": "proxy", "upstream": r.server.Port})
-	locks := r.client(r.connect(&redis.Options{Addr: testbed.Addrs(proxy.Port)[0]}), holdfast.Config{Timeout: time.Millisecond})
-	grant := must(locks.Lock(r.ctx, "k", holdfast.Lease(time.Hour)))
-	r.order(order{"op": "fault", "id": proxy.ID, "fault": "cut"})
-	r.is(grant.Unlock(), holdfast.ErrUnavailable)
-	r.order(order{"op": "fault", "id": proxy.ID, "fault": "heal"})
-	r.waitUntil("it is released", func() bool { return !r.held("k") })
 }
 
 func TestResendsAndLossesAreWarningsWithTheirKeys(t *testing.T) {

@@ -1,3 +1,4 @@
+/** What all of the client's errors extend. A bad option is a `TypeError` instead. */
 export class HoldfastError extends Error {
   override name = "HoldfastError";
 }
@@ -20,6 +21,10 @@ export class UnavailableError extends HoldfastError {
 /** The client was closed. */
 export class ClosedError extends HoldfastError {
   override name = "ClosedError";
+
+  constructor() {
+    super("the client is closed");
+  }
 }
 
 /** The server gave an error that resending cannot mend. */

@@ -1,4 +1,5 @@
-import { codeOf, LockLostError, messageOf, quoted, showsGrantGone } from "./errors.js";
+import { codeOf, messageOf, quoted, showsGrantGone } from "./errors.js";
+import { LockLostError, UnavailableError } from "./errors.js";
 import { Lease, type Moment } from "./lease.js";
 import { checkLock } from "./options.js";
 import type { Binding } from "./pool.js";
@@ -25,6 +26,7 @@ export interface Acquired {
 /** A lock that is held. It is renewed in the background until it is released or lost. */
 export class Grant implements AsyncDisposable {
   readonly names: readonly string[];
+  /** The name under which the server lists this grant. */
   readonly owner: string;
   /** The fencing token of each name. */
   readonly tokens: readonly number[];
@@ -43,7 +45,7 @@ export class Grant implements AsyncDisposable {
   #isGone = false;
   /** The last renewal, unless that succeeded. */
   #unrenewed?: Call;
-  #lastRelease?: Promise<void>;
+  #releasing?: Promise<void>;
 
   /** @internal The grant is in `held` until it is released or lost. */
   constructor(session: Session, acquired: Acquired, held: Set<Grant>) {
@@ -61,7 +63,11 @@ export class Grant implements AsyncDisposable {
     process.nextTick(() => this.#keepWatch());
   }
 
-  /** Aborts, with a `LockLostError`, when the lock is lost. */
+  /**
+   * Aborts, with a `LockLostError`, when the server says that the lock is gone, or when nine tenths of
+   * the lease pass without a renewal. Code that blocks the event loop also blocks the renewals.
+   * `aborted` and `throwIfAborted()` read the clock, so they are right even then.
+   */
   get signal(): AbortSignal {
     if (!this.#controller) {
       const { signal } = (this.#controller = new AbortController());
@@ -77,7 +83,7 @@ export class Grant implements AsyncDisposable {
 
   /** For how many more milliseconds the server is sure to hold the lock. */
   get timeLeft(): number {
-    return this.#isGone || this.#lastRelease ? 0 : Math.max(0, this.#lease.timeLeft);
+    return this.#isGone || this.#releasing ? 0 : Math.max(0, this.#lease.timeLeft);
   }
 
   /** @internal */
@@ -91,15 +97,15 @@ export class Grant implements AsyncDisposable {
     await this.#renew(lease);
   }
 
-  /** Throws if the lock had been lost. Calling it again does nothing, unless no server took it. */
+  /**
+   * Throws a `LockLostError` if the lock had been lost. After an `UnavailableError`, the release is
+   * still resent in the background. A second call only waits for the first, and never throws.
+   */
   release(): Promise<void> {
-    if (this.#lastRelease) {
-      const again = (error: unknown) => (error === this.#loss ? undefined : this.#release(true));
-      return (this.#lastRelease = this.#lastRelease.catch(again));
-    }
+    if (this.#releasing) return this.#releasing.catch(() => {});
     this.#checkLoss();
     this.#stop();
-    return (this.#lastRelease = this.#release(false));
+    return (this.#releasing = this.#release());
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -112,7 +118,7 @@ export class Grant implements AsyncDisposable {
     const message = `lost the lock ${quoted(this.names)}: ${why}`;
     this.#loss = new LockLostError(message);
     this.#stop();
-    this.#acquired.binding?.moveTo(undefined);
+    this.#acquired.binding?.close();
     this.#session.settings.log({ event: "loss", names: this.names, message });
     this.#controller?.abort(this.#loss);
   }
@@ -170,7 +176,7 @@ export class Grant implements AsyncDisposable {
   }
 
   async #renew(length: number | undefined, retryFor?: number): Promise<void> {
-    if (this.#checkLoss() || this.#lastRelease) throw this.#whyOver();
+    if (this.#checkLoss() || this.#releasing) throw this.#whyOver();
     const { names, tokens } = this;
     const { terms, binding } = this.#acquired;
     // A short lease must leave time to resend on another connection.
@@ -181,6 +187,7 @@ export class Grant implements AsyncDisposable {
     this.#keepWatch();
     try {
       const leases = [];
+      let boundTo = binding?.connection;
       for (const [index, key] of terms.keys.entries()) {
         const send = (mayEnter: boolean) => {
           const words = () => terms.renew(key, tokens[index]!, length, mayEnter);
@@ -190,6 +197,7 @@ export class Grant implements AsyncDisposable {
         const reply = await send(true).catch((error: unknown) => {
           // A full server refuses a re-entry, but not a renewal.
           if (codeOf(error) !== "OOM") throw error;
+          boundTo = undefined;
           return send(false);
         });
         const ttl = Array.isArray(reply) ? reply[2] : reply;
@@ -197,6 +205,7 @@ export class Grant implements AsyncDisposable {
       }
       this.#checkLoss();
       call.throwIfCancelled();
+      if (boundTo && boundTo === binding?.connection) binding.closeEarlier();
       [this.#lease, this.#unrenewed] = [Lease.shortest(leases), undefined];
     } catch (error) {
       call.throwIfCancelled();
@@ -211,7 +220,7 @@ export class Grant implements AsyncDisposable {
   }
 
   /** A lost lock is released too: the server may still hold it, or some of its keys. */
-  async #release(isRepeated: boolean): Promise<void> {
+  async #release(): Promise<void> {
     const { terms, binding, unanswered } = this.#acquired;
     const minHoldEnd = this.#receivedAt + (terms.options.minHold ?? 0);
     const failures: unknown[] = [];
@@ -219,13 +228,15 @@ export class Grant implements AsyncDisposable {
       const call = new Call();
       const words = () =>
         terms.release(key, unanswered, this.tokens[index], minHoldEnd - performance.now());
-      return this.#session.send(call, { names: this.names, key, words }).catch((error: unknown) => {
+      const command = { names: this.names, key, words };
+      return this.#session.send(call, command).catch((error: unknown) => {
+        if (error instanceof UnavailableError) this.#session.releaseInBackground([command]);
         if (!showsGrantGone(error)) failures.push(error);
-        else if (!call.mayHaveRun && !isRepeated) this.lose(error.message);
+        else if (!call.mayHaveRun) this.lose(error.message);
       });
     });
     for (const release of releases) await release;
-    binding?.moveTo(undefined);
+    binding?.close();
     if (this.#loss) throw this.#loss;
     if (failures.length > 0) throw failures[0];
   }

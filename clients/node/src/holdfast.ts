@@ -1,5 +1,4 @@
-import { ClosedError, LockBusyError, LockLostError, RefusedError } from "./errors.js";
-import { messageOf, quoted, showsGrantGone } from "./errors.js";
+import { ClosedError, LockBusyError, LockLostError, quoted, RefusedError } from "./errors.js";
 import { Grant, type Granted } from "./grant.js";
 import { Lease } from "./lease.js";
 import { libraryOf, type RedisClient } from "./libraries/index.js";
@@ -12,32 +11,44 @@ import { WaitQueue, Task } from "./task.js";
 
 /** So many of a client's requests for one lock wait at the server. The rest queue in the client. */
 const WAITERS_AT_SERVER = 8;
-/** A server that was stopped runs an abandoned acquire when it goes on, however late. */
-const WITHDRAW_FOR = 600_000;
 
 type Names = string | readonly string[];
 type Waiting = LockOptions & { ifAvailable?: false };
 type Work<Given, Result> = (grant: Given) => Result | PromiseLike<Result>;
 
+/** The oldest holder of a lock. */
 export interface Leader {
   token: number;
   owner: string;
 }
 
-/** Takes locks with the settings of an ioredis or node-redis client, on connections of its own. */
+/**
+ * Takes locks on one server, Sentinel or Cluster. Make one for the application.
+ *
+ * It uses the address, TLS options, credentials, database and `keyPrefix` of an ioredis or node-redis
+ * client, on connections of its own. So a wait never delays your commands, and your timeouts, retries
+ * and cache do not apply. Your client need not be connected.
+ *
+ * - The database is the one that your client has selected at the first lock. It then stays.
+ * - List all of your Sentinels. The locks ask only those.
+ * - A wait, a watch and a lock that is being renewed keep the process alive. Idle connections do not.
+ * - So does a release that no server has confirmed, for up to ten minutes or until `close` ends.
+ */
 export class Holdfast implements AsyncDisposable {
   readonly #session: Session;
   readonly #queues = new Map<string, WaitQueue>();
   readonly #waits = new Set<Call>();
   readonly #held = new Set<Grant>();
-  readonly #withdrawals = new Map<Call, Promise<unknown>>();
   #closing?: Promise<void>;
 
   constructor(client: RedisClient, options: ClientOptions = {}) {
     this.#session = new Session(libraryOf(client), withDefaults(options));
   }
 
-  /** Runs `work` while holding the lock, and gives its result. Several names are taken at once. */
+  /**
+   * Acquires the lock, runs `work`, releases the lock, and gives the result of `work`. If the lock
+   * was lost, it throws a `LockLostError`. If `work` throws, its own error gets through.
+   */
   request<T>(name: Names, work: Work<Grant, T>): Promise<T>;
   request<T>(name: Names, options: Waiting, work: Work<Grant, T>): Promise<T>;
   request<T>(name: Names, options: LockOptions, work: Work<Grant | null, T>): Promise<T>;
@@ -49,14 +60,19 @@ export class Holdfast implements AsyncDisposable {
     try {
       result = await work(grant);
     } catch (error) {
-      await grant?.release().catch((failure) => this.#logUnreleased(grant.names, failure));
+      await grant?.release().catch((failure) => this.#session.logUnreleased(grant.names, failure));
       throw error;
     }
     await grant?.release();
     return result;
   }
 
-  /** Waits for the lock. Release the grant yourself, or declare it with `await using`. */
+  /**
+   * Waits for the lock. Release the grant yourself, or declare it with `await using`.
+   *
+   * Up to 1,000 names are taken all at once. In a Cluster, they need one hash tag. A lock is not
+   * reentrant: a nested request for the same name waits for the outer one.
+   */
   acquire(name: Names, options?: Waiting): Promise<Grant>;
   acquire(name: Names, options?: LockOptions): Promise<Grant | null>;
   async acquire(name: Names, options: LockOptions = {}): Promise<Grant | null> {
@@ -85,7 +101,7 @@ export class Holdfast implements AsyncDisposable {
     }
   }
 
-  /** Gives the lock's oldest holder, or `null`, and then each change. */
+  /** Gives the lock's oldest holder, or `null`, and then each change. It lasts through failovers. */
   async *watch(
     name: string,
     options: { signal?: AbortSignal } = {},
@@ -111,7 +127,10 @@ export class Holdfast implements AsyncDisposable {
     }
   }
 
-  /** Ends every wait, and tells every holder of a loss. Your Redis client stays open. */
+  /**
+   * Ends every wait, stops every renewal, and aborts the holders' signals. Each holder must still
+   * release. Your Redis client stays open.
+   */
   close(): Promise<void> {
     return (this.#closing ??= this.#close());
   }
@@ -121,20 +140,17 @@ export class Holdfast implements AsyncDisposable {
   }
 
   async #close(): Promise<void> {
-    const closed = new ClosedError("the client is closed");
+    const closed = new ClosedError();
     for (const call of this.#waits) call.cancel(closed);
     // Their work may still be running, so it is for the holders to release.
     for (const grant of this.#held) grant.lose(closed.message);
     // The cancelled waits begin their withdrawals meanwhile.
     await new Promise(setImmediate);
-    const withdrawn = Promise.all(this.#withdrawals.values());
-    await new Task().within(this.#session.settings.retryFor, withdrawn);
-    for (const call of this.#withdrawals.keys()) call.cancel(closed);
-    this.#session.close();
+    await this.#session.close();
   }
 
   #beginWait(signal: AbortSignal | undefined): Call {
-    if (this.#closing) throw new ClosedError("the client is closed");
+    if (this.#closing) throw new ClosedError();
     const call = new Call();
     if (signal) call.follow(signal);
     this.#waits.add(call);
@@ -155,7 +171,7 @@ export class Holdfast implements AsyncDisposable {
       if (wait > 0) hasPlace = more;
       return terms.acquire(wait, more);
     };
-    const command = { names, key: keys[0]!, words, waitUntil, binding };
+    const command = { names, key: keys[0]!, words, waitUntil, binding, keepsUnanswered: true };
     let lateGrants = 0;
     try {
       do {
@@ -168,6 +184,7 @@ export class Holdfast implements AsyncDisposable {
         if (lease.timeToLoss > 0 && !call.isCancelled) {
           const tokens = granted.map(([token]) => token);
           const { unanswered } = call;
+          call.silent?.close();
           return new Grant(
             this.#session,
             { terms, tokens, lease, binding, unanswered },
@@ -182,35 +199,28 @@ export class Holdfast implements AsyncDisposable {
         }
       } while (performance.now() < waitUntil);
     } catch (error) {
-      binding?.moveTo(undefined);
+      binding?.close();
       if (call.mayHaveRun || (hasPlace && !(error instanceof RefusedError))) {
-        this.#withdraw(terms, call.unanswered);
+        await this.#withdraw(call, terms);
       }
       throw error;
     }
-    binding?.moveTo(undefined);
-    if (call.mayHaveRun || hasPlace) this.#withdraw(terms, call.unanswered);
+    binding?.close();
+    if (call.mayHaveRun || hasPlace) await this.#withdraw(call, terms);
     return null;
   }
 
-  /** Gives up a request's place, and any grant that it was given unseen, in the background. */
-  #withdraw(terms: Terms, bar: boolean): void {
-    for (const key of terms.keys) {
-      const call = new Call();
-      const words = () => terms.release(key, bar);
-      const withdrawal = this.#session
-        .send(call, { names: terms.names, key, words, retryFor: WITHDRAW_FOR })
-        .catch((error: unknown) => {
-          if (!showsGrantGone(error)) this.#logUnreleased(terms.names, error);
-        })
-        .finally(() => this.#withdrawals.delete(call));
-      this.#withdrawals.set(call, withdrawal);
-    }
-  }
-
-  #logUnreleased(names: readonly string[], error: unknown): void {
-    if (error instanceof LockLostError) return;
-    const message = `${quoted(names)} may stay taken until its lease ends: ${messageOf(error)}`;
-    this.#session.settings.log({ event: "failure", names, message });
+  /** Gives up a request's place, and any grant that it was given unseen. It waits for no server. */
+  async #withdraw({ unanswered, silent }: Call, terms: Terms): Promise<void> {
+    const { names, keys } = terms;
+    this.#session.releaseInBackground(
+      keys.map((key) => ({ names, key, words: () => terms.release(key, unanswered) })),
+    );
+    if (!silent) return;
+    // A stopped server runs these right after the acquire, even if this process has exited by then.
+    for (const words of terms.undo()) silent.send(words).catch(() => {});
+    // The libraries write at the next turn of the event loop.
+    await new Task().within(0);
+    silent.close();
   }
 }

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import { inspect } from "node:util";
 
-/** Times are in milliseconds. */
+/** Times are in milliseconds, up to 366 days. */
 export interface LockOptions {
   /** Readers are `"shared"`. The default is `"exclusive"`. */
   mode?: "exclusive" | "shared";
@@ -11,11 +11,11 @@ export interface LockOptions {
   ifAvailable?: boolean;
   /** Ends the wait. It has no effect once the lock is granted. */
   signal?: AbortSignal;
-  /** How long the lock outlives its last renewal. The default is 60 s, or the server's limit. */
+  /** How long the lock outlives its last renewal. The default is 60 s, or the server's limit if that is less. */
   lease?: number;
   /** With `false`, only `Grant.renew` renews the lease. */
   autoRenew?: boolean;
-  /** Makes the lock a semaphore with this many permits. */
+  /** Makes the lock a semaphore with this many permits, up to 100,000. It then has only one name. */
   permits?: number;
   /** How many of the permits to take. The default is 1. */
   weight?: number;
@@ -23,18 +23,27 @@ export interface LockOptions {
   minHold?: number;
   /** Stop renewing this long after the grant, and report a loss. */
   maxHold?: number;
-  /** Free the lock one `linger` after this process dies. */
+  /** Give the lock a connection of its own, and free it one `linger` after that closes, as in a crash. */
   ephemeral?: boolean;
-  /** The default is 3 s. */
+  /**
+   * The default is 10 s. An outage of more than half of it can lose the lock. With 0, the holder may
+   * hear of a loss too late, so only tokens protect the work.
+   */
   linger?: number;
 }
 
 export interface ClientOptions {
   /** What owners start with. The default is `HOST:PID`. */
   label?: string;
-  /** For how many milliseconds a failed call is resent. The default is 5,000. */
+  /**
+   * For how many milliseconds a failed call is resent, even if its `wait` is shorter. The default is
+   * 5,000. Raise it if a failover can take longer.
+   */
   retryFor?: number;
-  /** How many connections to one server may wait for locks. The default is 64. */
+  /**
+   * How many connections to one server may wait for locks. The default is 64. More waiters take turns,
+   * and may get a free lock about a second late.
+   */
   waitConnections?: number;
   /** Gets resends, losses and failures in the background. By default they go to `console.warn`. */
   log?: (record: LogRecord) => void;

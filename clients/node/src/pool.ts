@@ -47,17 +47,37 @@ export class Pool {
   }
 }
 
-/** An ephemeral grant's own connection. It stays open until another has taken the grant over. */
+/** An ephemeral grant's own connection. To close one that a key is bound to cuts the grant short. */
 export class Binding {
   connection?: Connection;
   /** Called if the connection breaks. */
   onBreak?: () => void;
+  /** Some of the keys may still be bound to these. */
+  readonly #earlier = new Set<Connection>();
 
-  moveTo(next: Connection | undefined): void {
-    const last = this.connection;
-    if (next === last) return;
+  /** Takes a connection to which the server may have bound a key. */
+  moveTo(next: Connection): void {
+    if (next === this.connection) return;
+    if (this.connection) this.#earlier.add(this.connection);
+    this.#earlier.delete(next);
     this.connection = next;
-    last?.close();
-    void next?.ended.then(() => this.connection === next && this.onBreak?.());
+    void next.ended.then(() => this.connection === next && this.onBreak?.());
+  }
+
+  has(connection: Connection): boolean {
+    return connection === this.connection || this.#earlier.has(connection);
+  }
+
+  /** For when every key is bound to the newest connection. */
+  closeEarlier(): void {
+    for (const connection of this.#earlier) connection.close();
+    this.#earlier.clear();
+  }
+
+  close(): void {
+    const { connection } = this;
+    this.connection = undefined;
+    connection?.close();
+    this.closeEarlier();
   }
 }

@@ -1,5 +1,3 @@
-// The interface of redlock 5, on Holdfast. docs/node.md lists what differs.
-
 import { EventEmitter } from "node:events";
 import { HoldfastError, LockBusyError } from "./errors.js";
 import type { Grant } from "./grant.js";
@@ -79,6 +77,15 @@ export class Lock {
   }
 }
 
+/**
+ * The interface of redlock 5, on Holdfast. These differ:
+ *
+ * - Old and new locks cannot share a key.
+ * - It takes exactly one client. One Holdfast group replaces the separate servers.
+ * - An acquire waits in the queue, so `attempts` has one entry.
+ * - A lock counts as lost when nine tenths of its duration have passed. `expiration` says when.
+ * - `extend` never shortens a lock, and a second `release` does nothing.
+ */
 export class Redlock extends EventEmitter {
   readonly clients: Set<RedisClient>;
   readonly settings: Settings;

@@ -1,4 +1,5 @@
-import { codeOf, messageOf, quoted, RefusedError, UnavailableError } from "./errors.js";
+import { ClosedError, LockLostError, RefusedError, UnavailableError } from "./errors.js";
+import { codeOf, messageOf, quoted, showsGrantGone } from "./errors.js";
 import { Moment } from "./lease.js";
 import type { Connection, Library, PrimaryOf } from "./libraries/library.js";
 import type { ClientOptions } from "./options.js";
@@ -11,6 +12,8 @@ export const PATIENCE = 1500;
 const CONNECT_PATIENCE = 3000;
 const TRIM_INTERVAL = 30_000;
 const MOST_REDIRECTIONS = 5;
+/** A release that nobody waits for is resent this long. A stopped server may run an acquire that late. */
+const BACKGROUND_RETRY = 600_000;
 
 const MAY_HAVE_RUN = new Set([undefined, "UNCONFIRMED", "UNBLOCKED"]);
 const TRANSIENT = new Set([
@@ -28,6 +31,8 @@ export class Call extends Task {
   unanswered = false;
   /** Why the last command failed. The server's own words outlast a silence that follows them. */
   failure?: unknown;
+  /** With `Command.keepsUnanswered`, the last connection that gave no reply. It is still open. */
+  silent?: Connection;
 }
 
 export interface Command {
@@ -43,12 +48,15 @@ export interface Command {
   /** Only a renewal has this: how late its reply may be. */
   renewalPatience?: number;
   binding?: Binding;
+  /** The caller closes a connection that gave no reply. See `Call.silent`. */
+  keepsUnanswered?: boolean;
 }
 
 /** Sends commands to the present primary, again and again until one is answered. */
 export class Session {
   readonly #pools = new Map<string, Pool>();
   readonly #trimmer = setInterval(() => this.#trim(), TRIM_INTERVAL).unref();
+  readonly #background = new Map<Call, Promise<unknown>>();
   #primaryOf?: PrimaryOf;
   #discovery?: Promise<void>;
   #closed = false;
@@ -81,8 +89,31 @@ export class Session {
     }
   }
 
+  /** Resends each release in turn until a server confirms it. Meanwhile the process stays alive. */
+  releaseInBackground(releases: Command[]): void {
+    if (this.#closed) return;
+    const call = new Call();
+    const sendEach = async () => {
+      for (const release of releases) {
+        await this.send(call, { ...release, retryFor: BACKGROUND_RETRY }).catch((error) => {
+          if (!showsGrantGone(error)) this.logUnreleased(release.names, error);
+        });
+      }
+      this.#background.delete(call);
+    };
+    this.#background.set(call, sendEach());
+  }
+
+  logUnreleased(names: readonly string[], error: unknown): void {
+    if (error instanceof LockLostError) return;
+    const message = `${quoted(names)} may stay taken until its lease ends: ${messageOf(error)}`;
+    this.settings.log({ event: "failure", names, message });
+  }
+
   /** A late release still works after this, on a connection that is then closed. */
-  close(): void {
+  async close(): Promise<void> {
+    await new Task().within(this.settings.retryFor, Promise.all(this.#background.values()));
+    for (const call of this.#background.keys()) call.cancel(new ClosedError());
     this.#closed = true;
     clearInterval(this.#trimmer);
     this.#trim(Infinity);
@@ -109,7 +140,7 @@ export class Session {
     }
   }
 
-  /** Goes where a cluster's node says that the key is. */
+  /** Sends the command once, and follows a cluster's redirections. */
   async #follow(call: Call, command: Command, giveUpAt: number, isResend: boolean) {
     let address = this.#primaryOf!(command.key);
     let bound = isResend ? undefined : command.binding?.connection;
@@ -126,7 +157,7 @@ export class Session {
     }
   }
 
-  /** Sends the command once. */
+  /** Sends the command to one server. */
   async #attempt(
     call: Call,
     command: Command,
@@ -174,9 +205,17 @@ export class Session {
       call.unanswered ||= sent && !code;
       call.mayHaveRun ||= sent && MAY_HAVE_RUN.has(code);
       const isSound = sent && !TRANSIENT.has(code);
-      if (connection && connection !== binding?.connection) {
-        if (isSound) pool.put(connection);
-        else connection.close();
+      if (!connection || binding?.has(connection)) {
+        // There is nothing to close.
+      } else if (isSound) {
+        pool.put(connection);
+      } else if (code === "UNCONFIRMED" && binding?.connection) {
+        binding.moveTo(connection);
+      } else if (sent && !code && command.keepsUnanswered) {
+        call.silent?.close();
+        call.silent = connection;
+      } else {
+        connection.close();
       }
       // The idle connections may be just as dead, or lead to the same deposed primary.
       if (!isSound && !call.isCancelled) pool.trim(Infinity);

@@ -2,11 +2,12 @@ import { randomUUID } from "node:crypto";
 import type { LockOptions } from "./options.js";
 
 const DEFAULT_LEASE = 60_000;
-const DEFAULT_LINGER = 3000;
+/** A holder outlasts an outage of about half of it, and so a failover. */
+const DEFAULT_LINGER = 10_000;
 /** How long a waiter's place holds later arrivals back between two slices of its wait. */
 export const KEEP = 1000;
-/** How long an acquire that went unanswered is barred. */
-const BAR = 60_000;
+/** How long an acquire that went unanswered is barred. TCP has given up on it by then. */
+const BAR = 120_000;
 
 /** One owner's request for a lock, and its commands. Each of them is safe to send twice. */
 export class Terms {
@@ -27,9 +28,7 @@ export class Terms {
   }
 
   acquire(wait: number, keepPlace: boolean): string[] {
-    const { keys } = this;
-    const words = keys.length > 1 ? ["LOCK.MACQUIRE", `${keys.length}`] : ["LOCK.ACQUIRE"];
-    words.push(...keys, this.owner, ...this.#lease(), ...this.#mode());
+    const words = this.#take(this.keys, this.linger);
     if (wait > 0) words.push("WAIT", `${wait}`);
     if (keepPlace) words.push("KEEP", `${KEEP}`);
     return words;
@@ -39,7 +38,7 @@ export class Terms {
   renew(key: string, token: number, lease?: number, mayEnter = true): string[] {
     const words = [key, this.owner, ...this.#lease(lease), "TOKEN", `${token}`];
     if (this.linger === undefined || !mayEnter) return ["LOCK.RENEW", ...words];
-    return ["LOCK.ACQUIRE", ...words, ...this.#mode()];
+    return ["LOCK.ACQUIRE", ...words, ...this.#mode(this.linger)];
   }
 
   /** Without a token, this also ends the owner's wait. */
@@ -51,16 +50,30 @@ export class Terms {
     return words;
   }
 
+  /** What takes back an unanswered acquire, if it follows on the same connection, which then closes. */
+  undo(): string[][] {
+    const [first, ...others] = this.keys;
+    const release = this.release(first!, true);
+    // The server would drop the closed connection before it had run a release for each key.
+    // So the other keys are made to end with the connection. The first may be barred by then.
+    return others.length > 0 ? [this.#take(others, 0), release] : [release];
+  }
+
+  #take(keys: readonly string[], linger: number | undefined): string[] {
+    const command = keys.length > 1 ? ["LOCK.MACQUIRE", `${keys.length}`] : ["LOCK.ACQUIRE"];
+    return [...command, ...keys, this.owner, ...this.#lease(), ...this.#mode(linger)];
+  }
+
   #lease(chosen = this.options.lease): string[] {
     return chosen ? [`${chosen}`] : [`${DEFAULT_LEASE}`, "CLAMP"];
   }
 
-  #mode(): string[] {
+  #mode(linger: number | undefined): string[] {
     const { mode, permits, weight = 1 } = this.options;
     const words = ["HOLDS", "1"];
     if (permits) words.push("SHARED", "LIMIT", `${permits}`, "WEIGHT", `${weight}`);
     else if (mode === "shared") words.push("SHARED");
-    if (this.linger !== undefined) words.push("EPHEMERAL", `${this.linger}`);
+    if (linger !== undefined) words.push("EPHEMERAL", `${linger}`);
     return words;
   }
 }

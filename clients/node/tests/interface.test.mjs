@@ -59,15 +59,23 @@ test("a grant is disposable, also after its release", async (t) => {
   assert.deepEqual([grant.signal.aborted, grant.timeLeft], [false, 0]);
 });
 
-test("a release that no server took can be tried again", async (t) => {
-  const proxy = await testbed.order("proxy", { upstream: port });
-  const locks = locksOf(t, ioredis.server(at(proxy.port)), { retryFor: 0 });
-  const grant = await locks.acquire("again");
-  await testbed.order("fault", { id: proxy.id, fault: "cut" });
-  await assert.rejects(grant.release(), { name: "UnavailableError" });
-  await testbed.order("fault", { id: proxy.id, fault: "heal" });
-  await grant.release();
-  assert.equal(await admin.exists("again"), 0);
+test("the default linger outlasts a failover", async (t) => {
+  const grant = await start(t).acquire("linger", { ephemeral: true });
+  assert.ok(grant.timeLeft > 3000 && grant.timeLeft < 10_000);
+});
+
+test("more waiters than waitConnections take turns, and all get in", async (t) => {
+  const server = await testbed.server();
+  const locks = locksOf(t, ioredis.server(at(server.port)), { waitConnections: 2 });
+  const keys = Array.from({ length: 10 }, (_, index) => `key:${index}`);
+  for (const key of keys) await occupy(server.admin, key);
+  const crowd = keys.map((key) => locks.request(key, () => {}));
+  for (const key of keys) {
+    await until(() => waiters(server.admin, key));
+    assert.ok((await server.admin.stat("blocked_clients")) <= 2);
+  }
+  for (const key of keys) await vacate(server.admin, key);
+  await Promise.all(crowd);
 });
 
 test("one signal ends many waits with its reason, and keeps no listener", async (t) => {

@@ -100,6 +100,21 @@ for (const [name, library] of Object.entries(libraries)) {
       assert.equal(await asking, "granted");
     });
 
+    test("the database that is selected at the first lock is used, and then stays", async (t) => {
+      const url = `redis://127.0.0.1:${plain.port}/2`;
+      const client = library.server(at(plain.port), { url, database: 2 });
+      const locks = locksOf(t, client);
+      await client.connect();
+      t.after(() => library.destroy(client));
+      await client.select(5);
+      const first = await locks.acquire("first");
+      await client.select(6);
+      const second = await locks.acquire("second", { ephemeral: true });
+      await first.renew();
+      assert.equal(await testbed.admin(plain.port, { db: 5 }).exists("first", "second"), 2);
+      await Promise.all([first.release(), second.release()]);
+    });
+
     test("a database that cannot be selected is refused, and not replaced by 0", async (t) => {
       const locks = locksAt(t, library, plain.port, { database: 99 });
       await assert.rejects(locks.acquire("k"), { name: "RefusedError", message: /out of range/ });
@@ -108,9 +123,9 @@ for (const [name, library] of Object.entries(libraries)) {
   });
 }
 
-test("ioredis: a database that was selected later is carried over", async (t) => {
+test("ioredis: a select that still waits for the connection is carried over", async (t) => {
   const client = testbed.admin(plain.port);
-  await client.select(5);
+  void client.select(5);
   assert.ok(await locksOf(t, client).request("k", ({ token }) => isHeld(client, "k", token)));
 });
 

@@ -15,9 +15,9 @@ export function libraryOf(client: RedisClient): Library {
     if (has("defineCommand")) return ioredisServer(client as never);
     if (has("masters")) return nodeRedisCluster(client as never);
     if (has("getMasterNode")) return nodeRedisSentinel(client as never);
-    if (has("sendCommand") && has("destroy")) return nodeRedisServer(client as never);
+    if (has("sendCommand") && has("_clientId")) return nodeRedisServer(client as never);
   }
   throw new TypeError(
-    "expected a client of ioredis, or of node-redis 5 or later (for Sentinel, 6), not a pool",
+    "expected a client of ioredis, or of node-redis 5.12 or later (for Sentinel, 6), not a pool",
   );
 }

@@ -15,6 +15,9 @@ import {
 interface Redis extends EventEmitter {
   options: Endpoint & { keyPrefix?: string; db?: number; sentinels?: object[] | null };
   condition?: { select: number } | null;
+  /** The condition to go back to, while it reconnects. */
+  prevCondition?: { select: number } | null;
+  offlineQueue: { toArray(): { command: { name: string; args: unknown[] } }[] };
   status: string;
   stream: Socket;
   duplicate(options: object): Redis;
@@ -67,10 +70,17 @@ function open(template: Redis, options: object): Connection {
   };
 }
 
+/** It counts a `select` that is still waiting for the client to connect. */
+function databaseOf(client: Redis): number {
+  const selects = client.offlineQueue.toArray().filter(({ command }) => command.name === "select");
+  const selected = (client.prevCondition ?? client.condition)?.select;
+  return Number(selects.at(-1)?.command.args[0] ?? selected ?? client.options.db);
+}
+
 /** Under Sentinel, each new connection asks for the primary. */
 export function ioredisServer(client: Redis): Library {
   const { sentinels } = client.options;
-  const db = client.condition?.select ?? client.options.db;
+  let db: number | undefined;
   const search = () =>
     sentinels && {
       sentinels: rotated(sentinels),
@@ -80,7 +90,7 @@ export function ioredisServer(client: Redis): Library {
   return {
     keyPrefix: prefixOf(client.options),
     discover: () => Promise.resolve(() => ""),
-    connect: () => open(client, { db, ...search() }),
+    connect: () => open(client, { db: (db ??= databaseOf(client)), ...search() }),
   };
 }
 

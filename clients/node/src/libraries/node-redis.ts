@@ -1,3 +1,4 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { EventEmitter } from "node:events";
 import slotOf from "cluster-key-slot";
 import { Task } from "../task.js";
@@ -26,6 +27,7 @@ interface Common extends EventEmitter {
 
 interface Client extends Common {
   options?: Options;
+  isOpen: boolean;
   isReady: boolean;
   sendCommand(words: string[]): Promise<unknown>;
   unref(): void;
@@ -67,6 +69,8 @@ const IMPATIENT = {
   reconnectStrategy: false,
 };
 
+const COMMAND_TRACES = "tracing:node-redis:command:start";
+
 function discard(client: Common): void {
   try {
     client.destroy();
@@ -75,7 +79,7 @@ function discard(client: Common): void {
   }
 }
 
-function open(template: Client, endpoint?: Endpoint): Connection {
+function open(template: Client, endpoint?: Endpoint, options?: object): Connection {
   // `destroy` misses a socket that is still connecting.
   const connecting = new AbortController();
   const socket = {
@@ -86,7 +90,7 @@ function open(template: Client, endpoint?: Endpoint): Connection {
     socketTimeout: undefined,
     signal: connecting.signal,
   };
-  const client = template.duplicate({ ...PLAIN, socket });
+  const client = template.duplicate({ ...PLAIN, ...options, socket });
   client.unref();
   const close = () => (discard(client), connecting.abort());
   return {
@@ -99,11 +103,24 @@ function open(template: Client, endpoint?: Endpoint): Connection {
   };
 }
 
+/** A copy of the client forgets a `select`. Only the trace of a command shows the database. */
+function selectionOf(client: Client): { database?: number; url?: undefined } {
+  if (!client.isOpen) return {};
+  let traced: unknown;
+  const note = (trace: unknown) => (traced ??= trace);
+  subscribe(COMMAND_TRACES, note);
+  client.sendCommand(["PING"]).catch(() => {});
+  unsubscribe(COMMAND_TRACES, note);
+  // The client has already read its URL, whose database would win.
+  return { database: (traced as { database: number }).database, url: undefined };
+}
+
 export function nodeRedisServer(client: Client): Library {
+  let selection: object | undefined;
   return {
     keyPrefix: prefixOf(client.options ?? {}),
     discover: () => Promise.resolve(() => ""),
-    connect: () => open(client),
+    connect: () => open(client, undefined, (selection ??= selectionOf(client))),
   };
 }
 

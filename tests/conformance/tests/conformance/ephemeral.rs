@@ -61,3 +61,28 @@ fn a_grant_is_renewed_while_the_servers_memory_is_full() {
     assert!(holder.ephemeral && holder.token == token);
     client.release("k").ok();
 }
+
+/// With no linger, to close a connection that a key is bound to ends the grant at once.
+#[test]
+fn a_grant_with_no_linger_outlasts_a_time_without_a_majority() {
+    let (primary, link, _replica) = start_pair();
+    let (mut c, client) = (primary.connect(), Client::of(primary.url()));
+    let keys = (0..10).map(|key| key.to_string());
+    client.hold(but(lock_all("g", keys), |it| it.linger_ms = Some(0)));
+    link.stall();
+    let renewal = client.send(Order::Renew {
+        grant: "g",
+        lease_ms: LONG,
+    });
+    wait_until("several copies are refused", || {
+        c.info_int("lock_noquorum_errors") > 5
+    });
+    link.heal();
+    renewal.reply().ok();
+    // By now the client may close the earlier connections.
+    for _ in 0..2 {
+        client.renew("g", LONG).ok();
+    }
+    assert_eq!(c.call("DBSIZE"), 10);
+    client.release("g").ok();
+}

@@ -93,6 +93,49 @@ fn a_wait_on_a_stopped_server_ends_and_leaves_no_holder() {
     });
 }
 
+/// The process dies as soon as `give_up` is done, and only then does the server go on.
+fn with_an_exit_while_the_server_is_stopped(connections: usize, give_up: impl Fn(&Client)) {
+    let server = Server::start();
+    let (mut c, client) = (server.connect(), Client::impatient(server.url()));
+    // So that this many connections are open, and the acquires are sent.
+    let keys = Vec::from_iter((0..connections).map(|key| format!("early-{key}")));
+    let wait = |key: &String| queue(&client, &mut c, wait_for_lock(key));
+    let waits = Vec::from_iter(keys.iter().map(wait));
+    for (key, waiting) in keys.iter().zip(waits) {
+        vacate(&mut c, key);
+        waiting.reply().ok();
+        client.release(key).ok();
+    }
+    let grants = c.info_int("lock_grants");
+    server.pause();
+    give_up(&client);
+    drop(client);
+    server.resume();
+    wait_until("an acquire has run", || c.info_int("lock_grants") > grants);
+    wait_until("all is read", || c.info_int("connected_clients") == 1);
+    assert_nothing_stays(&mut c);
+}
+
+#[test]
+fn an_exit_after_cancelling_a_thousand_keys_leaves_no_holder() {
+    with_an_exit_while_the_server_is_stopped(1, |client| {
+        let keys = Vec::from_iter((0..1000).map(|key| format!("key-{key}")));
+        let waiting = client.send(but(cancellable(KEY), |it| it.keys = keys));
+        let_pass(500);
+        client.cancel(waiting).fails(Cancelled);
+    });
+}
+
+#[test]
+fn an_exit_after_many_waits_have_ended_leaves_no_holder() {
+    with_an_exit_while_the_server_is_stopped(12, |client| {
+        let wait = |key| client.send(wait_at_most(&format!("key-{key}"), 500));
+        for waiting in Vec::from_iter((0..12).map(wait)) {
+            waiting.reply().fails(Unavailable);
+        }
+    });
+}
+
 /// The first copy of `request` reaches a free lock, after `finish` has seen the client done with it.
 fn with_the_request_delayed(request: Acquire, finish: impl Fn(&Client, &mut Connection, Pending)) {
     let server = Server::start();

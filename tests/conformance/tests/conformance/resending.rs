@@ -62,6 +62,18 @@ fn a_call_that_no_server_takes_fails_once_its_time_is_up() {
 }
 
 #[test]
+fn a_release_that_has_failed_is_still_resent() {
+    let server = Server::start();
+    let (mut c, proxy) = (server.connect(), Proxy::start(server.port()));
+    let client = Client::impatient(proxy.url());
+    client.hold(wait_for_lock("k"));
+    proxy.cut();
+    client.release("k").fails(Unavailable);
+    proxy.heal();
+    wait_until("it is released", || c.call("EXISTS k") == 0);
+}
+
+#[test]
 fn an_error_that_resending_cannot_mend_ends_a_wait_and_names_its_cause() {
     let (_server, mut c, client) = start();
     c.ok("SET k text");
