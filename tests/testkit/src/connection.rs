@@ -1,13 +1,14 @@
 //! A connection on which a test types commands.
 
-use std::io::Write;
+use std::io::{BufReader, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::time::Duration;
 
-use redis::{Cmd, Parser, RedisResult};
+use redis::{Cmd, RedisResult};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
 
+use crate::resp::read_reply;
 use crate::{LockInfo, PATIENCE, Reply, wait_until};
 
 /// A command: a line that is split at white space, or a list of arguments that are sent as they are.
@@ -73,8 +74,7 @@ macro_rules! args {
 
 /// One socket, which sends nothing of its own accord and never retries. Dropping it closes it.
 pub struct Connection {
-    socket: TcpStream,
-    parser: Parser,
+    input: BufReader<TcpStream>,
     id: Option<i64>,
 }
 
@@ -90,15 +90,18 @@ impl Connection {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
         Ok(Self {
-            socket,
-            parser: Parser::new(),
+            input: BufReader::new(socket),
             id: None,
         })
     }
 
+    fn socket(&self) -> &TcpStream {
+        self.input.get_ref()
+    }
+
     /// How long to wait for a reply, in place of [`PATIENCE`]. Drop a connection that timed out.
     pub fn set_timeout(&mut self, timeout: Duration) {
-        self.socket
+        self.socket()
             .set_read_timeout(Some(timeout))
             .expect("the timeout is not zero");
     }
@@ -112,7 +115,7 @@ impl Connection {
 
     /// Like [`call`](Self::call), but a broken connection is an `Err`.
     pub fn try_call(&mut self, request: impl Request) -> RedisResult<Reply> {
-        self.socket
+        self.socket()
             .write_all(&request.to_cmd().get_packed_command())?;
         self.try_receive()
     }
@@ -145,7 +148,7 @@ impl Connection {
             .into_iter()
             .map(|r| r.to_cmd().get_packed_command())
             .collect();
-        self.socket
+        self.socket()
             .write_all(&packed.concat())
             .expect("the connection is open");
         packed.len()
@@ -175,13 +178,13 @@ impl Connection {
     }
 
     pub fn try_receive(&mut self) -> RedisResult<Reply> {
-        self.parser.parse_value(&self.socket).map(Reply::from)
+        Ok(read_reply(&mut self.input)?)
     }
 
     /// Whether the socket has something to read, or has closed. Never waits.
     pub fn has_input(&self) -> bool {
         let peeked = recv(
-            &self.socket,
+            self.socket(),
             &mut [0],
             RecvFlags::PEEK | RecvFlags::DONTWAIT,
         );
@@ -231,6 +234,6 @@ impl Connection {
 impl Drop for Connection {
     fn drop(&mut self) {
         // Closing alone is not enough while another thread's child briefly shares the descriptor.
-        let _ = self.socket.shutdown(Shutdown::Both);
+        let _ = self.socket().shutdown(Shutdown::Both);
     }
 }

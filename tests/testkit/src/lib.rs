@@ -30,6 +30,7 @@ mod paths;
 mod port;
 mod proxy;
 mod reply;
+mod resp;
 mod sentinel;
 mod server;
 mod setup;

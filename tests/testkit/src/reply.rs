@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use redis::Value;
-
 /// A server's reply. Each accessor panics, showing the reply, when the reply is of another kind.
 #[derive(Clone, PartialEq)]
 pub enum Reply {
@@ -18,7 +16,8 @@ pub enum Reply {
         code: String,
         text: String,
     },
-    Other(Value),
+    /// A RESP3 double, boolean or big number, as it was sent.
+    Other(String),
 }
 
 impl Reply {
@@ -101,42 +100,6 @@ impl Reply {
     }
 }
 
-impl From<Value> for Reply {
-    fn from(value: Value) -> Self {
-        match value {
-            Value::Nil => Self::Nil,
-            Value::Int(number) => Self::Int(number),
-            Value::Okay => Self::Status("OK".to_owned()),
-            Value::SimpleString(text) => Self::Status(text),
-            Value::BulkString(bytes) => Self::Bulk(bytes),
-            Value::VerbatimString { text, .. } => Self::Bulk(text.into_bytes()),
-            Value::Array(items) | Value::Set(items) => {
-                Self::Array(items.into_iter().map(Self::from).collect())
-            }
-            Value::Push { kind, data } => {
-                let kind = Self::Bulk(kind.to_string().into_bytes());
-                Self::Array(
-                    [kind]
-                        .into_iter()
-                        .chain(data.into_iter().map(Self::from))
-                        .collect(),
-                )
-            }
-            Value::Map(pairs) => Self::Map(
-                pairs
-                    .into_iter()
-                    .map(|(k, v)| (k.into(), v.into()))
-                    .collect(),
-            ),
-            Value::ServerError(error) => Self::Error {
-                code: error.code().to_owned(),
-                text: error.details().unwrap_or_default().to_owned(),
-            },
-            other => Self::Other(other),
-        }
-    }
-}
-
 impl PartialEq<i64> for Reply {
     fn eq(&self, number: &i64) -> bool {
         *self == Self::Int(*number)
@@ -162,7 +125,7 @@ impl fmt::Debug for Reply {
                 .entries(pairs.iter().map(|(k, v)| (k, v)))
                 .finish(),
             Self::Error { code, text } => write!(f, "(error) {code} {text}"),
-            Self::Other(value) => value.fmt(f),
+            Self::Other(line) => f.write_str(line),
         }
     }
 }

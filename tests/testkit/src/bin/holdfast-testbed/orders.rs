@@ -96,9 +96,7 @@ pub enum Fault {
     Stall,
     Cut,
     Heal,
-    SilenceConnections,
     ForwardTo { upstream: u16 },
-    DropReplies { probability: f64 },
     LoseReplyTo { word: String, loss: Loss },
 }
 

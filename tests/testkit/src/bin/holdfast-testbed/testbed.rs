@@ -159,9 +159,7 @@ impl Testbed {
             Fault::Stall => proxy.stall(),
             Fault::Cut => proxy.cut(),
             Fault::Heal => proxy.heal(),
-            Fault::SilenceConnections => proxy.silence_connections(),
             Fault::ForwardTo { upstream } => proxy.forward_to(upstream),
-            Fault::DropReplies { probability } => proxy.drop_replies(probability),
             Fault::LoseReplyTo { word, loss } => proxy.lose_reply_to(&word, loss),
         }
         proxy.replies_dropped()
