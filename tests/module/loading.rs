@@ -64,7 +64,7 @@ fn the_next_load_inherits_no_setting_from_a_refused_one() {
 fn the_grace_period_starts_at_the_load_that_succeeds() {
     let mut server = server_that_keeps_the_library();
     let mut c = server.connect();
-    load(&mut c, "quorum-nodes 3").expect_error("ERR");
+    load(&mut c, "quorum-nodes 3 grace-ms 1").expect_error("ERR");
     let_pass(&mut c, A_FEW_TICKS_MS);
     let before = Instant::now();
     assert_eq!(load(&mut c, "quorum-nodes 0 grace-ms 90000"), "OK");
