@@ -30,6 +30,8 @@ pub struct Run {
     pub logs: Vec<(String, String)>,
     /// False if something panicked: a deployment that never settled, say, or a server that crashed.
     pub completed: bool,
+    /// It ended with a node that hung in the server's own code.
+    pub server_hung: bool,
 }
 
 impl Run {

@@ -54,12 +54,15 @@ impl FakeClock {
     /// [`set`](Self::set) in milliseconds.
     #[track_caller]
     pub fn set_ms(&self, server: &Server, offset_ms: i64) {
-        let mut c = server.connect();
         self.shift_ms(offset_ms);
         // Valkey 9.1 reads the wall clock only now and then.
         wait_until("the server sees the step", || {
             let before = true_ms();
-            let time = c.call("TIME").texts();
+            // Sentinel closes a node's connections when it changes the node's role.
+            let Ok(time) = server.connect().try_call("TIME") else {
+                return false;
+            };
+            let time = time.texts();
             let part = |index: usize| time[index].parse::<i64>().expect("TIME gives numbers");
             let shown = part(0) * 1000 + part(1) / 1000;
             (before - 1..=true_ms() + 1).contains(&(shown - offset_ms))

@@ -137,16 +137,19 @@ impl Cluster {
         let old_id = std::mem::replace(&mut self.ids[node], new_id);
         for other in (0..self.nodes.len()).filter(|&other| other != node) {
             wait_until("the old id is forgotten", || {
-                // A replica refuses for as long as it takes that node for its primary.
+                // A node refuses while it loads its data, or takes that one for its primary.
                 let reply = self.connect(other).call(["CLUSTER", "FORGET", &old_id]);
-                !format!("{reply:?}").contains("forget my")
+                reply == "OK" || format!("{reply:?}").contains("Unknown node")
             });
         }
         for other in (0..self.nodes.len()).filter(|&other| other != node) {
             self.meet(node, other);
         }
         wait_until("the node knows its primary", || {
-            let follow = ["CLUSTER", "REPLICATE", &self.ids[primary]];
+            // The shard may have failed over meanwhile.
+            let successor = self.view(primary).and_then(|view| view[primary].primary);
+            let id = &self.ids[successor.unwrap_or(primary)];
+            let follow = ["CLUSTER", "REPLICATE", id];
             self.connect(node).call(follow) == "OK"
         });
     }

@@ -1,6 +1,6 @@
 //! Moving a slot between the primaries of a [`Cluster`], key by key or atomically.
 
-use crate::{Cluster, Flavour, PATIENCE, args, wait_until};
+use crate::{Cluster, Flavour, PATIENCE, Reply, args, wait_until};
 
 /// A classic move that has begun: the source sends clients to the target for keys that it lacks.
 #[must_use]
@@ -82,6 +82,12 @@ impl SlotMove<'_> {
     /// Sends one key to the target, if the source still has it.
     #[track_caller]
     pub fn migrate(&self, key: &str) {
+        let reply = self.try_migrate(key);
+        assert!(reply == "OK" || reply == "NOKEY", "MIGRATE gave {reply:?}");
+    }
+
+    #[track_caller]
+    fn try_migrate(&self, key: &str) -> Reply {
         let port = self.cluster.announced_port(self.target);
         let migrate = args![
             "MIGRATE",
@@ -93,8 +99,7 @@ impl SlotMove<'_> {
             "KEYS",
             key
         ];
-        let reply = self.cluster.connect(self.source).call(migrate);
-        assert!(reply == "OK" || reply == "NOKEY", "MIGRATE gave {reply:?}");
+        self.cluster.connect(self.source).call(migrate)
     }
 
     /// Sends the remaining keys, gives the slot to the target, and waits until every node knows.
@@ -103,7 +108,13 @@ impl SlotMove<'_> {
         let mut source = self.cluster.connect(self.source);
         wait_until("the source has no key in the slot", || {
             let keys = source.call(format!("CLUSTER GETKEYSINSLOT {} 1000", self.slot));
-            keys.texts().iter().for_each(|key| self.migrate(key));
+            for key in keys.texts() {
+                // On a busy machine, either end can take the cluster or its own group for down.
+                if let refusal @ Reply::Error { .. } = self.try_migrate(&key) {
+                    eprintln!("MIGRATE gave {refusal:?}, and is tried again");
+                    return false;
+                }
+            }
             keys.items().is_empty()
         });
         for node in [self.target, self.source] {

@@ -8,7 +8,8 @@
 //! | No slot moves while either end fails over or refuses | A move shares its storm only with a paused client, and waits out any planned failover. |
 //! | `FORCE` starts from the best journal at hand | A pair that will need it does not also lose power. |
 //!
-//! With `lock.quorum-nodes 3`, any disks are lost at any time, and their nodes return at any time.
+//! With `lock.quorum-nodes 3`, a node that has lost its disk returns at any time, and in any role.
+//! With `lock.grace-ms` too, any disks are lost at any time.
 
 use rand::seq::SliceRandom;
 
@@ -20,6 +21,8 @@ use crate::fault::Fault::{self, *};
 use crate::fault::Target::{All, Primary, Replica, Witness};
 
 const FAULTS_IN_A_STORM: usize = 6;
+/// A control stops at the first storm that shows its violation. With a slow clock, most do not.
+const STORMS_OF_A_CONTROL: usize = 60;
 const SLOT_MOVES: [Fault; 3] = [PauseClient, MoveSlot, MoveSlotAtomically];
 
 /// For one server. The slowest come first.
@@ -32,7 +35,8 @@ pub fn scenarios(storms: usize) -> Vec<Scenario> {
         expectation: NoViolation,
     };
     let lost_disks =
-        [Cluster(2), Sentinel(2)].map(|it| scenario("lost disks", it, Mode::ThreeNodes));
+        [Cluster(2), Sentinel(2)].map(|it| scenario("lost disks", it, Mode::Refounding));
+    let three_nodes = scenario("quorum-nodes 3", Sentinel(2), Mode::ThreeNodes);
     let stock = Topology::ALL.into_iter().rev();
     let stock = stock.map(|topology| scenario("stock", topology, Mode::Stock));
     // Without failovers, the checker can also hold each refusal to account.
@@ -41,8 +45,8 @@ pub fn scenarios(storms: usize) -> Vec<Scenario> {
         storms: calm.cycle().take(storms.max(2)).collect(),
         ..scenario("no failover", Cluster(0), Mode::Stock)
     };
-    let all = lost_disks.into_iter().chain(stock).chain([calm]);
-    all.chain(controls()).collect()
+    let all = lost_disks.into_iter().chain([three_nodes]).chain(stock);
+    all.chain([calm]).chain(controls()).collect()
 }
 
 /// The same clients and checker with one protection missing, to show that they can fail.
@@ -51,7 +55,7 @@ fn controls() -> [Scenario; 4] {
         name,
         topology,
         mode,
-        storms: vec![faults.into(); 15],
+        storms: vec![faults.into(); STORMS_OF_A_CONTROL],
         expectation,
     };
     let (partition, wipe) = (Isolate(Primary), LoseDisk(Primary));
@@ -147,9 +151,11 @@ fn shuffled_deck(topology: Topology, mode: Mode) -> Vec<Fault> {
         Cluster(_) => deck.extend([NewAddress(Primary), Takeover]),
         Lone | Sentinel(_) => {}
     }
-    if mode == Mode::ThreeNodes {
-        deck.retain(|fault| !fault.steps_a_clock());
+    if mode != Mode::Stock {
         deck.extend([LoseDisk(Primary), LoseDisk(Replica)].repeat(4));
+    }
+    if mode == Mode::Refounding {
+        deck.retain(|fault| !fault.steps_a_clock());
         deck.push(LoseDisk(All));
     }
     deck.shuffle(&mut rand::rng());
@@ -161,7 +167,7 @@ fn fits(fault: Fault, earlier: &[Fault], topology: Topology, mode: Mode) -> bool
     let had = |is_it: fn(Fault) -> bool| earlier.iter().copied().any(is_it);
     let needs_force = topology == Sentinel(1) && earlier.contains(&LoseDisk(Replica));
     match fault {
-        LoseDisk(_) => mode == Mode::ThreeNodes || earlier.is_empty(),
+        LoseDisk(_) => mode == Mode::Refounding || earlier.is_empty(),
         LosePower(_) => !had(Fault::steps_a_clock) && !needs_force,
         ClockForward(_) | ClockBack(_) => !had(Fault::cuts_power),
         _ => true,

@@ -5,13 +5,14 @@ use std::time::Instant;
 
 use super::plan;
 use super::scenario::{Expectation, Scenario};
-use crate::check;
+use crate::check::{self, Findings};
 use crate::history::History;
 use crate::lanes::side_by_side;
 use crate::programs::Programs;
-use crate::run::Choice;
+use crate::run::{Choice, Run};
 
 const EXAMPLES: usize = 3;
+const ATTEMPTS: usize = 3;
 const FAULTS: &str = "Faults";
 const OVERLAPPING: &str = "Faults that began during another";
 
@@ -58,11 +59,27 @@ fn title(programs: &Programs, scenario: &Scenario) -> String {
     format!("{}, {scenario}", programs.server_name)
 }
 
+/// Storms restart a node that hangs in the cluster bus, but it can also hang in the middle of a step.
+/// If that cut the run short, and the history until then has no violation, the scenario starts again.
+fn play(programs: &Programs, scenario: &Scenario, title: &str) -> (Run, Findings) {
+    let mut attempt = 1;
+    loop {
+        let run = scenario.run(programs);
+        let found = check::everything(&run.history);
+        let is_void = !run.completed && run.server_hung && found.violations().next().is_none();
+        if !is_void || attempt == ATTEMPTS {
+            run.save(title);
+            return (run, found);
+        }
+        run.save(&format!("{title}, attempt {attempt}"));
+        println!("     {title}: a node hung in the cluster bus, so it starts again");
+        attempt += 1;
+    }
+}
+
 fn judge(programs: &Programs, scenario: &Scenario) -> (bool, Counts) {
     let (start, title) = (Instant::now(), title(programs, scenario));
-    let run = scenario.run(programs);
-    run.save(&title);
-    let found = check::everything(&run.history);
+    let (run, found) = play(programs, scenario, &title);
     let mut counts = count(&run.history);
     counts.insert(
         "Operations checked for linearizability".to_owned(),

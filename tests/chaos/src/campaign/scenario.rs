@@ -51,6 +51,7 @@ impl Scenario {
             let mut stage = Stage::set(programs, self.topology, self.mode);
             let played = catch_unwind(AssertUnwindSafe(|| self.play(&mut stage, &mut run.history)));
             let lasted = stage.clients.finish();
+            run.server_hung = stage.deployment.has_a_node_hung_in_cluster_bus();
             run.logs = stage.deployment.logs();
             run.logs.extend(stage.clients.logs());
             run.history.turns.extend(stage.clients.new_turns());

@@ -12,8 +12,10 @@ use crate::programs::Programs;
 pub enum Mode {
     /// None at all.
     Stock,
-    /// `lock.quorum-nodes 3`, for disks that do not outlive their nodes.
+    /// `lock.quorum-nodes 3`, as in the Sentinel set-up.
     ThreeNodes,
+    /// That and `lock.grace-ms`, for disks that do not outlive their nodes.
+    Refounding,
     /// `lock.quorum-nodes 1`, for controls.
     OptedOut,
 }
@@ -35,8 +37,9 @@ impl Stage {
         let lease_ms = Workload::OneGroup.lease_ms();
         let node = programs.server().module_args(match mode {
             Mode::Stock => String::new(),
+            Mode::ThreeNodes => "quorum-nodes 3".to_owned(),
             // The least that it accepts, with 50 ms for the clocks.
-            Mode::ThreeNodes => {
+            Mode::Refounding => {
                 format!(
                     "max-lease-ms {lease_ms} grace-ms {} quorum-nodes 3",
                     lease_ms + 550

@@ -46,7 +46,7 @@ pub fn play(stage: &mut Stage, faults: &[Fault]) -> Storm {
     it.stage.deployment.wait_until_whole(&mut it.repairs);
     // Locks may go with unsynced entries, or when a group is founded anew. Grants then pause.
     let may_lose_locks = |fault: &Fault| {
-        fault.cuts_power() || (fault.loses_a_disk() && it.stage.mode == Mode::ThreeNodes)
+        fault.cuts_power() || (fault.loses_a_disk() && it.stage.mode == Mode::Refounding)
     };
     Storm {
         span: Span::new(start, now()),

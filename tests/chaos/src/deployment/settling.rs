@@ -4,12 +4,13 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use holdfast_testkit::{PATIENCE, Status, module_path, wait_until};
+use holdfast_testkit::{Status, module_path, wait_until};
 use serde::Serialize;
 
 use super::servers::{DETECTION_MS, Deployment};
 
 const REPAIR_AFTER: Duration = Duration::from_secs(15);
+const MOST_REPAIRS: usize = 4;
 /// Each look asks every node, so looks are rarer than the test kit's.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -58,38 +59,41 @@ impl Deployment {
             answers
         });
     }
+
+    pub fn has_a_node_hung_in_cluster_bus(&self) -> bool {
+        (self.nodes().iter()).any(|node| hung_in_cluster_bus(&node.log()))
+    }
 }
 
 impl Waiting<'_> {
     pub fn until<T>(mut self, what: &str, mut probe: impl FnMut(&Deployment) -> Option<T>) -> T {
-        let (mut start, mut repair_at) = (Instant::now(), REPAIR_AFTER);
-        loop {
-            if let Some(found) = probe(self.deployment) {
-                return found;
-            }
-            if start.elapsed() > PATIENCE {
-                panic!(
-                    "gave up waiting until {what}\n{}",
-                    describe(self.deployment)
-                );
-            }
-            if start.elapsed() > repair_at {
-                repair_at += REPAIR_AFTER;
-                let began = Instant::now();
+        // It counts repairs and not time, since a hung node can hold a look or a repair up for minutes.
+        for attempt in 0..=MOST_REPAIRS {
+            if attempt > 0 {
                 self.repair();
-                // A hung node can hold a repair up for minutes, and still needs its time afterwards.
-                start += began.elapsed();
             }
-            sleep(LOOK_EVERY);
+            let start = Instant::now();
+            while start.elapsed() < REPAIR_AFTER {
+                if let Some(found) = probe(self.deployment) {
+                    return found;
+                }
+                sleep(LOOK_EVERY);
+            }
         }
+        let nodes = describe(self.deployment);
+        panic!("gave up waiting until {what}\n{nodes}");
     }
 
     fn repair(&mut self) {
-        for mut group in self.deployment.groups() {
+        let mut groups = self.deployment.groups();
+        for group in &mut groups {
             group.retain(|&node| Some(node) != self.gone);
-            for &node in &group {
-                self.deployment.revive(node, self.repairs);
-            }
+        }
+        // Realigning one shard asks the nodes of the others too.
+        for node in groups.concat() {
+            self.deployment.revive(node, self.repairs);
+        }
+        for group in groups {
             if realign(self.deployment, &group) {
                 self.repairs.push(Repair::Realigned);
             }
@@ -170,8 +174,10 @@ fn realign(deployment: &Deployment, group: &[usize]) -> bool {
 }
 
 /// Goes by the last stack traces that the server's watchdog logged, one paragraph for each thread.
+/// Those from before its last start do not count.
 fn hung_in_cluster_bus(log: &str) -> bool {
     let module = module_path().to_string_lossy();
+    let log = log.rsplit(" is starting ").next().unwrap_or(log);
     let is_it = |trace: &str| trace.contains("clusterProcessPacket") && !trace.contains(&*module);
     log.rsplit_once("WATCHDOG TIMER EXPIRED")
         .is_some_and(|(_, traces)| traces.split("\n\n").any(is_it))

@@ -127,6 +127,7 @@ impl Rig {
                 history: self.history,
                 logs,
                 completed: played && lasted,
+                server_hung: false,
             },
             clients: self.clients.names(),
         }

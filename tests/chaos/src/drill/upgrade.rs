@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
 use holdfast_testkit::{
-    Connection, NEWEST_RELEASE, Server, Setup, module_path, released_module, wait_until,
+    Connection, NEWEST_RELEASE, SentinelGroup, Server, Setup, module_path, released_module,
+    wait_until,
 };
 use tempfile::TempDir;
 
@@ -49,6 +50,14 @@ pub fn run(drill: &Drill) -> Drilled {
     }
     let deploy = || {
         let deployed = drill.setup.start(&node);
+        // That release's set-up waits longer, since a needless failover can cost it locks.
+        let wait = format!(
+            "SENTINEL SET {} down-after-milliseconds 2000",
+            SentinelGroup::SERVICE
+        );
+        for sentinel in &deployed.sentinels {
+            sentinel.connect().ok(&wait);
+        }
         for group in deployed.groups() {
             let mut primary = deployed.nodes[group[0]].connect();
             wait_until("the release counts its replicas", || {
