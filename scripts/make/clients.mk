@@ -18,8 +18,9 @@ build-java-module = $(MVN) --quiet --projects $1 --also-make compile dependency:
 	-DincludeScope=compile -Dmdep.outputFile=target/libraries
 java-classpath = $(CURDIR)/clients/java/$1/target/classes:$$(cat clients/java/$1/target/libraries)
 
-# The Java driver's jars, and an archive of its classes that makes it start quickly.
+# The Java driver's jars, which include the client and its libraries, and an archive of its classes that makes it start quickly.
 JAVA_JARS := $(TARGET_DIR)/java-driver/jars
+JAVA_DRIVER := $(JAVA_JARS)/driver.jar
 JAVA_ARCHIVE := $(TARGET_DIR)/java-driver/classes.jsa
 JAVA_VM := java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData -Xlog:disable \
 	-Dio.lettuce.core.jfr=false -cp '$(JAVA_JARS)/*'
@@ -34,7 +35,7 @@ driver = $(DRIVER_FOR_$(firstword $(subst -, ,$1))) $(lastword $(subst -, ,$1))
 # Go and Node have none of the optional features. Go's own tests step its clock, which the suite cannot.
 left-out = $(if $(filter go node-%,$1),--skip optional::) $(if $(filter go,$1),--skip clocks::)
 
-.PHONY: test-clients test-python test-java test-manual conformance lint-clients jars drivers venv maven
+.PHONY: test-clients test-python test-java test-manual conformance lint-python lint-java jars java-jars drivers venv maven
 
 test-clients: test-java test-python test-go test-node test-manual ## Test the Java, Python, Go and Node clients, the recipes and the manual
 
@@ -49,11 +50,10 @@ test-java: testbed maven
 	java=$$(scripts/java-path.sh) && $(MVN) -Dtested.java="$$java" test $(if $(LIBRARIES), \
 		--projects $(LIBRARY_MODULES) --also-make --activate-profiles $(LIBRARIES)-libraries,--threads 2 --activate-profiles lint)
 
-test-manual: testbed drivers maven $(JAVA_ARCHIVE)
-	$(call build-java-module,jedis)
-	RECIPE_CLASSPATH="$(call java-classpath,jedis)" $(PYTEST) 4 tests/recipes
+test-manual: testbed drivers java-jars
+	JAVA_JARS="$(JAVA_JARS)/*" $(PYTEST) 4 tests/recipes
 	$(CARGO_BUILD) --bin holdfast
-	PATH="$(TARGET_DIR)/debug:$$PATH" JAVA_JARS="$(JAVA_JARS)/*" $(PYTEST) 4 tests/manual
+	PATH="$(TARGET_DIR)/debug:$$PATH" $(PYTEST) 4 tests/manual
 	HOLDFAST_DRIVERS="$(foreach name,$(DRIVERS),$(call driver,$(name));)" $(CARGO_TEST) --test setups
 
 # Nearly all of a scenario's time is spent waiting.
@@ -61,13 +61,15 @@ conformance: server module drivers ## Hold each client to the contract, on three
 	$(call on-each-server,$(foreach name,$(DRIVERS),HOLDFAST_DRIVER="$(call driver,$(name))" \
 		$(CARGO_TEST) --test conformance -- --test-threads 16 $(call left-out,$(name)) $(ONLY);) true)
 
-lint-clients: venv maven lint-go lint-node
+lint-python: venv
 	"$(VENV)/bin/ruff" check --no-cache
 	git ls-files -z '*.py' | xargs -0 "$(VENV)/bin/ruff" format --no-cache --check
 	$(MYPY) --config-file clients/python/pyproject.toml $(addprefix clients/python/,src conformance benchmark)
 	$(MYPY) examples/python
-	$(call build-java-module,jedis)
-	javac -Xlint:all,-classfile,-path -Werror -cp "$(call java-classpath,jedis)" -d "$(TARGET_DIR)/java" \
+
+# `make test-java` lints the client as it compiles it.
+lint-java: java-jars
+	javac -Xlint:all,-classfile,-path -Werror -cp "$(JAVA_JARS)/*" -d "$(TARGET_DIR)/java" \
 		examples/java/*.java tests/recipes/java/*.java
 	@scripts/need-command.sh checkstyle checkstyle
 	@# Google's rules are all warnings, which leave checkstyle's exit code at 0.
@@ -92,10 +94,14 @@ maven:
 $(OLDEST_REDIS_PY_DIR): | venv
 	"$(VENV)/bin/python" -m pip install --quiet --disable-pip-version-check --no-deps --target "$@" redis==$(OLDEST_REDIS_PY)
 
-$(JAVA_ARCHIVE): $(JAVA_DRIVER_SOURCES) | testbed maven
+java-jars: $(JAVA_DRIVER)
+
+$(JAVA_DRIVER): $(JAVA_DRIVER_SOURCES) | maven
 	rm -rf "$(JAVA_JARS)"
 	$(MVN) --quiet --projects driver --also-make -Dmaven.test.skip package \
 		dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$(JAVA_JARS)"
 	version=$$(sed -n 's/^version=//p' clients/java/driver/target/maven-archiver/pom.properties) && \
-		cp "clients/java/driver/target/holdfast-driver-$$version.jar" "$(JAVA_JARS)"
+		cp "clients/java/driver/target/holdfast-driver-$$version.jar" "$@"
+
+$(JAVA_ARCHIVE): $(JAVA_DRIVER) | testbed
 	$(JAVA_VM) -XX:ArchiveClassesAtExit="$@" io.holdfast.driver.Rehearsal >/dev/null

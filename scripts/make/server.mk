@@ -3,6 +3,7 @@
 SERVERS ?= redis-7.0 redis-8.8 valkey-9.1
 ALL_SERVERS := redis-7.0 redis-7.2 redis-7.4 redis-8.0 redis-8.8 valkey-8.0 valkey-8.1 valkey-9.0 valkey-9.1
 
+SUITES ?= module topology
 VARIANTS ?= plain
 ALL_VARIANTS := plain io-threads lazyfree
 ARGS_FOR_io-threads := --io-threads 2 --io-threads-do-reads yes
@@ -17,15 +18,15 @@ export HOLDFAST_TESTBED ?= $(TARGET_DIR)/debug/holdfast-testbed
 CARGO_TEST := cargo test --locked --workspace
 # Naming a test selects the same features.
 CARGO_BUILD := cargo build --locked --workspace --test module
-# In a directory of its own, so that it can run beside the tests.
-CLIPPY := cargo clippy --locked --workspace --features holdfast-bench/peers --target-dir "$(TARGET_DIR)/clippy"
+CLIPPY := cargo clippy --locked --workspace
 BATS := scripts/need-command.sh bats bats && bats
 
 # Usage: $(call on-each-server,COMMAND)
 on-each-server = set -e; export HOLDFAST_SERVER; \
 	for name in $(SERVERS); do HOLDFAST_SERVER=$$(scripts/server-path.sh $$name); $1; done
 
-.PHONY: test test-variants test-servers test-operations test-packages test-arm64 memcheck lint lint-rust testbed
+.PHONY: test test-variants test-servers test-invariants test-operations test-packages test-arm64 memcheck testbed
+.PHONY: lint lint-rust lint-peers lint-scripts
 
 ## Check it
 
@@ -39,14 +40,20 @@ test-variants: ## Run the server's tests on every supported server: plain, with 
 test-servers: toolchain server module
 	$(if $(filter-out $(ALL_VARIANTS),$(VARIANTS)),$(error The variants are: $(ALL_VARIANTS)))
 	@$(call on-each-server,$(foreach variant,$(VARIANTS),echo "== $$name: $(variant)"; \
-		HOLDFAST_SERVER_ARGS="$(ARGS_FOR_$(variant))" $(CARGO_TEST) --no-fail-fast --test module --test topology -- $(ONLY);) true)
+		HOLDFAST_SERVER_ARGS="$(ARGS_FOR_$(variant))" $(CARGO_TEST) --no-fail-fast $(addprefix --test ,$(SUITES)) -- $(ONLY);) true)
+
+# These take the debug build too long, and the simulation checks the same invariants in bulk.
+BULK_TESTS := backlog:: barring::at_the_cap footprint::readers_that_leave shared::a_key_takes_a_hundred_thousand
+
+# The debug build checks its invariants as it runs.
+test-invariants: toolchain
+	$(CARGO_BUILD) --lib
+	$(MAKE) test-servers HOLDFAST_MODULE="$(TARGET_DIR)/debug/libholdfast.so" SUITES=module \
+		ONLY="$(addprefix --skip ,$(BULK_TESTS)) $(ONLY)"
 
 # What `make test` leaves out, because it needs other servers, other releases or Prometheus.
-test-operations: toolchain server module
+test-operations: testbed
 	@scripts/need.sh git prometheus prometheus-redis-exporter yq
-	$(CARGO_BUILD) --lib
-	@# The bulk tests take minutes unoptimised, and the simulation checks the same invariants in bulk.
-	HOLDFAST_MODULE="$(TARGET_DIR)/debug/$(notdir $(BUILT_MODULE))" $(CARGO_TEST) --test module -- --skip backlog::
 	$(CARGO_TEST) --test old_server --test upgrade --test old_module
 	promtool check config deploy/monitoring/prometheus.yml
 	promtool test rules tests/monitoring/rules.yml
@@ -79,20 +86,25 @@ memcheck: toolchain server module
 	@scripts/need-command.sh valgrind valgrind
 	scripts/memcheck.sh "$(TARGET_DIR)/memcheck" $(CARGO_TEST) --test module -- --test-threads 4 $(ONLY)
 
-lint: lint-rust lint-clients ## Run every formatter's check, linter and type checker
+lint: lint-rust lint-peers lint-python lint-java lint-go lint-node lint-scripts ## Run the formatters' checks, the linters and the type checkers
+
+lint-scripts:
 	@scripts/need-command.sh shellcheck shellcheck
 	git ls-files -z '*.sh' '*.bash' '*.bats' .ci/run | xargs -0 shellcheck
 	@scripts/need-command.sh luacheck lua-check
-	luacheck --quiet --no-color --std lua51 --read-globals redis -- deploy/monitoring/holdfast.lua
+	luacheck --quiet --no-color --std lua51 --read-globals redis KEYS ARGV -- $$(git ls-files '*.lua')
 
 lint-rust: toolchain
-	@# The benchmarks' client for etcd needs these.
-	@scripts/need.sh protobuf-compiler libprotobuf-dev
 	cargo fmt --all --check
 	cargo fmt --check --manifest-path tests/fuzz/Cargo.toml
 	$(CLIPPY) --all-targets -- -D warnings
 	@# That leaves out the suites that run only when named.
 	$(CLIPPY) --test '*' -- -D warnings
+
+# The benchmarks' clients for other lock servers. Their libraries take minutes to build, so CI leaves this out.
+lint-peers: toolchain
+	@scripts/need.sh protobuf-compiler libprotobuf-dev
+	cargo clippy --locked --package holdfast-bench --features peers -- -D warnings
 
 # The testkit as a program, which starts the servers of the tests that are not written in Rust.
 testbed: toolchain server module
