@@ -1,8 +1,8 @@
 package io.holdfast;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
-import static java.util.stream.Collectors.toList;
 
 import io.holdfast.LockLostException.Reason;
 import io.holdfast.internal.Interrupts;
@@ -12,12 +12,11 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.IntStream;
 
 /** An acquire that is under way. Unless it ends in a grant, it leaves nothing on the server. */
 final class Acquisition implements AutoCloseable {
-  /** Releases for more keys might not fit a silent connection's buffer, and would block. */
-  private static final int MOST_UNDONE_IN_LINE = 32;
+  /** A longer command might not fit a silent connection's buffers, and to write it would block. */
+  private static final int MOST_BYTES_OF_KEYS = 32 * 1024;
 
   private final Session session;
   private final Terms terms;
@@ -27,7 +26,7 @@ final class Acquisition implements AutoCloseable {
   private final boolean waits;
   private final Call call;
 
-  /** In one of the client's own queues. A blocking try has none. */
+  /** Its place in the client's own queue. Null for a blocking call that does not wait. */
   private final WaitQueue.Place place;
 
   private boolean isLastSlice;
@@ -37,7 +36,7 @@ final class Acquisition implements AutoCloseable {
 
   private int lateGrants;
 
-  /** An interrupt has been put off. */
+  /** An uninterruptible wait has been interrupted, and has gone on. */
   private boolean wasInterrupted;
 
   /** Joins the client's queue, so it must be run or closed. */
@@ -54,7 +53,7 @@ final class Acquisition implements AutoCloseable {
     owner = new Owner(keys, name, null);
     call = new Call(session, owner, 0);
     call.binding = terms.isEphemeral() ? new Binding(keys.size()) : null;
-    call.undo = this::barringReleases;
+    call.undo = this::undo;
     waits = Clock.until(waitEnds) > 0;
     if (waits) {
       place = session.waiters.join(keys);
@@ -129,7 +128,9 @@ final class Acquisition implements AutoCloseable {
     }
   }
 
-  /** Those in the client's queue fail with it, or each few would take as long again. */
+  /**
+   * In an outage, the waiters in the client's queue fail too. Otherwise each would wait in turn.
+   */
   private Object sendUnlessOut() throws InterruptedException {
     if (call.sent == null && place.outage.isDone()) {
       throw new UnavailableException(owner.keys, place.outage.join());
@@ -184,10 +185,19 @@ final class Acquisition implements AutoCloseable {
     }
   }
 
-  private List<List<String>> barringReleases() {
-    return IntStream.range(0, Math.min(owner.keys.size(), MOST_UNDONE_IN_LINE))
-        .mapToObj(at -> owner.release(at, 0, true))
-        .collect(toList());
+  /**
+   * A stopped server runs this right after the acquire, even if this process has exited by then.
+   */
+  private List<List<String>> undo() {
+    List<String> release = owner.release(0, 0, true);
+    int bytes = owner.keys.stream().mapToInt(key -> key.getBytes(UTF_8).length).sum();
+    if (owner.keys.size() == 1 || bytes > MOST_BYTES_OF_KEYS) {
+      return List.of(release);
+    }
+    // The server would drop the closed connection before it had run a release for each key.
+    // So the other keys are made to end with the connection. The first may be barred by then.
+    Owner others = new Owner(owner.keys.subList(1, owner.keys.size()), owner.name, null);
+    return List.of(others.acquire(terms.with(copy -> copy.linger = 0), 0, true), release);
   }
 
   /** Leaves the client's queue. */

@@ -50,16 +50,18 @@ final class Call {
   /** Gets the connection on which an ephemeral lock is granted or renewed. */
   Binding binding;
 
-  /** Keeps a connection that had closed while idle from setting {@link #mayHaveRun}. */
+  /** Whether to test an idle connection first, so that a closed one does not set mayHaveRun. */
   boolean probes;
 
   /** Whether an interrupt aborts a request that has been sent. */
   boolean isInterruptible;
 
-  /** Gives what undoes a request, to be written behind it if the call gives up. Or it is null. */
+  /**
+   * Gives the commands to write behind an unanswered request, if the call gives up. May be null.
+   */
   Supplier<List<List<String>>> undo;
 
-  /** It has no length, and starts when the last copy was sent. */
+  /** When the last copy was sent, as a lease of no length. */
   Lease sent;
 
   /** A copy failed, but may have taken effect. */
@@ -68,10 +70,10 @@ final class Call {
   /** A copy got no reply, so it may still be on its way. */
   boolean isUnanswered;
 
-  /** Whoever takes it out decides what becomes of it. */
+  /** The connection that awaits a reply. If an abort takes it out first, the abort closes it. */
   private final AtomicReference<Connection> inFlight = new AtomicReference<>();
 
-  /** The first that went silent. A stopped server reads on here, but lets no new one log in. */
+  /** The last connection that went silent, kept for {@link #undo}. A new one could not log in. */
   private Connection silent;
 
   // Of the copy that is being sent.
@@ -204,7 +206,7 @@ final class Call {
     boolean isUnconfirmed = codeOf(e).equals("UNCONFIRMED");
     boolean isSound = !Replies.isTransient(e) || isRedirection(e) || isUnconfirmed;
     if (!isSound) {
-      // They may be just as dead, or lead to the same deposed primary.
+      // The idle connections may be just as dead, or lead to the same deposed primary.
       pool.closeIdle();
       wantsNewConnection = !isSilent;
     }
@@ -214,7 +216,10 @@ final class Call {
       binding.moveTo(pool, connection);
     } else if (isSound) {
       pool.put(connection);
-    } else if (isSilent && undo != null && silent == null) {
+    } else if (isSilent && undo != null) {
+      if (silent != null) {
+        silent.close();
+      }
       silent = connection;
     } else {
       connection.close();

@@ -24,8 +24,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
  */
 public final class Grant implements AutoCloseable {
   final Holds holds;
+  final Terms terms;
   private final Watchdog watchdog;
-  private final Terms terms;
   private final boolean isReentry;
   private final AtomicBoolean open = new AtomicBoolean(true);
 
@@ -160,7 +160,7 @@ public final class Grant implements AutoCloseable {
    *
    * @throws LockLostException if the lock was lost, so that the work may have overlapped another's
    * @throws UnavailableException if no server confirmed it in time; it is then resent in the
-   *     background
+   *     background, for up to 10 minutes
    */
   public void release() {
     releaseAfter(Duration.ZERO);

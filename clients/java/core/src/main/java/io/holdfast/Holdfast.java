@@ -23,7 +23,11 @@ import java.util.concurrent.CompletableFuture;
  * }
  * }</pre>
  *
- * <p>Futures complete on the client's own threads, where a callback may block.
+ * <p>All waits share 128 connections. For each server, renewals have 16, and other calls 32. Each
+ * ephemeral lock has one more.
+ *
+ * <p>Virtual threads can make every call. Futures complete on the client's own threads, where a
+ * callback may block. Resends and losses go to the SLF4J logger {@code io.holdfast}.
  */
 public final class Holdfast implements AutoCloseable {
   /** The most holders that a key can have. */
@@ -45,7 +49,9 @@ public final class Holdfast implements AutoCloseable {
     return new Builder(transport);
   }
 
-  /** A lock on these keys, which are taken all together. In a cluster they must share a slot. */
+  /**
+   * A lock on up to 1,000 keys, which are taken all together. In a cluster they must share a slot.
+   */
   public NamedLock lock(String key, String... moreKeys) {
     List<String> keys = new ArrayList<>(NamedLock.checked(key));
     Collections.addAll(keys, requireNonNull(moreKeys, "a lock's key"));
@@ -132,8 +138,11 @@ public final class Holdfast implements AutoCloseable {
 
   /**
    * Closes the connections, after it has given releases and asynchronous calls up to the timeout to
-   * end. Waits fail with {@link IllegalStateException}. Grants that are still held are lost but not
-   * released, since their holders may be at work: each lasts its lease, or its linger.
+   * end. Waits fail with {@link IllegalStateException}.
+   *
+   * <p>Grants that are still held count as lost, and are no longer renewed. They are not released,
+   * since their holders may be at work. Each lasts its lease or its linger, unless its holder
+   * releases it. So close the client after the last job that takes a lock.
    */
   @Override
   public void close() {
@@ -165,7 +174,7 @@ public final class Holdfast implements AutoCloseable {
 
     /**
      * How long a call is resent, beyond any wait, before it fails. One attempt gets at most half.
-     * The default is 5 seconds.
+     * The default is 5 seconds. Raise it if a failover can take longer.
      */
     public Builder timeout(Duration timeout) {
       this.timeout = Clock.span("the timeout", timeout, Clock.MILLISECOND);

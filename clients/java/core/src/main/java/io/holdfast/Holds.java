@@ -11,7 +11,7 @@ final class Holds {
   private final Owner owner;
 
   /** A copy of the acquire may still be on its way, so the release must bar it. */
-  private final boolean bars;
+  final boolean bars;
 
   private final long grantedAt = System.nanoTime();
 
@@ -114,7 +114,9 @@ final class Holds {
     session.blockingReleases.incrementAndGet();
     watchdog.stop();
     long held = System.nanoTime() - grantedAt;
-    long keptUntil = Clock.in(Math.max(watchdog.isLost() ? 0 : delay, terms.minHold - held));
+    // A holder that only outlasted its client has done its work, so it still keeps others out.
+    long wanted = watchdog.isLost() && !session.closed ? 0 : delay;
+    long keptUntil = Clock.in(Math.max(wanted, terms.minHold - held));
     boolean isReleased = false;
     try {
       String gone = new Release(session, owner, keptUntil, bars).send();
@@ -128,6 +130,7 @@ final class Holds {
         watchdog.binding.end(isReleased);
       }
       watchdog.outcome.complete(null);
+      watchdog.released.complete(null);
       session.report(to -> to.onHold(owner.keys, owner.name, Duration.ofNanos(held)));
     }
   }

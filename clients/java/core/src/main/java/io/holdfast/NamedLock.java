@@ -20,6 +20,9 @@ import java.util.function.Function;
  * client's timeout, and {@link RefusedException} for any other error. One that fails, is
  * interrupted or is cancelled leaves the queue, and gives back a grant that crossed with that. A
  * wait that is negative counts as none.
+ *
+ * <p>Eight of a client's waiters for one lock are in the server's queue. The rest queue in the
+ * client, where other clients can overtake them. A lease, hold or linger can be up to 366 days.
  */
 public final class NamedLock {
   private static final int MAX_PERMITS = 100_000;
@@ -72,7 +75,7 @@ public final class NamedLock {
     return with(terms.inMode(true, Terms.NO_LIMIT, 1));
   }
 
-  /** One of {@code limit} permits. */
+  /** One of {@code limit} permits. A semaphore has one key, and up to 100,000 permits. */
   public NamedLock permits(int limit) {
     return permits(limit, 1);
   }
@@ -148,8 +151,9 @@ public final class NamedLock {
 
   /**
    * Binds the grant to a connection of its own. If the process dies, the lock is free {@code
-   * linger} later. The holder can count on only the linger after each renewal. With a linger of
-   * zero it has no margin at all, and only tokens protect the resource.
+   * linger} later. An outage of more than half the linger can lose the lock. A linger of 10 seconds
+   * outlasts a failover. With a linger of zero, the holder may hear of a loss too late, so only
+   * tokens protect the resource.
    */
   public NamedLock ephemeral(Duration linger) {
     return with(terms.with(copy -> copy.linger = Clock.span("the linger", linger, 0)));
@@ -187,6 +191,9 @@ public final class NamedLock {
   /**
    * See {@link #acquire(Duration)}. To give up, cancel this very future, or complete it as {@code
    * orTimeout} does. Cancelling one that is derived from it has no effect on the wait.
+   *
+   * <p>The wait takes a thread once it is in the server's queue. From Java 21 that is a virtual
+   * one.
    */
   public CompletableFuture<Grant> acquireAsync(Duration wait) {
     return acquireAsync(wait, this::granted, Grant::giveBack);

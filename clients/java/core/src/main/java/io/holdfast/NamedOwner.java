@@ -34,8 +34,17 @@ public final class NamedOwner {
     Owner owner = new Owner(lock.keys(), name, null);
     return session.threads.afterWait(
         acquisition.ready(),
-        () -> acquisition.run().map(Grant::export).isPresent(),
+        () -> acquisition.run().map(grant -> letGo(grant, owner)).isPresent(),
         unwanted -> new Release(session, owner, System.nanoTime(), false).sendInBackground());
+  }
+
+  /** Whoever releases the grant cannot know of an unanswered acquire, so that is barred now. */
+  private String letGo(Grant grant, Owner owner) {
+    String exported = grant.export();
+    if (grant.holds.bars) {
+      var unused = session.threads.send(() -> new Call(session, owner, 0).send(owner.bar()));
+    }
+    return exported;
   }
 
   /** Makes the grant last at least this long. Gives its time left, or nothing if it is gone. */

@@ -75,6 +75,11 @@ final class Owner {
     return words;
   }
 
+  /** Keeps the grant, and has the server refuse any copy of the acquire that arrives late. */
+  List<String> bar() {
+    return about(0, "LOCK.RELEASE", "HOLDS", "1", "BAR", BAR_MILLIS);
+  }
+
   private List<String> about(int at, String command, String... arguments) {
     List<String> words = words(command, keys.get(at), name);
     Collections.addAll(words, arguments);

@@ -22,10 +22,15 @@ final class Pool {
   /** How many requests may be under way at once, apart from waits and renewals. */
   static final int CALLS = 32;
 
-  /** For each use. So a burst mostly reuses connections, and few pile up on a silent server. */
+  /**
+   * How many connections each use may be opening at once. So a burst mostly reuses connections, and
+   * few pile up on a silent server.
+   */
   private static final int OPENINGS = 4;
 
+  /** An opening that takes longer no longer holds others up. */
   private static final long OPENING_COUNTS_FOR = 3 * Clock.SECOND / 2;
+
   private static final long GREETING_TIMEOUT = 10 * Clock.SECOND;
 
   /** Each has its own share of the connections, so that none can starve another. */

@@ -61,8 +61,8 @@ public final class ReentrantHolder {
 
   /**
    * The same holder, but each grant that it takes is forgotten as soon as it is lost. Each of its
-   * re-entries asks the server, and so finds out if the grant has been broken. An inner unlock
-   * starts the lease of the next hold again, unless a watchdog renews that.
+   * re-entries and inner unlocks starts the lease again, and so finds out if the grant has been
+   * broken. These are Redisson's rules.
    */
   public ReentrantHolder forgetful() {
     return new ReentrantHolder(session, id, true);
@@ -203,7 +203,7 @@ public final class ReentrantHolder {
       if (outer == null && !lock.isShared() && newest(lock, true) != null) {
         grant.downgrade();
       } else if (outer != null && forgetful && wasUsed) {
-        outer.grant.reenter().close();
+        outer.grant.enter(outer.grant.terms, true).close();
       } else if (!wasUsed && !grant.isReentry()) {
         grant.holds.dropMinHold();
       }
@@ -240,7 +240,7 @@ public final class ReentrantHolder {
 
   private Hold newest(NamedLock lock, boolean shared) {
     Hold hold = session.holds.get(slot(lock, shared));
-    // Asking has a grant whose lease has just run out forgotten.
+    // If the lease has just run out, isHeld reports the loss, which may remove the hold.
     return hold == null || hold.grant.isHeld() ? hold : session.holds.get(slot(lock, shared));
   }
 

@@ -40,7 +40,9 @@ final class Router {
   /** The Sentinels or nodes to ask. Only a search removes any. */
   private final CopyOnWriteArrayList<String> contacts;
 
-  /** Counts those asked. Each search starts with the next, since the last may be cut off. */
+  /**
+   * Each search starts at the next contact, because the last one may be cut off and out of date.
+   */
   private int asked;
 
   /** One address, or one for each slot of a cluster. Null until the first search has ended. */
@@ -63,12 +65,10 @@ final class Router {
   /** The key's primary as far as that is known, or "". It never blocks. */
   String lastPrimaryOf(String key) {
     String[] known = primaries;
-    return known == null
-        ? ""
-        : known[known.length == 1 ? 0 : transport.slotOf(key.getBytes(UTF_8))];
+    return known == null ? "" : known[known.length == 1 ? 0 : Slots.of(key.getBytes(UTF_8))];
   }
 
-  /** It searches first, if it knows no better address than the one that has just failed. */
+  /** If the address that has just failed is still the best that it knows, it searches first. */
   String primaryOf(String key, String failed, long patience)
       throws IOException, InterruptedException {
     boolean mayHaveMoved = failed != null && (deployment.service != null || isCluster());
@@ -129,6 +129,10 @@ final class Router {
     boolean isSentinel = deployment.service != null && deployment.seeds.contains(address);
     Deployment.Dialer dialer = isSentinel ? deployment.sentinels : deployment.servers;
     return new Pool(address, dialer, isSentinel, threads);
+  }
+
+  void closeIdle() {
+    pools.values().forEach(Pool::closeIdle);
   }
 
   void close() {

@@ -4,9 +4,11 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import io.holdfast.internal.Interrupts;
 import io.holdfast.spi.Transport;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -33,7 +35,7 @@ final class Session {
   /** How long a call is resent, beyond any wait. */
   final long timeout;
 
-  /** By keys: so many wait at the server, and the rest here. */
+  /** The waiters for each set of keys. Eight wait at the server, and the rest here. */
   final WaitQueue waiters = new WaitQueue(8);
 
   final Semaphore waitConnections = new Semaphore(WAIT_CONNECTIONS, true);
@@ -46,7 +48,7 @@ final class Session {
   /** How many callers wait for their own release. */
   final AtomicInteger blockingReleases = new AtomicInteger();
 
-  /** By reentrant holder and keys, each of which has one change under way at a time. */
+  /** A reentrant holder makes one call at a time for each set of keys. */
   final WaitQueue changes = new WaitQueue(1);
 
   /** The newest hold, by reentrant holder, keys and mode. */
@@ -55,7 +57,7 @@ final class Session {
   /** The acquires and watches that are under way. */
   final Set<Call> waits = ConcurrentHashMap.newKeySet();
 
-  /** Those of the grants that are held. */
+  /** One for each grant that is held. */
   final Set<Watchdog> watchdogs = ConcurrentHashMap.newKeySet();
 
   private final LockListener listener;
@@ -98,18 +100,35 @@ final class Session {
   }
 
   void close() {
+    if (closed) {
+      return;
+    }
     closing = true;
     long deadline = Clock.in(timeout);
     Interrupts.defer(() -> drain(deadline));
+    List<Watchdog> held = List.copyOf(watchdogs);
     closed = true;
-    watchdogs.forEach(Watchdog::hasEnded);
-    router.close();
+    held.forEach(Watchdog::hasEnded);
+    closeTransportAfter(held);
     threads.timer.shutdownNow();
     // The workers stay usable, to deliver the last failures.
     threads.workers.setKeepAliveTime(1, MILLISECONDS);
   }
 
-  /** Ends the waits. Each kind of work is looked at after those that can start it. */
+  /** The holders have been told to stop, and each may still release while its lease lasts. */
+  private void closeTransportAfter(List<Watchdog> held) {
+    if (!held.isEmpty()) {
+      router.closeIdle();
+    }
+    var ends =
+        held.stream().map(Watchdog::releaseOrEndOfLease).toArray(CompletableFuture<?>[]::new);
+    var unused = CompletableFuture.allOf(ends).thenRun(router::close);
+  }
+
+  /**
+   * Aborts the waits, and lets the other calls end. The order of the checks matters: each kind of
+   * work comes after the kinds that can start it.
+   */
   private Void drain(long deadline) throws InterruptedException {
     while (Clock.until(deadline) > 0
         && !(changes.isEmpty()

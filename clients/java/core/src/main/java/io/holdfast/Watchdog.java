@@ -27,7 +27,7 @@ final class Watchdog {
   /** Null unless the grant is ephemeral. */
   final Binding binding;
 
-  /** Of all that the server has given, the one that ends last. */
+  /** Of all the leases that the server has given, the one that ends last. */
   final AtomicReference<Lease> lease;
 
   /** How many of the holds want renewals. */
@@ -36,13 +36,16 @@ final class Watchdog {
   /** The loss, or null after a release or an export. */
   final CompletableFuture<LockLostException> outcome = new CompletableFuture<>();
 
+  /** Completes when the last hold's release has ended, even after a loss. */
+  final CompletableFuture<Void> released = new CompletableFuture<>();
+
   /** Runs on a loss, before the holder hears of it. It must be quick. */
   volatile Runnable onLoss = () -> {};
 
   private final Lease maxHold;
   private volatile Terms terms;
 
-  /** The last that was given on the grant's own terms. It times the renewals and the notice. */
+  /** The last lease that had the grant's own length. It times the renewals and the notice. */
   private volatile Lease regular;
 
   /** Why the last renewal failed, or null. */
@@ -305,6 +308,10 @@ final class Watchdog {
       delayedExecutor(delay, NANOSECONDS, session.threads.workers)
           .execute(() -> binding.end(false));
     }
+  }
+
+  CompletableFuture<Void> releaseOrEndOfLease() {
+    return released.completeOnTimeout(null, lease.get().timeLeft(), NANOSECONDS);
   }
 
   CompletableFuture<LockLostException> lost() {

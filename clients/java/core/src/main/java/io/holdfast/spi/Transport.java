@@ -4,11 +4,6 @@ package io.holdfast.spi;
 public interface Transport {
   Deployment deployment();
 
-  /** The key's slot in a cluster. */
-  default int slotOf(byte[] key) {
-    return Slots.of(key);
-  }
-
   /** Frees what the transport has made. The application's own client stays open. */
   default void close() {}
 }

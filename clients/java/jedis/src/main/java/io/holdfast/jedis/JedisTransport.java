@@ -35,6 +35,9 @@ import redis.clients.jedis.util.Pool;
  * Carries locks on Jedis. It opens connections of its own, with the application's addresses,
  * credentials, database and TLS. It takes none from the application's pool, so a wait cannot starve
  * that, and its commands pass neither Jedis's retries nor its cache.
+ *
+ * <p>A subclass of a pool or a provider is refused if it overrides how connections are handed out:
+ * the lock's connections would skip its checks.
  */
 public final class JedisTransport implements Transport {
   private interface Opener {

@@ -40,6 +40,10 @@ import java.util.stream.StreamSupport;
  * credentials, database, TLS and socket options. It has its own event loops too, so it outlives the
  * application's client. On those connections Lettuce does not reconnect, replay or time out
  * commands. The application's client keeps its options.
+ *
+ * <p>A subclass of a client is refused if it has a method of its own, other than to shut down: the
+ * lock's connections would skip its checks. With {@code validateClusterNodeMembership} on, a node
+ * that the {@code nodeFilter} leaves out gets no connection, unless the client's URIs name it.
  */
 public final class LettuceTransport implements Transport {
   /** A handshake that the client has stopped waiting for must not go on for the default minute. */
@@ -125,7 +129,8 @@ public final class LettuceTransport implements Transport {
 
   /**
    * For an application that has no client: the {@linkplain RedisUrl URL} of a server, a cluster's
-   * node or Sentinels. A Unix socket needs Netty's native transport.
+   * node or Sentinels. A Unix socket needs {@code io.netty:netty-transport-native-epoll} or {@code
+   * -kqueue}.
    */
   public static LettuceTransport ofUrl(String url) {
     RedisUrl parts = new RedisUrl(url);

@@ -25,7 +25,9 @@ final class FencedHolds extends AllHolds {
   private final CommandAsyncExecutor executor;
   private final RFencedLock old;
 
-  /** If not, the counter serves only a rollback, and no holder waits for Redisson's server. */
+  /**
+   * Without the old lock, the counter serves only a rollback, so no holder waits for it to rise.
+   */
   private final boolean takesOld;
 
   FencedHolds(

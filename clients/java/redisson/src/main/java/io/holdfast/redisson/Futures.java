@@ -127,7 +127,10 @@ final class Futures {
     }
   }
 
-  /** After an interrupt, which stays set, the wait goes on only if the question is answered. */
+  /**
+   * Waits. After an interrupt it asks the question, to learn whether a server answers, and fails if
+   * none does. The interrupt stays set.
+   */
   static <T> T awaitUnlessOut(CompletableFuture<T> wait, Supplier<CompletableFuture<?>> question) {
     try {
       return wait.get();

@@ -18,7 +18,20 @@ import org.redisson.config.Config;
  *
  * <p>A holder is a thread id on one {@link Holdfast} client. A lock that is taken without a lease
  * is renewed until it is unlocked, and one that is given a lease is not. Failures are {@link
- * org.redisson.client.RedisException}s.
+ * org.redisson.client.RedisException}s. These differ from Redisson:
+ *
+ * <ul>
+ *   <li>Every lock is fair, so a waiting writer holds back new readers. A reader that asks to write
+ *       fails at once.
+ *   <li>Tokens have 16 digits, and a re-entry keeps its token. {@code tryLockAndGetToken()} does
+ *       not wait, and {@code lockAndGetToken} honours its lease.
+ *   <li>Locking again never shortens a lease. A lease above {@code lock.max-lease-ms} throws.
+ *   <li>A wait throws once no server has answered for twice the client's timeout.
+ *   <li>{@code forceUnlock()} needs the right to run {@code LOCK.BREAK}.
+ *   <li>{@code readLock().isLocked()} is false if the only reader is another thread that also
+ *       writes.
+ *   <li>A multi-lock's parts can outlast their lease.
+ * </ul>
  */
 public final class HoldfastRedisson {
   /** {@link LockAdapter} needs one for its superclass. It never connects. */

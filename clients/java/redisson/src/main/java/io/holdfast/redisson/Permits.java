@@ -66,7 +66,8 @@ final class Permits {
   }
 
   /**
-   * Each step gives ids. The first takes all the old permits, if any, and each other one of ours.
+   * Each step takes one of our permits, and gives its id. In a migration, an extra first step takes
+   * all of Redisson's, and ours then get the same ids.
    */
   private final class Taking implements Rounds.Steps<List<String>> {
     private final int count;

@@ -12,9 +12,23 @@ import org.redisson.api.RedissonClient;
  * Makes a {@link RedissonClient} that hands out Holdfast's locks, and passes everything else to the
  * real one. So do its {@code reactive()} and {@code rxJava()}.
  *
- * <p>Plain semaphores, latches, transactions, and the locks that a collection gives for its keys
- * stay Redisson's. A kind of lock that this version does not know throws {@link
- * UnsupportedOperationException}.
+ * <p>These stay Redisson's: {@code RSemaphore}, {@code RCountDownLatch}, transactions, the locks
+ * that a collection gives for its keys, a lock that is stored in a Redisson object, and locks
+ * inside map-reduce or a {@code RedissonNode}.
+ *
+ * <p>These throw {@link UnsupportedOperationException}: a lock's {@code addListener}, copying or
+ * renaming a semaphore, and a kind of lock that this version does not know. Code that casts the
+ * client, such as JCache, needs {@link #unwrap}.
+ *
+ * <p>The locks differ from Redisson's as {@link HoldfastRedisson} says. Also:
+ *
+ * <ul>
+ *   <li>A red lock needs all its parts. {@code CommonOptions} gives only the name.
+ *   <li>A semaphore's number of permits stays in Redisson. A rise counts once the earlier permits
+ *       are back.
+ *   <li>A permit without a lease lasts 366 days, or an hour longer than a semaphore that expires.
+ *   <li>{@code updateLeaseTime} shortens a lease only while this process lives.
+ * </ul>
  */
 public final class RedissonFacade {
   /** Redisson's key and ours must differ, since they may be on one server. */

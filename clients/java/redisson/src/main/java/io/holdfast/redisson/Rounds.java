@@ -16,9 +16,9 @@ import java.util.concurrent.ThreadLocalRandom;
 /**
  * Takes several things in order, and ends with all of them or none.
  *
- * <p>Once a round has the first, it has only a short time for the rest. If that is not enough, it
- * gives everything back and another begins, so it cannot deadlock. All but the last get a lease
- * that is longer by that time, so that none ends before the last one's.
+ * <p>Once a round has the first, it has only a short time for the rest: the slack. If that is not
+ * enough, it gives everything back and another round begins, so it cannot deadlock. All but the
+ * last get a lease that is longer by the slack, so that none ends before the last one's.
  */
 final class Rounds<T> {
   private static final long FIRST_SLACK = MILLISECONDS.toNanos(250);

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.holdfast.testing.Server;
 import java.time.Duration;
@@ -73,9 +74,7 @@ abstract class ClientContract extends RLockContract {
 
   @Test
   void aNonReentrantLockRefusesItsHolder() throws Exception {
-    if (!isRedisson4()) {
-      return;
-    }
+    assumeTrue(isRedisson4(), "Redisson 3 has no such lock");
     RLock lock = here.whole().getNonReentrantLock("once");
     lock.lock();
     assertThatThrownBy(lock::lock).isInstanceOf(IllegalMonitorStateException.class);

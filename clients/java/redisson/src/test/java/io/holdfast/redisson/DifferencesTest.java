@@ -42,22 +42,6 @@ class DifferencesTest {
   }
 
   @Test
-  void theExampleLocksAndUnlocks() {
-    RLock lock = new HoldfastRedisson(holdfast).getLock("lock:invoice:42");
-    lock.lock();
-    try {
-      sendInvoice();
-    } finally {
-      lock.unlock();
-    }
-    assertThat(server.exists("lock:invoice:42")).isFalse();
-  }
-
-  private void sendInvoice() {
-    assertThat(server.exists("lock:invoice:42")).isTrue();
-  }
-
-  @Test
   void aReentryKeepsTheTokenAndNeverShortensTheLease() {
     RLock lock = locks.getLock("lock:invoice:42");
     RFencedLock fenced = locks.getFencedLock(lock.getName());

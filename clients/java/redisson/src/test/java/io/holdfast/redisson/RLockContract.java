@@ -211,6 +211,15 @@ abstract class RLockContract {
   }
 
   @Test
+  void anInnerUnlockNoticesAForceUnlock() {
+    RLock lock = here.lock.apply("forced-inner");
+    lock.lock();
+    lock.lock();
+    assertThat(there.lock.apply("forced-inner").forceUnlock()).isTrue();
+    assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
+  }
+
+  @Test
   void aHolderThatNeverUnlockedABrokenLockStartsAfresh() throws Exception {
     RLock lock = here.lock.apply("afresh");
     List<Callable<Boolean>> ways =

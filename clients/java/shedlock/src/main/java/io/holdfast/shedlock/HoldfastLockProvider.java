@@ -15,7 +15,8 @@ import net.javacrumbs.shedlock.core.SimpleLock;
  * ShedLock's locks on Holdfast. They never wait, and are not reentrant.
  *
  * <p>The lease is {@code lockAtMostFor}. A server whose {@code lock.max-lease-ms} is less refuses
- * it. Both it and {@code lockAtLeastFor} count from the grant.
+ * it. Both it and {@code lockAtLeastFor} count from the grant. {@code extend} shortens a lock only
+ * while this process lives.
  */
 public final class HoldfastLockProvider implements ExtensibleLockProvider {
   private final Holdfast holdfast;

@@ -31,6 +31,10 @@ import org.springframework.integration.support.locks.LockRegistry;
  * Redisson, {@code RedisLockRegistry} and ShedLock's Redis providers, as {@code holdfast.take}
  * says.
  *
+ * <p>A client, registry or provider that is no bean keeps its old locks, unless {@code
+ * KeepAliveLockProvider} wraps it. A ShedLock provider's new keys do not pass through its
+ * template's key serializer.
+ *
  * <p>It comes last, so that a provider or registry from another library's configuration is taken
  * over, and not left out. Its beans are lazy, so an application that takes no locks always starts.
  */

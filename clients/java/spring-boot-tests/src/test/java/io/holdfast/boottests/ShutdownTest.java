@@ -4,15 +4,17 @@ import static io.holdfast.testing.Await.until;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.holdfast.Grant;
 import io.holdfast.Holdfast;
 import io.holdfast.lettuce.LettuceTransport;
+import io.holdfast.shedlock.HoldfastLockProvider;
 import io.holdfast.testing.Server;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.Lock;
+import net.javacrumbs.shedlock.core.LockConfiguration;
 import net.javacrumbs.shedlock.core.LockProvider;
 import net.javacrumbs.shedlock.core.SimpleLock;
 import net.javacrumbs.shedlock.provider.redis.spring.RedisLockProvider;
@@ -22,7 +24,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.AnnotationConfigApplicationContext;
 import org.springframework.context.annotation.Bean;
-import org.springframework.context.annotation.DependsOn;
 import org.springframework.data.redis.connection.RedisConnectionFactory;
 import org.springframework.data.redis.connection.lettuce.LettuceConnectionFactory;
 import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
@@ -115,18 +116,10 @@ class ShutdownTest extends Rig {
     assertThatThrownBy(holdfast.lock("k")::tryAcquire).hasMessageContaining("closed");
   }
 
-  static class PlainSpring {
-    @Bean
-    @DependsOn("holdfast")
-    Scheduler scheduler() {
-      return patient();
-    }
-  }
-
   @Test
-  void withoutTheStarterASchedulerThatDependsOnTheClientEndsFirst() throws Exception {
+  void withoutTheStarterAJobThatOutlastsTheClientStillUnlocks() throws Exception {
     var context = new AnnotationConfigApplicationContext();
-    context.registerBean(PlainSpring.class);
+    context.registerBean(Scheduler.class, ShutdownTest::patient);
     context.registerBean(
         LettuceConnectionFactory.class,
         () -> new LettuceConnectionFactory(Server.HOST, server.port()));
@@ -134,18 +127,20 @@ class ShutdownTest extends Rig {
     context.refresh();
     Scheduler scheduler = context.getBean(Scheduler.class);
     Holdfast holdfast = context.getBean(Holdfast.class);
-    Grant grant = holdfast.lock("k").acquire();
+    var times =
+        new LockConfiguration(Instant.now(), "j", Duration.ofHours(1), Duration.ofMinutes(5));
+    SimpleLock lock = new HoldfastLockProvider(holdfast).lock(times).orElseThrow();
     Future<?> job =
         scheduler.submit(
             () -> {
               scheduler.destroying.await();
-              grant.release();
+              assertThatThrownBy(holdfast.lock("k")::tryAcquire).hasMessageContaining("closed");
+              lock.unlock();
               return null;
             });
     context.close();
     job.get();
-    assertThat(server.exists("k")).isFalse();
-    assertThatThrownBy(holdfast.lock("k")::tryAcquire).hasMessageContaining("closed");
+    assertThat((Long) server.call("TTL", "shedlock:j")).as("lockAtLeastFor").isBetween(1L, 300L);
   }
 
   @Test

@@ -16,6 +16,10 @@ import org.springframework.integration.support.locks.RenewableLockRegistry;
  *
  * <p>A lock is renewed until it is unlocked, unless it is taken with a time to live. If a renewed
  * lock is lost, its holder's next {@code tryLock} is false, so a leader gives up at its heartbeat.
+ * Keep {@code heartBeatMillis} below a tenth of {@code expireAfter}, as it is by default.
+ *
+ * <p>Locking again or renewing never shortens a lease. A time above {@code lock.max-lease-ms}
+ * throws. So does a wait, once no server has answered for twice the client's timeout.
  */
 public final class HoldfastLockRegistry extends Registry
     implements ExpirableLockRegistry<DistributedLock>, RenewableLockRegistry<DistributedLock> {

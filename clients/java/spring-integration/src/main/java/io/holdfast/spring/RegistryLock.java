@@ -30,10 +30,10 @@ class RegistryLock implements Lock {
   private final OldLock old;
   private final Semaphore gate = new Semaphore(1, true);
 
-  /** Those of the thread that has passed the gate, or null. */
+  /** The holds of the thread that has passed the gate, or null. */
   private final AtomicReference<ThreadHolds> inside = new AtomicReference<>();
 
-  /** The latest. Those who were at the gate fail with it, or each would take as long again. */
+  /** The latest outage. The threads at the gate fail with it too, or each would wait in turn. */
   private volatile UnavailableException outage;
 
   RegistryLock(Registry registry, NamedLock renewed, OldLock old) {

@@ -30,10 +30,10 @@ final class ThreadHolds {
 
   private CompletableFuture<Void> probe = CompletableFuture.completedFuture(null);
 
-  /** Of the latest grant. Only for a renewed one is a loss a surprise. */
+  /** Whether the latest grant was renewed. Only then is its loss reported by a try. */
   private boolean wasRenewed;
 
-  /** A try has been false for that loss. A leader never unlocks the holds that it had then. */
+  /** A try has reported that loss. A leader then never unlocks the holds that it had. */
   private boolean isTold;
 
   ThreadHolds(OldLock old) {

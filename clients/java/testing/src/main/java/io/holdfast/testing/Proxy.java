@@ -32,6 +32,12 @@ public final class Proxy {
     inject("heal");
   }
 
+  /** Closes the connection of the next request that has this word, in place of its reply. */
+  public void loseReplyTo(String word) {
+    orders.give(
+        "fault", "id", started.get("id"), "fault", "lose_reply_to", "word", word, "loss", "closed");
+  }
+
   private void inject(String fault) {
     orders.give("fault", "id", started.get("id"), "fault", fault);
   }

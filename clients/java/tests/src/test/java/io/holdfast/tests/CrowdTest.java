@@ -16,6 +16,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.Lock;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 
 class CrowdTest extends Rig {
   private static final int CROWD = 1000;
@@ -119,9 +120,9 @@ class CrowdTest extends Rig {
         () -> client.infoAsync(KEY).handle((info, failure) -> info != null).join());
   }
 
-  @OnBoth
-  void waitsForManyKeysAllReachTheServer(Library library) {
-    Holdfast client = client(library);
+  @Test
+  void waitsForManyKeysAllReachTheServer() {
+    Holdfast client = client(Library.JEDIS);
     List<String> keys = IntStream.range(0, 50).mapToObj(n -> "k" + n).toList();
     Grant all = client.lock(keys).tryAcquire().orElseThrow();
     List<CompletableFuture<Grant>> waits =

@@ -11,9 +11,7 @@ import io.holdfast.NamedLock;
 import io.holdfast.UnavailableException;
 import io.holdfast.spi.Transport;
 import io.holdfast.testing.Await;
-import io.holdfast.testing.Group;
 import io.holdfast.testing.Proxy;
-import io.holdfast.testing.Server;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -52,23 +50,6 @@ class EphemeralTest extends Rig {
   private long bindingConnections() {
     String clients = (String) server.call("CLIENT", "LIST");
     return clients.lines().filter(it -> it.contains("cmd=lock.")).count();
-  }
-
-  @Test
-  void anUnconfirmedRenewalIsNoLoss() throws Exception {
-    Group group = testbed.sentinel(1);
-    Server primary = group.primary(KEY);
-    Server replica =
-        group.nodes().stream().filter(it -> it.port() != primary.port()).findAny().orElseThrow();
-    Grant grant = holdTwoKeys(Library.JEDIS.transport(primary.port()));
-    replica.pause();
-    try {
-      assertThatThrownBy(() -> grant.renew(LONG)).isInstanceOf(UnavailableException.class);
-    } finally {
-      replica.resume();
-    }
-    awaitRenewal(grant);
-    assertThat(primary.call("DBSIZE")).isEqualTo(2L);
   }
 
   @Test

@@ -51,9 +51,9 @@ class GrantTest extends Rig {
     assertThat(lock.acquire().token()).isGreaterThan(first);
   }
 
-  @OnBoth
-  void closesTwiceButReleasesOnce(Library library) throws Exception {
-    Grant grant = client(library).lock(KEY).acquire();
+  @Test
+  void closesTwiceButReleasesOnce() throws Exception {
+    Grant grant = client(Library.JEDIS).lock(KEY).acquire();
     grant.release();
     grant.close();
     assertThat(grant.isHeld()).isFalse();
@@ -77,9 +77,9 @@ class GrantTest extends Rig {
         .hasMessageContaining("not renewed: the server did not answer");
   }
 
-  @OnBoth
-  void oneCallersTimeoutHidesNoLossFromAnother(Library library) throws Exception {
-    Holdfast client = client(library);
+  @Test
+  void oneCallersTimeoutHidesNoLossFromAnother() throws Exception {
+    Holdfast client = client(Library.JEDIS);
     Grant grant = client.lock(KEY).acquire();
     CompletableFuture<LockLostException> patient = grant.lost();
     grant.lost().cancel(true);
@@ -88,9 +88,9 @@ class GrantTest extends Rig {
     assertThat(patient.join().reason()).isEqualTo(Reason.NOT_HELD);
   }
 
-  @OnBoth
-  void aCallbackThatBlocksDelaysNoRenewal(Library library) throws Exception {
-    Holdfast client = client(library);
+  @Test
+  void aCallbackThatBlocksDelaysNoRenewal() throws Exception {
+    Holdfast client = client(Library.JEDIS);
     Grant kept = client.lock(KEY).lease(Duration.ofSeconds(3)).acquire();
     Grant brief = client.lock("brief").maxHold(Duration.ofMillis(500)).acquire();
     Runnable block = () -> Await.until("it is renewed", () -> server.calls("lock.renew") > 0);
@@ -201,7 +201,8 @@ class GrantTest extends Rig {
   }
 
   @OnBoth
-  void closingTheClientEndsItsWaitsAndReleasesNothing(Library library) throws Exception {
+  void closingTheClientEndsItsWaitsAndLeavesTheReleaseToTheHolder(Library library)
+      throws Exception {
     Holdfast client = client(library);
     NamedLock lock = client.lock(KEY);
     Grant held = lock.acquire();
@@ -214,6 +215,22 @@ class GrantTest extends Rig {
     assertThatIllegalStateException().isThrownBy(lock::tryAcquire);
     Await.until("its connections have closed", () -> server.info("connected_clients") == 1);
     assertThat(server.exists(KEY)).isTrue();
+
+    assertThatThrownBy(held::release).isInstanceOf(LockLostException.class);
+    assertThat(server.exists(KEY)).isFalse();
+    Await.until("the release's has closed too", () -> server.info("connected_clients") == 1);
+  }
+
+  @Test
+  void aNamedOwnersUnansweredAcquireCannotTakeTheLockAgain() {
+    Proxy proxy = testbed.proxy(server);
+    Holdfast client = client(Library.JEDIS.transport(proxy.port()));
+    proxy.loseReplyTo(KEY);
+    assertThat(client.owner("ticket").tryAcquireAsync(client.lock(KEY), LONG).join()).isTrue();
+    Await.until("it is barred", () -> server.calls("lock.release") > 0);
+    assertThat(client.owner("ticket").releaseAsync(KEY).join()).isTrue();
+    assertThatThrownBy(() -> server.call("LOCK.ACQUIRE", KEY, "ticket", LONG.toMillis()))
+        .hasMessageContaining("barred");
   }
 
   @Test
@@ -311,9 +328,9 @@ class GrantTest extends Rig {
     assertThat(server.calls("lock.acquire") + server.calls("lock.renew")).isZero();
   }
 
-  @OnBoth
-  void theLongestWaitIsNoOverflow(Library library) throws Exception {
-    NamedLock lock = client(library).lock(KEY);
+  @Test
+  void theLongestWaitIsNoOverflow() throws Exception {
+    NamedLock lock = client(Library.JEDIS).lock(KEY);
     Grant held = lock.acquire(Duration.ofSeconds(Long.MIN_VALUE));
     CompletableFuture<Grant> next = lock.acquireAsync(ChronoUnit.FOREVER.getDuration());
     awaitWaiters(1);

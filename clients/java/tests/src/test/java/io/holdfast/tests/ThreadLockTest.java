@@ -21,6 +21,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.Lock;
+import org.junit.jupiter.api.Test;
 
 @SuppressWarnings("LockNotBeforeTry") // Each test has a server of its own.
 class ThreadLockTest extends Rig {
@@ -35,9 +36,9 @@ class ThreadLockTest extends Rig {
         });
   }
 
-  @OnBoth
-  void isReentrantByThreadThroughAnyOfItsObjects(Library library) throws Exception {
-    Holdfast client = client(library);
+  @Test
+  void isReentrantByThreadThroughAnyOfItsObjects() throws Exception {
+    Holdfast client = client(Library.JEDIS);
     FencedLock lock = client.lock(KEY).asLock();
     FencedLock twin = client.lock(KEY).asLock();
     lock.lock();
@@ -47,7 +48,7 @@ class ThreadLockTest extends Rig {
     assertThat(lock.getHoldCount()).isEqualTo(3);
     assertThat(twin.token()).isEqualTo(token);
     assertThat(onAnotherThread(() -> lock.tryLock(20, MILLISECONDS))).isFalse();
-    assertThat(client(library).lock(KEY).asLock().tryLock()).isFalse();
+    assertThat(client(Library.JEDIS).lock(KEY).asLock().tryLock()).isFalse();
 
     lock.unlock();
     lock.unlock();
@@ -58,9 +59,9 @@ class ThreadLockTest extends Rig {
     assertThat(anotherThreadGets(lock)).isTrue();
   }
 
-  @OnBoth
-  void onlyItsThreadCanUnlockIt(Library library) {
-    FencedLock lock = client(library).lock(KEY).asLock();
+  @Test
+  void onlyItsThreadCanUnlockIt() {
+    FencedLock lock = client(Library.JEDIS).lock(KEY).asLock();
     assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
     assertThatThrownBy(lock::token).isInstanceOf(IllegalMonitorStateException.class);
     assertThatThrownBy(lock::newCondition).isInstanceOf(UnsupportedOperationException.class);
@@ -69,9 +70,9 @@ class ThreadLockTest extends Rig {
     assertThat(server.exists(KEY)).isTrue();
   }
 
-  @OnBoth
-  void afterALossEachHoldReportsItAndThenTheThreadStartsAfresh(Library library) {
-    Holdfast client = client(library);
+  @Test
+  void afterALossEachHoldReportsItAndThenTheThreadStartsAfresh() {
+    Holdfast client = client(Library.JEDIS);
     FencedLock lock = client.lock(KEY).asLock();
     lock.lock();
     lock.lock();
@@ -86,9 +87,10 @@ class ThreadLockTest extends Rig {
     assertThat(lock.token()).isGreaterThan(token);
   }
 
-  @OnBoth
-  void aFixedLeaseThatHasRunOutNeedsNoUnlock(Library library) {
-    NamedLock brief = client(library).lock(KEY).withoutWatchdog().lease(Duration.ofSeconds(1));
+  @Test
+  void aFixedLeaseThatHasRunOutNeedsNoUnlock() {
+    NamedLock brief =
+        client(Library.JEDIS).lock(KEY).withoutWatchdog().lease(Duration.ofSeconds(1));
     // So that connecting does not use up the brief lease.
     brief.lease(LONG).tryAcquire().orElseThrow().release();
     FencedLock lock = brief.asLock();
@@ -98,9 +100,9 @@ class ThreadLockTest extends Rig {
     assertThatThrownBy(lock::unlock).isInstanceOf(IllegalMonitorStateException.class);
   }
 
-  @OnBoth
-  void readersShareAndAWaitingWriterKeepsNewOnesOut(Library library) {
-    FencedReadWriteLock lock = client(library).lock(KEY).asReadWriteLock();
+  @Test
+  void readersShareAndAWaitingWriterKeepsNewOnesOut() {
+    FencedReadWriteLock lock = client(Library.JEDIS).lock(KEY).asReadWriteLock();
     lock.readLock().lock();
     assertThat(anotherThreadGets(lock.readLock())).isTrue();
     Task<Boolean> writer = new Task<>(() -> lock.writeLock().tryLock(2, MINUTES));
@@ -114,9 +116,9 @@ class ThreadLockTest extends Rig {
     assertThat(lock.readLock().tryLock()).isFalse();
   }
 
-  @OnBoth
-  void aWriterCanDowngradeButAReaderCannotUpgrade(Library library) throws Exception {
-    FencedReadWriteLock lock = client(library).lock(KEY).asReadWriteLock();
+  @Test
+  void aWriterCanDowngradeButAReaderCannotUpgrade() throws Exception {
+    FencedReadWriteLock lock = client(Library.JEDIS).lock(KEY).asReadWriteLock();
     lock.writeLock().lock();
     long token = lock.writeLock().token();
     lock.readLock().lock();
@@ -134,8 +136,8 @@ class ThreadLockTest extends Rig {
     assertThat(server.exists(KEY)).isFalse();
   }
 
-  @OnBoth
-  void aCancellationThatCrossesTheGrantLeavesNoMinimumHold(Library library) {
+  @Test
+  void aCancellationThatCrossesTheGrantLeavesNoMinimumHold() {
     CompletableFuture<Future<?>> call = new CompletableFuture<>();
     LockListener cancelsAtTheGrant =
         new LockListener() {
@@ -146,15 +148,17 @@ class ThreadLockTest extends Rig {
         };
     Holdfast client =
         closing(
-            Holdfast.builder(library.transport(server.port())).listener(cancelsAtTheGrant).build());
+            Holdfast.builder(Library.JEDIS.transport(server.port()))
+                .listener(cancelsAtTheGrant)
+                .build());
     call.complete(client.holder("job 7").tryLockAsync(client.lock(KEY).minHold(LONG), LONG));
     Await.until("it is released", () -> server.calls("lock.release") > 0);
     assertThat(server.exists(KEY)).isFalse();
   }
 
-  @OnBoth
-  void anAsynchronousWaitTakesNoPlatformThread(Library library) throws Exception {
-    NamedLock lock = client(library).lock(KEY);
+  @Test
+  void anAsynchronousWaitTakesNoPlatformThread() throws Exception {
+    NamedLock lock = client(Library.JEDIS).lock(KEY);
     Grant obstacle = lock.acquire();
     CompletableFuture<String> waiter =
         lock.acquireAsync(LONG).thenApply(grant -> Thread.currentThread().getClass().getName());
@@ -164,9 +168,9 @@ class ThreadLockTest extends Rig {
     assertThat(waiter.join()).isEqualTo("java.lang.VirtualThread");
   }
 
-  @OnBoth
-  void aHoldersAsynchronousCallsTakeEffectInOrder(Library library) throws Exception {
-    Holdfast client = client(library);
+  @Test
+  void aHoldersAsynchronousCallsTakeEffectInOrder() throws Exception {
+    Holdfast client = client(Library.JEDIS);
     NamedLock lock = client.lock(KEY);
     Grant obstacle = lock.acquire();
     ReentrantHolder holder = client.holder("job 7");

@@ -1,4 +1,4 @@
-package io.holdfast.spi;
+package io.holdfast;
 
 /** Where a cluster puts a key. */
 final class Slots {
