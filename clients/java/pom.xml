@@ -140,7 +140,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
+            <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Dio.lettuce.core.jfr=false</argLine>
             <redirectTestOutputToFile>true</redirectTestOutputToFile>
             <properties>
               <!-- The tests mostly wait, so more of them run at once than there are cores. -->

@@ -51,6 +51,7 @@ class ActuatorTest extends Rig {
 
   @Test
   void metersCountLocksWithoutTheirNames() throws Exception {
+    configuresAll = true;
     var application = start(Library.LETTUCE, at(server));
     MeterRegistry meters = application.getBean(MeterRegistry.class);
     Holdfast holdfast = application.getBean(Holdfast.class);

@@ -44,7 +44,14 @@ class FewLibrariesTest extends Rig {
     String setting = "--" + property + "=" + server.url();
     Process process =
         new ProcessBuilder(
-                java, "-XX:TieredStopAtLevel=1", "-cp", libraries, Main.class.getName(), setting)
+                java,
+                "-XX:+UseSerialGC",
+                "-XX:TieredStopAtLevel=1",
+                "-cp",
+                libraries,
+                Main.class.getName(),
+                setting,
+                "--holdfast.timeout=30s")
             .redirectErrorStream(true)
             .start();
     String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);

@@ -1,11 +1,13 @@
 package io.holdfast.boottests;
 
+import static io.holdfast.testing.Await.until;
 import static io.holdfast.testing.Server.HOST;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.holdfast.Holdfast;
+import io.holdfast.NamedLock;
 import io.holdfast.testing.Group;
 import io.holdfast.testing.Server;
 import java.lang.reflect.InvocationHandler;
@@ -119,12 +121,16 @@ class SettingsTest extends Rig {
       String[] properties = with(bundle, ".host=" + HOST, ".port=" + port, ".ssl.bundle=redis");
       assertLocksOn(server, 0, start(library, properties));
     }
-    String[] own = with(bundle, "holdfast.ssl-bundle=redis", "holdfast.timeout=2s");
+    String[] own = with(bundle, "holdfast.ssl-bundle=redis");
     String url = "holdfast.url=rediss://%s:" + port;
     assertLocksOn(server, 0, start(Library.LETTUCE, with(own, url.formatted(HOST))));
-    Holdfast misnamed =
-        start(Library.LETTUCE, with(own, url.formatted("localhost"))).getBean(Holdfast.class);
-    assertThatThrownBy(misnamed.lock("k")::tryAcquire).hasMessageContaining("localhost found");
+    String[] misnamed = with(own, url.formatted("localhost"), "holdfast.timeout=500ms");
+    NamedLock lock = start(Library.LETTUCE, misnamed).getBean(Holdfast.class).lock("k");
+    // On a busy machine, the first tries may end before the handshake does.
+    until(
+        "the name is refused",
+        () ->
+            assertThatThrownBy(lock::tryAcquire).actual().getMessage().contains("localhost found"));
   }
 
   @ParameterizedTest

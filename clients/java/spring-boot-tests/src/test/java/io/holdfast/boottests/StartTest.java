@@ -31,6 +31,7 @@ class StartTest extends Rig {
 
   @Test
   void withoutLocksNoSettingsAreRead() throws Exception {
+    configuresAll = true;
     var nodes = new RedisStaticMasterReplicaConfiguration(Server.HOST, testbed.freePort());
     InvocationHandler nothing = (proxy, method, arguments) -> method.invoke(nodes, arguments);
     Class<?>[] type = {RedissonClient.class};

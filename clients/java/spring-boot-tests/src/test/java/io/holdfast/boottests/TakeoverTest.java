@@ -91,6 +91,7 @@ class TakeoverTest extends Rig {
   @CsvSource({"old, true, false", "'', true, true", "' New ', false, true"})
   @SuppressWarnings("LockNotBeforeTry")
   void thePropertySaysWhichLocksAreTaken(String take, boolean takesOld, boolean takesNew) {
+    configuresAll = true;
     var application =
         start(
             Library.REDISSON,
