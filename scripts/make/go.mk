@@ -6,7 +6,7 @@ GO_DRIVER := $(TARGET_DIR)/go/driver
 DRIVER_FOR_go = env GORACE=halt_on_error=1 '$(GO_DRIVER)'
 STATICCHECK := $(TARGET_DIR)/go/staticcheck
 
-.PHONY: test-go lint-go package-go bench-go go-driver go-toolchain
+.PHONY: test-go lint-go package-go go-driver go-toolchain
 
 # The tests mostly wait, so more run at once than there are cores.
 test-go: testbed go-toolchain
@@ -22,9 +22,6 @@ lint-go: go-toolchain $(STATICCHECK)
 package-go:
 	@scripts/need-command.sh zip zip
 	clients/go/package.sh dist/go
-
-bench-go: testbed go-toolchain
-	go -C clients/go/tests run ./benchmark $(BENCH)
 
 go-driver: go-toolchain
 	go -C clients/go/tests build -race -o "$(GO_DRIVER)" ./driver

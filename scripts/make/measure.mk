@@ -13,11 +13,12 @@ SOAK_SECONDS ?= 600
 BENCH_RUN := cargo run --locked --release --package holdfast-bench
 PEER_PATHS := PATH="$$PATH:$$(printf '%s:' /usr/lib/postgresql/*/bin)/usr/bin" \
 	CLASSPATH="$${CLASSPATH:-/usr/share/java/zookeeper.jar}"
+PUT_ROWS := tests/benches/put-rows.sh
 NEED_PEERS := scripts/need.sh postgresql etcd-server libzookeeper-java default-jre-headless \
 	protobuf-compiler libprotobuf-dev
 
 .PHONY: chaos episodes rehearse-upgrade chaos-short model soak fuzz
-.PHONY: bench bench-peers bench-docs bench-java bench-java-overhead bench-python
+.PHONY: bench bench-peers bench-docs bench-java bench-go bench-node bench-python
 
 chaos episodes rehearse-upgrade chaos-short: server module drivers
 
@@ -63,21 +64,27 @@ fuzz:
 
 bench bench-peers bench-docs: toolchain server module
 
-bench: ## Measure CPU, memory and contention beside other Redis locks (BENCH=--help)
+bench: ## Measure speed, failover and memory beside other Redis locks (BENCH=--help)
 	$(BENCH_RUN) -- $(BENCH)
 
-bench-peers: ## Measure contention, dead holders and three nodes beside PostgreSQL, etcd and ZooKeeper
+bench-peers: ## Measure three nodes, contention and dead holders beside PostgreSQL, etcd and ZooKeeper
 	@$(NEED_PEERS)
-	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),contention dead-holder group outages)
+	$(PEER_PATHS) $(BENCH_RUN) --features peers -- $(or $(BENCH),group outages contention dead-holder)
 
 bench-docs:
 	@$(NEED_PEERS)
 	set --; $(call on-each-server,set -- "$$@" --server "$$HOLDFAST_SERVER"); \
-		$(PEER_PATHS) $(BENCH_RUN) --features peers -- "$$@" --update docs/performance.md $(BENCH)
+		$(PEER_PATHS) $(BENCH_RUN) --features peers -- "$$@" --update $(BENCH)
 
-bench-java bench-java-overhead: testbed maven
+bench-java: testbed maven
 	$(call build-java-module,benchmark)
-	java -cp "$(call java-classpath,benchmark)" $(BENCH) io.holdfast.benchmark.$(if $(filter bench-java,$@),Benchmark,Overhead)
+	$(PUT_ROWS) java -cp "$(call java-classpath,benchmark)" $(BENCH) io.holdfast.benchmark.Benchmark
+
+bench-go: testbed go-toolchain
+	$(PUT_ROWS) go -C clients/go/tests run ./benchmark
+
+bench-node: testbed $(NODE_BUILT)
+	$(PUT_ROWS) node $(NODE_DIR)/benchmark/benchmark.mjs
 
 bench-python: testbed venv
-	"$(VENV)/bin/python" clients/python/benchmark/benchmark.py docs/performance.md
+	$(PUT_ROWS) "$(VENV)/bin/python" clients/python/benchmark/benchmark.py

@@ -7,7 +7,7 @@ NPM := cd $(NODE_DIR) && npm
 
 DRIVER_FOR_node = node $(NODE_DIR)/conformance/driver.mjs
 
-.PHONY: test-node lint-node package-node bench-node node-driver
+.PHONY: test-node lint-node package-node node-driver
 
 test-node: testbed $(NODE_BUILT)
 	@scripts/need-command.sh openssl openssl
@@ -22,9 +22,6 @@ package-node: $(NODE_PACKAGES)
 	rm -rf $(NODE_DIR)/dist
 	mkdir -p dist
 	$(NPM) pack --silent --pack-destination "$(CURDIR)/dist"
-
-bench-node: testbed $(NODE_BUILT)
-	node $(NODE_DIR)/benchmark/benchmark.mjs
 
 node-driver: $(NODE_BUILT)
 

@@ -1,5 +1,4 @@
-// Measures the client beside redlock, on one server, in alternating rounds.
-// Each figure is the median of the rounds, but the longest wait is the longest of them all.
+// Measures the client beside redlock, in alternating rounds, and prints a row of the docs for each.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Holdfast } from "holdfast-lock";
@@ -9,8 +8,9 @@ import { at, Testbed } from "../tests/support/testbed.mjs";
 
 const LEASE = 10_000;
 const LOADS = [
-  { title: "Uncontended", contenders: 1, hold: 0, rounds: 21, ms: 300 },
-  { title: "32 contenders, 1 ms hold", contenders: 32, hold: 1, rounds: 3, ms: 3000 },
+  { contenders: 1, hold: 0, rounds: 21, ms: 300 },
+  { contenders: 32, hold: 0, rounds: 3, ms: 2000 },
+  { contenders: 32, hold: 1, rounds: 3, ms: 2000 },
 ];
 
 async function round(acquire, { contenders, hold, ms }) {
@@ -33,6 +33,16 @@ async function round(acquire, { contenders, hold, ms }) {
   return { perSecond: (grants * 1000) / ms, longestWait };
 }
 
+/** Gives each rival's rounds. */
+async function compare(rivals, load) {
+  for (const acquire of rivals) await round(acquire, { ...load, ms: 1000 });
+  const rounds = rivals.map(() => []);
+  for (let count = 0; count < load.rounds; count++) {
+    for (const [at, acquire] of rivals.entries()) rounds[at].push(await round(acquire, load));
+  }
+  return rounds;
+}
+
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 const testbed = new Testbed();
@@ -44,28 +54,17 @@ try {
   const redlock = new Redlock([ioredis.server(at(port))], { retryCount: -1 });
   const rivals = {
     redlock: () => redlock.acquire(["theirs"], LEASE),
-    "Holdfast on ioredis": () => clients[0].acquire("ours", { lease: LEASE }),
+    Holdfast: () => clients[0].acquire("ours", { lease: LEASE }),
     "Holdfast on node-redis": () => clients[1].acquire("ours", { lease: LEASE }),
   };
 
-  for (const load of LOADS) {
-    const results = Object.entries(rivals).map(([name, acquire]) => ({
-      name,
-      acquire,
-      rounds: [],
-    }));
-    for (const { acquire } of results) await round(acquire, { ...load, ms: 1000 });
-    for (let count = 0; count < load.rounds; count++) {
-      for (const { acquire, rounds } of results) rounds.push(await round(acquire, load));
-    }
-    console.log(`\n| ${load.title} | Grants a second | Times redlock's | Longest wait, ms |`);
-    console.log("|---|--:|--:|--:|");
-    for (const { name, rounds } of results) {
-      const ratios = rounds.map((it, index) => it.perSecond / results[0].rounds[index].perSecond);
-      const perSecond = median(rounds.map((it) => it.perSecond)).toFixed();
-      const longestWait = Math.max(...rounds.map((it) => it.longestWait)).toFixed();
-      console.log(`| ${name} | ${perSecond} | ${median(ratios).toFixed(2)} | ${longestWait} |`);
-    }
+  const results = [];
+  for (const load of LOADS) results.push(await compare(Object.values(rivals), load));
+  for (const [at, name] of Object.keys(rivals).entries()) {
+    const rates = results.map((rounds) => median(rounds[at].map((it) => it.perSecond)));
+    const longestWait = Math.max(...results.at(-1)[at].map((it) => it.longestWait));
+    const cells = [...rates, longestWait].map((it) => Math.round(it).toLocaleString("en-US"));
+    console.log(`| Node: ${name} | ${cells.join(" | ")} |`);
   }
   await Promise.all([redlock.quit(), ...clients.map((client) => client.close())]);
 } finally {

@@ -1,7 +1,7 @@
 //! Cores and CPU time, as Linux gives them.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -47,25 +47,37 @@ fn affinity() -> CpuSet {
 /// Reading the scheduler's counts costs that process nothing. They are exact while the process is
 /// off its core, which sharing the core with it ensures.
 pub struct CpuMicros {
+    pub all: f64,
     pub main_thread: f64,
-    pub other_threads: f64,
 }
 
 impl CpuMicros {
     pub fn of(pid: u32) -> Self {
-        let micros = |thread: PathBuf| {
-            let text = fs::read_to_string(thread.join("schedstat")).ok()?;
-            Some(text.split(' ').next()?.parse::<f64>().ok()? / 1e3)
-        };
-        let threads = PathBuf::from(format!("/proc/{pid}/task"));
-        let main = threads.join(pid.to_string());
-        let all = fs::read_dir(threads).expect("the process is alive");
-        let others = all.flatten().map(|it| it.path()).filter(|it| *it != main);
+        let main_thread = thread_micros(Path::new(&format!("/proc/{pid}/task/{pid}")));
         Self {
-            other_threads: others.filter_map(micros).sum(),
-            main_thread: micros(main).expect("the kernel keeps scheduler statistics"),
+            all: threads(pid).filter_map(|it| thread_micros(&it)).sum(),
+            main_thread: main_thread.expect("the kernel keeps scheduler statistics"),
         }
     }
+}
+
+/// The part of a process's CPU that a JVM's compilers have used.
+pub fn compiler_micros(pid: u32) -> f64 {
+    let compiles = |thread: &PathBuf| {
+        fs::read_to_string(thread.join("comm")).is_ok_and(|name| name.contains("Compiler"))
+    };
+    let compilers = threads(pid).filter(compiles);
+    compilers.filter_map(|it| thread_micros(&it)).sum()
+}
+
+fn threads(pid: u32) -> impl Iterator<Item = PathBuf> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).expect("the process is alive");
+    threads.flatten().map(|it| it.path())
+}
+
+fn thread_micros(thread: &Path) -> Option<f64> {
+    let text = fs::read_to_string(thread.join("schedstat")).ok()?;
+    Some(text.split(' ').next()?.parse::<f64>().ok()? / 1e3)
 }
 
 /// Thousands of waiters need a socket each.

@@ -1,12 +1,14 @@
 //! Measures Holdfast beside other locks, on real servers, and prints Markdown.
 //!
-//! docs/performance.md has the method. A wrong reply, a leak or a long stall fails the run.
+//! docs/dev/benchmarks.md has the method. A wrong reply, a leak or a long stall fails the run.
 
+mod chart;
 mod crowd;
 mod footprint;
 mod load;
 mod machine;
 mod page;
+mod pair_cost;
 mod pings;
 mod product;
 mod recipe;
@@ -37,15 +39,18 @@ struct Options {
     /// The number of rounds or trials, in place of each section's own
     #[arg(long)]
     rounds: Option<NonZeroUsize>,
-    /// The number of locks in the recovery section
-    #[arg(long, default_value = "1000000")]
+    /// The usual number of held locks. The scaling section also measures ten times as many
+    #[arg(long, default_value = "50000")]
     locks: NonZeroUsize,
-    /// Another build of the module, to compare with in the group, uncontended and memory sections
+    /// Another build of the module, to compare with in the group and uncontended sections
     #[arg(long, value_name = "MODULE", value_parser = |path: &str| fs::canonicalize(path))]
     against: Option<PathBuf>,
-    /// Also write the tables into this Markdown page
-    #[arg(long, value_name = "PAGE", conflicts_with = "against")]
-    update: Option<PathBuf>,
+    /// Leave out PostgreSQL, etcd and ZooKeeper
+    #[arg(long)]
+    no_peers: bool,
+    /// Also write the tables and the chart into docs/
+    #[arg(long, conflicts_with_all = ["against", "no_peers"])]
+    update: bool,
     /// Be the holder that the dead-holder section kills
     #[arg(long, hide = true, requires = "port")]
     hold: Option<load::Protocol>,
@@ -58,10 +63,16 @@ impl Options {
         self.rounds.map_or(usual, NonZeroUsize::get)
     }
 
-    fn publish(&self, name: &str, markdown: &str) -> Result<()> {
-        print!("## {name}\n\n{markdown}");
-        let page = self.update.as_ref();
-        page.map_or(Ok(()), |page| page::update(page, name, markdown))
+    fn wanted<'a, T>(&self, peers: &'a [T]) -> &'a [T] {
+        if self.no_peers { &[] } else { peers }
+    }
+
+    fn publish(&self, block: &str, markdown: &str) -> Result<()> {
+        print!("{markdown}");
+        match self.update {
+            true => page::update(block, markdown),
+            false => Ok(()),
+        }
     }
 }
 
@@ -76,10 +87,10 @@ fn main() -> Result<()> {
     options.publish("machine", &format!("{}.\n\n", machine::describe()?))?;
     for section in &options.sections {
         let (name, start) = (section.name(), Instant::now());
-        eprintln!("Measuring {name}...");
-        let tables = section.run(&options, &products)?;
-        let markdown: String = tables.iter().map(ToString::to_string).collect();
-        options.publish(&name, &markdown)?;
+        println!("## {name}\n");
+        for table in section.run(&options, &products)? {
+            options.publish(table.block, &table.to_string())?;
+        }
         eprintln!("Measured {name} in {:.0?}.", start.elapsed());
     }
     Ok(())

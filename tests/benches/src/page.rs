@@ -1,16 +1,31 @@
-//! Puts results into the page of documentation.
+//! Puts results into the pages of documentation.
 
 use std::fs;
-use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, Result, bail};
+use holdfast_testkit::project_root;
+
+const PAGES: [&str; 2] = ["docs/performance.md", "docs/dev/benchmarks.md"];
+const CHART: &str = "docs/performance.svg";
 
 /// Replaces what stands between `<!-- bench:NAME -->` and the next `<!-- /bench -->`.
-pub fn update(page: &Path, name: &str, markdown: &str) -> anyhow::Result<()> {
-    let text = fs::read_to_string(page).with_context(|| format!("cannot read {page:?}"))?;
-    let text = splice(&text, name, markdown)
-        .with_context(|| format!("{page:?} has no <!-- bench:{name} --> ... <!-- /bench -->"))?;
-    fs::write(page, text).with_context(|| format!("cannot write {page:?}"))
+pub fn update(name: &str, markdown: &str) -> Result<()> {
+    for page in PAGES {
+        let text = fs::read_to_string(project_root().join(page));
+        let text = text.with_context(|| format!("cannot read {page}"))?;
+        if let Some(text) = splice(&text, name, markdown) {
+            return write(page, &text);
+        }
+    }
+    bail!("none of {PAGES:?} has <!-- bench:{name} --> ... <!-- /bench -->")
+}
+
+pub fn write_chart(svg: &str) -> Result<()> {
+    write(CHART, svg)
+}
+
+fn write(file: &str, text: &str) -> Result<()> {
+    fs::write(project_root().join(file), text).with_context(|| format!("cannot write {file}"))
 }
 
 fn splice(text: &str, name: &str, markdown: &str) -> Option<String> {

@@ -8,7 +8,6 @@ use holdfast_testkit::Server;
 use crate::stats::millis;
 
 /// The longest of the PINGs that are sent while `event` runs, and shortly after, in milliseconds.
-/// If the server loads its data meanwhile, only the end of that and what follows count.
 ///
 /// The event shares the PINGs' core, so it should leave the reading of many replies for later.
 pub fn watch(server: &Server, event: impl FnOnce() + Send) -> f64 {
@@ -22,13 +21,9 @@ pub fn watch(server: &Server, event: impl FnOnce() + Send) -> f64 {
         });
         let mut longest = Duration::ZERO;
         while !event.is_finished() {
-            let (sent, reply) = (Instant::now(), c.call("PING"));
-            if reply.error_code() == Some("LOADING") {
-                longest = Duration::ZERO;
-            } else {
-                assert_eq!(reply, "PONG");
-                longest = longest.max(sent.elapsed());
-            }
+            let sent = Instant::now();
+            assert_eq!(c.call("PING"), "PONG");
+            longest = longest.max(sent.elapsed());
         }
         millis(longest)
     })

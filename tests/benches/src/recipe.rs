@@ -11,6 +11,9 @@ use crate::product::Product;
 /// Longer than any run, so that only the leases that are meant to lapse do.
 pub const LEASE_MS: u64 = 3_600_000;
 
+/// The lease of Holdfast's clients, unless the caller chooses one.
+pub const USUAL_LEASE_MS: u64 = 60_000;
+
 /// Commands to a write, wherever a benchmark pipelines.
 pub const DEPTH: usize = 250;
 
@@ -39,29 +42,23 @@ pub fn key(number: usize) -> String {
     format!("lock:{number:08}")
 }
 
-pub fn keys(numbers: Range<usize>) -> Vec<String> {
-    numbers.map(key).collect()
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recipe {
-    SetDel,
     SetDelex,
     SetDelifeq,
     SetScript,
     Holdfast,
-    /// With the options that Holdfast's own clients send.
+    /// With the words that Holdfast's own clients send for a wait with default options.
     HoldfastClient,
 }
 
 impl Recipe {
     pub fn label(self) -> &'static str {
         match self {
-            Self::SetDel => "`SET NX PX` + `DEL`",
             Self::SetDelex | Self::SetDelifeq => "`SET NX PX` + `DELEX` or `DELIFEQ`",
             Self::SetScript => "`SET NX PX` + script",
-            Self::Holdfast => "Holdfast",
-            Self::HoldfastClient => "Holdfast with `WAIT`, `HOLDS`, `TOKEN`",
+            Self::Holdfast => "Holdfast, with no options",
+            Self::HoldfastClient => "Holdfast, as the clients send it",
         }
     }
 
@@ -81,7 +78,7 @@ impl Recipe {
         let lock = |options: &[&str]| args!["LOCK.ACQUIRE", key, owner, lease_ms, options];
         match self {
             Self::Holdfast => lock(&[]),
-            Self::HoldfastClient => lock(&["HOLDS", "1", "WAIT", "60000"]),
+            Self::HoldfastClient => lock(&["CLAMP", "HOLDS", "1", "WAIT", "2000", "KEEP", "1000"]),
             _ => args!["SET", key, owner, "NX", "PX", lease_ms],
         }
     }
@@ -97,7 +94,6 @@ impl Recipe {
 
     pub fn release(self, key: &str, owner: &str, token: i64) -> Cmd {
         match self {
-            Self::SetDel => args!["DEL", key],
             Self::SetDelex => args!["DELEX", key, "IFEQ", owner],
             Self::SetDelifeq => args!["DELIFEQ", key, owner],
             Self::SetScript => args!["EVALSHA", SCRIPT.get_hash(), 1, key, owner],
@@ -111,19 +107,16 @@ impl Recipe {
         assert_eq!(*reply, if self.is_ours() { 0 } else { 1 }, "{self:?}");
     }
 
-    /// Takes these locks in one write, and returns their tokens.
-    pub fn acquire_all(self, c: &mut Connection, keys: &[String]) -> Vec<i64> {
-        let owner = owner(0);
-        let replies = c.pipeline(keys.iter().map(|key| self.acquire(key, &owner, LEASE_MS)));
-        replies.iter().map(|reply| self.granted(reply)).collect()
-    }
-
-    /// Takes and releases each lock, `depth` commands to a write.
-    pub fn cycle(self, c: &mut Connection, keys: &[String], depth: usize) {
-        let owner = owner(0);
-        for batch in keys.chunks(depth) {
-            let grants = batch.iter().zip(self.acquire_all(c, batch));
-            for reply in c.pipeline(grants.map(|(key, token)| self.release(key, &owner, token))) {
+    /// Takes and releases each lock, with an owner of its own, `depth` commands to a write.
+    pub fn cycle(self, c: &mut Connection, locks: Range<usize>, depth: usize) {
+        let locks = Vec::from_iter(locks.map(|number| (key(number), owner(number))));
+        for batch in locks.chunks(depth) {
+            let acquire =
+                |(key, owner): &(String, String)| self.acquire(key, owner, USUAL_LEASE_MS);
+            let grants = batch.iter().zip(c.pipeline(batch.iter().map(acquire)));
+            let releases =
+                grants.map(|((key, owner), it)| self.release(key, owner, self.granted(&it)));
+            for reply in c.pipeline(releases) {
                 self.released(&reply);
             }
         }

@@ -6,6 +6,8 @@ use std::fmt;
 /// A table that is filled cell by cell. Rows and columns keep the order of their first mention.
 #[derive(Debug, Default)]
 pub struct Table {
+    /// The name of its place in the docs.
+    pub block: &'static str,
     caption: String,
     rows: Vec<String>,
     columns: Vec<String>,
@@ -13,8 +15,9 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(caption: impl Into<String>) -> Self {
+    pub fn new(block: &'static str, caption: impl Into<String>) -> Self {
         Self {
+            block,
             caption: caption.into(),
             ..Self::default()
         }
@@ -36,9 +39,6 @@ fn place(names: &mut Vec<String>, name: &str) -> usize {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.rows.is_empty() {
-            return Ok(());
-        }
         writeln!(f, "{}\n", self.caption)?;
         writeln!(f, "| | {} |", self.columns.join(" | "))?;
         writeln!(f, "|---|{}", "--:|".repeat(self.columns.len()))?;
@@ -69,7 +69,7 @@ mod tests {
 
     #[test]
     fn a_cell_that_was_not_measured_shows_a_dash() {
-        let mut table = Table::new("Caption:");
+        let mut table = Table::new("block", "Caption:");
         table.set("a", "x", "1".into());
         table.set("b", "y", "2".into());
         let expected = "Caption:\n\n| | x | y |\n|---|--:|--:|\n| a | 1 | – |\n| b | – | 2 |\n\n";

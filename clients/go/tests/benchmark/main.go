@@ -1,10 +1,9 @@
-// Measures the client beside redsync, on one server, in alternating rounds.
+// Measures the client beside redsync, in alternating rounds, and prints a row of the docs for each.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log"
 	"math"
@@ -21,15 +20,19 @@ import (
 	"holdfast.invalid/holdfast/tests/testbed"
 )
 
-var (
-	rounds = flag.Int("rounds", 5, "how many rounds each library gets")
-	length = flag.Duration("length", 3*time.Second, "the length of a contended round; an uncontended one takes half")
+const (
+	rounds = 5
+	length = 2 * time.Second
 )
 
 // A locker waits for the lock for as long as that takes.
 type locker func(key string) (unlock func() error, err error)
 
-type result struct{ perSecond, longestWaitMillis float64 }
+// The rates of a library's rounds, and the longest wait in any of them.
+type result struct {
+	perSecond   []float64
+	longestWait time.Duration
+}
 
 func must[T any](value T, err error) T {
 	check(err)
@@ -43,7 +46,6 @@ func check(err error) {
 }
 
 func main() {
-	flag.Parse()
 	bed := must(testbed.Start())
 	server := must(bed.Do(testbed.Order{"op": "server"}))
 	rdb := redis.NewClient(&redis.Options{Addr: testbed.Addrs(server.Port)[0]})
@@ -62,30 +64,29 @@ func main() {
 			return func() error { _, err := mutex.UnlockContext(ctx); return err }, mutex.LockContext(ctx)
 		},
 	}
-	alone, crowd := compare(lockers, 1, 0, *length/2), compare(lockers, 32, time.Millisecond, *length)
-
-	fmt.Printf("| Median of %d rounds | Holdfast | redsync | Ratio | Range of the ratio |\n|---|---|---|---|---|\n", *rounds)
-	row("Uncontended pairs a second", alone, func(r result) float64 { return r.perSecond })
-	row("32 contenders, 1 ms hold: grants a second", crowd, func(r result) float64 { return r.perSecond })
-	row("32 contenders, 1 ms hold: longest wait, ms", crowd, func(r result) float64 { return r.longestWaitMillis })
+	alone, noHold, held := compare(lockers, 1, 0), compare(lockers, 32, 0), compare(lockers, 32, time.Millisecond)
+	for i, name := range []string{"Holdfast", "redsync"} {
+		fmt.Printf("| Go: %s | %s | %s | %s | %s |\n", name,
+			alone[i].median(), noHold[i].median(), held[i].median(), thousands(held[i].longestWait.Milliseconds()))
+	}
 	check(errors.Join(locks.Close(), rdb.Close(), bed.Close()))
 }
 
-func compare(lockers [2]locker, contenders int, hold, length time.Duration) (results [2][]result) {
+func compare(lockers [2]locker, contenders int, hold time.Duration) (results [2]result) {
 	for _, lock := range lockers {
-		measure(lock, contenders, hold, length/10) // Warms up.
+		new(result).measure(lock, contenders, hold, length/10) // Warms up.
 	}
-	for round := range *rounds {
+	for round := range rounds {
 		for turn := range lockers {
 			which := (round + turn) % 2
-			results[which] = append(results[which], measure(lockers[which], contenders, hold, length))
+			results[which].measure(lockers[which], contenders, hold, length)
 		}
 	}
 	return results
 }
 
-// measure counts only the grants within the round, so a library does not pay for its stragglers' sleep.
-func measure(lock locker, contenders int, hold, length time.Duration) result {
+// measure adds a round. It counts only the grants within it, so a library does not pay for its stragglers' sleep.
+func (r *result) measure(lock locker, contenders int, hold, length time.Duration) {
 	var all sync.WaitGroup
 	var grants, holders atomic.Int64
 	longest, end := make([]time.Duration, contenders), time.Now().Add(length)
@@ -107,19 +108,17 @@ func measure(lock locker, contenders int, hold, length time.Duration) result {
 		})
 	}
 	all.Wait()
-	return result{float64(grants.Load()) / length.Seconds(), slices.Max(longest).Seconds() * 1000}
+	r.perSecond = append(r.perSecond, float64(grants.Load())/length.Seconds())
+	r.longestWait = max(r.longestWait, slices.Max(longest))
 }
 
-func row(title string, results [2][]result, figure func(result) float64) {
-	var ours, theirs, ratios []float64
-	for round := range results[0] {
-		a, b := figure(results[0][round]), figure(results[1][round])
-		ours, theirs, ratios = append(ours, a), append(theirs, b), append(ratios, a/b)
+func (r *result) median() string {
+	return thousands(int64(slices.Sorted(slices.Values(r.perSecond))[rounds/2]))
+}
+
+func thousands(n int64) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
 	}
-	fmt.Printf("| %s | %.0f | %.0f | %.3f | %.3f to %.3f |\n",
-		title, median(ours), median(theirs), median(ratios), slices.Min(ratios), slices.Max(ratios))
-}
-
-func median(values []float64) float64 {
-	return slices.Sorted(slices.Values(values))[len(values)/2]
+	return fmt.Sprintf("%s,%03d", thousands(n/1000), n%1000)
 }

@@ -11,8 +11,7 @@ use crate::recipe;
 pub struct Deployment {
     pub label: String,
     pub endpoint: Endpoint,
-    /// Whether each grant waits for the disk.
-    pub syncs: bool,
+    pub(super) pid: u32,
     /// Dropping it kills the server.
     pub(super) _process: Box<dyn Any>,
 }
@@ -36,20 +35,8 @@ impl Deployment {
         Self {
             label,
             endpoint: Endpoint { protocol, port },
-            syncs: false,
+            pid: server.pid(),
             _process: Box::new(server),
         }
-    }
-
-    /// PostgreSQL, etcd and ZooKeeper, in a build with the feature `peers`.
-    pub fn peers() -> anyhow::Result<Vec<Self>> {
-        Ok(vec![
-            #[cfg(feature = "peers")]
-            super::peers::postgres::start()?,
-            #[cfg(feature = "peers")]
-            super::peers::etcd::start()?,
-            #[cfg(feature = "peers")]
-            super::peers::zookeeper::start()?,
-        ])
     }
 }

@@ -10,19 +10,21 @@ use tokio::time::sleep;
 
 use super::timer::Timer;
 use super::{Client, Endpoint, block_on};
+use crate::recipe::USUAL_LEASE_MS;
 use crate::stats::{Samples, millis};
 
+/// Longer than any load runs, since only Holdfast's own client renews.
+const LEASE: Duration = Duration::from_millis(USUAL_LEASE_MS);
 /// A slow lock runs longer, up to three times, until there are this many grants for each client.
 const GRANTS_A_CLIENT: usize = 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
-    pub clients: usize,
+    clients: usize,
     /// The clients are spread over this many locks.
-    pub locks: usize,
-    pub hold: Duration,
-    pub duration: Duration,
-    pub lease: Duration,
+    locks: usize,
+    hold: Duration,
+    duration: Duration,
 }
 
 #[derive(Debug)]
@@ -30,8 +32,6 @@ pub struct Outcome {
     pub grants_a_second: f64,
     /// From the sending of a release until the next holder has read its grant.
     pub hand_offs_ms: Samples,
-    /// From the sending of an acquire until its grant.
-    pub acquires_ms: Samples,
     pub worst_wait_ms: f64,
     pub fairness: f64,
 }
@@ -52,7 +52,6 @@ struct Tally {
     locks: Vec<LockState>,
     grants: Vec<usize>,
     hand_offs_ms: Samples,
-    acquires_ms: Samples,
     worst_wait: Duration,
 }
 
@@ -68,7 +67,6 @@ impl Tally {
         self.worst_wait = self.worst_wait.max(self.closed.unwrap_or(now) - asked_at);
         if self.closed.is_none() {
             self.grants[client] += 1;
-            self.acquires_ms.0.push(millis(now - asked_at));
             if let Some(released_at) = state.released_at {
                 self.hand_offs_ms.0.push(millis(now - released_at));
             }
@@ -83,13 +81,20 @@ impl Tally {
 
 impl Load {
     /// Each client has a lock of its own, and releases it at once.
-    pub fn apart(clients: usize, duration: Duration, lease: Duration) -> Self {
+    pub const fn apart(clients: usize, duration: Duration) -> Self {
+        Self {
+            locks: clients,
+            ..Self::together(clients, 0, duration)
+        }
+    }
+
+    /// All the clients want one lock.
+    pub const fn together(clients: usize, hold_ms: u64, duration: Duration) -> Self {
         Self {
             clients,
-            locks: clients,
-            hold: Duration::ZERO,
+            locks: 1,
+            hold: Duration::from_millis(hold_ms),
             duration,
-            lease,
         }
     }
 
@@ -102,7 +107,7 @@ impl Load {
             }));
             let mut clients = Vec::new();
             for number in 0..self.clients {
-                clients.push(Client::connect(endpoint, number % self.locks, self.lease).await?);
+                clients.push(Client::connect(endpoint, number % self.locks, LEASE).await?);
             }
             let mut tasks = JoinSet::new();
             for (number, client) in clients.into_iter().enumerate() {
@@ -118,7 +123,6 @@ impl Load {
                 worst_wait_ms: millis(tally.worst_wait),
                 fairness: Samples::from_iter(tally.grants.iter().map(|&n| n as f64)).fairness(),
                 hand_offs_ms: tally.hand_offs_ms,
-                acquires_ms: tally.acquires_ms,
             })
         })
     }

@@ -17,9 +17,6 @@ use clap::ValueEnum;
 pub use deployment::Deployment;
 pub use generator::{Load, Outcome};
 
-/// Longer than any load runs, since only Holdfast's own client renews.
-pub const LONG_LEASE: Duration = Duration::from_secs(60);
-
 /// How a client takes a lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Protocol {
@@ -27,10 +24,6 @@ pub enum Protocol {
     HoldfastEphemeral,
     /// The shipped client's commands on a bare socket, which is all that PostgreSQL's client is.
     HoldfastBare,
-    /// The same, but it releases nothing, and takes a new key each time.
-    HoldfastNewKeys,
-    /// The same, but it releases in a transaction, whose reply does not wait for the group.
-    HoldfastReleaseInMulti,
     PollSlowly,
     PollQuickly,
     #[cfg(feature = "peers")]
@@ -97,11 +90,7 @@ impl Client {
             Protocol::Holdfast | Protocol::HoldfastEphemeral => {
                 Self::Shipped(shipped::Client::open(protocol, port, lock, lease)?.into())
             }
-            Protocol::HoldfastBare
-            | Protocol::HoldfastNewKeys
-            | Protocol::HoldfastReleaseInMulti
-            | Protocol::PollSlowly
-            | Protocol::PollQuickly => Self::Bare(
+            Protocol::HoldfastBare | Protocol::PollSlowly | Protocol::PollQuickly => Self::Bare(
                 bare::Client::connect(protocol, port, lock, lease)
                     .await?
                     .into(),
@@ -119,8 +108,14 @@ impl Client {
     }
 }
 
+/// PostgreSQL, in a build with the feature `peers`.
+pub const LONE_PEERS: &[fn() -> Result<Deployment>] = &[
+    #[cfg(feature = "peers")]
+    peers::postgres::start,
+];
+
 /// etcd and ZooKeeper, in a build with the feature `peers`. Each call of one starts a new trio.
-pub const PEER_TRIOS: &[fn() -> Result<trio::Trio>] = &[
+pub const PEER_TRIOS: &[fn(trio::Storage) -> Result<trio::Trio>] = &[
     #[cfg(feature = "peers")]
     peers::etcd::start_trio,
     #[cfg(feature = "peers")]

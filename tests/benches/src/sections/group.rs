@@ -1,126 +1,120 @@
-//! What confirming costs on three nodes, beside etcd and ZooKeeper.
+//! Confirmed locks on three nodes, beside etcd and ZooKeeper.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use holdfast_testkit::{Connection, args};
 
-use crate::Options;
-use crate::load::trio::{LEASE, Trio};
-use crate::load::{Endpoint, LONG_LEASE, Load, PEER_TRIOS, Protocol};
+use crate::load::trio::{Storage, Trio};
+use crate::load::{Load, Outcome, PEER_TRIOS, Protocol};
 use crate::product::Product;
-use crate::recipe::DEPTH;
 use crate::stats::{Samples, paired_rounds};
 use crate::table::{Table, thousands};
+use crate::{Options, chart, page};
 
-const CONNECTIONS: usize = 50;
-const SHORT_ROUND: Duration = Duration::from_millis(400);
-/// Long enough to include what the journal's thread does each second.
-const LONG_ROUND: Duration = Duration::from_secs(1);
-
-/// One column: how it is named, and how one round of it is measured.
-struct Figure {
-    name: &'static str,
-    /// Whether it needs a lock that can be taken with no release.
-    acquires_only: bool,
-    measure: fn(Endpoint, Duration) -> Result<f64>,
-}
-
-const FIGURES: [Figure; 4] = [
-    Figure {
-        name: "Acquires a second, 50 connections",
-        acquires_only: true,
-        measure: rate,
-    },
-    Figure {
-        name: "µs to acquire, 1 connection",
-        acquires_only: true,
-        measure: |endpoint, lease| {
-            let alone = Load::apart(1, SHORT_ROUND, lease).run(endpoint)?;
-            Ok(alone.acquires_ms.median() * 1e3)
-        },
-    },
-    Figure {
-        name: "Pairs a second, 50 connections",
-        acquires_only: false,
-        measure: rate,
-    },
-    Figure {
-        name: "µs for a pair, 1 connection",
-        acquires_only: false,
-        measure: |endpoint, lease| {
-            let alone = Load::apart(1, SHORT_ROUND, lease).run(endpoint)?;
-            Ok(1e6 / alone.grants_a_second)
-        },
-    },
+/// Long enough to include what the journal's threads do each second.
+const ROUND: Duration = Duration::from_secs(1);
+const LOADS: [(&str, Load); 2] = [
+    ("Separate locks, pairs/s", Load::apart(50, ROUND)),
+    ("One lock, grants/s", Load::together(32, 0, ROUND)),
 ];
 
-fn rate(endpoint: Endpoint, lease: Duration) -> Result<f64> {
-    let outcome = Load::apart(CONNECTIONS, LONG_ROUND, lease).run(endpoint)?;
-    Ok(outcome.grants_a_second)
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Holdfast,
+    Peer(Storage),
+    /// Holdfast with another server, client, setting or build.
+    Variant,
 }
 
 pub fn run(options: &Options, products: &[Product]) -> Result<Vec<Table>> {
-    let rounds = options.rounds_or(5);
-    let mut table = Table::new(format!("Three nodes, as the median of {rounds} rounds:"));
-    let mut ratios = Table::new("Holdfast's figure, as a ratio to that of another row:");
-    for product in products {
-        let stock = Trio::holdfast(product.builder());
-        let (label, other) = match &options.against {
-            Some(module) => ("The other build", Trio::of_build(product, module)),
-            None => ("Opted out", Trio::opted_out(product.builder())),
-        };
-        for figure in &FIGURES {
-            let at = |trio: &Trio, protocol| Endpoint {
-                protocol,
-                ..trio.leader.endpoint
-            };
-            let protocol = match figure.acquires_only {
-                true => Protocol::HoldfastNewKeys,
-                false => Protocol::HoldfastBare,
-            };
-            let mut rows = vec![
-                ("Holdfast", at(&stock, protocol)),
-                (label, at(&other, protocol)),
-            ];
-            if !figure.acquires_only {
-                let endpoint = at(&stock, Protocol::HoldfastReleaseInMulti);
-                rows.push(("Release not confirmed", endpoint));
-            }
-            let results = paired_rounds(rounds, &mut rows, |&mut (_, endpoint)| {
-                let value = (figure.measure)(endpoint, LEASE)?;
-                clear(endpoint.port);
-                Ok(value)
-            })?;
-            let results = Vec::from_iter(results.into_iter().map(Samples));
-            for (index, ((label, _), samples)) in rows.iter().zip(&results).enumerate() {
-                let row = format!("{label}, {}", product.name);
-                table.set(&row, figure.name, thousands(samples.median()));
-                if index > 0 {
-                    ratios.set(&row, figure.name, results[0].over(samples).spread());
-                }
+    let mut rows = start(options, products)?;
+    for (_, trio) in &rows {
+        trio.warm_up(&LOADS.map(|(_, load)| load))?;
+    }
+    let mut headline = Table::new("group", "Three nodes:");
+    let mut variants = Table::new("group-variants", "As a ratio to Holdfast's usual row:");
+    let mut panels = Vec::new();
+    for (column, load) in LOADS {
+        let rates = measure(&rows, options.rounds_or(7), load, |it| it.grants_a_second)?;
+        let (ours, mut bars) = (&rates[0], Vec::new());
+        for ((kind, trio), rate) in rows.iter().zip(&rates) {
+            let label = trio.leader.label.as_str();
+            if *kind == Kind::Variant {
+                variants.set(label, column, rate.over(ours).spread());
+            } else {
+                headline.set(label, column, thousands(rate.median()));
+                bars.push((label, rate.median()));
             }
         }
-    }
-    for start in PEER_TRIOS {
-        let trio = start()?;
-        // ZooKeeper is slow until the JVM has compiled it.
-        Load::apart(CONNECTIONS, Duration::from_secs(10), LONG_LEASE).run(trio.leader.endpoint)?;
-        let row = format!("{}, syncing each write", trio.leader.label);
-        for figure in FIGURES.iter().filter(|it| !it.acquires_only) {
-            let round = |_| (figure.measure)(trio.leader.endpoint, LONG_LEASE);
-            let samples: Samples = (0..rounds).map(round).collect::<Result<_>>()?;
-            table.set(&row, figure.name, thousands(samples.median()));
+        for storage in Storage::ALL {
+            let peers = (rows.iter().zip(&rates)).filter(|(row, _)| row.0 == Kind::Peer(storage));
+            let rates = peers.map(|(_, rate)| rate);
+            if let Some(faster) = rates.max_by(|a, b| a.median().total_cmp(&b.median())) {
+                let row = format!("Holdfast over the faster, on {storage}");
+                headline.set(&row, column, ours.over(faster).spread());
+            }
         }
+        panels.push((column, bars));
     }
-    Ok(vec![table, ratios])
+    if options.update {
+        page::write_chart(&chart::draw(&panels))?;
+    }
+    rows.retain(|(kind, _)| *kind != Kind::Variant);
+    Ok(vec![headline, variants, details(options, &rows)?])
 }
 
-/// Removes a round's locks from every node, so that they do not lapse in another row's round.
-fn clear(port: u16) {
-    let mut c = Connection::open(port);
-    for keys in c.call("KEYS *").texts().chunks(DEPTH) {
-        c.call(args!["DEL", keys]).int();
+/// The first row is Holdfast on the first product.
+fn start(options: &Options, products: &[Product]) -> Result<Vec<(Kind, Trio)>> {
+    let usual = |it: &Product| {
+        let label = format!("Holdfast, {}", it.name);
+        Trio::holdfast(&label, Protocol::Holdfast, it.builder())
+    };
+    let mut rows = vec![(Kind::Holdfast, usual(&products[0]))];
+    for storage in Storage::ALL {
+        for start in options.wanted(PEER_TRIOS) {
+            rows.push((Kind::Peer(storage), start(storage)?));
+        }
     }
-    assert_eq!(c.call("WAIT 2 0"), 2);
+    let node = products[0].builder();
+    let unconfirmed = node.clone().module_args("quorum-nodes 1");
+    let mut variants = Vec::from_iter(products[1..].iter().map(usual));
+    variants.extend([
+        Trio::holdfast("Bare sockets", Protocol::HoldfastBare, node.clone()),
+        Trio::holdfast("`lock.quorum-nodes 1`", Protocol::Holdfast, unconfirmed),
+    ]);
+    if let Some(module) = &options.against {
+        let node = node.module(module);
+        variants.push(Trio::holdfast("The other build", Protocol::Holdfast, node));
+    }
+    rows.extend(variants.into_iter().map(|trio| (Kind::Variant, trio)));
+    Ok(rows)
+}
+
+fn details(options: &Options, rows: &[(Kind, Trio)]) -> Result<Table> {
+    let mut table = Table::new("group-details", "Under other loads:");
+    let mut column = |name, load, figure| -> Result<()> {
+        let results = measure(rows, options.rounds_or(3), load, figure)?;
+        for ((_, trio), samples) in rows.iter().zip(results) {
+            table.set(&trio.leader.label, name, thousands(samples.median()));
+        }
+        Ok(())
+    };
+    let (alone, holding) = (Load::apart(1, ROUND / 2), Load::together(32, 1, ROUND));
+    let [micros, rate]: [Figure; 2] = [|it| 1e6 / it.grants_a_second, |it| it.grants_a_second];
+    column("One client, µs a pair", alone, micros)?;
+    column("One lock, held for 1 ms, grants/s", holding, rate)?;
+    Ok(table)
+}
+
+type Figure = fn(Outcome) -> f64;
+
+fn measure(
+    rows: &[(Kind, Trio)],
+    rounds: usize,
+    load: Load,
+    figure: Figure,
+) -> Result<Vec<Samples>> {
+    let mut endpoints = Vec::from_iter(rows.iter().map(|(_, trio)| trio.leader.endpoint));
+    let results = paired_rounds(rounds, &mut endpoints, |it| load.run(*it).map(figure))?;
+    Ok(results.into_iter().map(Samples).collect())
 }

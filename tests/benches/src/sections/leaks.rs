@@ -52,7 +52,10 @@ const ENDINGS: [fn(&mut Waits); 7] = [
 
 pub fn run(products: &[Product]) -> Result<Table> {
     let waits = (LAPS * ENDINGS.len() * WAITERS) as f64;
-    let mut table = Table::new(format!("Bytes in use around {} waits:", thousands(waits)));
+    let mut table = Table::new(
+        "leaks",
+        format!("Bytes in use around {} waits:", thousands(waits)),
+    );
     let readings = side_by_side(products, |product| {
         let server = footprint::start(product.builder());
         // The first lap fills the server's own caches, such as its spare clients for modules.

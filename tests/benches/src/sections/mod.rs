@@ -1,14 +1,13 @@
 //! The benchmarks. Each section starts its own servers and gives its tables.
 
-mod client;
 mod contention;
 pub mod dead_holder;
 mod group;
-mod history;
 mod leaks;
 mod memory;
 mod outages;
-mod recovery;
+mod round_trips;
+mod scaling;
 mod stalls;
 mod uncontended;
 
@@ -23,23 +22,21 @@ use crate::table::Table;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Section {
-    /// Many clients on one lock
-    Contention,
-    /// The time from a holder's death or lapse to the next grant
-    DeadHolder,
-    /// Confirmed acquires and releases on three nodes
+    /// Confirmed locks on three nodes: separate ones, and one that many clients want
     Group,
+    /// The round trips to a replica that a hand-off takes
+    RoundTrips,
+    /// A lone server's CPU for an acquire and release
+    Uncontended,
     /// The time without a grant when the leader of three nodes dies
     Outages,
-    /// How long recovering many locks holds up other clients
-    Recovery,
-    /// Server CPU for an acquire and release
-    Uncontended,
-    /// What keeping the history adds to that
-    History,
-    /// What the Rust client adds to an acquire and release
-    Client,
-    /// Bytes for a held lock, in memory and on disk, and for a blocked waiter
+    /// Costs at ten times the held locks, the waiters and a member's lag
+    Scaling,
+    /// Many clients on one lock of a lone server
+    Contention,
+    /// The time from a holder's death to the next grant
+    DeadHolder,
+    /// Bytes for a held lock, and for a blocked waiter
     Memory,
     /// Whether waits leave memory behind
     Leaks,
@@ -55,15 +52,14 @@ impl Section {
 
     pub fn run(self, options: &Options, products: &[Product]) -> Result<Vec<Table>> {
         match self {
-            Self::Contention => contention::run(options, products),
-            Self::DeadHolder => dead_holder::run(options, products),
             Self::Group => group::run(options, products),
-            Self::Outages => Ok(vec![outages::run(options, products)?]),
-            Self::Recovery => Ok(recovery::run(options, products)),
+            Self::RoundTrips => Ok(vec![round_trips::run(products)?]),
             Self::Uncontended => uncontended::run(options, products),
-            Self::History => Ok(vec![history::run(options, products)?]),
-            Self::Client => Ok(vec![client::run(options, products)?]),
-            Self::Memory => Ok(vec![memory::run(options, products)]),
+            Self::Outages => outages::run(options, products),
+            Self::Scaling => scaling::run(options, products),
+            Self::Contention => Ok(vec![contention::run(options, products)?]),
+            Self::DeadHolder => Ok(vec![dead_holder::run(options, products)?]),
+            Self::Memory => Ok(vec![memory::run(products)]),
             Self::Leaks => Ok(vec![leaks::run(products)?]),
             Self::Stalls => Ok(vec![stalls::run(options, products)?]),
         }

@@ -33,22 +33,18 @@ const SPLIT_EVENTS: [(&str, Event); 4] = [
     ("5,000 readers are admitted", admit_readers),
 ];
 
-const OTHER_EVENTS: [(&str, Event); 6] = [
-    ("… without locks: as many `BLPOP`s are served", serve_pops),
+const OTHER_EVENTS: [(&str, Event); 3] = [
     ("`LOCK.INFO` lists 100,000 holders", list_holders),
-    ("… without locks: `XRANGE` of as many entries", list_entries),
-    ("5,000 waiters disconnect", |server| {
-        disconnect(server, block_readers(server))
-    }),
-    ("… without locks: as many `BLPOP`s disconnect", |server| {
-        disconnect(server, block_pops(server))
-    }),
+    ("5,000 waiters disconnect", disconnect),
     ("`DEL` of a lock with 100,000 ephemeral readers", delete),
 ];
 
 pub fn run(options: &Options, products: &[Product]) -> Result<Table> {
     let trials = options.rounds_or(2);
-    let mut table = Table::new(format!("The longest `PING` of {trials} trials, in ms:"));
+    let mut table = Table::new(
+        "stalls",
+        format!("The longest `PING` of {trials} trials, in ms:"),
+    );
     for product in products {
         let split = SPLIT_EVENTS.map(|it| (it, LONGEST_MS));
         let others = OTHER_EVENTS.map(|it| (it, f64::INFINITY));
@@ -79,8 +75,9 @@ fn share(number: usize, lease_ms: u64) -> Cmd {
     args!["LOCK.ACQUIRE", KEY, owner(number), lease_ms, "SHARED"]
 }
 
+/// All the leases end together, and late enough for a slow machine to have granted them.
 fn lapse(server: &Server) -> f64 {
-    let (mut c, end) = (server.connect(), Instant::now() + Duration::from_secs(2));
+    let (mut c, end) = (server.connect(), Instant::now() + Duration::from_secs(5));
     let ms_left = || (end - Instant::now()).as_millis() as u64;
     call_each(&mut c, HOLDERS, |n| share(n, ms_left()));
     let longest = watch_call(server, &mut c, wait_for_lock(KEY, "writer"));
@@ -113,17 +110,6 @@ fn list_holders(server: &Server) -> f64 {
     longest
 }
 
-/// Each entry has as many fields as a holder.
-fn list_entries(server: &Server) -> f64 {
-    let mut c = server.connect();
-    let fields: String = (0..8).map(|field| format!(" field-{field} 1000")).collect();
-    let add = |n| format!("XADD {KEY} * owner {}{fields}", owner(n));
-    call_each(&mut c, HOLDERS, add);
-    let longest = watch_call(server, &mut c, ["XRANGE", KEY, "-", "+"]);
-    assert_eq!(c.receive().items().len(), HOLDERS);
-    longest
-}
-
 fn block_readers(server: &Server) -> Crowd {
     new_grant(&server.connect().call(wait_for_lock(KEY, "writer")));
     let mut crowd = Crowd::connect(server, WAITERS);
@@ -132,35 +118,18 @@ fn block_readers(server: &Server) -> Crowd {
     crowd
 }
 
-fn block_pops(server: &Server) -> Crowd {
-    let mut crowd = Crowd::connect(server, WAITERS);
-    crowd.block(server, |_| args!["BLPOP", KEY, LEASE_MS / 1000]);
-    crowd
-}
-
-/// Watches a command that ends every wait.
-fn watch_wake(server: &Server, request: Cmd) -> f64 {
-    watch(server, || {
-        assert_eq!(server.connect().call(request).error_code(), None);
-        wait_for_blocked(server, 0);
-    })
-}
-
 fn admit_readers(server: &Server) -> f64 {
     let mut crowd = block_readers(server);
-    let longest = watch_wake(server, args!["LOCK.RELEASE", KEY, "writer"]);
+    let longest = watch(server, || {
+        assert_eq!(server.connect().call(["LOCK.RELEASE", KEY, "writer"]), 0);
+        wait_for_blocked(server, 0);
+    });
     crowd.expect(new_grant);
     longest
 }
 
-fn serve_pops(server: &Server) -> f64 {
-    let mut crowd = block_pops(server);
-    let longest = watch_wake(server, args!["RPUSH", KEY, vec!["x"; WAITERS]]);
-    crowd.expect(|reply| assert_eq!(reply.texts(), [KEY, "x"]));
-    longest
-}
-
-fn disconnect(server: &Server, crowd: Crowd) -> f64 {
+fn disconnect(server: &Server) -> f64 {
+    let crowd = block_readers(server);
     watch(server, || {
         drop(crowd);
         wait_for_blocked(server, 0);

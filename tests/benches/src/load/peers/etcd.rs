@@ -1,40 +1,31 @@
-//! etcd's own lock service.
+//! etcd's own lock: the first step of its Go mutex, and its lock service for any waiting.
 
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use etcd_client::LockOptions;
+use anyhow::{Result, bail, ensure};
+use etcd_client::{
+    Compare, CompareOp, GetOptions, LockOptions, PutOptions, SortOrder, SortTarget, Txn, TxnOp,
+    TxnOpResponse,
+};
 use holdfast_testkit::Port;
 
-use super::{Daemon, Site, form_trio, with_version};
-use crate::load::trio::{DETECTION, Trio};
-use crate::load::{Deployment, Protocol, block_on};
+use super::{Site, form_trio, with_version};
+use crate::load::trio::{DETECTION, Storage, Trio};
+use crate::load::{Protocol, block_on};
 use crate::recipe::key;
 
-pub fn start() -> Result<Deployment> {
-    let daemon = spawn(&[Port::reserve()])?.remove(0);
-    daemon.ready(name()?, Protocol::Etcd)
-}
-
-pub fn start_trio() -> Result<Trio> {
+pub fn start_trio(storage: Storage) -> Result<Trio> {
+    let name = with_version("etcd", Command::new("etcd").arg("--version"))?;
+    // The members talk to each other on these.
     let peer_ports = [(); 3].map(|()| Port::reserve());
-    form_trio(spawn(&peer_ports)?, &name()?, Protocol::Etcd, leads)
-}
-
-fn name() -> Result<String> {
-    with_version("etcd", Command::new("etcd").arg("--version"))
-}
-
-/// Starts a member for each of the ports on which they talk to each other.
-fn spawn(peer_ports: &[Port]) -> Result<Vec<Daemon>> {
     let url = |port: &Port| format!("http://127.0.0.1:{}", port.number());
     let members = peer_ports
         .iter()
         .map(|port| format!("{}={}", port.number(), url(port)));
     let members = Vec::from_iter(members).join(",");
     let spawn_one = |peer_port: &Port| {
-        let site = Site::new()?;
+        let site = Site::new(storage)?;
         let (clients, peers) = (url(&site.port), url(peer_port));
         let mut command = Command::new("etcd");
         command
@@ -47,7 +38,13 @@ fn spawn(peer_ports: &[Port]) -> Result<Vec<Daemon>> {
             .args(["--election-timeout", &DETECTION.as_millis().to_string()]);
         site.spawn(Protocol::Etcd, command)
     };
-    peer_ports.iter().map(spawn_one).collect()
+    let daemons = peer_ports.iter().map(spawn_one).collect::<Result<_>>()?;
+    form_trio(
+        daemons,
+        &format!("{name} on {storage}"),
+        Protocol::Etcd,
+        leads,
+    )
 }
 
 async fn connect(port: u16) -> Result<etcd_client::Client> {
@@ -64,8 +61,8 @@ pub struct Client {
     etcd: etcd_client::Client,
     name: String,
     lease: i64,
-    /// The key that the last acquire made.
-    held: Vec<u8>,
+    /// Our place in the queue, named as the lock service names it.
+    key: String,
 }
 
 impl Client {
@@ -76,21 +73,38 @@ impl Client {
             etcd,
             name: key(lock),
             lease: lease.id(),
-            held: Vec::new(),
+            key: format!("{}/{:x}", key(lock), lease.id()),
         })
     }
 
     pub async fn acquire(&mut self) -> Result<()> {
-        let options = LockOptions::new().with_lease(self.lease);
-        let grant = self.etcd.lock(self.name.as_str(), Some(options)).await?;
-        self.held = grant.key().to_vec();
-        let is_ours = self.held.starts_with(self.name.as_bytes());
-        ensure!(is_ours, "etcd granted {grant:?}");
+        if !self.join_as_first().await? {
+            let options = LockOptions::new().with_lease(self.lease);
+            let grant = self.etcd.lock(self.name.as_str(), Some(options)).await?;
+            ensure!(grant.key() == self.key.as_bytes(), "etcd granted {grant:?}");
+        }
         Ok(())
     }
 
+    /// Joins the queue, and tells whether we lead it. The lock service would also renew the lease.
+    async fn join_as_first(&mut self) -> Result<bool> {
+        let (key, leased) = (self.key.as_str(), PutOptions::new().with_lease(self.lease));
+        let oldest = GetOptions::new().with_prefix().with_limit(1);
+        let oldest = oldest.with_sort(SortTarget::Create, SortOrder::Ascend);
+        let join = Txn::new()
+            .when([Compare::create_revision(key, CompareOp::Equal, 0)])
+            .and_then([
+                TxnOp::put(key, "", Some(leased)),
+                TxnOp::get(format!("{}/", self.name), Some(oldest)),
+            ]);
+        match &self.etcd.txn(join).await?.op_responses()[..] {
+            [_, TxnOpResponse::Get(queue)] => Ok(queue.kvs()[0].key() == key.as_bytes()),
+            other => bail!("etcd replied {other:?}"),
+        }
+    }
+
     pub async fn release(&mut self) -> Result<()> {
-        self.etcd.unlock(self.held.as_slice()).await?;
+        self.etcd.delete(self.key.as_str(), None).await?;
         Ok(())
     }
 }

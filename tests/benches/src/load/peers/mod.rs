@@ -6,6 +6,7 @@ pub mod etcd;
 pub mod postgres;
 pub mod zookeeper;
 
+use std::env;
 use std::fs::{self, File};
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
@@ -13,11 +14,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use holdfast_testkit::{PATIENCE, Port};
+use rustix::fs::{FsWord, statfs};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::trio::Trio;
+use super::trio::{Storage, Trio};
 use super::{Client, Deployment, Endpoint, Protocol, block_on};
+
+/// The number by which `statfs` names tmpfs.
+const TMPFS: FsWord = 0x0102_1994;
 
 /// Where a peer runs.
 struct Site {
@@ -34,11 +39,19 @@ pub struct Daemon {
 }
 
 impl Site {
-    fn new() -> Result<Self> {
-        Ok(Self {
-            port: Port::reserve(),
-            dir: TempDir::with_prefix("holdfast-peer-")?,
-        })
+    fn new(storage: Storage) -> Result<Self> {
+        let (parent, complaint) = match storage {
+            Storage::Disk => (env::temp_dir(), "is tmpfs: set TMPDIR to a disk"),
+            Storage::Tmpfs => ("/dev/shm".into(), "is not tmpfs"),
+        };
+        let dir = TempDir::with_prefix_in("holdfast-peer-", &parent)?;
+        let is_tmpfs = statfs(dir.path())?.f_type == TMPFS;
+        ensure!(
+            is_tmpfs == (storage == Storage::Tmpfs),
+            "{parent:?} {complaint}"
+        );
+        let port = Port::reserve();
+        Ok(Self { port, dir })
     }
 
     fn spawn(self, protocol: Protocol, mut command: Command) -> Result<Daemon> {
@@ -102,7 +115,7 @@ impl Daemon {
         Ok(Deployment {
             label: name,
             endpoint,
-            syncs: protocol != Protocol::Postgres,
+            pid: self.child.id(),
             _process: Box::new(self),
         })
     }

@@ -15,13 +15,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::{Site, output_of, with_version};
+use crate::load::trio::Storage;
 use crate::load::{Deployment, Protocol};
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
 
 pub fn start() -> Result<Deployment> {
-    let site = Site::new()?;
+    let site = Site::new(Storage::Disk)?;
     let [mut initdb, mut command] = ["initdb", "postgres"].map(Command::new);
     if geteuid().is_root() {
         chown(&site.dir, Some(NOBODY), Some(NOBODY))?;

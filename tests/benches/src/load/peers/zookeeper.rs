@@ -6,13 +6,13 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use holdfast_testkit::Port;
 use zookeeper_client::{Acls, CreateMode, Error};
 
 use super::{Daemon, Site, form_trio, with_version};
-use crate::load::trio::{DETECTION, Trio};
-use crate::load::{Deployment, Protocol};
+use crate::load::Protocol;
+use crate::load::trio::{DETECTION, Storage, Trio};
 
 /// Sessions expire on a tick, so a short one keeps them close to their timeout.
 const TICK_MS: u128 = 200;
@@ -22,11 +22,7 @@ dataDir=data
 admin.enableServer=false
 clientPortAddress=127.0.0.1";
 
-pub fn start() -> Result<Deployment> {
-    spawn(1, "")?.ready(name()?, Protocol::ZooKeeper)
-}
-
-pub fn start_trio() -> Result<Trio> {
+pub fn start_trio(storage: Storage) -> Result<Trio> {
     let ports = [(); 3].map(|()| [Port::reserve(), Port::reserve()]);
     let sync_limit = DETECTION.as_millis() / TICK_MS;
     let mut ensemble = format!("initLimit=100\nsyncLimit={sync_limit}\n");
@@ -35,19 +31,20 @@ pub fn start_trio() -> Result<Trio> {
         ensemble += &format!("server.{id}=127.0.0.1:{quorum}:{election}\n");
     }
     let daemons = (1..=3)
-        .map(|id| spawn(id, &ensemble))
+        .map(|id| spawn(id, &ensemble, storage))
         .collect::<Result<_>>()?;
-    form_trio(daemons, &name()?, Protocol::ZooKeeper, leads)
-}
-
-fn name() -> Result<String> {
     let version = "org.apache.zookeeper.version.VersionInfoMain";
-    with_version("ZooKeeper", Command::new("java").arg(version))
+    let name = with_version("ZooKeeper", Command::new("java").arg(version))?;
+    form_trio(
+        daemons,
+        &format!("{name} on {storage}"),
+        Protocol::ZooKeeper,
+        leads,
+    )
 }
 
-/// Without an ensemble, the server stands alone.
-fn spawn(id: u8, ensemble: &str) -> Result<Daemon> {
-    let site = Site::new()?;
+fn spawn(id: u8, ensemble: &str, storage: Storage) -> Result<Daemon> {
+    let site = Site::new(storage)?;
     let port = site.port.number();
     let config = format!("{CONFIG}\ntickTime={TICK_MS}\nclientPort={port}\n{ensemble}");
     fs::write(site.dir.path().join("zoo.cfg"), config)?;
@@ -90,10 +87,14 @@ impl Client {
 
     pub async fn acquire(&mut self) -> Result<()> {
         let options = CreateMode::EphemeralSequential.with_acls(Acls::anyone_all());
-        let (_, sequence) = self.session.create(&self.path("n"), &[], &options).await?;
+        // A session's requests run in order, so the listing need not wait for the creation's reply.
+        let path = self.path("n");
+        let creation = self.session.create(&path, &[], &options);
+        let listing = self.session.list_children(&self.parent);
+        let ((_, sequence), mut nodes) = (creation.await?, listing.await?);
         self.node = format!("n{sequence}");
         loop {
-            let nodes = self.session.list_children(&self.parent).await?;
+            ensure!(nodes.contains(&self.node), "our node is not listed");
             let Some(ahead) = nodes.iter().filter(|node| **node < self.node).max() else {
                 return Ok(());
             };
@@ -102,6 +103,7 @@ impl Client {
                 Err(Error::NoNode) => {}
                 Err(error) => return Err(error.into()),
             }
+            nodes = self.session.list_children(&self.parent).await?;
         }
     }
 

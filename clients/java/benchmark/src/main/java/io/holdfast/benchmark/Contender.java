@@ -15,12 +15,10 @@ import redis.clients.jedis.JedisPooled;
 
 /** The locks that are measured. Each is an RLock on a client with its default settings. */
 enum Contender {
-  REDISSON("Redisson's lock"),
-  REDISSON_FAIR("Redisson's fair lock"),
-  LETTUCE("Holdfast on Lettuce"),
+  LETTUCE("Holdfast"),
   JEDIS("Holdfast on Jedis"),
-  /** No lock, but the least that any client could ask of the server: two round trips. */
-  PINGS("Two PINGs");
+  REDISSON("Redisson"),
+  REDISSON_FAIR("Redisson's fair lock");
 
   /** With the UUID, an owner has 60 bytes. */
   private static final String LABEL = "orders-7d9c5b6f4-x2k8:1";
@@ -31,35 +29,19 @@ enum Contender {
     this.title = title;
   }
 
-  record Mutex(Runnable lock, Runnable unlock) {}
-
-  boolean isHoldfast() {
-    return this == LETTUCE || this == JEDIS;
+  /** Opens a client, which lasts as long as the process. It gives the lock for a key. */
+  Function<String, RLock> connect(String url) {
+    return switch (this) {
+      case LETTUCE -> holdfast(LettuceTransport.of(RedisClient.create(url)))::getLock;
+      case JEDIS -> holdfast(JedisTransport.of(new JedisPooled(url)))::getLock;
+      case REDISSON -> redisson(url)::getLock;
+      case REDISSON_FAIR -> redisson(url)::getFairLock;
+    };
   }
 
-  /** Opens a client, which lasts as long as the process. It gives the mutex for a key. */
-  Function<String, Mutex> connect(String primary, String replica) {
-    Function<String, RLock> locks;
-    switch (this) {
-      case REDISSON -> locks = redisson(primary, replica)::getLock;
-      case REDISSON_FAIR -> locks = redisson(primary, replica)::getFairLock;
-      case LETTUCE -> locks = holdfast(LettuceTransport.of(RedisClient.create(primary)))::getLock;
-      case JEDIS -> locks = holdfast(JedisTransport.of(new JedisPooled(primary)))::getLock;
-      default -> {
-        JedisPooled jedis = new JedisPooled(primary);
-        return key -> new Mutex(jedis::ping, jedis::ping);
-      }
-    }
-    return locks.andThen(lock -> new Mutex(lock::lock, lock::unlock));
-  }
-
-  private static RedissonClient redisson(String primary, String replica) {
+  private static RedissonClient redisson(String url) {
     Config config = new Config();
-    if (replica == null) {
-      config.useSingleServer().setAddress(primary);
-    } else {
-      config.useMasterSlaveServers().setMasterAddress(primary).addSlaveAddress(replica);
-    }
+    config.useSingleServer().setAddress(url);
     return Redisson.create(config);
   }
 

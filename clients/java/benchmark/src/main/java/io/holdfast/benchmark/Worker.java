@@ -6,20 +6,17 @@ import static java.nio.file.StandardOpenOption.WRITE;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import com.google.gson.Gson;
-import io.holdfast.benchmark.Contender.Mutex;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
-import java.lang.management.CompilationMXBean;
-import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -27,24 +24,20 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Function;
+import org.redisson.api.RLock;
 
-/** One client process. It reads an order from each line, and replies with a report. */
+/** One client process. It reads an order from each line, and replies with its threads' tallies. */
 public final class Worker {
-  private static final CompilationMXBean JIT = ManagementFactory.getCompilationMXBean();
   private static final VarHandle INT =
       MethodHandles.byteBufferViewVarHandle(int[].class, ByteOrder.nativeOrder());
 
   /** The times are on the monotonic clock, which all the processes share. */
-  record Order(
-      Contender contender, String primary, String replica, Load load, long start, long end) {}
+  record Order(Contender contender, String url, Load load, long start, long end) {}
 
-  /** A thread that still waits at the end is served too, which {@code inTime} leaves out. */
-  record Tally(long inTime, long pairs, long worstWaitNanos) {}
+  /** A thread that still waits at the end is served too, which {@code grants} leaves out. */
+  record Tally(long grants, long longestWaitNanos) {}
 
-  /** The time that the JIT took meanwhile shows whether the warm-up was long enough. */
-  record Report(List<Tally> threads, long compilingMillis) {}
-
-  private final Map<String, Function<String, Mutex>> clients = new HashMap<>();
+  private final Map<Contender, Function<String, RLock>> clients = new EnumMap<>(Contender.class);
   private final ExecutorService threads = Executors.newCachedThreadPool();
 
   /** The number of threads under the contended lock, in memory that all the processes map. */
@@ -73,41 +66,37 @@ public final class Worker {
     System.exit(0);
   }
 
-  private Report obey(Order order) {
-    long compiled = JIT.getTotalCompilationTime();
-    Function<String, Mutex> client =
-        clients.computeIfAbsent(
-            order.contender + order.primary,
-            unused -> order.contender.connect(order.primary, order.replica));
+  private List<Tally> obey(Order order) {
+    Function<String, RLock> client =
+        clients.computeIfAbsent(order.contender, contender -> contender.connect(order.url));
     List<CompletableFuture<Tally>> tallies = new ArrayList<>();
     for (int thread = 0; thread < order.load.threads(); thread++) {
       String name = order.load.oneKey() ? "all" : ProcessHandle.current().pid() + "." + thread;
-      Mutex mutex = client.apply(order.contender + ":" + name);
-      tallies.add(CompletableFuture.supplyAsync(() -> work(mutex, order), threads));
+      RLock lock = client.apply(order.contender + ":" + name);
+      tallies.add(CompletableFuture.supplyAsync(() -> work(lock, order), threads));
     }
-    List<Tally> ended = tallies.stream().map(CompletableFuture::join).toList();
-    return new Report(ended, JIT.getTotalCompilationTime() - compiled);
+    return tallies.stream().map(CompletableFuture::join).toList();
   }
 
-  private Tally work(Mutex mutex, Order order) {
-    long inTime = 0;
-    long pairs = 0;
-    long worstWait = 0;
+  // A failure ends the process, and the run.
+  @SuppressWarnings("LockNotBeforeTry")
+  private Tally work(RLock lock, Order order) {
+    long grants = 0;
+    long longestWait = 0;
     sleepUntil(order.start);
     for (long asked = System.nanoTime(); asked < order.end; asked = System.nanoTime()) {
-      mutex.lock().run();
+      lock.lock();
       long granted = System.nanoTime();
       if (order.load.oneKey() && !INT.compareAndSet(inside, 0, 0, 1)) {
         throw new IllegalStateException(order.contender.title + " let two threads in");
       }
       sleepUntil(granted + MILLISECONDS.toNanos(order.load.holdMillis()));
       INT.setVolatile(inside, 0, 0);
-      mutex.unlock().run();
-      pairs++;
-      inTime += granted < order.end ? 1 : 0;
-      worstWait = Math.max(worstWait, granted - asked);
+      lock.unlock();
+      grants += granted < order.end ? 1 : 0;
+      longestWait = Math.max(longestWait, granted - asked);
     }
-    return new Tally(inTime, pairs, worstWait);
+    return new Tally(grants, longestWait);
   }
 
   private static void sleepUntil(long time) {

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.gson.Gson;
 import io.holdfast.benchmark.Worker.Order;
-import io.holdfast.benchmark.Worker.Report;
+import io.holdfast.benchmark.Worker.Tally;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -35,21 +35,21 @@ final class Workers implements AutoCloseable {
     }
   }
 
-  /** Carries the order out in as many processes as its load has, and returns their reports. */
-  List<Report> run(Order order) throws IOException {
+  /** Carries the order out in as many processes as its load has, and returns their tallies. */
+  List<Tally> run(Order order) throws IOException {
     List<Process> chosen = processes.subList(0, order.load().processes());
     for (Process process : chosen) {
       process.outputWriter(UTF_8).append(json.toJson(order)).append('\n').flush();
     }
-    List<Report> reports = new ArrayList<>();
+    List<Tally> tallies = new ArrayList<>();
     for (Process process : chosen) {
       String reply = process.inputReader(UTF_8).readLine();
       if (reply == null) {
         throw new IOException("a worker failed under " + order);
       }
-      reports.add(json.fromJson(reply, Report.class));
+      tallies.addAll(List.of(json.fromJson(reply, Tally[].class)));
     }
-    return reports;
+    return tallies;
   }
 
   @Override
