@@ -46,7 +46,7 @@ pub(crate) fn sole_holder(bytes: &[u8]) -> Option<Holder<'_>> {
     let grant = reader.grant(Version::One).ok()?;
     let owner_len = u16::from_le_bytes(reader.array().ok()?);
     let owner = checked_owner(reader.bytes(owner_len.into()).ok()?).ok()?;
-    Some(Holder { owner, grant })
+    reader.end().ok().map(|()| Holder { owner, grant })
 }
 
 /// Returns the lock and its highest token, which must not pass `max_token`.

@@ -149,7 +149,6 @@ impl<F: File> Rewrite<F> {
             fold.shift(recipe.shift)?;
         }
         fold.add_newer(&recipe.added)?;
-        // A lapse after the last entry is not certain, and the history has not told it.
-        fold.into_locks(self.lapsed_through.min(recipe.head.time))
+        fold.into_locks(self.lapsed_through, recipe.head.time)
     }
 }

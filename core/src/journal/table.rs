@@ -232,18 +232,27 @@ impl<'a, 's> Fold<'a, 's> {
         Ok(())
     }
 
-    /// Leaves out the holders that had lapsed by `through`.
-    pub fn into_locks(mut self, through: UnixMs) -> Result<Vec<u8>, FormatError> {
+    /// Leaves out the holders that had lapsed by `through`. `now` is the time of the last entry.
+    pub fn into_locks(mut self, through: UnixMs, now: UnixMs) -> Result<Vec<u8>, FormatError> {
+        // A lapse after the last entry is not certain, and the history has not told it.
+        let through = through.min(now);
         let (mut locks, mut encoded) = (Vec::new(), Vec::new());
         for (db, database) in std::mem::take(&mut self.databases) {
             for (bytes, value) in database {
+                let name = KeyRef { db, bytes };
+                if let Value::Encoded(lock) = value
+                    && snapshot::sole_holder(lock).is_some_and(|it| it.grant.deadline > now)
+                {
+                    encode_onto(&mut locks, &Record::Put(name, lock));
+                    continue;
+                }
                 let mut lock = value.into_lock()?;
-                self.tell(|it| it.note_lapses(KeyRef { db, bytes }, &lock));
+                self.tell(|it| it.note_lapses(name, &lock));
                 lock.drop_lapsed(through);
                 if !lock.is_empty() {
                     encoded.clear();
                     snapshot::encode_onto(&mut encoded, &lock);
-                    encode_onto(&mut locks, &Record::Put(KeyRef { db, bytes }, &encoded));
+                    encode_onto(&mut locks, &Record::Put(name, &encoded));
                 }
             }
         }
