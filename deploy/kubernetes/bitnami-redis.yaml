@@ -87,7 +87,7 @@ sentinel:
   enabled: true
   masterSet: locks
   # The chart's own minute would outlast most leases. These are the times of ../sentinel/sentinel.conf.
-  downAfterMilliseconds: 1000
+  downAfterMilliseconds: 1250
   failoverTimeout: 3000
   parallelSyncs: 2
   # Otherwise a stopping primary can keep its clients paused for 20 s, if its own Sentinel exits first.

@@ -11,7 +11,7 @@ const CHART_CONFIG: &str = r#"appendonly yes
 rename-command FLUSHDB ""
 rename-command FLUSHALL """#;
 
-const SENTINEL_CONFIG: &str = "sentinel down-after-milliseconds locks 1000
+const SENTINEL_CONFIG: &str = "sentinel down-after-milliseconds locks 1250
 sentinel failover-timeout locks 3000
 sentinel parallel-syncs locks 2
 sentinel announce-ip 127.0.0.1";
