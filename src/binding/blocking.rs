@@ -4,7 +4,10 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleString};
+use redis_module::raw::{
+    RedisModuleBlockedClient, RedisModuleCmdFunc, RedisModuleCtx, RedisModuleDisconnectFunc,
+    RedisModuleString,
+};
 
 use super::api::{OK, api};
 use super::args::Args;
@@ -30,14 +33,28 @@ unsafe impl Send for BlockedClient {}
 
 /// Panics if the command has blocked already. In MULTI or a script, the server replies with an error.
 pub fn block<C: Callbacks>(command: Args<'_>) -> BlockedClient {
+    // SAFETY: the callbacks need nothing but their context.
+    BlockedClient(unsafe {
+        block_with(command, Some(on_reply::<C>), None, Some(on_disconnect::<C>))
+    })
+}
+
+/// # Safety
+/// The callbacks must fit the data that the client is unblocked with.
+pub(super) unsafe fn block_with(
+    command: Args<'_>,
+    on_reply: RedisModuleCmdFunc,
+    on_free: Option<unsafe extern "C" fn(*mut RedisModuleCtx, *mut c_void)>,
+    on_disconnect: RedisModuleDisconnectFunc,
+) -> *mut RedisModuleBlockedClient {
     assert!(!command.has_blocked.replace(true), "it is blocked already");
     let ctx = command.context().raw();
     // SAFETY: the context is a command's, and the handle is new.
     unsafe {
-        let handle = api!(RedisModule_BlockClient)(ctx, Some(on_reply::<C>), None, None, 0);
+        let handle = api!(RedisModule_BlockClient)(ctx, on_reply, None, on_free, 0);
         assert!(!handle.is_null(), "the client cannot block");
-        api!(RedisModule_SetDisconnectCallback)(handle, Some(on_disconnect::<C>));
-        BlockedClient(handle)
+        api!(RedisModule_SetDisconnectCallback)(handle, on_disconnect);
+        handle
     }
 }
 

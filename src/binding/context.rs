@@ -139,16 +139,15 @@ impl Context<'_> {
     }
 
     /// Sends `command key first second` to replicas and the AOF.
-    pub fn replicate(self, command: &CStr, key: Str<'_>, [first, second]: [&[u8]; 2]) {
-        // SAFETY: "s" takes a string, and each "b" a buffer and its length.
+    pub fn replicate(self, command: &CStr, [key, first]: [Str<'_>; 2], second: &[u8]) {
+        // SAFETY: each "s" takes a string, and "b" a buffer and its length.
         unsafe {
             api!(RedisModule_Replicate)(
                 self.0,
                 command.as_ptr(),
-                c"sbb".as_ptr(),
+                c"ssb".as_ptr(),
                 key.raw(),
-                first.as_ptr(),
-                first.len(),
+                first.raw(),
                 second.as_ptr(),
                 second.len(),
             )

@@ -8,6 +8,7 @@ use redis_module::raw::{RedisModuleBlockedClient, RedisModuleCtx, RedisModuleStr
 
 use super::api::{OK, api};
 use super::args::Args;
+use super::blocking::block_with;
 use super::context::Context;
 use super::log::catch_panic;
 use super::reply::Reply;
@@ -28,15 +29,10 @@ unsafe impl Send for LateReply {}
 impl LateReply {
     /// Panics if the command has blocked already. It must not be in MULTI or a script.
     pub fn of(command: Args<'_>) -> Self {
-        assert!(!command.has_blocked.replace(true), "it is blocked already");
-        let ctx = command.context().raw();
-        // SAFETY: the context is a command's.
+        // SAFETY: `send` gives them the writer that they expect.
         let handle =
-            unsafe { api!(RedisModule_BlockClient)(ctx, Some(on_reply), None, Some(on_free), 0) };
-        assert!(!handle.is_null(), "the client cannot block");
+            unsafe { block_with(command, Some(on_reply), Some(on_free), Some(on_disconnect)) };
         WANTED.lock().insert(handle.addr());
-        // SAFETY: the handle is new.
-        unsafe { api!(RedisModule_SetDisconnectCallback)(handle, Some(on_disconnect)) };
         Self(handle)
     }
 

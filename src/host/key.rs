@@ -1,12 +1,14 @@
 //! An open key as the engine sees it, and how a change to it is replicated.
 
+use std::cell::OnceCell;
 use std::ffi::CStr;
+use std::ptr;
 
 use holdfast_core::format::{Version, record};
 use holdfast_core::{Change, Key, KeyEvent, Lock, ReadKey, UnixMs};
 
 use super::announcements::Announcements;
-use crate::binding::{self, Args, DataType, WriteKey};
+use crate::binding::{self, Args, DataType, OwnedStr, WriteKey};
 
 pub const TYPE_NAME: &CStr = c"hold-fast";
 
@@ -72,12 +74,13 @@ impl Key for OpenKey<'_> {
 
     #[inline]
     fn replicate(&mut self, change: &Change<'_>) {
-        let record = record::encode(change);
-        let (command, words) = (
-            apply_command(record.version()),
-            [change.owner(), record.as_bytes()],
-        );
-        (self.key.context()).replicate(command, self.key.name(), words);
+        let (record, copy) = (record::encode(change), OnceCell::new());
+        // Most commands have the owner after the key, which saves a copy.
+        let typed = (self.command.filter(|it| it.len() > 2)).map(|it| it.get(2));
+        let owner = (typed.filter(|it| ptr::eq(it.bytes(), change.owner())))
+            .unwrap_or_else(|| copy.get_or_init(|| OwnedStr::new(change.owner())).as_str());
+        let command = apply_command(record.version());
+        (self.key.context()).replicate(command, [self.key.name(), owner], record.as_bytes());
     }
 
     fn replicate_command(&mut self, change: &Change<'_>) {

@@ -44,8 +44,7 @@ pub struct Status {
 }
 
 impl<F: File> Node<F> {
-    pub fn status(&mut self, now: Monotonic) -> Status {
-        let journal_bytes = self.common.journal.file_bytes();
+    pub fn status(&self, now: Monotonic) -> Status {
         let (common, meta) = (&self.common, &self.common.journal.meta);
         let leader = match &self.role {
             Role::Leading(leader) => Some(leader),
@@ -59,7 +58,7 @@ impl<F: File> Node<F> {
             is_leading: leader.is_some(),
             is_settled: leader.is_some_and(|leader| leader.is_settled),
             followers: common.peers.all().count(),
-            journal_bytes,
+            journal_bytes: common.journal.file_bytes(),
             journal_trouble: common.journal_trouble().err(),
             recoveries: self.recoveries,
             ..Status::default()
