@@ -95,11 +95,11 @@ set_everywhere() {
     done
 }
 
-add_new_rules() { edit_users "$1" 's/ \+psync/& +lock.follow/; s/ \+lock.break/& +lock.history/'; }
+add_new_rules() { edit_users "$1" 's/ \+psync/& +lock.follow/; s/ \+lock.break/& +lock.history +lock.shardhistory/'; }
 
 remove_new_parts() {
     delete_journal "$1"
-    edit_users "$1" 's/ [+-]lock.(follow|history|forget|recover)//g'
+    edit_users "$1" 's/ [+-]lock.(follow|history|shardhistory|forget|recover)//g'
 }
 
 # Under 0.2.0 a needless failover can lose locks, so its set-up waited for 2 s of silence.

@@ -1,8 +1,11 @@
 //! `holdfast history`.
 
+use std::cmp::Reverse;
+use std::time::Duration;
+
 use anyhow::Result;
-use holdfast_client::{Client, Error};
-use redis::cmd;
+use holdfast_client::{Client, Error, Node};
+use redis::{Cmd, cmd};
 use serde::Serialize;
 
 use crate::exit;
@@ -55,7 +58,8 @@ struct Grant {
     kept_until_ms: Option<u64>,
 }
 
-pub fn history(client: &Client, options: &Options) -> Result<u8> {
+/// Tells what the shards that answer know, and fails afterwards if any did not.
+pub fn history(client: &Client, options: &Options, timeout: Duration) -> Result<u8> {
     let (key, (from, to)) = (
         &options.key,
         range(options.from.as_ref(), options.to.as_ref())?,
@@ -63,32 +67,61 @@ pub fn history(client: &Client, options: &Options) -> Result<u8> {
     if from.zip(to).is_some_and(|(from, to)| from > to) {
         return Err(Error::Invalid("--from is later than --to".into()).into());
     }
-    let mut command = cmd("LOCK.HISTORY");
-    command.arg(&key.0).arg("COUNT").arg(options.count);
-    for (name, value) in [("FROM", from), ("TO", to), ("BEFORE", options.before)] {
-        command.arg(value.map(|value| (name, value)));
-    }
-    let (reply, node): (Fields, _) = client.query(&key.0, &command)?;
-    let grants = reply.get::<Vec<Fields>>("grants")?.into_iter();
-    let story = Story {
-        key,
-        node: node.to_string(),
-        since_ms: reply.get("since-ms")?,
-        more: reply.get("more")?,
-        grants: grants.map(Grant::new).collect::<Result<_>>()?,
+    let question = |name| {
+        let mut command = cmd(name);
+        command.arg(&key.0).arg("COUNT").arg(options.count);
+        for (name, value) in [("FROM", from), ("TO", to), ("BEFORE", options.before)] {
+            command.arg(value.map(|value| (name, value)));
+        }
+        command
     };
-    let mut lines = story.lines();
-    if client.primaries().is_ok_and(|shards| shards.len() > 1) {
-        lines.push(
-            "\nThis is one shard's history. It lacks what ended before the key's slot moved there."
-                .into(),
-        );
+    let (reply, home): (Fields, _) = client.query(&key.0, &question("LOCK.HISTORY"))?;
+    let mut story = Story {
+        key,
+        node: home.to_string(),
+        since_ms: 0,
+        more: false,
+        grants: Vec::new(),
+    };
+    story.add(reply, options.count.into())?;
+    // The key's slot may once have been on any other shard.
+    let (mut code, mut others) = (exit::OK, client.primaries()?);
+    others.retain(|node| node.to_string() != story.node);
+    for node in others {
+        match ask(&node, &question("LOCK.SHARDHISTORY"), timeout) {
+            Ok(reply) => story.add(reply, options.count.into())?,
+            Err(error) => code = exit::report(&error),
+        }
     }
-    options.format.print(&story, &lines)?;
-    Ok(exit::OK)
+    options.format.print(&story, &story.lines())?;
+    Ok(code)
+}
+
+fn ask(node: &Node, question: &Cmd, timeout: Duration) -> Result<Fields> {
+    let reply = question.query(&mut node.connect(timeout)?);
+    Ok(reply.map_err(|error| node.error(error))?)
 }
 
 impl Story<'_> {
+    /// Of a grant that moved between shards, the part that ended last counts.
+    fn add(&mut self, reply: Fields, count: usize) -> Result<()> {
+        for grant in reply.get::<Vec<Fields>>("grants")? {
+            self.grants.push(Grant::new(grant)?);
+        }
+        (self.grants).sort_by_key(|it| {
+            (
+                Reverse(it.token),
+                it.ending.0 == b"moved",
+                Reverse(it.end_ms),
+            )
+        });
+        self.grants.dedup_by_key(|it| it.token);
+        self.since_ms = self.since_ms.max(reply.get("since-ms")?);
+        self.more |= reply.get::<bool>("more")? || self.grants.len() > count;
+        self.grants.truncate(count);
+        Ok(())
+    }
+
     fn lines(&self) -> Vec<String> {
         let (key, node) = (self.key, &self.node);
         let since = local(self.since_ms, "%F %T %:z");

@@ -36,7 +36,7 @@ fn dispatch(args: Args) -> anyhow::Result<u8> {
         Action::Run(options) => run::run(&client, &options),
         Action::Ls(options) => inspect::list(&client, &options, timeout),
         Action::Show(options) => inspect::show(&client, &options, timeout),
-        Action::History(options) => history::history(&client, &options),
+        Action::History(options) => history::history(&client, &options, timeout),
         Action::Top(options) => top::top(&client, &options, timeout),
         Action::Watch(options) => watch::watch(&client, &options),
         Action::Break(options) => breaking::break_lock(&client, &options, timeout),

@@ -3,11 +3,11 @@
 use std::ffi::CStr;
 use std::{mem, ptr};
 
-use redis_module::raw::RedisModuleClientInfo;
+use redis_module::raw::{REDISMODULE_CMD_KEY_ACCESS, RedisModuleClientInfo};
 
 use super::api::{OK, api};
 use super::context::Context;
-use super::string::Str;
+use super::string::{OwnedStr, Str};
 
 pub struct Peer {
     /// The ACL user.
@@ -39,5 +39,23 @@ pub fn peer(context: Context<'_>, id: u64) -> Option<Peer> {
         let host = CStr::from_ptr(info.addr.as_ptr()).to_bytes().to_vec();
         let port = info.port;
         Some(Peer { user, host, port })
+    }
+}
+
+/// Whether the running command's client may read this key. Only a connection may.
+pub fn may_read(context: Context<'_>, key: Str<'_>) -> bool {
+    let Some(peer) = peer(context, context.client_id()) else {
+        return false;
+    };
+    let (name, access) = (OwnedStr::new(&peer.user), REDISMODULE_CMD_KEY_ACCESS as i32);
+    // SAFETY: both strings are valid, and the user is ours to free.
+    unsafe {
+        let user = api!(RedisModule_GetModuleUserFromUserName)(name.as_str().raw());
+        if user.is_null() {
+            return false;
+        }
+        let verdict = api!(RedisModule_ACLCheckKeyPermissions)(user, key.raw(), access);
+        api!(RedisModule_FreeModuleUser)(user);
+        verdict == OK
     }
 }

@@ -4,9 +4,13 @@ use holdfast_core::{Error, KeyName, syntax};
 use super::arguments::COUNT;
 use super::call::Call;
 use super::command::Command;
-use crate::binding::{Arg, Keys, LateReply, Reply, Spec};
+use crate::binding::{Arg, Keys, LateReply, Reply, Spec, client};
 use crate::clock::wall_clock;
 use crate::{node, settings};
+
+const FROM: Arg = Arg::integer(c"from-ms").after(c"FROM").optional();
+const TO: Arg = Arg::integer(c"to-ms").after(c"TO").optional();
+const BEFORE: Arg = Arg::integer(c"token").after(c"BEFORE").optional();
 
 pub struct History;
 
@@ -20,13 +24,7 @@ impl Command for History {
         flags: c"readonly blocking",
         acl: "lock read slow blocking",
         keys: Keys::ReadsFirst,
-        args: &[
-            Arg::KEY,
-            Arg::integer(c"from-ms").after(c"FROM").optional(),
-            Arg::integer(c"to-ms").after(c"TO").optional(),
-            Arg::integer(c"token").after(c"BEFORE").optional(),
-            COUNT,
-        ],
+        args: &[Arg::KEY, FROM, TO, BEFORE, COUNT],
     };
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
@@ -48,6 +46,26 @@ impl Command for History {
             );
         });
         Ok(())
+    }
+}
+
+/// A slot that moves leaves its history behind. This names no key to the server, so it is not redirected.
+pub struct ShardHistory;
+
+impl Command for ShardHistory {
+    const SPEC: Spec = Spec {
+        name: c"lock.shardhistory",
+        summary: c"Lists a lock's grants on this shard, even if another shard has its key now.",
+        keys: Keys::None,
+        args: &[Arg::string(c"name"), FROM, TO, BEFORE, COUNT],
+        ..History::SPEC
+    };
+
+    fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
+        if call.may_block() && !client::may_read(call.context(), call.args().get(1)) {
+            return Err(Error::MayNotRead);
+        }
+        History::run(call)
     }
 }
 

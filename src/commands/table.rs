@@ -25,6 +25,7 @@ pub fn register(registry: &Registry<'_>) -> Result<(), LoadError> {
     registry.command::<WithEngine<info::Info>>(unknown)?;
     registry.command::<WithEngine<observe::Observe>>(unknown)?;
     registry.command::<WithEngine<history::History>>(unknown)?;
+    registry.command::<WithEngine<history::ShardHistory>>(unknown)?;
     registry.command::<new_owner::NewOwner>(unknown)?;
 
     registry.command::<WithEngine<break_lock::Break>>(unknown)?;

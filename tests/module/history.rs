@@ -398,10 +398,12 @@ fn a_question_that_waits_for_a_file_holds_up_no_command_and_no_recovery() {
 
 #[test]
 fn it_needs_permission_to_read_the_key() {
-    let (_server, mut c) = start_with("user team on nopass %R~team:* %W~other:* +lock.history");
+    let (_server, mut c) = start_with("user team on nopass %R~team:* %W~other:* +@all");
     c.ok("AUTH team any");
-    assert!(endings(&mut c, "team:1").is_empty());
-    c.call("LOCK.HISTORY other:1").expect_error("NOPERM");
+    for command in ["LOCK.HISTORY", "LOCK.SHARDHISTORY"] {
+        assert!(c.call([command, "team:1"]).endings().is_empty());
+        c.call([command, "other:1"]).expect_error("NOPERM");
+    }
 }
 
 #[test]

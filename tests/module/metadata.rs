@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::support::*;
 
 /// Each public command, the keywords of its syntax, and a flag that it must have.
-const COMMANDS: [(&str, &str, &str); 14] = [
+const COMMANDS: [(&str, &str, &str); 15] = [
     (
         "lock.acquire",
         "WAIT KEEP DETECT HOLDS TOKEN SHARED LIMIT WEIGHT EPHEMERAL CLAMP ORFAIL",
@@ -23,6 +23,7 @@ const COMMANDS: [(&str, &str, &str); 14] = [
     ("lock.observe", "WAIT SEEN", "readonly"),
     ("lock.info", "OWNER COUNT", "readonly"),
     ("lock.history", "FROM TO BEFORE COUNT", "readonly"),
+    ("lock.shardhistory", "FROM TO BEFORE COUNT", "readonly"),
     ("lock.newowner", "", "fast"),
     ("lock.break", "TOKEN OWNER ALL", "admin"),
     ("lock.scan", "MATCH OWNER MINWAITERS MINAGE COUNT", "admin"),

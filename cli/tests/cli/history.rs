@@ -1,6 +1,6 @@
 //! `history`.
 
-use holdfast_testkit::{FakeClock, Server, true_ms};
+use holdfast_testkit::{Cluster, FakeClock, Server, true_ms};
 
 use crate::process::{Finished, HOLDFAST, Process, holdfast};
 
@@ -123,4 +123,23 @@ fn times_are_taken_as_people_type_them_and_shown_in_the_local_zone() {
         let done = history_in_zone(&server, words);
         assert!(done.code == 64 && done.stderr.contains(cause), "{done:?}");
     }
+}
+
+#[test]
+fn in_a_cluster_it_also_tells_what_happened_before_the_slot_moved() {
+    let cluster = Cluster::start_with(&Server::builder(), 2, 0);
+    let (url, slot) = (cluster.urls().remove(0), cluster.slot_of("k"));
+    let mut c = cluster.connect_for("k");
+    c.call("LOCK.ACQUIRE k A 90000").grant();
+    assert_eq!(c.call("LOCK.RELEASE k A"), 0);
+    c.call("LOCK.ACQUIRE k B 90000").grant();
+    cluster.move_slot(slot, 1 - cluster.owner_of(slot));
+    assert_eq!(cluster.connect_for("k").call("LOCK.RELEASE k B"), 0);
+
+    let all = holdfast(&url, "history k --json");
+    assert_eq!(owners(&all), "BA");
+    assert_eq!(all.json()["grants"][0]["ending"], "released");
+    let newest = holdfast(&url, "history k --count 1 --json");
+    assert_eq!(owners(&newest), "B");
+    assert_eq!(newest.json()["more"], true);
 }

@@ -122,9 +122,9 @@ fn a_lock_that_leaves_with_its_slot_has_moved_and_goes_on_at_the_target() {
         assert_eq!(history(&cluster.nodes[1], &key).endings(), ["A held"]);
         assert_eq!(cluster.connect(1).call(["LOCK.RELEASE", &key, "A"]), 0);
         assert_eq!(history(&cluster.nodes[1], &key).endings(), ["A released"]);
-        move_tag_to(&cluster, tag, way, 0);
-        wait_until("the source knows that it moved", || {
-            history(&cluster.nodes[0], &key).endings() == ["A moved"]
+        wait_until("the source tells what it had", || {
+            let left_behind = cluster.connect(0).call(["LOCK.SHARDHISTORY", &key]);
+            left_behind.endings() == ["A moved"]
         });
     }
 }
