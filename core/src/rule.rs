@@ -67,6 +67,8 @@ rules! {
     WitnessKeepsItsIds,
     /// With `lock.quorum-nodes`, a new group needs most of that many nodes.
     FoundWithMostNodes,
+    /// Their primary first listens for an old member, as one without that setting does.
+    ListenBeforeFounding,
     /// With `lock.grace-ms` too, every count also needs most of that many members.
     CountMostOfAllNodes,
     /// With `lock.grace-ms` too, a new group's nodes have first been out of any other for a whole lease.

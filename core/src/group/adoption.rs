@@ -80,7 +80,7 @@ impl Adoption {
                 Some(table) => self.source = Source::Locks(table.locks),
             }
         }
-        let founders = 1 + common.peers.present(now.monotonic).count();
+        let founders = 1 + common.peers.founders(now.monotonic).count();
         if self.invites.is_some() && founders < common.facts.settings.founders() {
             return Progress::Failed;
         }
@@ -127,6 +127,7 @@ impl Adoption {
             _ => Vec::new(),
         };
         head.time = now.wall.millis();
+        // Its founders must count as old members, if this node loses its disk.
         head.is_unused &= self.invites.is_none();
         common.journal.replace(Recipe {
             adopted_from: Some(self.continues.unwrap_or(Moment::before(&head))),

@@ -9,7 +9,10 @@ use super::witness::Witnessing;
 use crate::journal::{Bound, Epoch, File, Head, Id, Journal, Lists, Member};
 use crate::rule::Rule;
 use crate::shut::Shut;
-use crate::units::Monotonic;
+use crate::units::{Millis, Monotonic};
+
+/// An old member dials well within this time of the server's start.
+const LISTEN_FOR: Millis = Millis(500);
 
 pub(super) struct Common<F> {
     pub journal: Journal<F>,
@@ -99,6 +102,12 @@ impl<F: File> Common<F> {
             self.journal.meta.aof_has_all = has_all;
             self.journal.save_meta();
         }
+    }
+
+    /// How much longer a node without a group must wait for an old member.
+    pub fn listens_for(&self, now: Monotonic) -> Option<Millis> {
+        let until = self.started_at + LISTEN_FOR;
+        (now < until).then(|| now.until(until))
     }
 
     /// The group of a follower that may have been with this node before it lost its files.

@@ -114,6 +114,11 @@ impl Peers {
         self.all().filter(move |peer| peer.is_present(now))
     }
 
+    /// Those that could join a new group. One that has only said that it is busy may be an old member.
+    pub fn founders(&self, now: Monotonic) -> impl Iterator<Item = &Peer> {
+        (self.present(now)).filter(|it| it.may_join && it.state.is_some())
+    }
+
     /// The node's newest connection.
     pub fn of_node(&self, group: Id, node: Id) -> Option<&Peer> {
         (self.all()).rfind(|it| it.state_in(group).is_some_and(|state| state.node == node))

@@ -1,8 +1,8 @@
-//! `lock.quorum-nodes 3`, for disks that do not outlive their nodes.
+//! `lock.quorum-nodes 3` with `lock.grace-ms`, for disks that do not outlive their nodes.
 
 use std::time::{Duration, Instant};
 
-use holdfast_testkit::{Builder, wait_for_members};
+use holdfast_testkit::{Builder, wait_for_members, wait_until};
 
 use super::rig::*;
 use crate::support::*;
@@ -132,12 +132,19 @@ fn it_is_turned_on_raised_to_five_and_turned_off_while_the_group_grants() {
 
 #[test]
 fn a_primary_whose_founders_vanish_refuses_and_founds_once_they_return() {
-    let pair = Group::unformed(&[one_of(3), one_of(3)]);
-    wait_for_reason(&pair[0], "founding");
-    pair.stall_links();
-    assert_eq!(pair[0].connect().call("LOCK.RECOVER FORCE"), 1);
-    pair.cut_links();
-    assert_refuses(&pair[0], "too-few-replicas");
-    pair.heal_links();
-    assert_free(&pair[0], "k");
+    // The last stays throughout, but can be no founder.
+    let reader = one_of(3).config("replica-priority 0");
+    let trio = Group::unformed(&[one_of(3), one_of(3), reader]);
+    let mut c = trio[0].connect();
+    wait_until("both replicas call", || {
+        let clients = c.call("CLIENT LIST").text();
+        clients.matches("cmd=lock.follow").count() == 2
+    });
+    wait_for_reason(&trio[0], "founding");
+    trio.link(1).stall();
+    assert_eq!(c.call("LOCK.RECOVER FORCE"), 1);
+    trio.link(1).cut();
+    assert_refuses(&trio[0], "too-few-replicas");
+    trio.heal_links();
+    assert_free(&trio[0], "k");
 }

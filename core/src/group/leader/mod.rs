@@ -15,8 +15,6 @@ use crate::rule::Rule;
 use crate::shut::Shut;
 use crate::units::{ClientId, ClockLead, Millis, Monotonic};
 
-/// An old member dials well within this time of the server's start.
-const LISTEN_FOR: Millis = Millis(500);
 /// In a new group's first minute, a newcomer's locks are taken for ones that its primary has lost.
 const HAND_OVER_WITHIN: Millis = Millis(60_000);
 /// Followers that dial within this time share the epoch's first table.
@@ -127,8 +125,7 @@ impl Leader {
     }
 
     pub fn young_for<F: File>(&self, common: &Common<F>, now: Monotonic) -> Option<Millis> {
-        let until = common.started_at + LISTEN_FOR;
-        (now < until && head_of(common).is_unused).then(|| now.until(until))
+        (common.listens_for(now)).filter(|_| head_of(common).is_unused)
     }
 
     /// Returns false if the node must recover.

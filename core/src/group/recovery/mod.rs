@@ -138,13 +138,16 @@ impl Recovery {
             },
             None => (common.journal.meta.is_displaced).then_some(Shut::UnknownGroup),
         };
-        // A node that has only said that it is busy may be an old member.
-        let founders =
-            || (common.peers.present(now)).filter(|it| it.may_join && it.state.is_some());
+        let founders = || common.peers.founders(now);
         let (present, needed) = (1 + founders().count(), settings.founders());
         let too_few = Shut::TooFewToFound { present, needed };
         if settings.fixed_size().is_none() {
-            let shut = shut.or((present < needed && !self.is_forced).then_some(too_few));
+            let shut = shut.or(match common.listens_for(now) {
+                // A lone founder listens while it leads, since it can still give its group up.
+                _ if self.is_forced || needed == 1 => None,
+                _ if present < needed => Some(too_few),
+                left => (left.map(Shut::Young)).filter(|_| Rule::ListenBeforeFounding.holds()),
+            });
             return shut.map_or_else(|| Ok(self.found(common, now)), Err);
         }
 

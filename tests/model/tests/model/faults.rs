@@ -61,13 +61,7 @@ impl World {
                 drop(files);
                 self.count("power losses");
             }
-            Fault::LoseDisk(at) if self.may_lose_disk(at) => {
-                self.note_lost_disk(at);
-                self.kill(at);
-                (self.servers[at].disk, self.servers[at].saved) = (Disk::blank(), Data::default());
-                self.servers[at].history = Default::default();
-                (self.assumptions.blank).extend((at < self.plan.servers).then_some(at));
-            }
+            Fault::LoseDisk(at) if self.may_lose_disk(at) => self.lose_disk(at),
             Fault::FillDisk(at, is_full) => {
                 self.servers[at].disk.edit(|it| it.is_full = is_full);
             }
@@ -110,6 +104,14 @@ impl World {
             }
             _ => self.log(|| "   is not possible now".into()),
         }
+    }
+
+    pub fn lose_disk(&mut self, at: usize) {
+        self.note_lost_disk(at);
+        self.kill(at);
+        (self.servers[at].disk, self.servers[at].saved) = (Disk::blank(), Data::default());
+        self.servers[at].history = Default::default();
+        (self.assumptions.blank).extend((at < self.plan.servers).then_some(at));
     }
 
     /// Cuts every link between these servers and the others.

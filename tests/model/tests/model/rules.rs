@@ -39,6 +39,7 @@ fn story_for(rule: Rule) -> fn(u64) {
         SyncTestimony => the_witness_loses_power,
         WitnessKeepsItsIds => the_witness_loses_its_disk,
         FoundWithMostNodes => a_primary_returns_without_its_disk_and_is_cut_off,
+        ListenBeforeFounding => two_nodes_return_without_their_disks_just_before_the_third,
         CountMostOfAllNodes => two_of_five_nodes_are_cut_off_as_two_more_arrive,
         WaitBeforeFounding => a_new_group_is_founded_during_a_lease,
     }

@@ -8,7 +8,7 @@ use crate::clients::Command;
 use crate::faults::Fault::{self, *};
 use crate::plan::{Plan, Setup, Setup::*};
 use crate::server::Data;
-use crate::world::{MS, World};
+use crate::world::{Event, MS, World};
 
 const FOR_EVER: u64 = 3_600_000 * MS;
 const HOLDER: usize = 0;
@@ -301,6 +301,16 @@ pub fn a_primary_returns_without_its_disk_and_is_cut_off(seed: u64) {
     world.inject(LoseDisk(0));
     world.partition(&[0]);
     world.inject(Start(0));
+    world.take(RIVAL, 0);
+}
+
+pub fn two_nodes_return_without_their_disks_just_before_the_third(seed: u64) {
+    let mut world = World::formed(Counted, 3, seed);
+    world.take(HOLDER, 0);
+    (0..2).for_each(|at| world.lose_disk(at));
+    world.inject(Kill(2));
+    (0..2).for_each(|at| world.inject(Start(at)));
+    world.schedule(300 * MS, Event::Fault(Start(2)));
     world.take(RIVAL, 0);
 }
 
