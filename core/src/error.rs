@@ -84,8 +84,8 @@ pub enum Error {
         "ERR LOCK.HISTORY reads files, which it cannot in MULTI or a script: send it on its own"
     )]
     HistoryCannotBlock,
-    #[error("NOPERM this user may not read that key")]
-    MayNotRead,
+    #[error("NOPERM ACL DRYRUN does not let this user run LOCK.HISTORY on that key")]
+    MayNotReadHistory,
     #[error("TRYAGAIN too many requests for the history are waiting")]
     HistoryIsBusy,
     #[error("ERR the history cannot be read: {}", .0.escape_debug())]

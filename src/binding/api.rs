@@ -77,7 +77,6 @@ functions! {
         RedisModule_InfoAddFieldCString RedisModule_ModuleTypeReplaceValue RedisModule_ServerInfoGetFieldC
         RedisModule_StringPtrLen RedisModule_SubscribeToServerEvent RedisModule_UnblockClient RedisModule_GetBlockedClientPrivateData
         RedisModule_GetClientInfoById RedisModule_GetClientUserNameById
-        RedisModule_GetModuleUserFromUserName RedisModule_ACLCheckKeyPermissions RedisModule_FreeModuleUser
         RedisModule_RegisterCommandFilter RedisModule_CommandFilterArgGet
         RedisModule_CommandFilterArgReplace RedisModule_RegisterClusterMessageReceiver
         RedisModule_SendClusterMessage RedisModule_Scan RedisModule_ScanCursorCreate

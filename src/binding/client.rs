@@ -3,11 +3,12 @@
 use std::ffi::CStr;
 use std::{mem, ptr};
 
-use redis_module::raw::{REDISMODULE_CMD_KEY_ACCESS, RedisModuleClientInfo};
+use redis_module::RedisValue;
+use redis_module::raw::RedisModuleClientInfo;
 
 use super::api::{OK, api};
 use super::context::Context;
-use super::string::{OwnedStr, Str};
+use super::string::Str;
 
 pub struct Peer {
     /// The ACL user.
@@ -42,20 +43,13 @@ pub fn peer(context: Context<'_>, id: u64) -> Option<Peer> {
     }
 }
 
-/// Whether the running command's client may read this key. Only a connection may.
-pub fn may_read(context: Context<'_>, key: Str<'_>) -> bool {
-    let Some(peer) = peer(context, context.client_id()) else {
-        return false;
-    };
-    let (name, access) = (OwnedStr::new(&peer.user), REDISMODULE_CMD_KEY_ACCESS as i32);
-    // SAFETY: both strings are valid, and the user is ours to free.
-    unsafe {
-        let user = api!(RedisModule_GetModuleUserFromUserName)(name.as_str().raw());
-        if user.is_null() {
-            return false;
-        }
-        let verdict = api!(RedisModule_ACLCheckKeyPermissions)(user, key.raw(), access);
-        api!(RedisModule_FreeModuleUser)(user);
-        verdict == OK
-    }
+/// Whether the ACL lets the running command's client send this command. Only a connection may.
+///
+/// The API's own checks leave out Valkey's databases, or take the key from one selector and the command
+/// from another.
+pub fn may_send(context: Context<'_>, command: &[&[u8]]) -> bool {
+    peer(context, context.client_id()).is_some_and(|peer| {
+        let words = [&[b"DRYRUN", &peer.user[..]], command].concat();
+        context.call("ACL", &words) == Some(RedisValue::SimpleString("OK".into()))
+    })
 }

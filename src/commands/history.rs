@@ -62,8 +62,9 @@ impl Command for ShardHistory {
     };
 
     fn run(call: &mut Call<'_, '_>) -> Result<(), Error> {
-        if call.may_block() && !client::may_read(call.context(), call.args().get(1)) {
-            return Err(Error::MayNotRead);
+        let with_key = [History::SPEC.name.to_bytes(), call.args().get(1).bytes()];
+        if call.may_block() && !client::may_send(call.context(), &with_key) {
+            return Err(Error::MayNotReadHistory);
         }
         History::run(call)
     }

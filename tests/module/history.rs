@@ -398,11 +398,20 @@ fn a_question_that_waits_for_a_file_holds_up_no_command_and_no_recovery() {
 
 #[test]
 fn it_needs_permission_to_read_the_key() {
-    let (_server, mut c) = start_with("user team on nopass %R~team:* %W~other:* +@all");
+    let (_server, mut c) =
+        start_with("user team on nopass %R~team:* %W~other:* +@all (~cache:* +get)");
+    // Only Valkey 9.1 and later can tie a selector to a database.
+    let has_databases = c.call(["ACL", "SETUSER", "team", "(db=1 ~far:* +@all)"]) == "OK";
     c.ok("AUTH team any");
     for command in ["LOCK.HISTORY", "LOCK.SHARDHISTORY"] {
+        c.ok("SELECT 0");
         assert!(c.call([command, "team:1"]).endings().is_empty());
-        c.call([command, "other:1"]).expect_error("NOPERM");
+        for key in ["other:1", "cache:1", "far:1"] {
+            c.call([command, key]).expect_error("NOPERM");
+        }
+        c.ok("SELECT 1");
+        let is_allowed = c.call([command, "far:1"]).error_code().is_none();
+        assert_eq!(is_allowed, has_databases);
     }
 }
 
