@@ -1,5 +1,7 @@
 //! A server whose wall clock is stepped.
 
+use std::time::Instant;
+
 use holdfast_testkit::FakeClock;
 
 use crate::support::*;
@@ -71,6 +73,32 @@ fn a_step_back_does_not_stretch_a_wait() {
     });
     clock.set(&server, -DAY_SECONDS);
     assert_busy(b.receive());
+}
+
+#[test]
+fn a_step_forward_is_logged_unprompted_and_does_not_count_as_waiting() {
+    let clock = FakeClock::new(0);
+    let (server, mut c) = start_on(&clock, "");
+    c.call("LOCK.ACQUIRE k A 90000").grant();
+    let sent = Instant::now();
+    let mut b = block(&server, "LOCK.ACQUIRE k B 90000 WAIT 50000");
+    clock.set(&server, DAY_SECONDS);
+    wait_until("it is logged", || server.log().contains("stepped forward"));
+    assert_eq!(c.call("LOCK.RELEASE k A"), 0);
+    assert!(b.receive().grant().waited_ms <= sent.elapsed().as_millis() as i64);
+}
+
+#[test]
+fn a_step_back_does_not_stretch_the_grace() {
+    let clock = FakeClock::new(0);
+    let (server, mut c) = start_on(&clock, "lock.grace-ms 1500");
+    let mut b = server.connect();
+    b.send("LOCK.ACQUIRE k B 90000 WAIT 900000");
+    wait_until("B has arrived", || {
+        b.has_input() || c.lock_info("k").waiter_count == 1
+    });
+    clock.set(&server, -DAY_SECONDS);
+    b.receive().grant();
 }
 
 #[test]

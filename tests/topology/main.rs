@@ -1,6 +1,5 @@
 //! Locks on more than one server: groups, failovers, Cluster and clocks that disagree.
 
-mod clocks;
 mod cluster;
 mod flood;
 mod group;

@@ -56,7 +56,7 @@ impl<H: Host> Turn<'_, H> {
     }
 
     /// Ends a grant sooner than it says, as soon as its key can be written.
-    pub(super) fn end_early(&mut self, grant: GrantId, end: EarlyEnd) {
+    fn end_early(&mut self, grant: GrantId, end: EarlyEnd) {
         self.engine.early_ends.add(grant, end);
         self.visit_soon(grant.key);
     }

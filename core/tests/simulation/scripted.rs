@@ -6,15 +6,11 @@ use holdfast_core::syntax::{Acquire, Observe, Release};
 use holdfast_core::{ClientId, Engine, Notice, Outcome, Response};
 
 use crate::support::fake::{FakeHost, Name, key_ref};
+use crate::support::lone::words;
 
 pub struct Server {
     pub engine: Engine,
     pub host: FakeHost,
-}
-
-fn words(after_key: &str) -> std::vec::IntoIter<&[u8]> {
-    let words = ["key"].into_iter().chain(after_key.split(' '));
-    Vec::from_iter(words.map(str::as_bytes)).into_iter()
 }
 
 impl Server {

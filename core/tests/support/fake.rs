@@ -58,7 +58,7 @@ pub struct Keyspace {
 
 impl Keyspace {
     /// As the server does it, behind the engine's back.
-    pub fn unlink(&mut self, name: Name) -> Option<Lock> {
+    fn unlink(&mut self, name: Name) -> Option<Lock> {
         self.expiry.remove(&name);
         let lock = self.locks.remove(&name)?;
         let (holders, last_deadline) = (

@@ -14,7 +14,7 @@ pub struct Lone {
     pub host: FakeHost,
 }
 
-fn words(after_key: &str) -> std::vec::IntoIter<&[u8]> {
+pub fn words(after_key: &str) -> std::vec::IntoIter<&[u8]> {
     let words = ["key"].into_iter().chain(after_key.split(' '));
     Vec::from_iter(words.map(str::as_bytes)).into_iter()
 }

@@ -68,6 +68,20 @@ fn a_reply_that_is_held_when_writes_are_paused_is_still_confirmed() {
 }
 
 #[test]
+fn a_check_is_confirmed_while_writes_are_paused_and_replicates_nothing() {
+    let pair = Group::of(2);
+    let token = hold(&pair[0], "k");
+    let mut c = pair[0].connect();
+    c.ok(format!("CLIENT PAUSE {LONG} WRITE"));
+    let offset = c.info_int("master_repl_offset");
+    pair.stall_links();
+    let mut check = block(&pair[0], &format!("LOCK.CHECK k {token}"));
+    pair.heal_links();
+    assert!(check.receive().int() > 0);
+    assert_eq!(c.info_int("master_repl_offset"), offset);
+}
+
+#[test]
 fn a_grant_whose_client_leaves_during_a_pause_is_undone_only_afterwards() {
     let pair = Group::of(2);
     pair.stall_links();
