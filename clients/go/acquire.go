@@ -189,7 +189,8 @@ func (a *acquisition) undo() (commands [][]any) {
 	}
 	if len(a.keys) > 1 {
 		// The server would drop the closed connection before it had run a release for each key.
-		// So the other keys are made to end with the connection. The first may be barred by then.
+		// So the other keys are made to end with the connection. The first is left out, because the
+		// release in the background may have barred it, and the server would then refuse them all.
 		others := *a.terms
 		others.keys, others.ephemeral, others.linger = a.keys[1:], true, 0
 		commands = append(commands, others.acquire(a.owner))

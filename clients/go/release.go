@@ -49,11 +49,13 @@ func (c *Client) release(router *router, r release, timeout time.Duration) error
 	return fmt.Errorf("%w: %w", ErrLost, err)
 }
 
-// releaseInBackground sends them one after another. It must be called between startWork and work.Done.
+// releaseInBackground sends them one after another, within one time limit. It must be called between
+// startWork and work.Done.
 func (c *Client) releaseInBackground(releases ...release) {
+	deadline := time.Now().Add(backgroundTimeout)
 	c.work.Go(func() {
 		for _, r := range releases {
-			if err := c.release(c.calls, r, backgroundTimeout); err != nil && !errors.Is(err, ErrLost) {
+			if err := c.release(c.calls, r, time.Until(deadline)); err != nil && !errors.Is(err, ErrLost) {
 				c.logger().Warn("holdfast: gave up a release", "keys", []string{r.key}, "owner", r.owner, "error", err)
 			}
 		}
@@ -86,7 +88,7 @@ func (g *Grant) releaseKeys() error {
 	if open {
 		defer c.work.Done()
 	} else {
-		// Close has told the holder to stop, and now it has.
+		// The client's connections are closed, so this release gets one of its own.
 		router = router.private()
 		defer router.close()
 	}

@@ -7,7 +7,7 @@ import { checkLock, checkWatch, withDefaults } from "./options.js";
 import { Binding } from "./pool.js";
 import { Terms } from "./terms.js";
 import { Call, type Command, Session } from "./session.js";
-import { WaitQueue, Task } from "./task.js";
+import { WaitQueue } from "./task.js";
 
 /** So many of a client's requests for one lock wait at the server. The rest queue in the client. */
 const WAITERS_AT_SERVER = 8;
@@ -216,11 +216,7 @@ export class Holdfast implements AsyncDisposable {
     this.#session.releaseInBackground(
       keys.map((key) => ({ names, key, words: () => terms.release(key, unanswered) })),
     );
-    if (!silent) return;
     // A stopped server runs these right after the acquire, even if this process has exited by then.
-    for (const words of terms.undo()) silent.send(words).catch(() => {});
-    // The libraries write at the next turn of the event loop.
-    await new Task().within(0);
-    silent.close();
+    await silent?.closeAfter(terms.undo());
   }
 }

@@ -89,15 +89,23 @@ export class Session {
     }
   }
 
-  /** Resends each release in turn until a server confirms it. Meanwhile the process stays alive. */
+  /**
+   * Resends each release in turn until a server confirms it. Meanwhile the process stays alive.
+   * They share one time limit, and end at the first that fails.
+   */
   releaseInBackground(releases: Command[]): void {
     if (this.#closed) return;
     const call = new Call();
+    const giveUpAt = performance.now() + BACKGROUND_RETRY;
     const sendEach = async () => {
       for (const release of releases) {
-        await this.send(call, { ...release, retryFor: BACKGROUND_RETRY }).catch((error) => {
-          if (!showsGrantGone(error)) this.logUnreleased(release.names, error);
-        });
+        try {
+          await this.send(call, { ...release, retryFor: giveUpAt - performance.now() });
+        } catch (error) {
+          if (showsGrantGone(error)) continue;
+          this.logUnreleased(release.names, error);
+          break;
+        }
       }
       this.#background.delete(call);
     };
@@ -206,10 +214,11 @@ export class Session {
       call.mayHaveRun ||= sent && MAY_HAVE_RUN.has(code);
       const isSound = sent && !TRANSIENT.has(code);
       if (!connection || binding?.has(connection)) {
-        // There is nothing to close.
+        // There is no connection, or the grant may be bound to it.
       } else if (isSound) {
         pool.put(connection);
       } else if (code === "UNCONFIRMED" && binding?.connection) {
+        // The renewal has run, and has bound its key to this connection.
         binding.moveTo(connection);
       } else if (sent && !code && command.keepsUnanswered) {
         call.silent?.close();

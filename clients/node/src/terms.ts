@@ -55,7 +55,8 @@ export class Terms {
     const [first, ...others] = this.keys;
     const release = this.release(first!, true);
     // The server would drop the closed connection before it had run a release for each key.
-    // So the other keys are made to end with the connection. The first may be barred by then.
+    // So the other keys are made to end with the connection. The first is left out, because the
+    // release in the background may have barred it, and the server would then refuse them all.
     return others.length > 0 ? [this.#take(others, 0), release] : [release];
   }
 

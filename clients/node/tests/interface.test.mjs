@@ -59,6 +59,21 @@ test("a grant is disposable, also after its release", async (t) => {
   assert.deepEqual([grant.signal.aborted, grant.timeLeft], [false, 0]);
 });
 
+test("a withdrawal of several names is given up once, and not once for each", async (t) => {
+  const proxy = await testbed.order("proxy", { upstream: port });
+  const locks = locksOf(t, ioredis.server(at(proxy.port)), { retryFor: 0 });
+  await occupy(admin, "first");
+  const waiting = locks.acquire(["first", "second", "third"], { wait: 1500 });
+  const failed = assert.rejects(waiting, { name: "UnavailableError" });
+  await until(() => waiters(admin, "first"));
+  await testbed.order("fault", { id: proxy.id, fault: "cut" });
+  await failed;
+  await locks.close();
+  const failures = () => locks.records.filter(({ event }) => event === "failure").length;
+  await until(failures);
+  assert.equal(failures(), 1);
+});
+
 test("the default linger outlasts a failover", async (t) => {
   const grant = await start(t).acquire("linger", { ephemeral: true });
   assert.ok(grant.timeLeft > 3000 && grant.timeLeft < 10_000);

@@ -67,6 +67,12 @@ function open(template: Redis, options: object): Connection {
     isOpen: () => redis.status === "ready" && redis.stream.writable,
     send: (words) => redis.call(...words),
     close: () => redis.disconnect(),
+    closeAfter(commands) {
+      redis.stream.cork();
+      for (const words of commands) redis.call(...words).catch(() => {});
+      redis.stream.uncork();
+      redis.disconnect();
+    },
   };
 }
 

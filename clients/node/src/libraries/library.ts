@@ -12,6 +12,11 @@ export interface Connection {
   isOpen(): boolean;
   send(words: string[]): Promise<unknown>;
   readonly close: () => void;
+  /**
+   * Sends the commands, and closes without waiting for their replies. They must go in one write,
+   * because over TLS the server would not read as far as a second.
+   */
+  closeAfter(commands: string[][]): Promise<void> | void;
 }
 
 /** Gives an address for `Library.connect`: `host:port`, or "" if the library needs none. */

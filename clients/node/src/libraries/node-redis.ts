@@ -100,6 +100,12 @@ function open(template: Client, endpoint?: Endpoint, options?: object): Connecti
     isOpen: () => client.isReady,
     send: (words) => client.sendCommand(words),
     close,
+    async closeAfter(commands) {
+      for (const words of commands) client.sendCommand(words).catch(() => {});
+      // node-redis writes at the next turn of the event loop. After a long command, it takes another.
+      for (let turns = 0; turns < commands.length; turns++) await new Promise(setImmediate);
+      close();
+    },
   };
 }
 

@@ -93,10 +93,19 @@ fn a_wait_on_a_stopped_server_ends_and_leaves_no_holder() {
     });
 }
 
-/// The process dies as soon as `give_up` is done, and only then does the server go on.
-fn with_an_exit_while_the_server_is_stopped(connections: usize, give_up: impl Fn(&Client)) {
+fn start_impatient() -> (Server, Client) {
     let server = Server::start();
-    let (mut c, client) = (server.connect(), Client::impatient(server.url()));
+    let client = Client::impatient(server.url());
+    (server, client)
+}
+
+/// The process dies as soon as `give_up` is done, and only then does the server go on.
+fn with_an_exit_while_stopped(
+    (server, client): (Server, Client),
+    connections: usize,
+    give_up: impl Fn(&Client),
+) {
+    let mut c = server.connect();
     // So that this many connections are open, and the acquires are sent.
     let keys = Vec::from_iter((0..connections).map(|key| format!("early-{key}")));
     let wait = |key: &String| queue(&client, &mut c, wait_for_lock(key));
@@ -118,7 +127,7 @@ fn with_an_exit_while_the_server_is_stopped(connections: usize, give_up: impl Fn
 
 #[test]
 fn an_exit_after_cancelling_a_thousand_keys_leaves_no_holder() {
-    with_an_exit_while_the_server_is_stopped(1, |client| {
+    with_an_exit_while_stopped(start_impatient(), 1, |client| {
         let keys = Vec::from_iter((0..1000).map(|key| format!("key-{key}")));
         let waiting = client.send(but(cancellable(KEY), |it| it.keys = keys));
         let_pass(500);
@@ -128,11 +137,25 @@ fn an_exit_after_cancelling_a_thousand_keys_leaves_no_holder() {
 
 #[test]
 fn an_exit_after_many_waits_have_ended_leaves_no_holder() {
-    with_an_exit_while_the_server_is_stopped(12, |client| {
+    with_an_exit_while_stopped(start_impatient(), 12, |client| {
         let wait = |key| client.send(wait_at_most(&format!("key-{key}"), 500));
         for waiting in Vec::from_iter((0..12).map(wait)) {
             waiting.reply().fails(Unavailable);
         }
+    });
+}
+
+/// No new connection gets past its handshake, and the server reads one TLS record at a time.
+#[test]
+fn an_exit_after_a_wait_over_tls_has_ended_leaves_no_holder() {
+    let server = Server::builder().mutual_tls().start();
+    let mut options = options([format!("rediss://127.0.0.1:{}", server.peer_port())]);
+    options.tls_dir = Some(server.tls_dir());
+    let client = Client::with(resending_for(1500, options));
+    with_an_exit_while_stopped((server, client), 1, |client| {
+        let keys = ["a", "b", "c"].map(String::from).into();
+        let request = but(wait_at_most(KEY, 500), |it| it.keys = keys);
+        client.call(request).fails(Unavailable);
     });
 }
 

@@ -102,7 +102,8 @@ class Acquisition(Wait):
             # So a re-entry ties the others to it. The bar on the first refuses a later acquire.
             if others := owner.terms.keys[1:]:
                 request = connection.pack(*owner.terms.tied(others).acquire(owner.name)) + request
-            await connection.ask(request, 0)
+            # In one write. Over TLS, the server would not read as far as a second.
+            await connection.ask([b"".join(request)], 0)
         await owner.binding.close()
         await self._withdrawal.abandon(try_first=not outstanding)
 

@@ -195,7 +195,8 @@ final class Acquisition implements AutoCloseable {
       return List.of(release);
     }
     // The server would drop the closed connection before it had run a release for each key.
-    // So the other keys are made to end with the connection. The first may be barred by then.
+    // So the other keys are made to end with the connection. The first is left out, because the
+    // release in the background may have barred it, and the server would then refuse them all.
     Owner others = new Owner(owner.keys.subList(1, owner.keys.size()), owner.name, null);
     return List.of(others.acquire(terms.with(copy -> copy.linger = 0), 0, true), release);
   }

@@ -70,7 +70,7 @@ public abstract class SocketConnection implements Connection {
     }
     try {
       socket.setSoTimeout(timeoutMillis);
-      send(command);
+      send(List.of(command));
     } finally {
       if (!state.compareAndSet(State.WRITING, State.OPEN)) {
         disconnect();
@@ -78,12 +78,14 @@ public abstract class SocketConnection implements Connection {
     }
   }
 
-  private void send(List<String> words) throws IOException {
-    writeLine(("*" + words.size()).getBytes(UTF_8));
-    for (String word : words) {
-      byte[] bytes = word.getBytes(UTF_8);
-      writeLine(("$" + bytes.length).getBytes(UTF_8));
-      writeLine(bytes);
+  private void send(List<List<String>> commands) throws IOException {
+    for (List<String> words : commands) {
+      writeLine(("*" + words.size()).getBytes(UTF_8));
+      for (String word : words) {
+        byte[] bytes = word.getBytes(UTF_8);
+        writeLine(("$" + bytes.length).getBytes(UTF_8));
+        writeLine(bytes);
+      }
     }
     output.flush();
   }
@@ -123,8 +125,10 @@ public abstract class SocketConnection implements Connection {
       try {
         // Closing a TLS socket can wait this long for a silent server.
         socket.setSoTimeout(1);
-        for (List<String> command : lastCommands) {
-          send(command);
+        if (!lastCommands.isEmpty()) {
+          // Jedis closes with a reset, after which the server might not read them.
+          socket.setSoLinger(false, 0);
+          send(lastCommands);
         }
       } finally {
         dispose();

@@ -24,7 +24,10 @@ public interface Connection {
   /** False while a reply is overdue, or if the connection is known to be closed. */
   boolean isUsable();
 
-  /** Writes these commands if it can, reads no reply, and closes. That ends a call under way. */
+  /**
+   * Writes these commands if it can, reads no reply, and closes. That ends a call under way. They
+   * must go in one write, because over TLS the server would not read as far as a second.
+   */
   void closeAfter(List<List<String>> lastCommands);
 
   default void close() {

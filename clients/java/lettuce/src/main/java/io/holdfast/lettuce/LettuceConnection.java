@@ -85,7 +85,11 @@ final class LettuceConnection implements Connection {
   public void closeAfter(List<List<String>> lastCommands) {
     // The transport may have closed it, and Lettuce warns of a second time.
     if (!((RedisChannelHandler<?, ?>) connection).isClosed()) {
-      lastCommands.forEach(this::dispatch);
+      if (!lastCommands.isEmpty()) {
+        connection.setAutoFlushCommands(false);
+        lastCommands.forEach(this::dispatch);
+        connection.flushCommands();
+      }
       CompletableFuture<Void> closed = connection.closeAsync();
       if (!lastCommands.isEmpty()) {
         // The event loop does the writing, and the process may be about to exit.
