@@ -103,7 +103,7 @@ impl LockState {
                 token: entry.get("token")?,
                 holds: entry.get("holds")?,
                 limit: entry.get("limit")?,
-                weight: entry.get("weight")?,
+                weight: entry.weight(),
                 age_ms: entry.get("age-ms")?,
                 ttl_ms: entry.get("ttl-ms")?,
                 expires_at_ms: entry.get("expires-at-ms")?,
@@ -116,7 +116,7 @@ impl LockState {
             Ok(Waiter {
                 owner: Name(entry.get("owner")?),
                 limit: entry.get("limit")?,
-                weight: entry.get("weight")?,
+                weight: entry.weight(),
                 waited_ms: entry.get("waited-ms")?,
                 address: address(&entry)?,
             })
@@ -144,6 +144,11 @@ impl FromRedisValue for Fields {
 }
 
 impl Fields {
+    /// The module of 0.1.0 has no weights. Its locks must still be shown and broken before an upgrade.
+    fn weight(&self) -> u64 {
+        self.get("weight").unwrap_or(1)
+    }
+
     pub fn get<T: FromRedisValue>(&self, name: &str) -> Result<T> {
         let value = self.0.get(name);
         let value = value.with_context(|| format!("the server's reply has no field {name}"))?;

@@ -1,5 +1,5 @@
-//! `holdfast doctor` on the last release's module, as it is run before an upgrade.
-//! Apart from the other tests, because it builds that release: `make test-operations`.
+//! The tool on older modules, as it is run before an upgrade.
+//! Apart from the other tests, because it builds those releases: `make test-operations`.
 
 #[allow(dead_code)]
 #[path = "cli/process.rs"]
@@ -36,4 +36,13 @@ fn an_older_replica_of_a_new_primary_is_named() {
     let replica = old_node().replica_of(&primary).start();
     replica.wait_for_sync_with(&primary);
     assert_says(&primary, 0, "an older release is loaded");
+}
+
+#[test]
+fn a_lock_of_the_first_release_can_be_broken() {
+    let server = Server::builder().module(released_module("0.1.0")).start();
+    server.connect().call("LOCK.ACQUIRE k A 600000").grant();
+    let broken = holdfast(&server.url(), "break k --json");
+    assert_eq!(broken.json()[0]["weight"], 1);
+    assert_eq!(server.connect().call("EXISTS k"), 0);
 }

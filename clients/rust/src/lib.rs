@@ -46,5 +46,5 @@ pub use error::{Error, Loss, Result};
 pub use event::{Event, EventKind};
 pub use locking::holders::Holder;
 pub use locking::session::host_label;
-pub use net::deployment::{Address, Deployment, Service};
+pub use net::deployment::{Address, Deployment, Service, parse_url};
 pub use net::node::Node;

@@ -89,7 +89,8 @@ impl Lease {
     }
 
     /// A third of the lease. With a long notice it is less, so that the lock still outlasts an outage
-    /// of half the lease. `holdfast doctor` counts on that.
+    /// of half the lease, as `holdfast doctor` assumes. It is never below a tenth, so a notice of over
+    /// two fifths leaves less than that.
     pub fn renewal_interval(&self, terms: &Terms) -> Duration {
         let outage = self.period.mul_f64(0.55);
         let spare = self.period.saturating_sub(outage + self.notice(terms));

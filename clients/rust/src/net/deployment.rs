@@ -83,6 +83,11 @@ fn info(address: impl IntoConnectionInfo) -> Result<ConnectionInfo> {
     (address.into_connection_info()).map_err(|error| Error::Invalid(error.to_string()))
 }
 
+/// Reads the URL of one server as a client does: each part is honoured, or refused.
+pub fn parse_url(text: &str) -> Result<ConnectionInfo> {
+    Ok(Node::new(text)?.info().clone())
+}
+
 impl Node {
     /// The one server that an address names. This does not connect.
     pub fn new(address: impl Address) -> Result<Self> {

@@ -101,6 +101,13 @@ fn a_resumed_grant_keeps_its_mode() {
 }
 
 #[test]
+fn a_url_can_be_read_for_a_connection_of_the_applications_own() {
+    let info = holdfast_client::parse_url("redis://:secret@host/2").unwrap();
+    let settings = info.redis_settings();
+    assert_eq!((settings.password(), settings.db()), (Some("secret"), 2));
+}
+
+#[test]
 fn a_lock_of_several_keys_is_locked_if_any_of_them_is() {
     let (_server, client, _) = start();
     let both = client.lock_all(["a", "b"]);
