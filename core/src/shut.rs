@@ -10,8 +10,9 @@ pub enum Shut {
     #[error("the primary is recovering its locks, which takes a moment; try again")]
     Recovering,
     #[error(
-        "too few of the group's nodes answer, and these are missing: {0}; bring one back with \
-         its journal, as a replica of this node, or, if they are gone for good, send LOCK.RECOVER FORCE"
+        "too few of the group's nodes answer, and these are missing: {0}; during a failover just \
+         resend, and otherwise bring one back with its journal, as a replica of this node, or, if they \
+         are gone for good, send LOCK.RECOVER FORCE"
     )]
     TooFew(Arc<str>),
     #[error(
