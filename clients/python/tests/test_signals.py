@@ -1,6 +1,7 @@
 """An exception that a signal handler raises gets out of every wait, as itself."""
 
 import asyncio
+import contextvars
 import itertools
 import signal
 import socket
@@ -105,6 +106,7 @@ def test_in_the_hook(server):
 
 def test_at_each_line_of_the_parser_of_redis_asyncio_which_wraps_it(server):
     parsers = str(Path(redis.__file__).parent / "_parsers" / "resp2.py")
+    this_round = contextvars.ContextVar("this_round")
 
     async def main():
         lock = holdfast.asyncio.Mutex(server.client(redis.asyncio), "k", wait=PATIENCE)
@@ -113,11 +115,15 @@ def test_at_each_line_of_the_parser_of_redis_asyncio_which_wraps_it(server):
                 left, error = [lines], OSError("from the handler")
 
             def handler(frame, event, _, left=left, error=error):
+                # The last round's release may still be going on in the background.
+                if this_round.get(None) is not error:
+                    return None
                 left[0] -= event == "line"
                 if left[0] == 0:
                     raise error
                 return handler if frame.f_code.co_filename == parsers else None
 
+            this_round.set(error)
             sys.settrace(handler)
             (outcome,) = await asyncio.gather(lock.acquire(), return_exceptions=True)
             sys.settrace(None)

@@ -8,9 +8,11 @@ use crate::{
 };
 
 /// Sentinel's own periods are seconds long. These make a failover take about one. A replica is
-/// promoted only if its INFO, which comes once a second, is under five ping periods old.
+/// promoted only if its INFO, which comes once a second, is under five ping periods old. The other
+/// Sentinels undo a promotion that the leader has not announced within four publish periods, and the
+/// leader needs that second.
 const BRISK_PERIODS: &str = "SENTINEL DEBUG info-period 200 ping-period 500 ask-period 100 \
-    publish-period 200 tilt-period 1000 min-link-reconnect-period 1000";
+    publish-period 400 tilt-period 1000 min-link-reconnect-period 1000";
 
 /// Long enough that a busy machine is not taken for a dead primary.
 const DEFAULT_DOWN_AFTER: Duration = Duration::from_secs(2);

@@ -17,7 +17,7 @@ sentinel parallel-syncs locks 2
 sentinel announce-ip 127.0.0.1";
 
 /// Sentinel's own periods are seconds long.
-const BRISK: &str = "SENTINEL DEBUG info-period 300 publish-period 300 tilt-period 1000";
+const BRISK: &str = "SENTINEL DEBUG info-period 300 publish-period 400 tilt-period 1000";
 
 /// What a primary's pod does before it gets SIGTERM.
 #[derive(Clone, Copy, PartialEq)]
