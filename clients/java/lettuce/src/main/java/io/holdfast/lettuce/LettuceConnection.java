@@ -1,8 +1,8 @@
 package io.holdfast.lettuce;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static java.util.concurrent.TimeUnit.SECONDS;
 
 import io.holdfast.internal.Interrupts;
 import io.holdfast.spi.Connection;
@@ -92,8 +92,8 @@ final class LettuceConnection implements Connection {
       }
       CompletableFuture<Void> closed = connection.closeAsync();
       if (!lastCommands.isEmpty()) {
-        // The event loop does the writing, and the process may be about to exit.
-        closed.exceptionally(failure -> null).completeOnTimeout(null, 200, MILLISECONDS).join();
+        // The event loop does the writing, perhaps late, and the process may be about to exit.
+        closed.exceptionally(failure -> null).completeOnTimeout(null, 2, SECONDS).join();
       }
     }
   }
