@@ -33,5 +33,5 @@ start_server() {
     run -0 bin/holdfast run job -- \
         sh -c 'redis-cli --user app -p "$PORT" LOCK.CHECK job "$HOLDFAST_TOKEN"'
     ((output > 0))
-    bin/holdfast doctor
+    REDIS_URL=redis://oncall:$(<secrets/oncall)@127.0.0.1:$PORT bin/holdfast doctor
 }
