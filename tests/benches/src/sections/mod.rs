@@ -3,6 +3,7 @@
 mod contention;
 pub mod dead_holder;
 mod group;
+mod history;
 mod leaks;
 mod memory;
 mod outages;
@@ -28,6 +29,8 @@ pub enum Section {
     RoundTrips,
     /// A lone server's CPU for an acquire and release
     Uncontended,
+    /// What the history adds to that
+    History,
     /// The time without a grant when the leader of three nodes dies
     Outages,
     /// Costs at ten times the held locks, the waiters and a member's lag
@@ -55,6 +58,7 @@ impl Section {
             Self::Group => group::run(options, products),
             Self::RoundTrips => Ok(vec![round_trips::run(products)?]),
             Self::Uncontended => uncontended::run(options, products),
+            Self::History => Ok(vec![history::run(options, products)?]),
             Self::Outages => outages::run(options, products),
             Self::Scaling => scaling::run(options, products),
             Self::Contention => Ok(vec![contention::run(options, products)?]),

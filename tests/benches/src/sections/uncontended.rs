@@ -11,7 +11,8 @@ use crate::table::Table;
 use crate::{Options, pair_cost};
 
 /// Other keys keep a server's tables from shrinking and growing with each batch.
-const HELD: usize = 1100;
+pub const HELD: usize = 1100;
+pub const PIPELINED_PAIRS: usize = 100_000;
 
 /// The first is the base of the ratios.
 const RECIPES: [Recipe; 5] = [
@@ -51,7 +52,13 @@ pub fn run(options: &Options, products: &[Product]) -> Result<Vec<Table>> {
     let mut details = Table::new("pipelined-details", caption);
     let mut single = Table::new("unpipelined", "Unpipelined, as a ratio to the first row:");
     for product in products {
-        let rows = measure(options, product, options.rounds_or(7), 100_000, DEPTH)?;
+        let rows = measure(
+            options,
+            product,
+            options.rounds_or(7),
+            PIPELINED_PAIRS,
+            DEPTH,
+        )?;
         let (base, ours) = (&rows[0], &rows[1]);
         for row in &rows {
             let table = match row.recipe {
